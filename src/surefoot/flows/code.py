@@ -6,8 +6,9 @@ from functools import cache
 from typing import Any
 
 from surefoot.flows import kinds, loops
-from surefoot.flows.binding import Bound, Callee, source_hash
+from surefoot.flows.binding import Bound, Callee
 from surefoot.flows.definition import Definition
+from surefoot.flows.source_hash import source_hash
 from surefoot.model import values
 from surefoot.model.errors import PermanentError
 from surefoot.model.graph import COMPUTED, OWN_KEY, StepSpec

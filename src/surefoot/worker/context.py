@@ -8,7 +8,6 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from surefoot.engine import progress, scheduling, waits
-from surefoot.engine.change import Change
 from surefoot.model import ids, values
 from surefoot.model.database import Database
 from surefoot.model.errors import PermanentError
@@ -16,10 +15,10 @@ from surefoot.model.hints import convert, return_hint, usable
 from surefoot.model.limits import MAX_KEY_BYTES
 from surefoot.model.usage import Usage
 from surefoot.model.validation import is_seconds, name_fault, stage_fault
-from surefoot.store.app_database import lend, lend_briefly
-from surefoot.store.base import Passing
-from surefoot.worker.attempt import Attempt, in_transaction
+from surefoot.store.app_database import lend
+from surefoot.worker.attempt import Attempt
 from surefoot.worker.calls import Bill, Calls
+from surefoot.worker.transactions import transact
 
 if TYPE_CHECKING:
     from surefoot.model.settings import Settings
@@ -152,23 +151,9 @@ class Context:
     def transact(self, name: str, fn: Callable[[Database], T], *, returns: Any = None) -> Any:
         """Call `fn(db)`, and commit its writes together with its record, if the step is still this worker's."""
         key, hint = self._key(name), usable(returns or return_hint(fn))
-
-        def guarded(db: Database) -> T:
-            in_transaction.set(True)
-            return fn(db)
-
-        def verb(change: Change) -> str:
-            if (earlier := progress.recorded(change.tx, self._claim, key)) is not None:
-                return earlier
-            value = lend_briefly(change.tx, guarded, self.settings.lease_seconds / 2)
-            self._attempt.holding.require_live()
-            text = self._attempt.secrets.encode(value, self._describe(key))
-            # The run is locked only now, so that on PostgreSQL `fn` holds up none of its other steps.
-            if progress.record(change, self._claim, key, text) is not None:
-                raise Passing("the same name was recorded meanwhile", expected=True)
-            return text
-
-        stored, _ = self._attempt.services.core.apply(verb, lent=True)
+        stored = transact(
+            self._attempt, key, fn, lambda value: self._attempt.secrets.encode(value, self._describe(key))
+        )
         return self._revive(key, stored, hint)
 
     async def atransact(self, name: str, fn: Callable[[Database], T], *, returns: Any = None) -> Any:
