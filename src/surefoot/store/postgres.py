@@ -20,6 +20,7 @@ from surefoot.model.errors import InputError, StoreError
 from surefoot.model.urls import ServiceUrl
 from surefoot.store.base import Passing, Store, T, Tx
 from surefoot.store.postgres_link import Link
+from surefoot.store.postgres_search_path import pinned_search_path
 from surefoot.store.postgres_tx import PostgresTx
 
 # We say why a connection failed; the pool would say it again for each try.
@@ -73,6 +74,7 @@ class PostgresStore(Store):
             self._options: dict[str, Any] = {**_CONNECTION_DEFAULTS, **given, "client_encoding": "utf8"}
             with self.connect() as probe:
                 encoding = probe.info.parameter_status("server_encoding")
+                self._search_path = pinned_search_path(probe, self.address)
         except psycopg.Error as error:
             raise StoreError(f"Cannot connect to {url}: {url.explain(error)}") from None
         if encoding not in ("UTF8", "SQL_ASCII"):
@@ -87,7 +89,7 @@ class PostgresStore(Store):
         return ConnectionPool(
             kwargs={"autocommit": True, "prepare_threshold": None, **self._options},
             connection_class=Link,
-            configure=lambda link: link.set_up(self._timeouts, for_engine=not lent),
+            configure=lambda link: link.set_up(self._search_path, self._timeouts, for_engine=not lent),
             min_size=0,
             max_size=LENT_CONNECTIONS if lent else ENGINE_CONNECTIONS,
             max_idle=60,

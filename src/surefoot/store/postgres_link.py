@@ -19,16 +19,18 @@ _KEPT_PLANS = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = of
 class Link(psycopg.Connection[tuple[Any, ...]]):
     """Statements are prepared only where the session is ours alone, which behind a pooler it is not."""
 
-    def set_up(self, timeouts: Sequence[str], *, for_engine: bool) -> None:
+    def set_up(self, search_path: str, timeouts: Sequence[str], *, for_engine: bool) -> None:
         # Behind a pooler, notifications reach whoever has the server's connection, and would pile up unread.
         # This drops those that a cursor meets, and `send` the others.
         self.add_notify_handler(lambda _: None)
         self._values = Transformer(self)
         self._executes: dict[str, bytes] = {}
         self._is_ours = for_engine and self.rows(self.send(b"SELECT pg_backend_pid()")) == [(self.info.backend_pid,)]
+        settings = [f"search_path = {search_path}", *timeouts]
         if self._is_ours:
-            self.send("; ".join([_KEPT_PLANS, *(f"SET {each}" for each in timeouts)]).encode())
-        local = [] if self._is_ours else [f"SET LOCAL {each}" for each in timeouts]
+            self.send("; ".join([_KEPT_PLANS, *(f"SET {each}" for each in settings)]).encode())
+        local = [] if self._is_ours else [f"SET LOCAL {each}" for each in settings]
+        self.begin_reading = "; ".join(["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", *local[:1]]).encode()
         self.begin_writing = "; ".join(["BEGIN ISOLATION LEVEL READ COMMITTED", *local]).encode()
 
     def bound(self, sql: str, params: Sequence[object]) -> bytes:

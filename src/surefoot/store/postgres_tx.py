@@ -102,7 +102,7 @@ class PostgresTx:
         self._link, self._clock_offset = link, clock_offset
         self._writes, self.on_standby = writes, False
         # It goes out with the first statement.
-        self._begin = (link.begin_writing if writes else b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") + b"; "
+        self._begin = (link.begin_writing if writes else link.begin_reading) + b"; "
         self._deferred: list[bytes] = []
 
     @property
