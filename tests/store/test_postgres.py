@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import contextvars
 import itertools
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -14,7 +16,9 @@ from surefoot import Conflict, Engine, Flow, Schema
 from surefoot.engine.core import Core
 from surefoot.engine.finish import finish
 from surefoot.engine.retry import retry
+from surefoot.model.errors import StoreError
 from surefoot.model.work import Succeeded
+from surefoot.store.base import give_up_at
 from surefoot.store.connect import open_store
 from tests.processes import until
 from tests.proxy import CommitCutter
@@ -194,3 +198,29 @@ async def test_a_step_rides_out_a_spell_on_a_read_only_server(postgres_url):
 
         async with Engine(postgres_url) as engine:
             assert await engine.run(flow) == {"write": "written"}
+
+
+def raising(store, table, state, message):
+    """Every write to the table now fails as the server does when its disk is at fault."""
+    failing = f"BEGIN RAISE '{message}' USING ERRCODE = '{state}'; END"
+    store.write(lambda tx: tx.run(f"CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ {failing} $$"))
+    with store.connect() as admin:
+        admin.execute(f"CREATE TRIGGER fail BEFORE INSERT ON {table} EXECUTE FUNCTION fail()")
+
+
+@pytest.mark.parametrize("state", ["XX001", "XX002"])
+def test_corruption_is_named_as_the_cause(core, state):
+    raising(core.store, "sf_runs", state, "invalid page in block 0")
+    with pytest.raises(StoreError, match="corrupt: invalid page in block 0"):
+        do(core, submitting())
+
+
+@pytest.mark.parametrize("table", ["sf_runs", "sf_receipts"])
+def test_whoever_gives_up_on_a_full_disk_is_told_of_it(core, table):
+    def impatiently():
+        give_up_at.set(time.monotonic() + 0.1)
+        do(core, submitting())
+
+    raising(core.store, table, "53100", "No space left on device")
+    with pytest.raises(StoreError, match="No space left on device"):
+        contextvars.copy_context().run(impatiently)

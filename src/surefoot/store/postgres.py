@@ -161,7 +161,7 @@ class PostgresStore(Store):
         except Passing as error:
             # Repeating a commit that did happen would double its work, and orphan the steps that it claimed.
             in_doubt = committing and not error.expected
-            if not (in_doubt and self._repeat(lambda: self._retire(writer)) == receipt):
+            if not (in_doubt and self._last_receipt(writer, error) == receipt):
                 raise
         finally:
             if not in_doubt:
@@ -175,6 +175,13 @@ class PostgresStore(Store):
             return self._writers.pop(), False
         except IndexError:
             return secrets.token_hex(12), True
+
+    def _last_receipt(self, writer: str, failure: Passing) -> int:
+        try:
+            return self._repeat(lambda: self._retire(writer))
+        except StoreError as error:
+            # The first failure may be the only one that names the cause, as when a full disk stops the server.
+            raise StoreError(f"A commit failed, and whether it was stored is not known: {failure}. {error}") from None
 
     def _retire(self, writer: str) -> int:
         """Its last receipt, for good: a commit that has signed is waited for, and one still on its way will fail."""

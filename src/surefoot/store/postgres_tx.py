@@ -22,6 +22,7 @@ _PASSING_STATES = ("08", "53", "57P", "40001", "40P01", "25P03")
 # A lock or statement timed out, or was canceled. In an application's statement these are its own failure.
 _PASSING_FOR_ENGINE = ("55P03", "57014")
 _LIMIT_OF_ONE_STATEMENT = "53400"
+_CORRUPTED = ("XX001", "XX002")
 _READ_ONLY = "25006"
 _DIVISION_BY_ZERO = "22012"
 # Up to here, a kept plan for each row beats planning one statement for all.
@@ -118,6 +119,11 @@ class PostgresTx:
         self.on_standby = error.sqlstate == _READ_ONLY and self._writes
         if self.on_standby or is_passing(error, ours=ours):
             return Passing(str(error))
+        if error.sqlstate in _CORRUPTED:
+            return StoreError(
+                f"The database is corrupt: {error.diag.message_primary}. Check its disk, and then restore a backup"
+                f"{', or REINDEX' if isinstance(error, psycopg.errors.IndexCorrupted) else ''}."
+            )
         if ours and isinstance(error, psycopg.errors.InsufficientPrivilege):
             return StoreError(f"The database refuses: {error}. Run surefoot doctor for the remedy.")
         if ours and error.sqlstate == _DIVISION_BY_ZERO:
