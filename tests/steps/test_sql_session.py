@@ -82,7 +82,7 @@ async def test_truncation_is_flagged_exactly_when_rows_are_left_out(url):
     for sql, most, count, truncated in [
         ("SELECT n FROM digits", 10, 10, False),
         ("SELECT n FROM digits LIMIT 100", 9, 9, True),
-        (billion, 10**6, 5_000, True),
+        (billion, 6_000, 6_000, True),
         (f"{billion} LIMIT 999999999", 3, 3, True),
     ]:
         result = await run(url, billion, sql, max_rows=most)

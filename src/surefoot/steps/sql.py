@@ -35,7 +35,7 @@ async def sql(
     async def call(_bill: object) -> dict[str, Any]:
         # SQLAlchemy is slow enough to import that other async steps would notice.
         await asyncio.to_thread(importlib.import_module, "surefoot.steps.sql_session")
-        from surefoot.steps.sql_session import MAX_ROWS, in_transaction
+        from surefoot.steps.sql_session import MAX_ROWS, Cut, in_transaction
 
         address = Address.parse(url)
         statements = _statements(sql, address.dialect)
@@ -48,6 +48,7 @@ async def sql(
             lambda session: [session.run(statement, params) for statement in statements],
             timeout=timeout,
             max_rows=max_rows or MAX_ROWS,
+            allowed_cuts=Cut.ROWS if max_rows else Cut.NONE,
             read_only=read_only or is_engines,
             writes=writes,
             create=any(statement.verb == "create" for statement in statements),

@@ -1,11 +1,11 @@
 """What differs between users' databases: opening, streaming rows, interrupting, and which errors pass."""
 
-import contextlib
 import itertools
 import math
 import os
 import socket
 import sqlite3
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -14,19 +14,23 @@ from sqlalchemy import Connection, NullPool, create_engine
 
 from surefoot import PermanentError
 from surefoot.steps.sql_address import Address
+from surefoot.steps.sql_sqlite import SqliteConnection
+from surefoot.steps.sql_sqlite_process import MAX_MEMORY_BYTES, MAX_VALUE_BYTES
 from surefoot.steps.sql_text import Statement
 
 CONNECT_SECONDS = 10
-# SQLite builds values in this process, so it is told where to stop.
-MAX_SQLITE_VALUE_BYTES = 64 * 2**20
 # The server's own time limit is for when this process has died or frozen, so it comes after ours.
 _SERVER_LIMIT_LAG_SECONDS = 2
+
+# None stands for a row that is over `max_bytes`, where a driver can tell without fetching it.
+Rows = Iterator[Sequence[Any] | None]
 
 
 @dataclass(frozen=True)
 class Options:
     timeout: float
     max_rows: int
+    max_bytes: int
     read_only: bool
     writes: bool
     create: bool
@@ -49,7 +53,7 @@ class Driver(Protocol):
 
     def begin(self) -> None: ...
 
-    def rows(self, statement: Statement, sql: str, values: list[Any], outcome: Outcome) -> Iterator[Sequence[Any]]:
+    def rows(self, statement: Statement, sql: str, values: list[Any], outcome: Outcome) -> Rows:
         """One at a time, and to be read to the end. A plain query ends one row past `max_rows`, where it can."""
 
     def interrupt(self) -> None:
@@ -67,23 +71,21 @@ class Sqlite:
             raise PermanentError(f"There is no database at {file}. Check the path: an absolute one has four slashes.")
         uri = f"{file.as_uri()}?mode={'ro' if options.read_only else 'rwc'}" if file else ":memory:"
         wait = options.timeout + _SERVER_LIMIT_LAG_SECONDS
-        self._db = sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None)
-        self._db.text_factory = lambda data: data.decode(errors="replace")
-        self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_SQLITE_VALUE_BYTES)
+        self._db = SqliteConnection(uri, wait, options.max_bytes)
         self.connection = create_engine("sqlite://", creator=lambda: self._db, poolclass=NullPool).connect()
 
     def begin(self) -> None:
         # This cannot be asked for inside a transaction, and the other databases always do it.
-        self._db.execute("PRAGMA foreign_keys = ON")
+        self._db.cursor().execute("PRAGMA foreign_keys = ON")
         # A read that turns into a write fails at once when another writer is there, instead of waiting.
-        self._db.execute("BEGIN IMMEDIATE" if self._options.writes else "BEGIN")
+        self._db.cursor().execute("BEGIN IMMEDIATE" if self._options.writes else "BEGIN")
 
-    def rows(self, statement: Statement, sql: str, values: list[Any], outcome: Outcome) -> Iterator[Sequence[Any]]:
-        with contextlib.closing(self._db.execute(sql, values)) as cursor:
-            outcome.columns = [column[0] for column in cursor.description or ()]
-            yield from itertools.islice(cursor, self._options.max_rows + 1 if statement.only_looks else None)
+    def rows(self, statement: Statement, sql: str, values: list[Any], outcome: Outcome) -> Rows:
+        cursor = self._db.cursor().execute(sql, values)
+        outcome.columns = [column[0] for column in cursor.description or ()]
+        yield from cursor.rows(self._options.max_rows + 1 if statement.only_looks else sys.maxsize)
         if statement.changes_rows:
-            (outcome.changed,) = self._db.execute("SELECT changes()").fetchone()
+            ((outcome.changed,),) = cursor.execute("SELECT changes()").fetchall()
 
     def interrupt(self) -> None:
         self._db.interrupt()
@@ -92,8 +94,12 @@ class Sqlite:
     def explain(error: Exception) -> tuple[str, bool]:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code == sqlite3.SQLITE_TOOBIG:
-            return f"a value is over {MAX_SQLITE_VALUE_BYTES // 2**20} MB. Leave that column out.", False
-        return str(error), code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL)
+            return f"a value is over {MAX_VALUE_BYTES // 2**20} MB. Leave that column out.", False
+        if code == sqlite3.SQLITE_NOMEM:
+            remedy = "Leave out the large columns, or select a part with substr()."
+            return f"One row, or the work on it, takes over {MAX_MEMORY_BYTES // 2**20} MB of memory. {remedy}", False
+        passing = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_INTERRUPT)
+        return str(error), code in passing
 
 
 class Postgres:
@@ -119,7 +125,7 @@ class Postgres:
             " set_config('standard_conforming_strings', 'on', true)"
         )
 
-    def rows(self, statement: Statement, sql: str, values: list[Any], outcome: Outcome) -> Iterator[Sequence[Any]]:
+    def rows(self, statement: Statement, sql: str, values: list[Any], outcome: Outcome) -> Rows:
         if statement.verb == "copy":
             raise PermanentError("COPY is not supported. Use SELECT or INSERT.")
         if not statement.is_plain_query:
@@ -132,7 +138,7 @@ class Postgres:
         outcome.changed = 0
         self._db.execute("CLOSE surefoot_rows")
 
-    def _stream(self, sql: str, values: list[Any], outcome: Outcome) -> Iterator[Sequence[Any]]:
+    def _stream(self, sql: str, values: list[Any], outcome: Outcome) -> Rows:
         """psycopg's own `stream` gives no columns for an empty result, and refuses a statement without one."""
         from psycopg import adapt, errors, generators, pq
 
@@ -218,7 +224,7 @@ class MySql:
             self._db.query("SET SESSION TRANSACTION READ ONLY")
         self._db.begin()
 
-    def rows(self, statement: Statement, sql: str, values: list[Any], outcome: Outcome) -> Iterator[Sequence[Any]]:
+    def rows(self, statement: Statement, sql: str, values: list[Any], outcome: Outcome) -> Rows:
         from pymysql.cursors import SSCursor
 
         # The protocol cannot stop a result part-way. A SET would change what ROW_COUNT() gives.

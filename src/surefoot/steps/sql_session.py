@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import enum
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -39,13 +40,23 @@ class SqlRefused(PermanentError):
     code = "sql_refused"
 
 
+class Cut(enum.Flag):
+    """The ways in which a result may leave rows out. One that is not allowed fails the transaction."""
+
+    NONE = 0
+    ROWS = enum.auto()
+    BYTES = enum.auto()
+    LATER_RESULTS = enum.auto()
+    ANY = ROWS | BYTES | LATER_RESULTS
+
+
 class Session:
     """Lent to the function that `in_transaction` calls."""
 
-    def __init__(self, address: Address, options: Options) -> None:
-        self._address, self._options = address, options
+    def __init__(self, address: Address, options: Options, allowed_cuts: Cut) -> None:
+        self._address, self._options, self._allowed_cuts = address, options, allowed_cuts
         self._driver: Driver | None = None
-        self._bytes_left = MAX_RESULT_BYTES
+        self._bytes_left = options.max_bytes
         self._stopped = False
         self._interrupting = threading.Lock()
         seconds = sql_drivers.CONNECT_SECONDS
@@ -72,19 +83,37 @@ class Session:
         with self._explained(f"\nIn: {shown}"):
             for row in self._driver.rows(statement, text, values, outcome):
                 self._require_live()
-                if truncated := truncated or len(rows) == self._options.max_rows:
+                if truncated:
                     continue
-                if (size := size_of(row)) > MAX_RESULT_BYTES:
+                if len(rows) == self._options.max_rows:
+                    truncated = self._cut(Cut.ROWS, shown)
+                elif row is None or (size := size_of(row)) > self._options.max_bytes:
                     raise SqlRefused(
-                        f"One row is over {MAX_RESULT_BYTES // 2**20} MB. "
+                        f"One row is over {self._options.max_bytes // 2**20} MB. "
                         f"Leave out its large column, or select a part with substr().\nIn: {shown}"
                     )
-                if not (truncated := size > self._bytes_left):
+                elif size > self._bytes_left:
+                    truncated = self._cut(Cut.BYTES, shown)
+                else:
                     self._bytes_left -= size
                     rows.append(to_json(row))
-        truncated = truncated or outcome.has_more_results
+        if outcome.has_more_results:
+            truncated = self._cut(Cut.LATER_RESULTS, shown)
         found = {"sql": statement.text, "columns": outcome.columns, "rows": rows, "truncated": truncated}
         return found | {"changed": outcome.changed}
+
+    def _cut(self, cut: Cut, shown: str) -> bool:
+        if cut in self._allowed_cuts:
+            return True
+        complaints = {
+            Cut.ROWS: f"The statement gives more than {self._options.max_rows:,} rows. Narrow it, or read it in pages. "
+            "Or set `max_rows`, to keep up to that many rows and leave out the rest.",
+            Cut.BYTES: f"The step's rows come to more than {self._options.max_bytes // 2**20} MB. "
+            "Select fewer columns, read the rows in pages, or keep fewer of them with `max_rows`.",
+            Cut.LATER_RESULTS: "The procedure gives more than one result, and a statement's output holds only one. "
+            "Call a procedure that gives one, or run its queries as statements of their own.",
+        }
+        raise SqlRefused(f"{complaints[cut]} The transaction is rolled back.\nIn: {shown}")
 
     def _only_statement(self, sql: str) -> Statement:
         statements = list(split(sql, self._address.dialect))
@@ -159,17 +188,26 @@ async def in_transaction(
     *,
     timeout: float,
     max_rows: int = MAX_ROWS,
+    allowed_cuts: Cut = Cut.ANY,
     read_only: bool = False,
     writes: bool = True,
     create: bool = False,
 ) -> T:
     """Connect, call `work` on a thread, and commit. Any failure, time-out or cancellation rolls back.
 
-    `timeout` and `max_rows` hold for each statement. The last two are for SQLite: `writes=False` does not take
-    the write lock first, and `create` makes a missing file.
+    `timeout` and `max_rows` hold for each statement. A caller that allows a cut must look at `truncated`. The last
+    two are for SQLite: `writes=False` does not take the write lock first, and `create` makes a missing file.
     """
-    options = Options(timeout, min(max_rows, MAX_ROWS), read_only, writes and not read_only, create and not read_only)
-    session, result = Session(address, options), Future[T]()
+    options = Options(
+        timeout=timeout,
+        # A row takes more than a byte, so no more can fit. Servers refuse a count that is much larger.
+        max_rows=min(max_rows, MAX_RESULT_BYTES),
+        max_bytes=MAX_RESULT_BYTES,
+        read_only=read_only,
+        writes=writes and not read_only,
+        create=create and not read_only,
+    )
+    session, result = Session(address, options, allowed_cuts), Future[T]()
 
     def serve() -> None:
         try:
