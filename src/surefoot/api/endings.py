@@ -1,6 +1,7 @@
 """Waiting for runs to end, wherever they are being worked on."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import Future
@@ -24,6 +25,7 @@ class Endings:
         self._waiters: dict[str, list[Future[Output]]] = defaultdict(list)
         self._suspects: set[str] = set()
         self._until_standing: set[str] = set()
+        self._next_full_look = 0.0
         self._closed = False
         self._guard = threading.Lock()
         self._checks = Chore("endings", self._check, poll_seconds)
@@ -65,11 +67,14 @@ class Endings:
 
     def _check(self) -> float:
         with self._guard:
-            # With no hint this is the periodic look, which covers for hints that were lost.
-            ids, self._suspects = list(self._suspects or self._waiters), set()
+            # Hints may be lost, so every waiter's run is looked at on a clock, however many hints come in between.
+            if time.monotonic() >= self._next_full_look:
+                self._next_full_look = time.monotonic() + self._poll_seconds
+                self._suspects.update(self._waiters)
+            ids, self._suspects = list(self._suspects), set()
         for id, answer in (self._core.store.read(lambda tx: self._read(tx, ids)) if ids else {}).items():
             self._answer(id, answer)
-        return self._poll_seconds
+        return max(0.0, self._next_full_look - time.monotonic())
 
     def _read(self, tx: Tx, ids: list[str]) -> dict[str, Output | Exception]:
         states = runs.states(tx, ids)

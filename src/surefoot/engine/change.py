@@ -151,6 +151,12 @@ class Change(Rows):
         entry = (self.core.run_ids.next(self.now), self.now, self.actor, action, values.encode(subject))
         access.add_audit(self.tx, access.AuditRow(*entry))
 
+    def is_stored(self, tx: Tx) -> bool:
+        """Asked in a later transaction, after an error that may have come before the commit or after it."""
+        return any(
+            history.events_of(tx, last.run_id, after=last.seq - 1, limit=1) == [last] for last in self.events[-1:]
+        )
+
     def flush(self) -> None:
         super().flush()
         if self._unseated:

@@ -16,10 +16,10 @@ from surefoot.engine.kept import KeptRows
 from surefoot.engine.settle import settle
 from surefoot.engine.submit import Submission, Submissions, Submitted
 from surefoot.model.errors import Fault, Stopped, StoreError
-from surefoot.model.work import Claim, Ending, Failed, Outcome, Succeeded
+from surefoot.model.work import Claim, Ending, Failed, HandedBack, Outcome, Succeeded
 from surefoot.store import steps
 from surefoot.store.base import Tx
-from surefoot.worker.threads import start_thread
+from surefoot.worker.threads import contained, start_thread
 
 T = TypeVar("T")
 log = logging.getLogger("surefoot")
@@ -62,6 +62,17 @@ class _Finish:
 
 
 _Request = _Submit | _Write | _Finish
+
+
+@dataclass(slots=True)
+class _Done:
+    """What a batch's transaction did."""
+
+    change: Change
+    answers: list[Any]
+    claimed: list[Claim]
+    more: bool  # steps may be left in the queue
+    claimed_at: float
 
 
 class Committer:
@@ -124,7 +135,7 @@ class Committer:
         while not self._closed or self._waiting:
             self._work.wait()
             self._work.clear()
-            self._commit_or_split(self._take_batch())
+            contained(self._commit_or_split, self._take_batch())
 
     def _take_batch(self) -> list[_Request]:
         with self._guard:
@@ -162,9 +173,10 @@ class Committer:
             self._commit_or_split([_Finish(request.claim, Failed(Ending.ERROR, Fault.of(error)))], claiming=False)
         elif self.taker is not None:
             # Its lease will end unrenewed, and a sweep will take it over.
-            self.taker.exchange([(request.claim, False)], [])
+            contained(self.taker.exchange, [(request.claim, False)], [])
 
     def _commit(self, batch: list[_Request], claiming: bool) -> None:
+        """Raises only if nothing was committed."""
         taker = self.taker
         finishing = sum(isinstance(request, _Finish) for request in batch)
         slots = taker.free_slots(finishing) if taker and claiming else 0
@@ -178,32 +190,48 @@ class Committer:
             if taker and offers:
                 taker.offers_decided(offers)
             return
-        claimed_at = 0.0
-
-        def verb(change: Change) -> tuple[list[Any], list[Claim], bool]:
-            nonlocal claimed_at
-            answers = self._apply(change, batch)
-            settle(change)
-            claimed_at = time.monotonic()
-            if taker is None or not slots:
-                return answers, [], bool(change.queued)
-            return answers, *claim(change, taker.claimant, slots, look=look)
-
-        (answers, claimed, more), change = self._core.apply(verb, kept=self._kept)
-        if more:
+        done = self._transact(batch, taker.claimant if taker and slots else None, slots, look)
+        if done.more:
             self._queue_may_have_work = True
-            if len(claimed) < slots:
+            if len(done.claimed) < slots:
                 self._work.set()
         if taker is not None:
             if offers:
                 # The others may be for steps of a run that was locked just now. They are offered again.
-                taker.offers_decided(len(claimed))
-            if claimed and time.monotonic() - claimed_at > taker.claimant.lease_seconds / 2:
-                claimed = self._still_ours(taker.claimant, claimed)
-            finished = [(r.claim, answer) for r, answer in zip(batch, answers, strict=True) if isinstance(r, _Finish)]
-            taker.exchange(finished, claimed)
-        self._committed(change)
-        _answer(batch, answers)
+                contained(taker.offers_decided, len(done.claimed))
+            contained(self._exchange, taker, batch, done)
+        contained(self._committed, done.change)
+        for request, answer in zip(batch, done.answers, strict=True):
+            if not isinstance(request, _Finish):
+                contained(_answer, request.answer, answer)
+
+    def _transact(self, batch: list[_Request], me: Claimant | None, slots: int, look: bool) -> _Done:
+        tried: list[_Done] = []
+
+        def verb(change: Change) -> _Done:
+            answers = self._apply(change, batch)
+            settle(change)
+            claimed_at = time.monotonic()
+            claimed, more = claim(change, me, slots, look=look) if me else ([], bool(change.queued))
+            tried[:] = [_Done(change, answers, claimed, more, claimed_at)]
+            return tried[0]
+
+        try:
+            return self._core.apply(verb, kept=self._kept)[0]
+        except Exception:
+            # An error does not prove a rollback, and applying the batch again would make two runs of one submission.
+            if not any(self._core.store.read(each.change.is_stored) for each in tried):
+                raise
+            log.exception("after_commit.failed: the commit stands, and work goes on")
+            self._kept = KeptRows()
+            return tried[0]
+
+    def _exchange(self, taker: Taker, batch: list[_Request], done: _Done) -> None:
+        claimed = done.claimed
+        if claimed and time.monotonic() - done.claimed_at > taker.claimant.lease_seconds / 2:
+            claimed = self._still_ours(taker.claimant, claimed)
+        finished = [(r.claim, answer) for r, answer in zip(batch, done.answers, strict=True) if isinstance(r, _Finish)]
+        taker.exchange(finished, claimed)
 
     def _still_ours(self, me: Claimant, claimed: list[Claim]) -> list[Claim]:
         """We were frozen or cut off around the commit, and must not start what another has taken over."""
@@ -212,7 +240,13 @@ class Committer:
             steps.renew(tx, me.id, [each.step_id for each in claimed], tx.now + me.lease_seconds)
             return steps.leases_of(tx, me.id)
 
-        tokens = self._core.store.write(renew)
+        try:
+            tokens = self._core.store.write(renew)
+        except Exception as error:
+            log.warning("claim.unconfirmed: %d steps are handed back: %s", len(claimed), error)
+            for each in claimed:
+                self.finish(each, HandedBack())
+            return []
         return [each for each in claimed if tokens.get(each.step_id) == each.token]
 
     def _apply(self, change: Change, batch: list[_Request]) -> list[Any]:
@@ -233,11 +267,8 @@ class Committer:
         return answers
 
 
-def _answer(batch: list[_Request], answers: list[Any]) -> None:
-    for request, answer in zip(batch, answers, strict=True):
-        if isinstance(request, _Finish):
-            continue
-        if isinstance(answer, BaseException):
-            request.answer.set_exception(answer)
-        else:
-            request.answer.set_result(answer)
+def _answer(future: Future[Any], answer: Any) -> None:
+    if isinstance(answer, BaseException):
+        future.set_exception(answer)
+    else:
+        future.set_result(answer)

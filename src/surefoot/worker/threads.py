@@ -8,9 +8,10 @@ import queue
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 log = logging.getLogger("surefoot")
 
 # A loop that has not answered in this long after a time-out is taken to be blocked by that step.
@@ -21,6 +22,14 @@ def start_thread(name: str, target: Callable[[], object]) -> threading.Thread:
     thread = threading.Thread(target=target, name=f"surefoot-{name}", daemon=True)
     thread.start()
     return thread
+
+
+def contained(work: Callable[[*Args], object], *args: *Args) -> None:
+    """For what follows a commit. Its failure cannot take the commit back, and must not cut short what else follows."""
+    try:
+        work(*args)
+    except BaseException:
+        log.exception("after_commit.failed: the commit stands, and work goes on")
 
 
 class Chore:
@@ -149,5 +158,9 @@ def _loop_on_new_thread() -> asyncio.AbstractEventLoop:
         with contextlib.closing(loop):
             loop.run_forever()
 
-    start_thread("loop", serve)
+    try:
+        start_thread("loop", serve)
+    except BaseException:
+        loop.close()
+        raise
     return loop

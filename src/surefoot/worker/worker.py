@@ -25,7 +25,8 @@ from surefoot.worker.inputs import LargeValues
 from surefoot.worker.observers import Observer, current_claim
 from surefoot.worker.running import Running
 from surefoot.worker.secrets import always_hidden
-from surefoot.worker.threads import Chore, StepLoop, ThreadPool
+from surefoot.worker.slots import Slots
+from surefoot.worker.threads import Chore, StepLoop, ThreadPool, contained
 from surefoot.worker.upkeep import Heartbeat, Sweeper
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ class Worker:
             lambda *step: catalog.find(*step) is not None,
         )
         self._held: dict[tuple[str, int], Holding] = {}
+        self._slots = Slots(options.slots)
         self._changed = threading.Condition()
         self.draining, self.signalled = False, threading.Event()
         self._admission, self._observers = admission, observers
@@ -122,7 +124,9 @@ class Worker:
             self.broker.decided(count)
 
     def free_slots(self, finishing: int) -> int:
-        return 0 if self.draining or self._loop.blocked else max(0, self._options.slots - len(self._held) + finishing)
+        if self.draining or self._loop.blocked:
+            return 0
+        return max(0, self._slots.usable - len(self._held) + finishing)
 
     def exchange(self, finished: list[tuple[Claim, bool]], claimed: list[Claim]) -> None:
         """Called by the committer after each commit."""
@@ -134,24 +138,43 @@ class Worker:
                     _named(claim),
                     extra=_about(claim),
                 )
-        jobs = []
+        for_loop: list[Running] = []
         for claim in claimed:
             code = self._catalog.find(claim.graph, claim.spec, claim.row.undoing)
-            assert code is not None
+            if code is None:  # its flow was replaced during the commit
+                self._committer.finish(claim, HandedBack())
+                continue
             holding = self._held[claim.step_id, claim.token] = Holding(claim, code)
             self.claimant.has_suspect |= claim.row.suspect
-            running = Running(holding, self._services)
-            if self.draining:
-                self._end(running, HandedBack())
-            elif code.is_async and running.is_plain and not _has_large_inputs(claim):
-                jobs.append(functools.partial(self._run_async, running, functools.partial(code.call, running.attempt)))
-            else:
-                self._threads.run(functools.partial(self._run_sync, running))
-        if jobs:
-            self._loop.start(list(jobs))
+            try:
+                running = Running(holding, self._services)
+                if self.draining:
+                    self._end(running, HandedBack())
+                elif code.is_async and running.is_plain and not _has_large_inputs(claim):
+                    for_loop.append(running)
+                else:
+                    self._threads.run(functools.partial(self._run_sync, running))
+            except Exception as error:
+                self._cannot_start([holding], error)
+        if for_loop:
+            self._start_async([(each, functools.partial(each.holding.code.call, each.attempt)) for each in for_loop])
         if self.draining:
             with self._changed:
                 self._changed.notify_all()
+
+    def _start_async(self, steps: list[tuple[Running, Callable[[], Awaitable[object]]]]) -> None:
+        try:
+            self._loop.start([functools.partial(self._run_async, *each) for each in steps])
+        except Exception as error:
+            self._cannot_start([running.holding for running, _ in steps], error)
+
+    def _cannot_start(self, holdings: list[Holding], error: Exception) -> None:
+        """The fault is this process's, so no attempt is used."""
+        ours = [each for each in holdings if each.end()]
+        if self._slots.shrink_to(sum(not each.ended for each in list(self._held.values()))):
+            log.warning("step.cannot_start: steps are handed back, and fewer are claimed for a while: %s", error)
+        for holding in ours:
+            self._finish(holding, HandedBack())
 
     def _run_sync(self, running: Running) -> None:
         holding = running.holding
@@ -165,7 +188,7 @@ class Worker:
                 if inspect.iscoroutine(value):
                     # Also a lambda or a wrapper around an async function, where only calling it could tell.
                     holding.is_async = True
-                    self._loop.start([functools.partial(self._run_async, running, lambda: value)])
+                    self._start_async([(running, lambda: value)])
                     return
                 outcome = running.success(value)
         except BaseException as error:
@@ -224,6 +247,8 @@ class Worker:
             self._loop.check(self._committer.look_for_work)
         for holding, fault in late:
             self._finish(holding, Failed(Ending.TIMEOUT, fault))
+        if self._slots.grow_back():
+            self._committer.look_for_work()
         return _DEADLINE_CHECK_SECONDS
 
     def _sweep(self) -> float:
@@ -247,13 +272,14 @@ class Worker:
                 )
                 holding.interrupt()
                 for observer in self._observers:
-                    observer.renewed("lost", 1)
+                    contained(observer.renewed, "lost", 1)
                 self._release(holding.claim, accepted=False)
 
     def _release(self, claim: Claim, *, accepted: bool) -> None:
         if holding := self._held.pop((claim.step_id, claim.token), None):
+            outcome, seconds = holding.outcome if accepted else None, time.monotonic() - holding.began
             for observer in self._observers:
-                observer.ended(claim, holding.outcome if accepted else None, time.monotonic() - holding.began)
+                contained(observer.ended, claim, outcome, seconds)
         if claim.row.suspect:
             self.claimant.has_suspect = False
             self._committer.look_for_work()
