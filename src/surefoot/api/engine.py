@@ -85,12 +85,15 @@ class Engine:
             raise SurefootError("The engine is not open. Use it as: async with Engine(...) as engine")
         return self._open
 
-    async def submit(self, flow: Flow, input: object = None, **options: Unpack[RunOptions]) -> Run:
-        """Store a run. With a key, the run that already has it is returned; other input under it is a Conflict."""
+    async def submit(self, flow: Flow | str, input: object = None, **options: Unpack[RunOptions]) -> Run:
+        """Store a run of a flow, or of the one of that name that the engine has.
+
+        With a key, the run that already has it is returned; other input under it is a Conflict.
+        """
         return await self._submit(flow, input, options, pick_up=False)
 
-    async def run(self, flow: Flow, input: object = None, **options: Unpack[RunOptions]) -> dict[str, Any]:
-        """Submit, and wait for the output. A run that a dead process left with this input is picked up instead."""
+    async def run(self, flow: Flow | str, input: object = None, **options: Unpack[RunOptions]) -> dict[str, Any]:
+        """Submit, and wait for the output. An unkeyed `run` with this input, whose process died, is picked up."""
         return await (await self._submit(flow, input, options, pick_up=True)).result()
 
     def get(self, run_id: str) -> Run:
@@ -109,8 +112,9 @@ class Engine:
         await asyncio.to_thread(migrate, self._runtime.core.store, schemas)
         return await asyncio.to_thread(self._runtime.write, fn)
 
-    async def _submit(self, flow: Flow, input: object, options: RunOptions, *, pick_up: bool) -> Run:
+    async def _submit(self, given: Flow | str, input: object, options: RunOptions, *, pick_up: bool) -> Run:
         runtime = self._runtime
+        flow = runtime.find_flow(given)
         if runtime.knows(flow):
             stored = runtime.submit(flow, input, options, pick_up=pick_up)
         else:
@@ -124,7 +128,11 @@ class Engine:
 
 def distinct_flows(flows: Iterable[Flow]) -> list[Flow]:
     by_name: dict[str, Flow] = {}
+    if isinstance(flows, Flow | str):
+        raise InputError(f"`flows` takes a list of flows, not {flows!r:.60}.")
     given = list(flows)
+    if others := [each for each in given if not isinstance(each, Flow)]:
+        raise InputError(f"`flows` takes flows, and {others[0]!r:.60} is not one. For a file, use Flow.load(FILE).")
     for flow in (each for top in given for each in top._family()):
         first = by_name.setdefault(flow.name, flow)
         if first is not flow and not _are_the_same_data(first, flow):

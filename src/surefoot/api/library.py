@@ -9,7 +9,6 @@ from typing import Any
 
 from surefoot.api.flow import Flow
 from surefoot.api.runtime import Runtime
-from surefoot.engine import scheduling
 from surefoot.engine.change import Change
 from surefoot.flows import kinds
 from surefoot.flows.yaml_flow import read_flow
@@ -66,7 +65,10 @@ class Library:
             loaded: dict[str, Flow] = {}
             for name in texts:
                 try:
-                    self._runtime.register(self._load_saved(name, texts, loaded))
+                    flow = self._load_saved(name, texts, loaded)
+                    for each in loaded.values():
+                        self._runtime.schedules.note_saved(each._definition(), latest[each.name].replaces)
+                    self._runtime.register(flow)
                 except InputError as error:
                     log.warning('flow.unusable: the saved flow "%s" cannot run here. %s', name, error)
             self._saved, self._seen = loaded, latest
@@ -99,7 +101,7 @@ class Library:
             runs.save_graph(change.tx, graph)
             saved = (graph.version, flow.name, change.now, change.actor or "", self._file_version(flow.name))
             sources.save(change.tx, sources.Saved(*saved), values.encode(source))
-            scheduling.declare(change.tx, graph, definition.schedules)
+            self._runtime.schedules.save(change.tx, definition, self._file_version(flow.name))
             change.audit("flow.saved", f"{flow.name} ({graph.version})")
 
         self._runtime.apply(verb)

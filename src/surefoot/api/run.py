@@ -80,15 +80,16 @@ class Run:
         *,
         outputs: Mapping[str, object] | None = None,
         input: Mapping[str, object] | None = None,
-        onto: Flow | None = None,
+        onto: Flow | str | None = None,
         budget_tokens: int | None = None,
         budget_usd: float | None = None,
     ) -> "Run":
         """A new run that reuses every finished step, except `from_step` and what follows it or an edited output."""
         runtime, redo = self._runtime, [from_step] if isinstance(from_step, str) else from_step
-        if onto is not None and not runtime.knows(onto):
-            await asyncio.to_thread(runtime.register, onto)
-        how = (redo, outputs or {}, input, onto, Budget(budget_tokens, budget_usd))
+        flow = None if onto is None else runtime.find_flow(onto)
+        if flow is not None and not runtime.knows(flow):
+            await asyncio.to_thread(runtime.register, flow)
+        how = (redo, outputs or {}, input, flow, Budget(budget_tokens, budget_usd))
         return Run(runtime, await asyncio.to_thread(operations.fork, runtime, self.id, *how))
 
     async def delete(self) -> None:

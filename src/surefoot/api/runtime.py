@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import functools
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,9 +12,9 @@ from surefoot.api import logs, services
 from surefoot.api.catalog import Catalog
 from surefoot.api.endings import Endings
 from surefoot.api.flow import Flow, RunOptions, require_known
+from surefoot.api.schedules import Schedules
 from surefoot.cluster.presence import Presence
 from surefoot.cluster.wakeups import open_wakeups
-from surefoot.engine import scheduling
 from surefoot.engine.change import Change
 from surefoot.engine.control import debug_settings
 from surefoot.engine.core import Core
@@ -23,19 +23,19 @@ from surefoot.flows.definition import Definition
 from surefoot.flows.inputs import plain_input
 from surefoot.model import values
 from surefoot.model.database import Database, Schema
-from surefoot.model.errors import InputError, UnstorableValue
+from surefoot.model.errors import InputError, NotFound, UnstorableValue, did_you_mean
 from surefoot.model.limits import MAX_KEY_BYTES
 from surefoot.model.records import RunRow
 from surefoot.model.usage import Budget
 from surefoot.model.validation import priority_fault
-from surefoot.store import runs, schedules
+from surefoot.store import runs
 from surefoot.store.app_database import lend
 from surefoot.store.connect import open_store
 from surefoot.store.migrations import migrate
 from surefoot.worker.admission import Admission
 from surefoot.worker.committer import Committer
 from surefoot.worker.observers import Observer
-from surefoot.worker.threads import Chore
+from surefoot.worker.threads import Chore, contained
 from surefoot.worker.worker import Worker
 
 if TYPE_CHECKING:
@@ -66,12 +66,13 @@ class Runtime:
         self.worker: Worker | None = None
         self.actor: str | None = None  # for what this process does in nobody else's name
         self._flows = Catalog()
+        self._named: dict[str, Flow] = {}
         self._started: set[str] = set()
-        self._keeps_schedules = False
         self._chores: list[Chore] = []
         self._registering = threading.Lock()
         self._orphans: dict[tuple[str, str], list[RunRow]] = {}
         self._is_dead = Presence(store.presence_folder).is_dead
+        self.schedules = Schedules(self.core.store, self._is_dead)
         self.endings = Endings(self.core, settings.sweep_seconds)
         self._wakeups = open_wakeups(self.core.store)
         self._committer = Committer(self.core, self._is_dead, self._committed)
@@ -98,9 +99,21 @@ class Runtime:
     def knows(self, flow: Flow) -> bool:
         return flow._compiled is not None and self._flows.by_name.get(flow.name) is flow._compiled
 
+    def find_flow(self, given: object) -> Flow:
+        """The flow itself, or the one that was last registered under this name."""
+        if isinstance(given, Flow):
+            return given
+        if not isinstance(given, str):
+            raise InputError(f"Give a Flow, or the name of one that the engine has, not {given!r:.60}.")
+        if given not in (known := self._named):
+            advice = did_you_mean(given, known) or " Give the Flow itself, or list it in Engine(flows=[...])."
+            raise NotFound(f"The engine has no flow {given!r:.220}.{advice}")
+        return known[given]
+
     def register(self, flow: Flow) -> None:
         """Make the tables of the flow and of its children, and let the worker take their steps."""
-        definitions = [each._definition() for each in flow._family()]
+        family = flow._family()
+        definitions = [each._definition() for each in family]
         with self._registering:
             for definition in definitions:
                 self.take_up(definition.schemas)
@@ -110,18 +123,10 @@ class Runtime:
                 self._orphans.setdefault((run.version, run.fingerprint), []).append(run)
             for definition in reversed(definitions):
                 self._flows.add(definition)
+            self._named = self._named | {each.name: each for each in reversed(family)}
         if self.worker is not None:
             self.worker.flows_changed()
-            self._declare_schedules(definitions)
-
-    def _declare_schedules(self, definitions: Iterable[Definition]) -> None:
-        """A worker's flows say what their schedules are, so deploying a flow without one removes it."""
-        if not self._keeps_schedules:
-            return
-        stored = {row.flow for row in self.core.store.read(schedules.every)}
-        for each in (each for each in definitions if each.schedules or each.graph.name in stored):
-            self.core.store.write(functools.partial(scheduling.declare, graph=each.graph, declared=each.schedules))
-            self._sweep_soon()
+            self.schedules.declare(definitions)
 
     def take_up(self, schemas: Sequence[Schema]) -> None:
         migrate(self.core.store, schemas)
@@ -164,8 +169,9 @@ class Runtime:
         """Start working on every run of the registered flows."""
         worker = self.hire(loop)
         worker.broker = self._broker
-        self._keeps_schedules = self.settings.slots > 0
-        self._declare_schedules(list(self._flows.by_name.values()))
+        if self.settings.slots:
+            self.schedules.worker = worker
+            self.schedules.declare(list(self._flows.by_name.values()))
         worker.start()
         if self._broker is not None:
             self._broker.consumer = worker
@@ -242,10 +248,11 @@ class Runtime:
         self.core.store.close()
 
     def _committed(self, change: Change) -> None:
-        logs.tell(change)
-        for observer in self._observers:
-            observer.committed(change)
-        self.endings.committed(change)
+        """Never raises: the commit stands, and whoever asked for it must not take it for a failure."""
+        for tell in (logs.tell, *(each.committed for each in self._observers), self.endings.committed, self._wake):
+            contained(tell, change)
+
+    def _wake(self, change: Change) -> None:
         if change.wants_sweep:
             self._sweep_soon()
         if change.next_timer is not None and (worker := self.worker):

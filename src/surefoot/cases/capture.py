@@ -29,7 +29,7 @@ def capture(core: Core, tx: Tx, run: RunRow) -> Json:
     reader = _Reader(core, tx)
     reader.read_run(run, "")
     (root,) = runs.by_ids(tx, [run.root_id])
-    tick = scheduling.tick_of(root.key)
+    tick = scheduling.tick_of(root)
     case = {
         "scheduledFor": tick and tick.isoformat(),
         "expect": result_of(core, tx, run) if run.state is RunState.FINISHED else {},

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from surefoot.engine.change import Change
+from surefoot.engine.scheduling import tick_of
 from surefoot.model import values
 from surefoot.model.graph import Graph, StepSpec
 from surefoot.model.ids import step_id
@@ -27,6 +28,7 @@ class Claimant:
     only_root: str | None = None
     lacking: set[str] = field(default_factory=set)  # `version:step`, learnt while claiming
     has_suspect: bool = False
+    declared: dict[str, str] = field(default_factory=dict)  # by flow, the id of its declaration of schedules
     _serves: dict[str, bool] = field(default_factory=dict)
 
     def serves(self, lane: str) -> bool:
@@ -44,10 +46,8 @@ class Claimant:
         return seats.Reach(flows, lanes, self.only_root)
 
     def described(self) -> str:
-        flows = self.reach.flows
-        return values.encode(
-            {"flows": flows, "queues": self.queues, "lacking": self.lacking, "onlyRoot": self.only_root}
-        )
+        serves = {"flows": self.reach.flows, "queues": self.queues, "lacking": self.lacking, "onlyRoot": self.only_root}
+        return values.encode(serves | {"declared": list(self.declared.values())})
 
     def learn(self, lanes: set[str]) -> None:
         self.lanes, self.lacking, self._serves = lanes, set(), {}
@@ -140,7 +140,7 @@ def claim_of(change: Change, step: StepRow, lease_seconds: float) -> Claim:
     return Claim(
         *(step.id, run.id, run.root_id, step.token, step.attempts, lease_seconds, graph, graph.steps[step.position]),
         row=step,
-        key=root.key,
+        scheduled_for=tick_of(root),
         replay=root.replay,
         scope_id=scope.id,
         scope_step_id=step_id(scope.id, position),

@@ -4,7 +4,7 @@ import graphlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from surefoot.engine import ledger, replies
+from surefoot.engine import ledger, replies, scheduling
 from surefoot.engine.change import Change
 from surefoot.engine.control import position_of, set_budget, top_level
 from surefoot.engine.creation import Given, create
@@ -46,6 +46,7 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
         for at, step in kept.items()
     }
     input = how.input or change.load(source.id, source.input) or "{}"
+    tick = scheduling.tick_of(source)
     runs.save_graph(change.tx, graph)
     run = create(
         change,
@@ -55,6 +56,7 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
         forked_from=source.id,
         fingerprint=source.fingerprint if how.input is None else values.fingerprint([graph.name, values.decode(input)]),
         priority=source.priority,
+        scheduled_for=tick and tick.timestamp(),
         submitter=how.submitter,
         budget_tokens=source.budget_tokens,
         budget_usd=source.budget_usd,

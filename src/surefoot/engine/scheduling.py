@@ -1,4 +1,4 @@
-"""Cron schedules. Every worker that has the flow watches them, and a compare-and-set gives each tick to one."""
+"""Cron schedules: declaring them and firing their ticks. A compare-and-set gives each tick to one worker."""
 
 import datetime
 from collections.abc import Sequence
@@ -6,45 +6,75 @@ from typing import Any
 
 from surefoot.engine.change import Change
 from surefoot.engine.creation import create
+from surefoot.engine.timetable import Agenda, saved_id
 from surefoot.model import values
 from surefoot.model.cron import Schedule, next_tick
 from surefoot.model.graph import Graph
-from surefoot.model.records import ScheduleRow
+from surefoot.model.records import DeclarationRow, RunRow, ScheduleRow
 from surefoot.model.times import iso
 from surefoot.store import runs, schedules
 from surefoot.store.base import Tx
 
 _KEY = "schedule "
-AT_ONCE = 100
+_FIRED_AT_ONCE = 100
+# A schedule whose workers have been away this long past its tick was withdrawn, and is not just being restarted.
+_LISTED_WHILE_DORMANT_SECONDS = 86_400
 
 
-def declare(tx: Tx, graph: Graph, declared: Sequence[Schedule]) -> None:
-    rows = {
-        (id := values.fingerprint([graph.name, *each])[:16]): ScheduleRow(
-            id, graph.name, graph.version, *each, next_tick(each.cron, each.timezone, tx.now)
-        )
-        for each in declared
-    }
-    if rows:
+def declaration_of(graph: Graph, declared: Sequence[Schedule]) -> DeclarationRow:
+    """Not yet recorded, so with no `seq`."""
+    by_id = {values.fingerprint([graph.name, *each])[:16]: list(each) for each in declared}
+    id = values.fingerprint([graph.version, sorted(by_id)])[:16]
+    return DeclarationRow(id, graph.name, 0, graph.version, None, values.encode(by_id))
+
+
+def saved_declaration_of(graph: Graph, declared: Sequence[Schedule], replaces: str | None) -> DeclarationRow:
+    return declaration_of(graph, declared)._replace(id=saved_id(graph.name), replaces=replaces)
+
+
+def record(tx: Tx, graph: Graph, declaration: DeclarationRow) -> None:
+    """As the flow's newest."""
+    if values.decode(declaration.schedules):
         runs.save_graph(tx, graph)
-    schedules.replace(tx, graph.name, list(rows.values()))
+    schedules.add_declaration(tx, declaration)
 
 
-def fire(change: Change, due: Sequence[ScheduleRow]) -> None:
+def update(tx: Tx, agenda: Agenda) -> None:
+    """All of the agenda but its firing."""
+    for row in sorted(agenda.remove):
+        schedules.remove(tx, row)
+    for row in sorted(agenda.store):
+        schedules.put(tx, row._replace(next_at=_next_tick(tx, row)))
+    for row in sorted(agenda.skip):
+        schedules.advance(tx, row, _next_tick(tx, row))
+    for row in sorted(agenda.set_dormant):
+        schedules.set_dormant(tx, row)
+
+
+def carry_out(change: Change, agenda: Agenda) -> None:
     """Ticks missed while no worker ran make one run, not one each."""
-    for schedule in sorted(due):
-        if not schedules.advance(change.tx, schedule, next_tick(schedule.cron, schedule.timezone, change.now)):
+    update(change.tx, agenda)
+    for row in sorted(agenda.fire)[:_FIRED_AT_ONCE]:
+        if not schedules.advance(change.tx, row, _next_tick(change.tx, row)):
             continue
-        key = values.encode(f"{_KEY}{schedule.id} {iso(schedule.next_at)}")
+        key = values.encode(f"{_KEY}{row.id} {iso(row.next_at)}")
         if not runs.by_keys(change.tx, [key]):
-            graph = change.core.graph(change.tx, schedule.version)
-            create(change, graph, schedule.input, key=key, fingerprint=schedule.id)
+            graph = change.core.graph(change.tx, row.version)
+            create(change, graph, row.input, key=key, fingerprint=row.id, scheduled_for=row.next_at)
 
 
-def tick_of(stored_key: str | None) -> datetime.datetime | None:
-    key = values.decode(stored_key) or ""
+def _next_tick(tx: Tx, row: ScheduleRow) -> float:
+    return next_tick(row.cron, row.timezone, tx.now)
+
+
+def tick_of(root: RunRow) -> datetime.datetime | None:
+    if root.scheduled_for is not None:
+        return datetime.datetime.fromtimestamp(root.scheduled_for, datetime.UTC)
+    # The runs that were stored before that column existed have their tick in their key.
+    if root.key is None or not (key := values.decode(root.key)).startswith(_KEY):
+        return None
     try:
-        return datetime.datetime.fromisoformat(key.rpartition(" ")[2]) if key.startswith(_KEY) else None
+        return datetime.datetime.fromisoformat(key.rpartition(" ")[2])
     except ValueError:
         return None
 
@@ -60,4 +90,5 @@ def listed(tx: Tx) -> list[dict[str, Any]]:
             "nextAt": iso(row.next_at),
         }
         for row in schedules.every(tx)
+        if not (row.dormant and row.next_at < tx.now - _LISTED_WHILE_DORMANT_SECONDS)
     ]

@@ -103,10 +103,12 @@ class Submissions:
         left = self._orphans.get(submission.fingerprint, [])
         fitting = (run for run in reversed(left) if run.version == submission.graph.version)
         for seen in itertools.chain(filter(None, [submission.remembered]), fitting):
-            run = self._change.lock_run(seen.id)
-            # Another process may have picked it up between the look and the lock.
+            self._change.lock([seen.id])
+            # Another process may have deleted it, or picked it up, between the look and the lock.
+            if (run := self._change.find_run(seen.id)) is None:
+                continue
             if run.submitter == seen.submitter and (run.state not in FINAL_RUN_STATES or seen is submission.remembered):
-                run.submitter, run.awaited = submission.submitter, True
+                run.submitter = submission.submitter
                 self._change.log(run, None, "picked_up", values.encode({"worker": submission.submitter}))
                 if run.state not in FINAL_RUN_STATES:
                     control.set_budget(self._change, run, submission.budget)

@@ -32,7 +32,7 @@ class RunRow:
     updated_at: float
     steps_open: int
     submitter: str | None = None
-    awaited: bool = False  # its submitter was waiting for the output
+    awaited: bool = False  # `run` began it, so its submitter was waiting for the output
     ending: RunState | None = None  # the final state it takes once no step is in progress
     error: str | None = None
     steps_due: int = 0
@@ -65,6 +65,7 @@ class RunRow:
     tokens_at_risk: int = 0
     usd_at_risk: float = 0.0
     revision: int = 0  # random, since after a restore or a failover a count could repeat
+    scheduled_for: float | None = None  # the tick that started it, or that started the run that it is a fork of
     stored: Sequence[Any] = field(default=(), repr=False, compare=False)
 
 
@@ -165,9 +166,13 @@ class EventRow(NamedTuple):
 class Seat(NamedTuple):
     key: str
     number: int
-    step_id: str | None  # None for a start that a rate still counts
+    step_id: str | None  # None for a start that a rate still counts, and for a seat that an attempt has left
     ticket: str | None  # from the gate, if there is one
     expires_at: float | None  # of such a start, or of an offer to a step that was waiting
+    # The step, the claim and the worker of an attempt that has ended while its code is still running.
+    left_by: str | None = None
+    token: int | None = None
+    worker: str | None = None
 
 
 class SpendRow(NamedTuple):
@@ -195,11 +200,24 @@ class ScheduleRow(NamedTuple):
     timezone: str
     input: str
     next_at: float
+    seq: int  # of the newest declaration that has had it
+    dormant: bool  # it fell due while no live worker declared it
+
+
+class DeclarationRow(NamedTuple):
+    """A flow's version together with its schedules, as a worker or a save has stated them."""
+
+    id: str
+    flow: str
+    seq: int  # rises in the order in which the flow's declarations were first seen
+    version: str
+    replaces: str | None  # for a saved flow, the version of the file that it stands in for
+    schedules: str  # JSON: the cron expression, time zone and input of each, by id
 
 
 class WorkerRow(NamedTuple):
     id: str
-    serves: str  # JSON: its flows, its queues, and the steps that it has found it lacks
+    serves: str  # JSON: its flows, queues and declarations, and the steps that it has found it lacks
     slots: int
     started_at: float
     alive_until: float

@@ -1,5 +1,6 @@
 """What passes between a worker and the engine: a claim going out, an outcome coming back."""
 
+import datetime
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -26,7 +27,7 @@ class Claim:
     graph: Graph
     spec: StepSpec
     row: StepRow  # as it was when claimed
-    key: str | None  # of its top-level run
+    scheduled_for: datetime.datetime | None  # of its top-level run
     replay: str | None
     # What the step sees. The item of a loop sees what the loop's step does, and its own run's input as `item`.
     scope_id: str

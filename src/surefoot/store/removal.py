@@ -33,6 +33,8 @@ def remove_trees(tx: Tx, root_ids: list[str]) -> tuple[int, list[Seat]]:
 
 
 def remove_schedules(tx: Tx, flow: str) -> int:
+    # Without their declarations, the workers that are running do not bring the schedules back.
+    tx.run("DELETE FROM sf_declarations WHERE flow = ?", flow)
     return tx.run("DELETE FROM sf_schedules WHERE flow = ?", flow)
 
 

@@ -1,29 +1,52 @@
-"""Cron schedules, each with the time of its next tick."""
+"""Cron schedules, each with the time of its next tick, and the declarations that they come from."""
 
 from collections.abc import Collection
 
-from surefoot.model.records import ScheduleRow
+from surefoot.model.records import DeclarationRow, ScheduleRow
 from surefoot.store.base import Tx
 
 
-def replace(tx: Tx, flow: str, rows: list[ScheduleRow]) -> None:
+def put(tx: Tx, row: ScheduleRow) -> None:
     """A schedule that stays keeps its next tick, so a restart neither loses nor repeats one."""
-    tx.run("DELETE FROM sf_schedules WHERE flow = ? AND NOT (id {among})", flow, [row.id for row in rows] or [""])
-    upsert = "ON CONFLICT (id) DO UPDATE SET version = excluded.version, input = excluded.input"
-    for row in sorted(rows):
-        tx.run(f"INSERT INTO sf_schedules VALUES (?, ?, ?, ?, ?, ?, ?) {upsert}", *row)
+    newer = "DO UPDATE SET version = excluded.version, seq = excluded.seq WHERE sf_schedules.seq < excluded.seq"
+    tx.run(f"INSERT INTO sf_schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) {newer}", *row)
+
+
+def remove(tx: Tx, row: ScheduleRow) -> None:
+    """Unless a newer declaration has taken it up meanwhile."""
+    tx.run("DELETE FROM sf_schedules WHERE id = ? AND seq = ?", row.id, row.seq)
 
 
 def every(tx: Tx) -> list[ScheduleRow]:
     return [ScheduleRow(*row) for row in tx.all("SELECT * FROM sf_schedules ORDER BY flow, id")]
 
 
+def of_flows(tx: Tx, flows: Collection[str]) -> list[ScheduleRow]:
+    return [ScheduleRow(*row) for row in tx.all("SELECT * FROM sf_schedules WHERE flow {among}", list(flows))]
+
+
 def soonest(tx: Tx, flows: Collection[str], limit: int) -> list[ScheduleRow]:
-    sql = "SELECT * FROM sf_schedules WHERE next_at > 0 AND flow {among} ORDER BY next_at LIMIT ?"
+    sql = "SELECT * FROM sf_schedules WHERE next_at > 0 AND NOT dormant AND flow {among} ORDER BY next_at LIMIT ?"
     return [ScheduleRow(*row) for row in tx.all(sql, list(flows), limit)]
 
 
-def advance(tx: Tx, schedule: ScheduleRow, to: float) -> bool:
+def advance(tx: Tx, row: ScheduleRow, to: float) -> bool:
     """A compare-and-set: of all the workers that saw this tick, one wins."""
-    sql = "UPDATE sf_schedules SET next_at = ? WHERE id = ? AND next_at = ?"
-    return bool(tx.run(sql, to, schedule.id, schedule.next_at))
+    sql = "UPDATE sf_schedules SET next_at = ?, dormant = FALSE WHERE id = ? AND next_at = ?"
+    return bool(tx.run(sql, to, row.id, row.next_at))
+
+
+def set_dormant(tx: Tx, row: ScheduleRow) -> None:
+    tx.run("UPDATE sf_schedules SET dormant = ? WHERE id = ? AND next_at = ?", row.dormant, row.id, row.next_at)
+
+
+def declarations(tx: Tx, ids: Collection[str]) -> dict[str, DeclarationRow]:
+    return {row[0]: DeclarationRow(*row) for row in tx.all("SELECT * FROM sf_declarations WHERE id {among}", list(ids))}
+
+
+def add_declaration(tx: Tx, row: DeclarationRow) -> None:
+    """It gets the flow's highest `seq`."""
+    ((highest,),) = tx.all("SELECT MAX(seq) FROM sf_declarations WHERE flow = ?", row.flow)
+    upsert = ", ".join(f"{name} = excluded.{name}" for name in ("seq", "version", "replaces", "schedules"))
+    sql = f"INSERT INTO sf_declarations VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET {upsert}"
+    tx.run(sql, *row._replace(seq=(highest or 0) + 1))

@@ -329,6 +329,23 @@ CREATE VIEW workflow_tasks AS
     SELECT id, status, stage, token AS fencing_token, {updated_at} AS updated_at FROM sf_steps WHERE status IS NOT NULL
 """
 
+# No row of a large table is read or rewritten.
+_SECOND = """
+ALTER TABLE sf_runs ADD COLUMN scheduled_for {time};
+ALTER TABLE sf_seats ADD COLUMN left_by {id};
+ALTER TABLE sf_seats ADD COLUMN token BIGINT;
+ALTER TABLE sf_seats ADD COLUMN worker TEXT;
+CREATE INDEX sf_seats_left ON sf_seats (left_by) WHERE left_by IS NOT NULL;
+CREATE INDEX sf_signals_promised ON sf_signals (promised_to) WHERE promised_to IS NOT NULL;
+UPDATE sf_signals SET promised_to = NULL WHERE promised_to IS NOT NULL
+    AND (SELECT state FROM sf_steps WHERE id = promised_to) NOT IN ('pending', 'running', 'waiting');
+ALTER TABLE sf_schedules ADD COLUMN seq BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE sf_schedules ADD COLUMN dormant BOOLEAN NOT NULL DEFAULT FALSE;
+CREATE TABLE sf_declarations (id {id} PRIMARY KEY, flow TEXT NOT NULL, seq BIGINT NOT NULL,
+    version {id} NOT NULL, replaces {id}, schedules TEXT NOT NULL);
+CREATE INDEX sf_declarations_flow ON sf_declarations (flow, seq)
+"""
+
 # Rows here are rewritten at every move. Vacuuming by a count of dead rows, rather than by a share of
 # a table that is mostly history, keeps the queue's indexes small however long the history gets.
 _HOT = (
@@ -338,17 +355,8 @@ _HOT = (
 _POSTGRES_ONLY = [
     "CREATE TABLE sf_receipts (writer TEXT PRIMARY KEY, receipt BIGINT NOT NULL, at TIMESTAMPTZ NOT NULL)",
     *(
-        f"ALTER TABLE {table} SET ({_HOT})"
-        for table in (
-            "sf_runs",
-            "sf_steps",
-            "sf_seats",
-            "sf_loops",
-            "sf_reservations",
-            "sf_workers",
-            "sf_receipts",
-            "sf_tallies",
-        )
+        f"ALTER TABLE sf_{table} SET ({_HOT})"
+        for table in ("runs", "steps", "seats", "loops", "reservations", "workers", "receipts", "tallies")
     ),
 ]
 
@@ -376,4 +384,9 @@ def _create_tables(db: Database) -> None:
     db.execute("INSERT INTO sf_deployment VALUES (:id)", {"id": secrets.token_hex(16)})
 
 
-ENGINE_SCHEMA = Schema("surefoot", [_create_tables])
+def _extend_tables(db: Database) -> None:
+    for statement in _SECOND.format(**_DIALECTS[db.dialect]).split(";"):
+        db.execute(statement)
+
+
+ENGINE_SCHEMA = Schema("surefoot", [_create_tables, _extend_tables])

@@ -24,7 +24,7 @@ class Waiter(NamedTuple):
 
 
 def take(tx: Tx, seat: Seat) -> bool:
-    return bool(tx.run("INSERT INTO sf_seats VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", *seat))
+    return bool(tx.run("INSERT INTO sf_seats VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", *seat))
 
 
 def give_up(tx: Tx, step_ids: list[str]) -> list[Seat]:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from surefoot.engine import progress, scheduling, waits
+from surefoot.engine import progress, waits
 from surefoot.model import ids, values
 from surefoot.model.database import Database
 from surefoot.model.errors import PermanentError
@@ -57,10 +57,10 @@ class Context:
 
     @property
     def scheduled_for(self) -> datetime.datetime | None:
-        """The tick that started this run, if a schedule did."""
+        """The tick that started this run, if a schedule did. A fork keeps its original's."""
         if (replay := self._attempt.replay) and (tick := replay.case.get("scheduledFor")):
             return datetime.datetime.fromisoformat(tick)
-        return scheduling.tick_of(self._claim.key)
+        return self._claim.scheduled_for
 
     @property
     def settings(self) -> "Settings":

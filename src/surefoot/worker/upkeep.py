@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from surefoot.cluster.presence import Presence
-from surefoot.engine import deadlock, removal, rescue, scheduling
+from surefoot.engine import deadlock, removal, rescue, scheduling, timetable
 from surefoot.engine.change import Change
 from surefoot.engine.claim import Claimant
 from surefoot.engine.core import Core
-from surefoot.model.records import ScheduleRow, WorkerRow
-from surefoot.store import schedules, steps, workers
+from surefoot.model.records import WorkerRow
+from surefoot.store import steps, workers
 from surefoot.store.base import Tx
 from surefoot.worker.observers import Observer
 
@@ -83,22 +83,26 @@ class Sweeper:
 
     def sweep(self, gate_is_up: Callable[[], bool]) -> float:
         """Returns the seconds until the next one is needed."""
-        findings, blocked, ticks, expired, now = self._core.store.read(self._look)
-        pauses = [self._rescue(findings, gate_is_up), self._end_deadlock(blocked)]
-        if due := [each for each in ticks if each.next_at <= now]:
-            self._apply(lambda change: scheduling.fire(change, due))
+        findings, blocked, agenda, expired = self._core.store.read(self._look)
+        pauses = [self._rescue(findings, gate_is_up), self._end_deadlock(blocked), agenda.next_in]
+        if agenda.has_work:
+            self._apply(lambda change: scheduling.carry_out(change, self._agenda(change.tx)))
+            pauses.append(0.0)
         if expired:
             self._apply(lambda change: removal.prune_batch(change, self._keep_seconds))
             pauses.append(_BETWEEN_PRUNINGS_SECONDS)
-        return max(0.0, min(pauses + [each.next_at - now for each in ticks]))
+        return max(0.0, min(pauses))
 
-    def _look(self, tx: Tx) -> tuple[rescue.Findings, list[str], list[ScheduleRow], bool, float]:
+    def _look(self, tx: Tx) -> tuple[rescue.Findings, list[str], timetable.Agenda, bool]:
         me = self._me
         # A process that works on one run only leaves the deployment's chores to workers.
         is_worker = me.only_root is None and self._heartbeat.slots > 0
-        ticks = schedules.soonest(tx, me.reach.flows, scheduling.AT_ONCE) if is_worker and me.lanes else []
         expired = is_worker and removal.has_expired(tx, self._keep_seconds)
-        return rescue.look(tx, me, self._presence.is_dead), deadlock.suspects(tx), ticks, expired, tx.now
+        return rescue.look(tx, me, self._presence.is_dead), deadlock.suspects(tx), self._agenda(tx), expired
+
+    def _agenda(self, tx: Tx) -> timetable.Agenda:
+        me, is_steady = self._me, self._heartbeat.is_steady()
+        return timetable.agenda(tx, me.id, me.declared, self._presence.is_dead, trusts_silence=is_steady)
 
     def _rescue(self, findings: rescue.Findings, gate_is_up: Callable[[], bool]) -> float:
         if findings.at_gate and not gate_is_up():
