@@ -48,7 +48,7 @@ class How(StrEnum):
 class Submitted:
     run_id: str
     how: How
-    passed_over: str | None = None  # an interrupted run with this input, on another version of the flow
+    passed_over: str | None = None  # an unfinished run with this input, on another version of the flow
 
 
 def _alive(tx: Tx, is_dead: Callable[[str], bool]) -> set[str]:
@@ -101,7 +101,8 @@ class Submissions:
 
     def _pick_up(self, submission: Submission) -> RunRow | None:
         left = self._orphans.get(submission.fingerprint, [])
-        fitting = (run for run in reversed(left) if run.version == submission.graph.version)
+        # A run that `submit` or a fork made is someone else's order, however alike its input.
+        fitting = (run for run in reversed(left) if run.awaited and run.version == submission.graph.version)
         for seen in itertools.chain(filter(None, [submission.remembered]), fitting):
             self._change.lock([seen.id])
             # Another process may have deleted it, or picked it up, between the look and the lock.

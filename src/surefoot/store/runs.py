@@ -51,9 +51,10 @@ def by_prefix(tx: Tx, prefix: str, limit: int) -> list[RunRow]:
 
 
 def unfinished_like(tx: Tx, fingerprints: list[str], *, not_from: str) -> list[RunRow]:
-    """Runs of the same flow and input that `run` began without a key, oldest first."""
+    """Top-level runs of the same flow and input that have no key, oldest first."""
     where = (
-        " WHERE fingerprint {among} AND ended_at IS NULL AND awaited AND key IS NULL AND COALESCE(submitter, '') <> ?"
+        " WHERE fingerprint {among} AND ended_at IS NULL AND id = root_id AND replay IS NULL AND key IS NULL"
+        " AND COALESCE(submitter, '') <> ?"
     )
     return sorted(from_columns(tx.all(_SELECT + where, fingerprints, not_from)), key=attrgetter("id"))
 
