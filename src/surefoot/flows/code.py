@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any
 
 from surefoot.flows import kinds, loops
@@ -84,14 +83,11 @@ class _Builder:
             names = more(scope)
             return bound(scope, names, given(scope, names))
 
-        source = cache(lambda: source_hash(callee.signature.fn))
-        if spec.cache:
-            source()  # now, before the function has run and changed what it closes over
-
         def basis(scope: Scope) -> Any:
             names = more(scope)
             arguments = bound.arguments(scope, given(scope, names), names)
-            return [scope.claim.graph.name, spec.name, use, spec.cache_version, spec.cache_ttl, source(), arguments]
+            source = source_hash(callee.signature.fn)  # each time, since a constant may have been rebound
+            return [scope.claim.graph.name, spec.name, use, spec.cache_version, spec.cache_ttl, source, arguments]
 
         return StepCode(call, callee.signature.is_async, reads=bool(written), cache_basis=basis if spec.cache else None)
 

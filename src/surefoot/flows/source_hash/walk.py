@@ -1,0 +1,130 @@
+"""One hash of everything that a function reaches. It uses no recursion, and visits each object once."""
+
+import hashlib
+import marshal
+import os
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+from surefoot.flows.source_hash.objects import ATOMS, Parts
+from surefoot.flows.source_hash.ownership import Ownership
+from surefoot.flows.source_hash.reach import Reach, Seen, is_definition
+from surefoot.flows.source_hash.state import CONTAINERS, State, first_sight
+
+# Data of more values than this is read once in a process, and again only when its length changes.
+_LARGE = 20_000
+# Later formats note which strings are shared, and that differs between processes.
+_MARSHAL_FORMAT = 2
+
+# Runs that start together must not each read the same large data. The wait ends, since an import may be slow.
+_walking, _TURN_SECONDS = threading.Lock(), 30
+
+_Key = tuple[int, bool, int]
+
+
+def source_hash(fn: Any) -> str:
+    """Of the code that is loaded and the values that it reaches now. No file is read."""
+    has_turn = _walking.acquire(timeout=_TURN_SECONDS)
+    try:
+        return _settled_hash(fn)
+    finally:
+        if has_turn:
+            _walking.release()
+
+
+def _settled_hash(fn: Any) -> str:
+    ownership, state = Ownership(fn), State()
+    while True:
+        # What is state is known only once all of the code has been seen.
+        reach, known = Reach(ownership, state), state.size()
+        digest = _Walk(reach, ownership.folder, known).digest(Seen(fn))
+        state.learn(list(reach.scopes.values()), reach.handed_on, ownership)
+        if state.size() == known:
+            return digest.hex()
+
+
+@dataclass
+class _Visit:
+    seen: Seen
+    parts: Parts
+    is_remembered: bool = False
+    done: list[Any] = field(default_factory=list)  # atoms, and for each other value its digest in a tuple
+    size: int = 0
+    definitions: dict[int, Any] = field(default_factory=dict)  # the functions and classes that its data holds
+
+
+class _Walk:
+    def __init__(self, reach: Reach, folder: str | None, state_size: int) -> None:
+        self._reach, self._state_size = reach, state_size
+        self._folder = folder if folder and folder != os.sep else None
+        self._open: dict[_Key, int] = {}
+        # Each with its visit, so that the id of a passing object is not given to another.
+        self._closed: dict[_Key, tuple[bytes, _Visit]] = {}
+
+    def digest(self, root: Seen) -> bytes:
+        stack = [self._enter(root, 0)]
+        while True:
+            visit = stack[-1]
+            if (inner := self._next_unread(visit, len(stack))) is not None:
+                stack.append(self._enter(inner, len(stack)))
+                continue
+            digest = self._leave(stack.pop())
+            if not stack:
+                return digest
+
+    def _next_unread(self, visit: _Visit, depth: int) -> Seen | None:
+        values, done, folder = visit.parts.values, visit.done, self._folder
+        for index in range(len(done), len(values)):
+            seen = values[index]
+            value = seen.value if type(seen) is Seen else seen
+            if type(value) in ATOMS:
+                # A path made from __file__ is the same path in a copy of the project.
+                is_inside = folder and type(value) is str and (value == folder or value.startswith(folder + os.sep))
+                done.append([value[len(folder) :]] if folder and is_inside else value)
+            elif (key := _key(seen)) in self._open:
+                done.append((depth - self._open[key],))
+            elif key in self._closed:
+                digest, inner = self._closed[key]
+                done.append((digest,))
+                if is_definition(value):
+                    visit.definitions[id(value)] = value
+                else:
+                    visit.size += inner.size
+                    visit.definitions |= inner.definitions
+            else:
+                return seen  # type: ignore[no-any-return]
+        return None
+
+    def _enter(self, seen: Seen, depth: int) -> _Visit:
+        self._open[_key(seen)] = depth
+        if remembered := first_sight.peek(seen.value, self._memo(seen)):
+            length, digest, definitions = remembered
+            if length == len(seen.value) or self._reach.is_state(seen):
+                return _Visit(seen, Parts("large", [digest, *map(Seen, definitions)]), is_remembered=True)
+        return _Visit(seen, self._reach.parts(seen))
+
+    def _leave(self, visit: _Visit) -> bytes:
+        seen, key = visit.seen, _key(visit.seen)
+        del self._open[key]
+        done = visit.done
+        if visit.parts.is_unordered:
+            done = sorted(marshal.dumps(each, _MARSHAL_FORMAT) for each in done)
+        digest = hashlib.sha256(marshal.dumps([visit.parts.label, done], _MARSHAL_FORMAT)).digest()
+        visit.size += len(done)
+        is_collection = issubclass(type(seen.value), (*CONTAINERS, tuple, frozenset))
+        if visit.size > _LARGE and is_collection and not visit.is_remembered:
+            # It is not closed, so it is entered again, and gives now the digest that it will give from memory.
+            memory = (len(seen.value), digest, list(visit.definitions.values()))
+            first_sight.about(seen.value)[self._memo(seen)] = memory
+        else:
+            self._closed[key] = digest, visit
+        return digest
+
+    def _memo(self, seen: Seen) -> tuple[object, ...]:
+        return ("large", self._folder, self._state_size, *seen[1:])
+
+
+def _key(seen: Seen) -> _Key:
+    # The user's code is read in the same way wherever it is met.
+    return (id(seen.value), False, 0) if is_definition(seen.value) else (id(seen.value), *seen[1:])
