@@ -103,7 +103,7 @@ def run_step(
     """
     graph = flow._definition().graph
     position = position_of(graph, step)
-    outputs = {position_of(graph, name): values.encode(value) for name, value in (results or {}).items()}
+    outputs = {position_of(graph, name): values.pack(value) for name, value in (results or {}).items()}
     given = {at: Given(StepState.SKIPPED) for at in range(len(graph.steps)) if at != position}
     for at in {*graph.predecessors[position], *outputs} - {position}:
         failed = (at, position) in graph.error_edges

@@ -9,8 +9,8 @@ import pydantic
 import pytest
 
 from surefoot.model import values
+from surefoot.model.conversion import convert
 from surefoot.model.errors import Fault, UnstorableValue
-from surefoot.model.hints import convert
 from surefoot.model.ids import RunIds
 from surefoot.model.limits import MAX_ERROR_CHARS, MAX_VALUE_DEPTH
 

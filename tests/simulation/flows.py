@@ -4,6 +4,7 @@ import dataclasses
 
 from surefoot import Usage
 from surefoot.engine import admit, ledger, looping, progress, waits
+from surefoot.model import values
 from surefoot.model.errors import Fault, PermanentError
 from surefoot.model.graph import Graph, StepSpec
 from surefoot.model.states import WaitKind
@@ -106,7 +107,7 @@ def _loop(world, claim):
     if not loop.is_over:
         return looping.wait_for(loop.id)
     try:
-        world.core.store.read(lambda tx: looping.gather(world.core, tx, loop, claim))
+        world.core.store.read(lambda tx: looping.gather(world.core, tx, loop, claim, values.decode))
     except PermanentError as error:
         return error
     return None

@@ -14,6 +14,7 @@ from surefoot.api.runtime import Runtime
 from surefoot.engine.submit import Submitted
 from surefoot.model.errors import InputError
 from surefoot.model.settings import load_settings
+from surefoot.worker.secrets import whole_output
 from surefoot.worker.worker import Worker
 
 log = logging.getLogger("surefoot")
@@ -95,4 +96,4 @@ def run_to_end(flow: Flow, input: object, db: str | None, options: RunOptions) -
     if stop.signals:
         # The steps are safe. Now the signal does what it would have done without us.
         signal.raise_signal(stop.signals[0])
-    return output.result()
+    return whole_output(output.result(), runtime.settings)

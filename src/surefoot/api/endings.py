@@ -5,18 +5,18 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import Future
-from typing import Any
 
 from surefoot.engine.change import Change
 from surefoot.engine.core import Core
-from surefoot.engine.outputs import load, output_at_hand, outputs_of
+from surefoot.engine.outputs import load, output_at_hand, stored_outputs
 from surefoot.model.errors import NotFound, RunFailed, StoreError
 from surefoot.model.states import FINAL_RUN_STATES, STANDING_RUN_STATES, RunState
 from surefoot.store import runs, steps
 from surefoot.store.base import Tx
 from surefoot.worker.threads import Chore
 
-Output = dict[str, Any]
+# By step, its output as it is stored: with secrets masked.
+Output = dict[str, str | None]
 
 
 class Endings:
@@ -89,7 +89,7 @@ class Endings:
         ended = runs.by_ids(tx, over) if over else []
         for run in (run for run in ended if run.state is not RunState.FINISHED):
             answers[run.id] = RunFailed(run.id, run.state.value, load(tx, run.root_id, run.error))
-        return answers | outputs_of(self._core, tx, [run for run in ended if run.state is RunState.FINISHED])
+        return answers | stored_outputs(self._core, tx, [run for run in ended if run.state is RunState.FINISHED])
 
     def _answer(self, run_id: str, answer: Output | Exception) -> None:
         with self._guard:

@@ -10,19 +10,20 @@ from surefoot.api.runtime import Runtime
 from surefoot.engine import diagnosis, removal, views, waits
 from surefoot.engine.fork import Forking
 from surefoot.engine.fork import fork as fork_run
-from surefoot.engine.outputs import load
-from surefoot.flows.inputs import check_against_schema, plain_input
+from surefoot.flows.definition import Definition
+from surefoot.flows.inputs import changed_by_checking, check_against_schema, plain_input, to_stored
 from surefoot.model import values
 from surefoot.model.errors import InputError, UnstorableValue
 from surefoot.model.graph import Graph
 from surefoot.model.ids import batch_flow_name
 from surefoot.model.usage import NO_BUDGET, Budget
+from surefoot.store import large_values
 from surefoot.store.base import Tx
 
 
 def _stored(value: object, what: str) -> str:
     try:
-        return values.encode(value, what)
+        return values.pack(value, what)
     except UnstorableValue as error:
         raise InputError(str(error)) from None
 
@@ -47,18 +48,18 @@ def fork(
     onto: Flow | None,
     budget: Budget = NO_BUDGET,
 ) -> str:
-    def read(tx: Tx) -> tuple[Graph, dict[str, Any]]:
+    def read(tx: Tx) -> tuple[Graph, str]:
         run = views.exactly(tx, run_id)
-        return runtime.core.graph(tx, run.version), load(tx, run.root_id, run.input)
+        return runtime.core.graph(tx, run.version), large_values.get(tx, run.root_id, run.input) or "{}"
 
     graph, original = runtime.core.store.read(read)
     if onto is not None and onto.name != graph.name:
         raise InputError(f'Run {run_id} is of flow "{graph.name}", not "{onto.name}".')
-    checked = original | plain_input(graph.name, input)
-    if onto is not None:
-        graph, checked = onto._definition().graph, onto._definition().check_input(checked)
-    elif graph.input is not None:
-        checked = check_against_schema(graph.name, values.decode(graph.input), checked)
+    definition = onto._definition() if onto else runtime.definition_of(graph.name)
+    if definition is not None and onto is None and not (definition.has_input_model and input):
+        definition = None  # the run's own version decides
+    changed = _changed_input(graph, original, plain_input(graph.name, input), definition)
+    graph = onto._definition().graph if onto else graph
     names = list(redo)
     if input and not names and not outputs:
         # Nobody has said which steps the new input leaves as they were.
@@ -66,12 +67,33 @@ def fork(
     how = Forking(
         names,
         {name: _stored(value, f'The value for step "{name}"') for name, value in outputs.items()},
-        None if checked == original else _stored(checked, "The input"),
+        changed,
         None if onto is None else graph,
         budget,
         runtime.worker.id if runtime.worker else None,
     )
     return runtime.apply(lambda change: fork_run(change, run_id, how))
+
+
+def _changed_input(graph: Graph, original: str, given: dict[str, Any], definition: Definition | None) -> str | None:
+    """None if the fork's input is the original's."""
+    stored, sensitive = values.unpack(original), changed_by_checking(original)
+    # A form sends back what it showed. That is no change, and must not lose its types or be validated again.
+    changes = {
+        name: value
+        for name, value in given.items()
+        if name not in stored or values.pack(value) not in (values.pack(stored[name]), values.encode(stored[name]))
+    }
+    if definition is not None:
+        checked = definition.check_changes(stored, changes)
+    elif name := next((name for name in sensitive if name in changes), None):
+        raise InputError(f'The flow\'s input model changes "{name}", so a new value needs the flow. Add --onto FILE.')
+    elif graph.input is not None:
+        checked = check_against_schema(graph.name, values.decode(graph.input), stored | changes)
+    else:
+        checked = stored | changes
+    text = to_stored(checked, changes if definition and definition.has_input_model else {}, sensitive)
+    return None if values.pack(checked) == values.pack(stored) else text
 
 
 def purge(runtime: Runtime, flow: str, confirm: str | None) -> dict[str, int]:

@@ -13,6 +13,7 @@ from surefoot.engine.retry import retry
 from surefoot.model.records import RunRow
 from surefoot.model.usage import Budget
 from surefoot.store.base import Tx
+from surefoot.worker.secrets import whole_output
 
 T = TypeVar("T")
 
@@ -26,8 +27,8 @@ class Run:
         return f"Run({self.id!r})"
 
     async def result(self) -> dict[str, Any]:
-        """Wait for the output. Raises RunFailed if the run ends any other way."""
-        return await asyncio.wrap_future(self._runtime.endings.output_of(self.id))
+        """Wait for the output, with any secret in it unmasked. Raises RunFailed if the run ends any other way."""
+        return whole_output(await asyncio.wrap_future(self._runtime.endings.output_of(self.id)), self._runtime.settings)
 
     async def describe(self) -> dict[str, Any]:
         """The run and its steps, as `surefoot show --json` prints them."""

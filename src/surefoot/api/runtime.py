@@ -23,7 +23,7 @@ from surefoot.flows.definition import Definition
 from surefoot.flows.inputs import plain_input
 from surefoot.model import values
 from surefoot.model.database import Database, Schema
-from surefoot.model.errors import InputError, NotFound, UnstorableValue, did_you_mean
+from surefoot.model.errors import InputError, NotFound, did_you_mean
 from surefoot.model.limits import MAX_KEY_BYTES
 from surefoot.model.records import RunRow
 from surefoot.model.usage import Budget
@@ -110,6 +110,9 @@ class Runtime:
             raise NotFound(f"The engine has no flow {given!r:.220}.{advice}")
         return known[given]
 
+    def definition_of(self, name: str) -> Definition | None:
+        return self._flows.by_name.get(name)
+
     def register(self, flow: Flow) -> None:
         """Make the tables of the flow and of its children, and let the worker take their steps."""
         family = flow._family()
@@ -186,10 +189,7 @@ class Runtime:
             raise InputError(fault)
         definition = flow._definition()
         given = plain_input(flow.name, input)
-        try:
-            stored = values.encode(definition.check_input(given), "The input")
-        except UnstorableValue as error:
-            raise InputError(str(error)) from None
+        stored = definition.stored_input(given)
         fingerprint = values.fingerprint([flow.name, given])
         submitter = self.worker.id if self.worker else None
         left = self._orphans.get((definition.graph.version, fingerprint)) if pick_up and key is None else None

@@ -3,16 +3,17 @@
 from collections import defaultdict
 from typing import Any
 
-from surefoot.cases.shape import Json
+from surefoot.cases.shape import Json, input_hash
 from surefoot.engine import replaying, scheduling
 from surefoot.engine.core import Core
+from surefoot.engine.dependent_writes import given_output
 from surefoot.engine.outputs import load, outputs_of
 from surefoot.model import values
 from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_TREE_STEPS
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import FAILED_STEP_STATES, RunState, StepState
-from surefoot.store import history, runs, steps, variables
+from surefoot.store import history, large_values, runs, steps, variables
 from surefoot.store.base import Tx
 
 _HAS_RUN = FAILED_STEP_STATES | {StepState.SUCCESS}
@@ -36,7 +37,10 @@ def capture(core: Core, tx: Tx, run: RunRow) -> Json:
         "recordings": reader.recordings,
         "input": load(tx, run.root_id, run.input),
     }
-    return dict(replaying.portable(tx, case, reader.root_ids))
+    case = dict(replaying.portable(tx, case, reader.root_ids))
+    _, annex = values.split(large_values.get(tx, run.root_id, run.input) or "")
+    # Validators may have changed the input, and JSON has lost its types. Both count only until somebody edits it.
+    return case | {"inputAsRun": annex | {"for": input_hash(case)}} if annex else case
 
 
 class _Reader:
@@ -60,6 +64,8 @@ class _Reader:
         """Through forks and the cache. None if that run is gone, or was not doing the same work."""
         tx = self._tx
         while step.state in _HAS_RUN:
+            if history.record(tx, step.id, given_output(step)) is not None:
+                return None
             is_forked = not step.attempts and run.forked_from is not None
             if is_forked:
                 id = step_id(run.forked_from or "", step.position)
@@ -84,9 +90,7 @@ class _Reader:
             error = load(tx, root_id, step.error)
             return {"error": {"type": error["type"], "message": error["message"]}}
         written = {
-            values.decode(name): load(tx, root_id, stored)
-            for name, writer, stored in variables.writes(tx, run.id)
-            if writer == step.id
+            values.decode(each.name): load(tx, root_id, each.value) for each in variables.writes(tx, run.id, step.id)
         }
         return {"output": load(tx, root_id, step.output)} | ({"variables": written} if written else {})
 

@@ -16,7 +16,7 @@ from surefoot.model.differences import is_like
 from surefoot.model.errors import InputError, PermanentError
 from surefoot.model.records import RunRow
 from surefoot.model.states import RunState
-from surefoot.model.work import Wait
+from surefoot.model.work import OFFLINE, Wait
 from surefoot.store import cases, history, runs
 from surefoot.store.base import Tx
 from surefoot.worker.attempt import Attempt
@@ -37,7 +37,7 @@ class Runner:
     def __init__(self, attempt: Attempt, definition: Definition) -> None:
         self._attempt, self._claim, self._definition = attempt, attempt.claim, definition
         self._core = attempt.services.core
-        self._plan: Json = attempt.load(attempt.claim.input, shared=True)
+        self._plan: Json = attempt.input(shared=True)
 
     def go_on(self) -> None:
         attempt, first = self._attempt, 0
@@ -61,7 +61,9 @@ class Runner:
             if body is None:
                 raise InputError("The case was removed after the batch began.")
             case = values.decode(body) | ({"expect": {}} if self._plan["accept"] else {})
-            input = values.encode(verdicts.precheck(self._definition, case), "The input")
+            if claim.replay != OFFLINE:
+                verdicts.require_unmasked(case)
+            input = values.pack(verdicts.precheck(self._definition, case), "The input")
         except (InputError, PermanentError) as error:
             result = {"verdict": Verdict.FAILED_PRECHECK, "message": str(error)}
             self._record(number, lambda _: result)

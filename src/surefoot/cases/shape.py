@@ -43,6 +43,7 @@ _CASE = _only(
     flow=_TEXT,
     name=_TEXT,
     input=_OBJECT,
+    inputAsRun=_OBJECT,
     scheduledFor=_TEXT,
     expect=_only(path=_list_of(_TEXT), output=_OBJECT),
     recordings={"type": "object", "additionalProperties": _STEP},
@@ -90,6 +91,11 @@ def _other_faults(flow: str, case: Json) -> Iterator[str]:
             datetime.datetime.fromisoformat(case["scheduledFor"])
     except ValueError:
         yield "scheduledFor: write it like 2030-01-31T09:00:00+00:00."
+
+
+def input_hash(case: Json) -> str:
+    """The order of keys counts, since the input's types are listed in it."""
+    return values.fingerprint(values.encode(case["input"]))
 
 
 def summary(case: Json) -> Json:

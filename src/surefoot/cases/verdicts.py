@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from surefoot.cases.capture import result_of
-from surefoot.cases.shape import Json
+from surefoot.cases.shape import Json, input_hash
 from surefoot.engine import replaying
 from surefoot.engine.core import Core
 from surefoot.engine.outputs import load
 from surefoot.engine.replaying import Verdict
 from surefoot.flows.definition import Definition
+from surefoot.model import values
 from surefoot.model.differences import diff, is_like
 from surefoot.model.errors import InputError, did_you_mean
 from surefoot.model.ids import loop_prefix, step_id
@@ -16,6 +17,7 @@ from surefoot.model.records import RunRow
 from surefoot.model.states import RunState
 from surefoot.store import cases, loops, runs, steps
 from surefoot.store.base import Tx
+from surefoot.worker.secrets import masked_name
 
 _NAMES_SHOWN = 20
 
@@ -28,7 +30,24 @@ def precheck(definition: Definition, case: Json) -> Json:
     ]:
         faults = [f'There is no step "{name}".{did_you_mean(name, known)}' for name in gone[:_NAMES_SHOWN]]
         raise InputError(f'The case expects steps that flow "{definition.graph.name}" does not have:', faults)
-    return definition.check_input(case["input"])
+    as_run = case.get("inputAsRun", {})
+    if as_run.get("for") != input_hash(case):
+        return definition.check_input(case["input"])
+    try:
+        stored = values.unpack(values.join(values.encode(case["input"]), as_run))
+    except (ValueError, TypeError, LookupError):
+        raise InputError("inputAsRun has been edited. Take that key out of the case.") from None
+    return definition.check_changes(stored, {})
+
+
+def require_unmasked(case: Json) -> None:
+    """For a live run, which would send the mask itself."""
+    signals = [step.get("signals") for step in case["recordings"].values()]
+    if name := masked_name(values.encode([case["input"], signals])):
+        raise InputError(
+            f'Its input or a signal had secret "{name}" taken out, so it cannot run live. '
+            "Have the step read the secret itself, or put another value in the case."
+        )
 
 
 def judge(core: Core, tx: Tx, run: RunRow, expect: Json) -> Json:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from surefoot import planner
-from surefoot.engine import advance, ending, ledger, undoing, waits
+from surefoot.engine import advance, ending, ledger, undoing, variables, waits
 from surefoot.engine.change import Change
 from surefoot.engine.progress import still_held
 from surefoot.model import values
@@ -14,7 +14,6 @@ from surefoot.model.limits import MAX_THROTTLES
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import ENGINE_STAGES, MID_ATTEMPT_WAITS, Stage, StepState, WaitKind
 from surefoot.model.work import OFFLINE, Claim, Ending, Failed, HandedBack, Outcome, Skipped, Succeeded, Wait
-from surefoot.store import variables
 
 # For a throttle that names no time. It doubles up to the second.
 _THROTTLE_SECONDS, _LONGEST_THROTTLE_SECONDS = 1.0, 60.0
@@ -60,18 +59,18 @@ def finish(change: Change, claim: Claim, outcome: Outcome) -> bool:
 
 
 def _succeed(change: Change, run: RunRow, step: StepRow, claim: Claim, outcome: Succeeded) -> None:
+    assigned = variables.decide(change, claim, outcome.variables) if outcome.variables else {}
+    if isinstance(assigned, Fault):
+        fail(change, run, step, Ending.PERMANENT, assigned)
+        return
     step.output, step.error = change.put(run.root_id, outcome.output), None
     change.close_attempt(step, Ending.SUCCESS, step.output)
     step.stage = Stage.SUCCEEDED
     change.move(run, step, StepState.SUCCESS, "step.succeeded", **({"cached": True} if outcome.cached else {}))
-    if claim.spec.undo is not None and not claim.spec.has_body:
+    if claim.spec.undo is not None and not claim.spec.has_body and not outcome.is_given:
         undoing.remember(change, run, step.id)
-    if outcome.variables:
-        scope = change.run(claim.scope_id)
-        change.log(scope, None, "variables_set", values.encode({"step": step.name, "names": list(outcome.variables)}))
-        for name, text in outcome.variables.items():
-            stored = change.put(run.root_id, text)
-            variables.add(change.tx, scope.id, name, scope.last_event, claim.scope_step_id, stored)
+    if assigned:
+        variables.write(change, claim, assigned)
     if outcome.cached or outcome.cache_as:
         ledger.use_cache(change, claim, outcome)
     advance.after(change, run, step)

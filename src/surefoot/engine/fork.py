@@ -1,13 +1,15 @@
 """A new run that reuses what another has done before a step. The original is only read."""
 
 import graphlib
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from surefoot.engine import ledger, replies, scheduling
+from surefoot.engine import dependent_writes, ledger, replies, scheduling
 from surefoot.engine.change import Change
 from surefoot.engine.control import position_of, set_budget, top_level
 from surefoot.engine.creation import Given, create
+from surefoot.engine.dependent_writes import Writes, given_output
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError
 from surefoot.model.graph import Graph
@@ -15,7 +17,7 @@ from surefoot.model.ids import step_id
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import FAILED_STEP_STATES, StepState
 from surefoot.model.usage import NO_BUDGET, Budget
-from surefoot.store import runs, spend, variables
+from surefoot.store import history, runs, spend
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,15 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
         raise Conflict(f"Run {source.id} is a batch of test cases. Start another with: surefoot case run")
     graph = how.onto or change.graph(source)
     before = {step.name: step for step in change.all_steps(source)}
-    edited = {position_of(graph, name): Given(StepState.SUCCESS, text) for name, text in how.outputs.items()}
+    edited = {position_of(graph, name): text for name, text in how.outputs.items()}
     redo = {position_of(graph, name) for name in how.redo}
     if both := redo & edited.keys():
         raise InputError(f'Step "{graph.steps[min(both)].name}" cannot both be run again and be given a value.')
     kept = _reusable(graph, before, redo | edited.keys())
+    # These steps keep their outputs, and a worker evaluates their `set` again.
+    setting = _setting_again(change, source, graph, before, kept, edited, redo)
+    kept = {at: step for at, step in kept.items() if at not in setting}
+    edited = {at: text for at, text in edited.items() if at not in setting}
     given = {
         at: Given(step.state, change.load(source.id, step.output), change.load(source.id, step.error))
         for at, step in kept.items()
@@ -52,7 +58,7 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
         change,
         graph,
         input,
-        given=given | edited,
+        given=given | {at: Given(StepState.SUCCESS, text) for at, text in edited.items()},
         forked_from=source.id,
         fingerprint=source.fingerprint if how.input is None else values.fingerprint([graph.name, values.decode(input)]),
         priority=source.priority,
@@ -62,7 +68,12 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
         budget_usd=source.budget_usd,
     )
     set_budget(change, run, how.budget)
-    _carry_variables(change, source, run, {step.id: step_id(run.id, at) for at, step in kept.items()})
+    writers = {
+        before[name].id: step_id(run.id, at) for at in {*kept, *edited} if (name := graph.steps[at].name) in before
+    }
+    dependent_writes.carry(change, source, run, writers)
+    for step in change.steps_at(run, setting):
+        dependent_writes.set_again(change, step, setting[step.position])
     # Whoever forks from a step that succeeded wants it to ask again.
     unfinished = [each for each in before.values() if each.state is not StepState.SUCCESS]
     new_ids = {
@@ -86,15 +97,39 @@ def _reusable(graph: Graph, before: Mapping[str, StepRow], changed: set[int]) ->
     return kept
 
 
-def _carry_variables(change: Change, source: RunRow, run: RunRow, new_ids: Mapping[str, str]) -> None:
-    written = [write for write in variables.writes(change.tx, source.id) if write[1] in new_ids]
-    # Numbered below any event of the new run, whose own writes come later.
-    for seq, (name, writer, stored) in enumerate(written, -len(written)):
-        variables.add(change.tx, run.id, name, seq, new_ids[writer], _copied(change, source, run, stored))
-
-
-def _copied(change: Change, source: RunRow, run: RunRow, stored: str) -> str:
-    return change.put(run.id, change.load(source.id, stored) or "null")
+def _setting_again(
+    change: Change,
+    source: RunRow,
+    graph: Graph,
+    before: Mapping[str, StepRow],
+    kept: Mapping[int, StepRow],
+    edited: Mapping[int, str],
+    redo: set[int],
+) -> dict[int, str]:
+    """By position, the outputs of edited steps that have a `set`, and of kept ones that added to a changed total."""
+    found: dict[int, str] = {}
+    settled = {*kept, *edited, *redo, *graph.descendants(redo | edited.keys())}
+    for at, spec in ((at, spec) for at, spec in enumerate(graph.steps) if spec.sets):
+        step = before.get(spec.name)
+        if at in edited and not (step and step.state is StepState.SKIPPED):
+            found[at] = edited[at]
+        elif step and at not in settled and (waiting := history.record(change.tx, step.id, given_output(step))):
+            # The source is itself a fork, and this step has yet to have its turn there.
+            found[at] = change.load(source.id, waiting) or "null"
+    names = {at: graph.steps[at].name for at in {*kept, *edited} - found.keys()}
+    staying, writes = {before[name].id: at for at, name in names.items() if name in before}, Writes(change, source)
+    outdated = writes.outdated({step.id for step in before.values()} - staying.keys())
+    followers = {kept[at].id for at in graph.descendants({staying[id] for id in outdated}) if at in kept} - {*outdated}
+    for id, (first, *_) in outdated.items():
+        at = staying[id]
+        if at not in kept or not writes.can_set_again(graph.steps[at], id, followers):
+            name = graph.steps[at].name
+            raise Conflict(
+                f'Step "{name}" computed variable {first.name} from what a step that is not reused had set, so '
+                f"reusing it would count that twice. Run it again too: --from {shlex.quote(name)}"
+            )
+        found[at] = change.load(source.id, kept[at].output) or "null"
+    return found
 
 
 def _worth(change: Change, source: RunRow, kept: list[StepRow]) -> list[tuple[str, int, int, int, float | None]]:

@@ -151,7 +151,7 @@ def use_cache(change: Change, claim: Claim, outcome: Succeeded) -> None:
         history.replace_record(change.tx, claim.step_id, '["cached"]', claim.attempt, origin)
         return
     key, *markers = outcome.cache_as
-    entry = cache.Entry(key, values.encode(outcome.cached_variables), outcome.output)
+    entry = cache.Entry(key, outcome.cached_variables, outcome.output)
     spent = values.encode(spend.worth(change.tx, [claim.step_id]))
     cache.put(change.tx, entry, claim.graph.name, claim.spec.cache_ttl, spent, claim.step_id)
     for marker in markers:

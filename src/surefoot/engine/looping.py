@@ -1,12 +1,13 @@
 """Loops of child runs: starting one, keeping it topped up, and reading what it gave."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from surefoot.engine import deadlock, ending, progress, replies, retry, undoing
 from surefoot.engine.change import Change
 from surefoot.engine.creation import create
-from surefoot.engine.outputs import load, outputs_of
-from surefoot.model import values
+from surefoot.engine.outputs import load, stored_outputs
+from surefoot.model import tags, values
 from surefoot.model.errors import ChildFailed, Fault, PermanentError
 from surefoot.model.graph import Graph
 from surefoot.model.ids import loop_prefix
@@ -136,8 +137,8 @@ def child_ended(change: Change, child: RunRow, parent: RunRow) -> None:
     change.stir(loop)
 
 
-def gather(core: "Core", tx: Tx, loop: LoopRow, claim: Claim) -> Round:
-    """Raises ChildFailed if a child cut the loop short."""
+def gather(core: "Core", tx: Tx, loop: LoopRow, claim: Claim, read: Callable[[str | None], Any]) -> Round:
+    """`read` turns a stored output into its value. Raises ChildFailed if a child cut the loop short."""
     if loop.cause is not None:
         (child,) = runs.by_ids(tx, [loop.cause])
         error = _error(tx, child)
@@ -147,7 +148,8 @@ def gather(core: "Core", tx: Tx, loop: LoopRow, claim: Claim) -> Round:
     if loop.halted:
         raise ChildFailed("Its child runs were stopped before they had all finished.")
     children = runs.of_loop(tx, loop.id)
-    outputs = outputs_of(core, tx, [child for child in children if child.state is RunState.FINISHED])
+    stored = stored_outputs(core, tx, [child for child in children if child.state is RunState.FINISHED])
+    outputs = {id: tags.container({name: read(text) for name, text in each.items()}) for id, each in stored.items()}
     name = claim.spec.name if claim.spec.has_body else None
     results = [
         (None, _error(tx, child))

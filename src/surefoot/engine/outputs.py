@@ -19,17 +19,23 @@ def load(tx: Tx, root_id: str, stored: str | None) -> Any:
     return values.decode(large_values.get(tx, root_id, stored))
 
 
-def outputs_of(core: "Core", tx: Tx, finished: Sequence[RunRow]) -> dict[str, dict[str, Any]]:
-    """By run: the value of each successful step that nothing depends on."""
-    outputs: dict[str, dict[str, Any]] = {run.id: {} for run in finished}
+def stored_outputs(core: "Core", tx: Tx, finished: Sequence[RunRow]) -> dict[str, dict[str, str | None]]:
+    """By run: the text of each successful step that nothing depends on."""
+    outputs: dict[str, dict[str, str | None]] = {run.id: {} for run in finished}
     leaves = [step_id(run.id, position) for run in finished for position in core.graph(tx, run.version).leaves]
     for leaf in sorted(steps.by_ids(tx, leaves), key=lambda step: step.id) if leaves else ():
         if leaf.state is StepState.SUCCESS:
-            outputs[leaf.run_id][leaf.name] = load(tx, leaf.root_id, leaf.output)
+            outputs[leaf.run_id][leaf.name] = large_values.get(tx, leaf.root_id, leaf.output)
     return outputs
 
 
-def output_at_hand(change: "Change", run: RunRow) -> dict[str, Any] | None:
+def outputs_of(core: "Core", tx: Tx, finished: Sequence[RunRow]) -> dict[str, dict[str, Any]]:
+    """As they are shown."""
+    found = stored_outputs(core, tx, finished)
+    return {id: {name: values.decode(text) for name, text in output.items()} for id, output in found.items()}
+
+
+def output_at_hand(change: "Change", run: RunRow) -> dict[str, str | None] | None:
     """Of a run that this committed change finished, unless some of it would have to be read."""
     if run.state is not RunState.FINISHED or not (graph := change.core.known_graph(run.version)):
         return None
@@ -39,5 +45,5 @@ def output_at_hand(change: "Change", run: RunRow) -> dict[str, Any] | None:
         if leaf is None or large_values.is_reference(leaf.output):
             return None
         if leaf.state is StepState.SUCCESS:
-            output[leaf.name] = values.decode(leaf.output)
+            output[leaf.name] = leaf.output
     return output

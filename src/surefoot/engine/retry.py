@@ -4,8 +4,9 @@ from surefoot import planner
 from surefoot.engine import advance, undoing
 from surefoot.engine.change import Change
 from surefoot.engine.control import top_level
+from surefoot.engine.dependent_writes import Writes, set_again
 from surefoot.model.errors import Conflict
-from surefoot.model.records import RunRow
+from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import FAILED_STEP_STATES, REOPENED_BY_RETRY, RunState, Stage, StepState
 from surefoot.store import variables
 
@@ -23,7 +24,8 @@ def reopen(change: Change, run: RunRow) -> None:
     run.ending = run.error = run.submitter = run.recalled = None
     change.move(run, None, RunState.RUNNING, "retried", **change.by())
     # What was computed from an undone step is out of date.
-    stale = graph.descendants({step.position for step in steps if step.undone})
+    undone = {step.position for step in steps if step.undone}
+    stale, summing = _stale(change, run, steps, undone) if undone else (set(), {})
     if stale:
         variables.remove_written_by(change.tx, run.id, [steps[position].id for position in stale])
     resolved = {}
@@ -40,8 +42,25 @@ def reopen(change: Change, run: RunRow) -> None:
             step.attempts_forgiven, step.turn_at, step.stage, step.output = step.attempts, None, None, None
             step.undoing = step.undone = False
             step.reopened += 1
+            if step.position in summing:
+                set_again(change, step, summing[step.position])
             change.move(run, step, StepState.PENDING, "step.reopened")
             continue
         resolved[step.position] = step.state
     advance.carry_out(change, run, planner.from_states(graph, resolved))
     change.unsettle(run)
+
+
+def _stale(change: Change, run: RunRow, steps: list[StepRow], undone: set[int]) -> tuple[set[int], dict[int, str]]:
+    """The steps to reopen; and of those that only added to a variable with `set`, the outputs, which still stand."""
+    graph, positions = change.graph(run), {step.id: step.position for step in steps}
+    following, summing, writes = graph.descendants(undone), set[int](), Writes(change, run)
+    while more := {positions[id] for id in writes.outdated({steps[at].id for at in following | summing})}:
+        summing |= more
+        following |= graph.descendants(more)
+    outputs = {
+        at: change.load(run.root_id, steps[at].output) or "null"
+        for at in summing - following
+        if steps[at].state is StepState.SUCCESS and writes.can_set_again(graph.steps[at], steps[at].id)
+    }
+    return following | summing, outputs

@@ -1,5 +1,6 @@
 """Compensation: what a run has done is undone one thing at a time, newest first."""
 
+from surefoot.engine import dependent_writes
 from surefoot.engine.change import Change
 from surefoot.model import values
 from surefoot.model.errors import Fault
@@ -7,7 +8,7 @@ from surefoot.model.ids import loop_prefix
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import Recall, RunState, Stage, StepState
 from surefoot.model.work import Ending
-from surefoot.store import history, undos, variables
+from surefoot.store import history, undos
 
 _FAILURES_NAMED = 20
 
@@ -52,7 +53,7 @@ def done(change: Change, run: RunRow, step: StepRow) -> None:
 
 
 def _take_back(change: Change, run: RunRow, step: StepRow) -> None:
-    variables.remove_written_by(change.tx, run.id, [step.id])
+    dependent_writes.take_back(change, run, step)
     step.undone, step.output, step.stage = True, None, None
     change.move(run, step, StepState.CANCELED, "step.undone")
 

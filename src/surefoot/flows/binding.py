@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from surefoot.flows.signatures import Parameter, Signature
-from surefoot.model import values
+from surefoot.model import tags, values
+from surefoot.model.conversion import fit
 from surefoot.model.errors import PermanentError, did_you_mean
 from surefoot.model.graph import COMPUTED
-from surefoot.model.hints import fit
 from surefoot.model.work import Scope
 
 
@@ -50,7 +50,7 @@ class Callee:
                     yield name, str(error)
         for name in (name for name, each in wanted.items() if self.is_kind and each.required and name not in given):
             yield "", f'{what} needs the argument "{name}" in with.'
-        yield from getattr(self.signature.fn, "check", lambda _: ())(given)
+        yield from getattr(self.signature.fn, "check", lambda _: ())(tags.untagged(given))
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +59,11 @@ class Bound:
     edges: Mapping[str, str]  # by parameter, the step whose output it gets
     inputs: frozenset[str]
     takes_loop_names: bool
+    input_is_validated: bool  # by the flow's own model, whose validators must not run again
 
     def arguments(self, scope: Scope, given: Mapping[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
-        return self.signature.arguments(scope, given, self.edges, more if self.takes_loop_names else {}, self.inputs)
+        more = more if self.takes_loop_names else {}
+        return self.signature.arguments(scope, given, self.edges, more, self.inputs, self.input_is_validated)
 
     def __call__(self, scope: Scope, more: Mapping[str, Any], given: Mapping[str, Any] | None = None) -> Any:
         return self.signature.call(scope, self.arguments(scope, given or {}, more))

@@ -2,13 +2,15 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from surefoot.flows import kinds, loops
 from surefoot.flows.binding import Bound, Callee
 from surefoot.flows.definition import Definition
 from surefoot.flows.source_hash import source_hash
-from surefoot.model import values
+from surefoot.model import tags, values
+from surefoot.model.conversion import Unfaithful, convert
 from surefoot.model.errors import PermanentError
 from surefoot.model.graph import COMPUTED, OWN_KEY, StepSpec
 from surefoot.model.work import Guard, Scope, StepCode
@@ -35,11 +37,11 @@ def code_for(
 
 def _render(written: Any, scope: Scope, more: Names) -> Any:
     from surefoot.flows.expressions import render
-    from surefoot.flows.names import supplied
+    from surefoot.flows.names import supplied, variables
 
     if scope.template_names is None:
         scope.template_names = supplied(scope)
-    return render(written, {**scope.template_names, **more}, scope.claim.spec.name)
+    return render(written, {**scope.template_names, "vars": variables(scope), **more}, scope.claim.spec.name)
 
 
 class _Builder:
@@ -48,17 +50,32 @@ class _Builder:
 
     def step(self, child: Callable[[str], Definition | None]) -> StepCode:
         spec = self._spec
-        when, sets = self._expression("when", spec.when), self._written("set", values.decode(spec.sets))
-        code = self._loop(child) if spec.loops or spec.child else self._call("use", spec.use, values.decode(spec.args))
+        when = self._expression("when", spec.when)
+        sets = {name: self._written("set", each) for name, each in (values.unpack(spec.sets) or {}).items()}
+        code = self._loop(child) if spec.loops or spec.child else self._call("use", spec.use, values.unpack(spec.args))
         return dataclasses.replace(
             code,
             when=when and (lambda scope: when(scope, {})),
             guards=self._guards() if spec.is_guarded else None,
-            sets=None if spec.sets is None else lambda scope, output: _set(sets, scope, output),
+            sets={str(name): partial(_set, each) for name, each in sets.items()} or None,
+            check_output=self._check_output,
         )
 
+    def _check_output(self, output: Any, what: str) -> None:
+        spec, definition = self._spec, self._definition
+        today = definition.graph.steps[definition.graph.positions[spec.name]] if spec.name in definition.names else spec
+        if today.for_each is not None and spec.for_each is None:  # this is one item of the loop
+            output = tags.container([tags.container({"output": output}) if today.collect else output])
+        for hint in definition.receivers.get(spec.name, ()):
+            try:
+                convert(output, hint, what)
+            except Unfaithful:
+                raise
+            except PermanentError:
+                continue  # a wrong hint is the other step's fault, and mending that keeps this output
+
     def undo(self) -> StepCode:
-        written = values.decode(self._spec.undo)
+        written = values.unpack(self._spec.undo)
         code = self._call("undo", written["use"], written["with"])
         return dataclasses.replace(code, cache_basis=None, reads=True)
 
@@ -92,11 +109,11 @@ class _Builder:
         return StepCode(call, callee.signature.is_async, reads=bool(written), cache_basis=basis if spec.cache else None)
 
     def _loop(self, find: Callable[[str], Definition | None]) -> StepCode:
-        spec, items = self._spec, values.decode(self._spec.for_each)
+        spec, items = self._spec, values.unpack(self._spec.for_each)
         child = find(spec.child) if spec.child else None
         if spec.child and child is None:
             raise _NoCode
-        written = values.decode(spec.args)
+        written = values.unpack(spec.args)
         loop = loops.Loop(
             spec,
             child,
@@ -140,10 +157,10 @@ class _Builder:
     def _written(self, option: str, written: Any) -> Evaluator:
         if written == COMPUTED:
             return self._bind(option, self._callee(option, None), None)
-        text = values.encode(written)
+        text = values.pack(written)
         if "{{" in text or "{%" in text:
             return lambda scope, more: _render(written, scope, more)
-        return lambda scope, more: values.decode(text)
+        return lambda scope, more: values.unpack(text)
 
     def _callee(self, option: str, use: str | None) -> Callee:
         today = self._definition.callees.get(self._spec.name, {}).get(option)
@@ -160,17 +177,18 @@ class _Builder:
         spec, edges, inputs = self._spec, {}, set()
         for parameter in callee.free(written, ()):
             name = parameter.name
+            if self._definition.keeps_default(parameter):
+                continue
             if name in spec.after or name in spec.sees or (option == "undo" and name == spec.name):
                 edges[name] = name
             elif parameter.required and name in self._definition.names and name not in (spec.name, *_LOOP_NAMES):
                 raise _NoCode
             else:
                 inputs.add(name)
-        return Bound(callee.signature, edges, frozenset(inputs), takes_loop_names=not callee.is_kind)
+        return Bound(callee.signature, edges, frozenset(inputs), not callee.is_kind, self._definition.has_input_model)
 
 
 def _set(sets: Evaluator, scope: Scope, output: Any) -> Any:
-    scope.template_names = None  # the function may have set variables since they were last read
     return sets(scope, {"result": output})
 
 

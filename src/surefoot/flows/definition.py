@@ -1,5 +1,6 @@
 """A flow as declared, in Python or YAML: checked whole, and made into a graph."""
 
+import contextlib
 import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import Any
 
 from surefoot.flows import inputs, kinds
 from surefoot.flows.binding import Callee
+from surefoot.flows.defaults import Defaults
 from surefoot.flows.options import Declared
 from surefoot.flows.schedules import read_schedules
 from surefoot.flows.signatures import Parameter, Signature, read_signature
@@ -54,10 +56,13 @@ class Definition:
         self.children = {step.child.name: step.child for step in declaration.steps if step.child is not None}
         self.schemas = list(declaration.schemas)
         self.has_functions = any(step.functions for step in declaration.steps)
+        self.has_input_model = hasattr(declaration.input, "model_fields")
+        self.receivers: dict[str, list[Any]] = defaultdict(list)  # by step, the hints of those who take its output
         self._inputs: dict[str, list[tuple[str, Parameter]]] = defaultdict(list)
         self._signatures: dict[int, Signature] = {}  # one function often serves thousands of steps
         self._flaws = list(declaration.flaws)
         self._schema = inputs.schema_of(declaration.input, self._flaws)
+        self._defaults = Defaults(self._python_functions())
         specs = tuple(map(self._connect, declaration.steps))
         schema = None if self._schema is None else values.encode(self._schema)
         self.graph = Graph(declaration.name, specs, schema, self._variables())
@@ -67,11 +72,17 @@ class Definition:
         if self._flaws:
             raise InputError(f'Flow "{declaration.name}" is not valid:', declaration.describe(self._flaws))
 
+    def _python_functions(self) -> Iterator[tuple[str, Signature]]:
+        for step in self._declaration.steps:
+            for fn in step.functions.values():
+                with contextlib.suppress(ValueError):  # it is reported when the step is connected
+                    yield step.spec.name, self.callee(fn).signature
+
     def _variables(self) -> str | None:
         given = self._declaration.variables
         try:
             if isinstance(given, Mapping | None):
-                return values.encode(given, "variables") if given else None
+                return values.pack(given, "variables") if given else None
             self._flaws.append(Flaw("variables must map names to their first values.", "variables"))
         except UnstorableValue as error:
             self._flaws.append(Flaw(str(error), "variables"))
@@ -87,9 +98,9 @@ class Definition:
         return Callee(self._signatures[id(fn)], use, kinds.is_kind(use))
 
     def _connect(self, step: Declared) -> StepSpec:
-        spec, undo = step.spec, values.decode(step.spec.undo) or {}
+        spec, undo = step.spec, values.unpack(step.spec.undo) or {}
         self._flaws += step.flaws
-        written = {"use": values.decode(spec.args), "undo": undo.get("with")}
+        written = {"use": values.unpack(spec.args), "undo": undo.get("with")}
         named = {option: use for option, use in (("use", spec.use), ("undo", undo.get("use"))) if use}
         edges: list[str] = []
         self.callees[spec.name] = {}
@@ -121,10 +132,14 @@ class Definition:
         fields = inputs.fields_of(self._declaration.input)
         for parameter in free:
             name = parameter.name
-            if name in self.names and name != spec.name:
-                yield name
-            elif option == "undo" and name == spec.name:
+            if self.keeps_default(parameter):
                 continue
+            if name in self.names and (name != spec.name or option == "undo"):
+                if parameter.hint not in self.receivers[name]:
+                    self.receivers[name].append(parameter.hint)
+                if name == spec.name:
+                    continue
+                yield name
             else:
                 self._inputs[name].append((spec.name, parameter))
                 if fields is not None and parameter.required and name not in fields:
@@ -137,6 +152,11 @@ class Definition:
                     usable(parameter.hint)
             except UnusableHint as error:
                 self._flaws.append(step_flaw(spec.name, f'"{name}": {error}', option))
+
+    def keeps_default(self, parameter: Parameter) -> bool:
+        """Then nothing from the run replaces its default, which is a value that was bound into the step."""
+        bound = self._defaults.bound_in_a_loop if parameter.name in self.names else self._defaults.differing
+        return not parameter.required and parameter.name in bound
 
     def _template_flaws(self) -> Iterator[Flaw]:
         if written := [spec for spec in self.graph.steps if spec.may_have_templates]:
@@ -155,10 +175,21 @@ class Definition:
         """For a form, or a tool's description."""
         return self._schema or inputs.described(self._declaration.input, self._inputs)
 
+    def stored_input(self, given: dict[str, Any]) -> str:
+        return inputs.to_stored(self.check_input(given), given if self.has_input_model else {})
+
+    def check_changes(self, stored: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+        """For an input that has been checked before, perhaps by an earlier version of the flow."""
+        if self.has_input_model:
+            return inputs.check_again(self._declaration.name, self._declaration.input, stored, changes)
+        return self.check_input(stored | changes)
+
     def check_input(self, given: dict[str, Any]) -> dict[str, Any]:
         name, declared = self._declaration.name, self._declaration.input
+        if declared is None and (faults := list(self._defaults.faults(given.keys() - self._inputs.keys()))):
+            raise InputError(f'The input of flow "{name}" is not valid:', faults)
         if self._schema is not None:
             return inputs.check_against_schema(name, self._schema, given)
-        if hasattr(declared, "model_fields"):
+        if self.has_input_model:
             return inputs.check_against_model(name, declared, given)
         return inputs.check_against_parameters(name, self._inputs, given)

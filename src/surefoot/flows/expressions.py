@@ -9,6 +9,7 @@ from jinja2 import Template, TemplateSyntaxError, meta, nodes
 from jinja2.visitor import NodeTransformer
 
 from surefoot.flows.sandbox import MAX_TURNS, SANDBOX, plain, turns_left
+from surefoot.model import tags
 from surefoot.model.errors import PermanentError
 from surefoot.model.limits import MAX_VALUE_BYTES
 
@@ -110,9 +111,9 @@ def templates_in(value: Any, *path: str | int) -> Iterator[tuple[tuple[str | int
 def render(value: Any, names: Mapping[str, Any], step: str) -> Any:
     """What a template gives is never rendered again, so a run's text stays text."""
     if isinstance(value, dict):
-        return {key: render(each, names, step) for key, each in value.items()}
+        return tags.container({key: render(each, names, step) for key, each in value.items()}, like=value)
     if isinstance(value, list):
-        return [render(each, names, step) for each in value]
+        return tags.container([render(each, names, step) for each in value], like=value)
     if not (isinstance(value, str) and is_template(value)):
         return value
     try:

@@ -2,38 +2,74 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from surefoot.flows.signatures import Parameter
-from surefoot.model import values
+from surefoot.model import tags, values
+from surefoot.model.conversion import Unfaithful, check
 from surefoot.model.errors import Flaw, InputError, UnstorableValue, did_you_mean
-from surefoot.model.hints import NO_HINT, adapter, faults_of
+from surefoot.model.hints import NO_HINT
 
+_CHANGED = "changed"
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 
 
 def plain_input(flow: str, given: object) -> dict[str, Any]:
+    """As tagged JSON."""
     try:
-        plain = values.decode(values.encode({} if given is None else given, "The input"))
+        plain = values.unpack(values.pack({} if given is None else given, "The input"))
     except UnstorableValue as error:
         raise InputError(str(error)) from None
     if not isinstance(plain, dict):
-        raise InputError(f'The input of flow "{flow}" must be a JSON object, not {type(plain).__name__}.')
+        raise InputError(f'The input of flow "{flow}" must be a JSON object, not {tags.json_type(plain).__name__}.')
     return plain
 
 
 def check_against_model(flow: str, model: Any, given: dict[str, Any]) -> dict[str, Any]:
     """Defaults are filled in now, so that every attempt sees the same ones."""
-    from pydantic import ValidationError
-
     try:
-        checked = model.model_validate(given, strict=False, by_alias=True, by_name=True)
-    except ValidationError as error:
-        raise _invalid(flow, list(faults_of(error))) from None
+        checked, faults = check(given, model, "The input")
+    except Unfaithful as error:
+        raise _invalid(flow, [str(error)]) from None
     except Exception as error:
         raise _invalid(flow, [f"{model.__name__} raised {type(error).__name__}: {error}"]) from error
+    if faults:
+        raise _invalid(flow, faults)
     return plain_input(flow, dict(iter(checked)))
+
+
+def check_again(flow: str, model: Any, stored: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A stored input with changes. What is not changed has passed the model's validators, and must stay as it is."""
+    if not changes and model.model_fields.keys() <= stored.keys():
+        return stored
+    after = check_against_model(flow, model, tags.container(stored | changes))
+    try:
+        before = check_against_model(flow, model, stored)
+    except InputError:
+        before = after  # the changes are what make it valid
+    kept = {
+        name: stored[name] for name in after if name in stored and name not in changes and before[name] == after[name]
+    }
+    twice = [name for name in stored if name in after and name not in changes and before[name] != stored[name]]
+    if twice and (model.__pydantic_decorators__.model_validators or any(name not in kept for name in twice)):
+        reason = f"{model.__name__} would change it twice, and compute from that. Give it again, as you first did."
+        raise _invalid(flow, [f"{name}: {reason}" for name in twice])
+    return after | kept
+
+
+def to_stored(checked: dict[str, Any], given: Mapping[str, Any], also: Iterable[str] = ()) -> str:
+    """With the names that checking has changed, so that nobody sets one later without the same check."""
+    try:
+        text = values.pack(checked, "The input")
+    except UnstorableValue as error:
+        raise InputError(str(error)) from None
+    changed = {name for name in given if name in checked and checked[name] != given[name]}
+    return values.join(text, {_CHANGED: sorted({*changed, *also})}) if changed or also else text
+
+
+def changed_by_checking(stored: str) -> list[str]:
+    return list(values.split(stored)[1].get(_CHANGED, ()))
 
 
 def fields_of(declared: Any) -> Collection[str] | None:
@@ -59,7 +95,7 @@ def schema_of(declared: Any, flaws: list[Flaw]) -> dict[str, Any] | None:
     for name, written in _properties(declared).items():
         schema = {"type": written} if isinstance(written, str) else {} if written is None else written
         if isinstance(schema, Mapping):
-            schema = dict(schema)
+            schema = _as_typed(dict(schema))
             is_required = schema.pop("required") if isinstance(schema.get("required"), bool) else True
             required += [name] if is_required and "default" not in schema else []
         if fault := _schema_fault(schema):
@@ -68,6 +104,18 @@ def schema_of(declared: Any, flaws: list[Flaw]) -> dict[str, Any] | None:
     if _is_whole_schema(declared):
         required = [name for name in properties if name in declared.get("required", ())]
     return {"type": "object", "properties": properties, "required": required}
+
+
+def _as_typed(schema: dict[str, Any]) -> dict[str, Any]:
+    """Under `type: string`, a default or a choice that YAML read as a number is the text that was typed."""
+
+    def text(value: Any) -> Any:
+        return str(value) if tags.json_type(value) in (int, float) else value
+
+    if schema.get("type") == "string":
+        schema |= {name: text(schema[name]) for name in ("default", "const") if name in schema}
+        schema |= {"enum": list(map(text, schema["enum"]))} if isinstance(schema.get("enum"), list) else {}
+    return schema
 
 
 def _schema_fault(schema: Any) -> str | None:
@@ -159,17 +207,16 @@ def _check_value(name: str, parameters: list[Parameter], checked: dict[str, Any]
         value = checked[name]
         if hint in (NO_HINT, Any, type(value)) or (value is None and all(each.default is None for each in parameters)):
             continue
-        from pydantic import ValidationError
-
         try:
-            converted = adapter(hint).validate_python(value, strict=False)
-        except ValidationError as error:
-            faults += faults_of(error, name)
+            converted, found = check(value, hint, f'Input "{name}"', name)
+        except Unfaithful as error:
+            faults.append(str(error))
         except Exception as error:
             faults.append(f"{name}: checking it raised {type(error).__name__}: {error}")
         else:
+            faults += found
             # These hints convert nothing later on, so "3" for an int must be stored as 3.
-            if hint in (int, float, bool) and (hint, type(value)) != (float, int):
+            if not found and hint in (int, float, bool) and (hint, type(value)) != (float, int):
                 checked[name] = converted
     return faults
 

@@ -1,7 +1,8 @@
 """The names that templates can use: checked when a flow loads, and supplied when a step runs."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -25,7 +26,30 @@ class _Any:
         raise TypeError("secrets cannot be listed")
 
 
+def _missing(kind: str, known: Callable[[], Iterable[str]]) -> Callable[[str], str]:
+    return lambda name: f'there is no {kind} "{name}".{did_you_mean(name, known())}'.rstrip("?")
+
+
+def variables(scope: Scope) -> Names:
+    return Names(lambda: _Variables(scope), scope.variable, _missing("variable", scope.variable_names))
+
+
+@dataclass(frozen=True)
+class _Variables:
+    scope: Scope
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.scope.has_variable(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.scope.variable_names())
+
+    def __len__(self) -> int:
+        return len(self.scope.variable_names())
+
+
 def supplied(scope: Scope) -> dict[str, Any]:
+    """All but `vars`, which changes while a step runs. These keep what they have fetched."""
     claim = scope.claim
 
     @cache
@@ -34,9 +58,6 @@ def supplied(scope: Scope) -> dict[str, Any]:
         found = graph.ancestors(graph.positions[claim.spec.name])
         own = [claim.spec.name] if claim.row.undoing else []
         return dict.fromkeys([*(graph.steps[at].name for at in sorted(found)), *own])
-
-    def missing(kind: str, known: Any) -> Any:
-        return lambda name: f'there is no {kind} "{name}".{did_you_mean(name, known())}'.rstrip("?")
 
     class Earlier:
         """Most look-ups are of a direct predecessor, and need no walk of the graph."""
@@ -50,13 +71,12 @@ def supplied(scope: Scope) -> dict[str, Any]:
         def __len__(self) -> int:
             return len(earlier())
 
-    inputs, variables = cache(scope.input_names), scope.variables
+    inputs = cache(scope.input_names)
     tick = scope.context.scheduled_for
     return {
-        "input": Names(inputs, lambda name: scope.input_named(name, shared=True)[0], missing("input", inputs)),
-        "steps": Names(Earlier, lambda name: scope.output_of(name, shared=True), missing("earlier step", earlier)),
-        "errors": Names(Earlier, scope.error_of, missing("earlier step", earlier)),
-        "vars": Names(variables, lambda name: variables()[name], missing("variable", variables)),
+        "input": Names(inputs, lambda name: scope.input_named(name, shared=True)[0], _missing("input", inputs)),
+        "steps": Names(Earlier, lambda name: scope.output_of(name, shared=True), _missing("earlier step", earlier)),
+        "errors": Names(Earlier, scope.error_of, _missing("earlier step", earlier)),
         "secrets": Names(_Any, scope.secret),
         "run": {"id": claim.scope_id, "scheduled_for": tick and tick.isoformat()},
     }

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from surefoot.model import values
+from surefoot.model import tags, values
 from surefoot.model.errors import Flaw, UnstorableValue, did_you_mean
 from surefoot.model.graph import COMPUTED, OWN_KEY, StepSpec
 from surefoot.model.validation import step_flaw
@@ -72,7 +72,7 @@ class _Reader:
         given = self._options
         for key in (key for key in given if key not in OPTIONS):
             self._refuse(key, unknown_key(key, OPTIONS))
-        fields = {name: given[name] for name in _AS_WRITTEN if name in given}
+        fields = {name: tags.untagged(given[name]) for name in _AS_WRITTEN if name in given}
         after, catch = self._names("after"), self._names("catch")
         if both := set(after) & set(catch):
             self._refuse("catch", f'"{min(both)}" is in both after and catch, and one edge cannot be both.')
@@ -144,7 +144,7 @@ class _Reader:
         if callable(given) and option in ("with", "for_each"):
             given = self._text(option, given)
         try:
-            return None if given is None else values.encode(given, option)
+            return None if given is None else values.pack(given, option)
         except UnstorableValue as error:
             self._refuse(option, str(error))
             return None
@@ -172,9 +172,10 @@ class _Reader:
         fields: dict[str, Any] = {"single_flight": self._text("single_flight", given.get("single_flight"))}
         for option, known in (("limit", ("key", "max")), ("rate", ("key", "max", "per"))):
             if option in given:
-                written = {"max": given[option]} if type(given[option]) is int and option == "limit" else given[option]
+                is_bare = tags.json_type(given[option]) is int and option == "limit"
+                written = {"max": given[option]} if is_bare else given[option]
                 parts = self._parts(option, written, known, known[1:])
-                fields |= {f"{option}_{name}": parts.get(name) for name in known}
+                fields |= {f"{option}_{name}": tags.untagged(parts.get(name)) for name in known}
                 fields[f"{option}_key"] = self._text(option, parts.get("key")) or OWN_KEY
         return fields
 
@@ -182,4 +183,4 @@ class _Reader:
         given = self._options.get("cache", False)
         parts = {} if isinstance(given, bool) else self._parts("cache", given, ("ttl", "version"))
         version = None if parts.get("version") is None else str(parts["version"])
-        return {"cache": given is not False, "cache_ttl": parts.get("ttl"), "cache_version": version}
+        return {"cache": given is not False, "cache_ttl": tags.untagged(parts.get("ttl")), "cache_version": version}

@@ -11,6 +11,7 @@ from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from surefoot.model import tags
 from surefoot.model.limits import MAX_ITEMS, MAX_VALUE_BYTES
 
 # Turns of all `for` loops, and calls, in one template. Nothing can interrupt one that runs away.
@@ -182,17 +183,17 @@ def as_text(value: Any) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """A copy in JSON's types. What a template reads is shared with other steps."""
-    if value is None or isinstance(value, int | float):
+    """A copy in JSON's types, with its tags. What a template reads is shared with other steps."""
+    if value is None or isinstance(value, int | float) or tags.json_type(value) is str:
         return value
     if isinstance(value, str):
         return str(value)
     if isinstance(value, Undefined):
         value._fail_with_undefined_error()
     if isinstance(value, Mapping):
-        return {key: plain(each) for key, each in value.items()}
+        return tags.container({key: plain(each) for key, each in value.items()}, like=value)
     if hasattr(value, "__iter__") and not isinstance(value, bytes):
-        return [plain(each) for each in value]
+        return tags.container([plain(each) for each in value], like=value)
     if callable(value):
         raise TypeError(f'there is no key "{getattr(value, "__name__", "")}" here, only a method of that name')
     raise TypeError(f"it gives a {type(value).__name__}, which is not JSON")

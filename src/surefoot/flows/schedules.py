@@ -25,7 +25,7 @@ def read_schedules(
         cron, zone = str(parts.get("cron") or ""), str(parts.get("timezone") or "UTC")
         try:
             next_tick(cron, zone, time.time())
-            schedules.append(Schedule(cron, zone, values.encode(check_input(plain_input("", parts.get("input"))))))
+            schedules.append(Schedule(cron, zone, values.pack(check_input(plain_input("", parts.get("input"))))))
         except ValueError as error:
             flaws.append(Flaw(f"schedule: {error}", *path))
         except InputError as error:

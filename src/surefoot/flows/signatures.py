@@ -7,7 +7,9 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from surefoot.model.hints import NO_HINT, convert, fit, resolve
+from surefoot.model import tags
+from surefoot.model.conversion import convert, convert_input, convert_item, fit
+from surefoot.model.hints import NO_HINT, resolve
 from surefoot.model.work import Scope
 
 
@@ -39,19 +41,20 @@ class Signature:
         edges: Mapping[str, str],
         more: Mapping[str, Any],
         inputs: Container[str],
+        input_is_validated: bool,
     ) -> dict[str, Any]:
         """Each parameter gets what was given for it, or a name of the loop, or a step's output, or the run's input."""
-        found = dict(given)
+        found = {name: tags.untagged(value) for name, value in given.items()}
         for parameter in self.parameters:
             name, hint = parameter.name, parameter.hint
             if name in given:
                 found[name] = fit(given[name], hint, f'Argument "{name}" of step "{scope.claim.spec.name}"')
             elif name in more:
-                found[name] = convert(more[name], hint, f'"{name}"')
+                found[name] = (convert_item if name == "item" else convert)(more[name], hint, f'"{name}"')
             elif name in edges:
                 found[name] = convert(scope.output_of(edges[name]), hint, f'The output of step "{edges[name]}"')
             elif name in inputs and (value := scope.input_named(name)):
-                found[name] = convert(value[0], hint, f'Input "{name}"')
+                found[name] = (convert if input_is_validated else convert_input)(value[0], hint, f'Input "{name}"')
         return found
 
     def call(self, scope: Scope, arguments: dict[str, Any]) -> Any:

@@ -7,6 +7,8 @@ from typing import Any
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from surefoot.model import tags
+
 Path = tuple[str | int, ...]
 
 # The parser is pure Python, and reads about this much in half a minute.
@@ -106,7 +108,10 @@ def _scalar(node: Node) -> Any:
         return {"true": True, "false": False}.get(text.lower(), None if kind == "null" else text)
     if kind in ("int", "float") and (number := _NUMBER.fullmatch(text)):
         digits = text.replace("_", "")
-        return int(digits) if number["fraction"] == "" else float(digits) if math.isfinite(float(digits)) else text
+        value = int(digits) if number["fraction"] == "" else float(digits)
+        if math.isfinite(value):
+            # Only the parameter that gets it can say whether 2.10 is a number or a version.
+            return value if repr(value) == text else tags.tagged(value, (tags.Kind.WRITTEN, text))
     return text
 
 

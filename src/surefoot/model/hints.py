@@ -1,4 +1,4 @@
-"""Plain JSON back to the types that hints name. Pydantic is loaded only when a hint needs it."""
+"""Reading type hints. Pydantic is loaded only when a hint needs it."""
 
 import inspect
 import typing
@@ -39,22 +39,22 @@ def return_hint(fn: Callable[..., Any]) -> Any:
 
 
 @lru_cache(maxsize=1024)
-def _cached_adapter(hint: Any) -> "TypeAdapter[Any]":
+def _cached_adapter(hint: Any) -> "TypeAdapter[Any] | None":
     from pydantic import PydanticUserError, TypeAdapter
 
     try:
         made: TypeAdapter[Any] = TypeAdapter(hint)
         made.rebuild()
     except (PydanticUserError, NameError) as error:
-        # Pydantic cannot read typing.TypedDict before Python 3.12, and its value is plain JSON already.
         if getattr(error, "code", None) == "typed-dict-version":
-            return TypeAdapter(Any)
+            return None
         reason = str(error).partition("\n")[0].partition(". ")[0]
         raise UnusableHint(f"JSON cannot be converted to the type {hint!r}: {reason}.") from None
     return made
 
 
-def adapter(hint: Any) -> "TypeAdapter[Any]":
+def adapter(hint: Any) -> "TypeAdapter[Any] | None":
+    """None for a hint that holds a typing.TypedDict, which Pydantic cannot read before Python 3.12."""
     try:
         hash(hint)
     except TypeError:
@@ -73,31 +73,7 @@ def usable(hint: Any) -> Any:
     return hint
 
 
-def convert(plain: Any, hint: Any, what: str) -> Any:
-    """None stays None: it is what a skipped step gives."""
-    return plain if plain is None or is_plain(hint) else _validate(plain, hint, what)
-
-
-def fit(written: Any, hint: Any, what: str) -> Any:
-    """Like `convert`, for what a person wrote or a template gave: there, 3 and "3" are easily mixed up."""
-    if hint in (NO_HINT, Any, object, type(written)):
-        return written
-    if type(written) in (int, float) and hint in (str, str | None):
-        return str(written)
-    return _validate(written, hint, what)
-
-
-def _validate(plain: Any, hint: Any, what: str) -> Any:
-    from pydantic import ValidationError
-
-    try:
-        # Not strict, whatever the model says: stored dates and decimals are text.
-        return adapter(hint).validate_python(plain, strict=False, by_alias=True, by_name=True)
-    except ValidationError as error:
-        raise PermanentError(f"{what} does not fit its type hint: {'; '.join(faults_of(error))}") from None
-
-
-def faults_of(error: "ValidationError", *root: str) -> Iterator[str]:
+def faults_of(error: "ValidationError", *root: object) -> Iterator[str]:
     """Never with the value itself, which may be large or secret."""
     for fault in error.errors(include_url=False, include_input=False):
         where = ".".join(map(str, (*root, *fault["loc"])))

@@ -1,8 +1,8 @@
 """What passes between a worker and the engine: a claim going out, an outcome coming back."""
 
 import datetime
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
@@ -52,12 +52,25 @@ class Ending(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Assignments:
+    """The variables that a step sets, by encoded name, and those that it read to do so, as they were stored."""
+
+    values: Mapping[str, str]
+    fixed: Collection[str]  # of `values`, those that no template computes from the variable's own value
+    seen: Mapping[str, str | None]  # by its function, which cannot be run again
+    read: Mapping[str, str | None]  # by its `set` templates, which can
+    evaluate_again: Callable[[Mapping[str, str]], Mapping[str, str] | Fault]
+    seconds: float  # that the templates took
+
+
+@dataclass(frozen=True, slots=True)
 class Succeeded:
     output: str
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Assignments | None = None
     cache_as: tuple[str, ...] = ()  # its key, then any narrower key that proved not to be enough
-    cached_variables: Mapping[str, str] = field(default_factory=dict)  # those that its function set
+    cached_variables: str = "{}"  # those that its function set
     cached: str | None = None  # the key of the entry that gave this
+    is_given: bool = False  # its function did not run, so there is nothing to undo
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +138,10 @@ class Round(NamedTuple):
 
 
 class Scope(Protocol):
-    """What a definition needs of an attempt, to call the step's functions. `shared` values must not be changed."""
+    """What a definition needs of an attempt, to call the step's functions.
+
+    Values are tagged JSON. `shared` ones must not be changed.
+    """
 
     claim: Claim
     template_names: dict[str, Any] | None  # kept between templates, since a loop renders thousands
@@ -142,7 +158,12 @@ class Scope(Protocol):
 
     def error_of(self, step: str) -> Any: ...
 
-    def variables(self) -> dict[str, Any]: ...
+    def variable_names(self) -> list[str]: ...
+
+    def has_variable(self, name: str) -> bool:
+        """It counts as a read, also of one that does not exist, as in `vars.total | default(0)`."""
+
+    def variable(self, name: str) -> Any: ...
 
     def loop_names(self) -> dict[str, Any]:
         """`item`, `index` and `previous`, in the body of a loop."""
@@ -169,7 +190,8 @@ class StepCode:
     when: Hook | None = None
     guards: Callable[[Scope], list[Guard]] | None = None
     cache_basis: Hook | None = None
-    sets: Callable[[Scope, Any], Mapping[str, Any]] | None = None  # also given the output
+    sets: Mapping[str, Callable[[Scope, Any], Any]] | None = None  # by variable; each is also given the output
+    check_output: Callable[[Any, str], None] | None = None  # raises if a later step could not be given it as it was
 
     @property
     def is_plain(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from surefoot import Context, PermanentError
+from surefoot.model.conversion import AsWritten
 from surefoot.steps.secrecy import without_login
 
 # A body is stored as one value, and base64 or JSON escapes make it longer.
@@ -19,10 +20,10 @@ async def http(
     ctx: Context,
     url: str,
     method: str | None = None,
-    params: dict[str, Any] | None = None,
-    headers: dict[str, Any] | None = None,
+    params: dict[str, AsWritten] | None = None,
+    headers: dict[str, AsWritten] | None = None,
     json: Any = None,
-    form: dict[str, Any] | None = None,
+    form: dict[str, AsWritten] | None = None,
     text: str | None = None,
     accept: list[Annotated[int, Field(ge=100, le=599)]] | None = None,
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 60,

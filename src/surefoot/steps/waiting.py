@@ -10,7 +10,7 @@ _ONE_OF = "sleep takes either seconds or until."
 
 
 async def wait(ctx: Context, signal: str | None = None, timeout: float | None = None) -> Any:
-    return await ctx.await_for(signal or ctx.step, timeout)
+    return await ctx._await_tagged(signal or ctx.step, timeout)
 
 
 async def sleep(ctx: Context, seconds: float | None = None, until: datetime.datetime | None = None) -> None:

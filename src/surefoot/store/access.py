@@ -22,6 +22,11 @@ class AuditRow(NamedTuple):
     subject: str
 
 
+def deployment_id(tx: Tx) -> str:
+    """Random, and kept by a dump."""
+    return str(tx.all("SELECT id FROM sf_deployment")[0][0])
+
+
 def add_token(tx: Tx, token: TokenRow) -> None:
     tx.run("INSERT INTO sf_tokens VALUES (?, ?, ?, ?, ?, ?)", *token)
 

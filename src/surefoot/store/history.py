@@ -69,6 +69,12 @@ def records_starting(tx: Tx, run_ids: list[str], prefix: str) -> list[tuple[str,
     return tx.all(f"SELECT s.step_id, s.name, s.value FROM {where} ORDER BY s.step_id, s.at", run_ids, *_range(prefix))
 
 
+def own_records_starting(tx: Tx, step_id: str, prefix: str) -> list[tuple[str, str]]:
+    """Names and values."""
+    sql = "SELECT name, value FROM sf_records WHERE step_id = ? AND name > ? AND name < ?"
+    return tx.all(sql, step_id, *_range(prefix))
+
+
 def remove_records(tx: Tx, step_ids: list[str]) -> None:
     tx.run("DELETE FROM sf_records WHERE step_id {among}", step_ids)
 

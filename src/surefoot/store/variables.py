@@ -1,6 +1,15 @@
 """Run variables. Every write is kept with its step, so that a fork or an undo can leave that step's out."""
 
+from typing import NamedTuple
+
 from surefoot.store.base import Tx
+
+
+class Write(NamedTuple):
+    name: str
+    step_id: str
+    value: str
+    seq: int
 
 
 def add(tx: Tx, run_id: str, name: str, seq: int, step_id: str, value: str) -> None:
@@ -22,9 +31,16 @@ def current(tx: Tx, run_id: str) -> dict[str, str]:
     return dict(tx.all(sql, run_id, run_id, run_id))
 
 
-def writes(tx: Tx, run_id: str) -> list[tuple[str, str, str]]:
-    """Name, step id and value, oldest first."""
-    return tx.all("SELECT name, step_id, value FROM sf_variables WHERE run_id = ? ORDER BY seq", run_id)
+def writes(tx: Tx, run_id: str, step_id: str | None = None, since: int | None = None) -> list[Write]:
+    """Oldest first."""
+    where = "run_id = ? AND step_id = COALESCE(?, step_id) AND seq >= COALESCE(?, seq) ORDER BY seq"
+    sql = f"SELECT name, step_id, value, seq FROM sf_variables WHERE {where}"
+    return [Write(*row) for row in tx.all(sql, run_id, step_id, since)]
+
+
+def replace(tx: Tx, run_id: str, write: Write) -> None:
+    sql = "UPDATE sf_variables SET value = ? WHERE run_id = ? AND name = ? AND seq = ?"
+    tx.run(sql, write.value, run_id, write.name, write.seq)
 
 
 def remove_written_by(tx: Tx, run_id: str, step_ids: list[str]) -> None:

@@ -6,13 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from surefoot.engine import looping, progress, views
+from surefoot.engine import looping, progress
 from surefoot.engine.change import Change
 from surefoot.engine.core import Core
-from surefoot.engine.outputs import load
 from surefoot.model import values
 from surefoot.model.errors import PermanentError
 from surefoot.model.graph import Graph
@@ -26,8 +24,9 @@ from surefoot.worker.committer import Committer
 from surefoot.worker.holding import Holding
 from surefoot.worker.inputs import LargeValues
 from surefoot.worker.replay import Replay
-from surefoot.worker.secrets import Secrets
+from surefoot.worker.secrets import Secrets, reveal
 from surefoot.worker.threads import ThreadPool
+from surefoot.worker.variables import Variables
 
 if TYPE_CHECKING:
     from surefoot.model.settings import Settings
@@ -49,6 +48,7 @@ class Services:
     settings: "Settings"
     large_values: LargeValues
     hidden: dict[str, str]
+    salt: str
     make_context: Callable[["Attempt"], "Context"]
 
 
@@ -56,8 +56,8 @@ class Attempt:
     def __init__(self, holding: Holding, services: Services) -> None:
         self.holding, self.services = holding, services
         self.claim: Claim = holding.claim
-        self.secrets = Secrets(services.hidden)
-        self.variables_set: dict[str, str] = {}
+        self.secrets = Secrets(services.hidden, services.salt)
+        self._variables: Variables | None = None
         self.read_its_run = False  # through the context, beyond its arguments
         self.template_names: dict[str, Any] | None = None
         self.wait: Wait | None = None
@@ -77,8 +77,18 @@ class Attempt:
         return self.replay is not None and self.replay.is_offline
 
     @property
-    def has_read_variables(self) -> bool:
-        return "stored_variables" in vars(self)
+    def variables(self) -> Variables:
+        if self._variables is None:
+            self._variables = Variables(self)
+        return self._variables
+
+    @property
+    def has_used_variables(self) -> bool:
+        return self._variables is not None
+
+    def forget_variables(self) -> None:
+        """They are read afresh when next asked for."""
+        self._variables = None
 
     def read(self, work: Callable[[Tx], T]) -> T:
         return self.services.core.store.read(work)
@@ -120,48 +130,61 @@ class Attempt:
             raise answer
         return answer
 
-    def load(self, stored: str | None, *, shared: bool = False) -> Any:
-        if stored is None or not large_values.is_reference(stored):
-            return values.decode(stored)
-        if shared:
-            return self.services.large_values.shared(self.claim.root_id, stored)
-        return self.read(lambda tx: load(tx, self.claim.root_id, stored))
+    def whole(self, text: str, what: str) -> str:
+        """Stored text with its secrets put back."""
+        text, secrets = reveal(text, self.services.settings, what)
+        self.secrets.learn(secrets)
+        return text
+
+    def load(self, stored: str | None, what: str, *, shared: bool = False) -> Any:
+        """Tagged JSON, whole."""
+        if stored is not None and large_values.is_reference(stored):
+            if shared:
+                value, secrets = self.services.large_values.shared(self.claim.root_id, stored, what)
+                self.secrets.learn(secrets)
+                return value
+            stored = self.read(lambda tx: large_values.get(tx, self.claim.root_id, stored))
+        return values.unpack(stored and self.whole(stored, what))
+
+    def input(self, *, shared: bool = False) -> Any:
+        return self.load(self.claim.input, "The input", shared=shared)
 
     def input_names(self) -> list[str]:
-        return list(self.load(self.claim.input, shared=True))
+        return list(self.input(shared=True))
 
     def input_named(self, name: str, *, shared: bool = False) -> list[Any]:
-        whole = self.load(self.claim.input, shared=True)
+        whole = self.input(shared=True)
         if name not in whole:
             return []
         is_ours = shared or not large_values.is_reference(self.claim.input)
-        return [whole[name] if is_ours else values.decode(values.encode(whole[name]))]
+        return [whole[name] if is_ours else values.unpack(values.pack(whole[name]))]
 
     def output_of(self, step: str, *, shared: bool = False) -> Any:
         if step in self.claim.results:
-            return self.load(self.claim.results[step], shared=shared)
-        is_own = step == self.claim.spec.name
-        return self.load((self.claim.row if is_own else self._earlier(step)).output, shared=shared)
+            stored = self.claim.results[step]
+        else:
+            stored = (self.claim.row if step == self.claim.spec.name else self._earlier(step)).output
+        return self.load(stored, f'The output of step "{step}"', shared=shared)
 
     def error_of(self, step: str) -> Any:
-        return self.load(self.claim.errors.get(step) if step in self.claim.results else self._earlier(step).error)
+        stored = self.claim.errors.get(step) if step in self.claim.results else self._earlier(step).error
+        return self.load(stored, f'The error of step "{step}"')
 
     def _earlier(self, name: str) -> StepRow:
         id = step_id(self.claim.scope_id, self.claim.scope_graph.positions[name])
         return self.read(lambda tx: steps.by_ids(tx, [id]))[0]
 
-    @cached_property
-    def stored_variables(self) -> dict[str, Any]:
-        claim = self.claim
-        return self.read(lambda tx: views.current_variables(tx, claim.scope_graph, claim.scope_id, claim.root_id))
+    def variable_names(self) -> list[str]:
+        return self.variables.names()
 
-    def variables(self) -> dict[str, Any]:
-        return self.stored_variables | {
-            values.decode(name): values.decode(text) for name, text in self.variables_set.items()
-        }
+    def has_variable(self, name: str) -> bool:
+        return self.variables.has(name)
+
+    def variable(self, name: str) -> Any:
+        return self.variables.get(name)
 
     def loop_names(self) -> dict[str, Any]:
-        return self.load(self.claim.item) or {}
+        return dict(self.load(self.claim.item, "The item") or {})
 
     def secret(self, name: str) -> str:
         return self.secrets.read(name, may_be_unset=self.is_offline)
@@ -174,9 +197,10 @@ class Attempt:
             self.granted(self.write(lambda change: looping.resume(change, claim, loop.id)).result())
         elif not loop.is_over:
             self.granted(looping.wait_for(loop.id))
-        return self.read(lambda tx: looping.gather(self.services.core, tx, loop, claim))
+        what, core = f'The output of a child run of step "{claim.spec.name}"', self.services.core
+        return self.read(lambda tx: looping.gather(core, tx, loop, claim, lambda text: self.load(text, what)))
 
     def start_round(self, number: int, graph: Graph, inputs: list[Any]) -> None:
         what, is_refused = f'An item of step "{self.claim.spec.name}"', len(inputs) > MAX_ITEMS
-        texts = [""] * len(inputs) if is_refused else [self.secrets.encode(each, what) for each in inputs]
+        texts = [""] * len(inputs) if is_refused else [self.secrets.pack(each, what) for each in inputs]
         self.granted(self.write(lambda change: looping.start(change, self.claim, number, graph, texts)).result())

@@ -77,7 +77,8 @@ class Calls:
                 if attempt.replay and attempt.is_offline:
                     fn, worst = await attempt.replay.answer(key, kind, plain), None
                 stored = await attempt.services.threads.call(lambda: attempt.recorded(key))
-                record = values.decode(stored or await self._make(key, {"kind": kind, "request": plain}, fn, worst))
+                text = stored or await self._make(key, {"kind": kind, "request": plain}, fn, worst)
+                record = self._read(text, kind)
         except (Throttled, Suspended):
             # Unwinding now would make a task group cancel the step's other calls, and lose their answers.
             if not _enclosed.get():
@@ -87,6 +88,15 @@ class Calls:
             attempt.write(lambda change: self._note_reuse(change, key, Usage(**record["usage"])))
         attempt.holding.note_progress()
         return record["reply"]
+
+    def _read(self, text: str, kind: str) -> Any:
+        return values.decode(self._attempt.whole(text, f"The recorded reply to a {kind} call"))
+
+    def _write(self, fields: dict[str, Any], reply: object) -> str:
+        """Only the reply is masked here. The request already is, and the names around them are ours."""
+        secrets, head = self._attempt.secrets, values.encode(fields)[:-1] + ',"reply":'
+        text = head + values.encode(reply, f"The reply to a {fields['kind']} call") + "}"
+        return secrets.noting_reads(secrets.mask(text, len(head)))
 
     async def _make(self, key: str, call: dict[str, Any], fn: Callable[[Bill], Any], worst: Usage | None) -> str:
         attempt, claim = self._attempt, self._attempt.claim
@@ -100,9 +110,7 @@ class Calls:
                 bills.append(Usage(worst.model, None, None, None))
             reply = await self._noting_failure(key, call, self._invoke(fn, bills.append))
             usage = bills[-1] and dataclasses.asdict(bills[-1])
-            text = attempt.secrets.encode(
-                call | {"reply": reply, "usage": usage}, f"The reply to a {call['kind']} call"
-            )
+            text = self._write(call | {"usage": usage}, reply)
         finally:
             self.send_tokens()
             with contextlib.suppress(StoreError):  # closing: the reservation is written off with the step
@@ -118,7 +126,7 @@ class Calls:
             return await work
         except Exception as error:
             with contextlib.suppress(StoreError, UnstorableValue):
-                text = self._attempt.secrets.encode(call | {"error": described(error)}, "A failed call")
+                text = values.encode(call | {"error": described(error, self._attempt.secrets.scrub)}, "A failed call")
                 if not isinstance(error, Throttled):
                     self._attempt.write(lambda change: progress.set_aside(change, self._attempt.claim, key, text))
             raise
@@ -162,7 +170,7 @@ class Calls:
             number = -count if attempt.claim.row.undoing else count
             key = f"{prefix}{number}]"
             stored = await attempt.services.threads.call(partial(attempt.recorded, key))
-            if stored is None or values.decode(stored)["reply"] != reply:
+            if stored is None or self._read(stored, kind)["reply"] != reply:
                 continue
             if await asyncio.wrap_future(attempt.write(partial(progress.forget_one, claim=attempt.claim, name=key))):
                 bisect.insort(self._vacant.setdefault(prefix, []), number, key=abs)
@@ -179,5 +187,6 @@ class Calls:
         attempt, (tokens, self._tokens) = self._attempt, (self._tokens, [])
         if any(tokens) and not attempt.holding.ended:
             self._tokens_sent_at = time.monotonic()
-            data = attempt.secrets.encode({"attempt": attempt.claim.attempt, "text": "".join(tokens)}, "Streamed text")
+            text = attempt.secrets.scrub("".join(tokens))
+            data = values.encode({"attempt": attempt.claim.attempt, "text": text}, "Streamed text")
             attempt.write(lambda change: progress.add_event(change, attempt.claim, "step.tokens", data))

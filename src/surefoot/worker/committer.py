@@ -26,6 +26,8 @@ log = logging.getLogger("surefoot")
 
 # Rows written by one transaction, roughly. It must end well inside a lease, since heartbeats wait behind it.
 _BATCH_ROWS = 5_000
+# A `set` template may have to be evaluated again in the commit, so a second of that counts as this many rows.
+_ROWS_PER_SECOND = 20_000
 
 
 class Taker(Protocol):
@@ -62,6 +64,14 @@ class _Finish:
 
 
 _Request = _Submit | _Write | _Finish
+
+
+def _rows_of(request: _Request) -> int:
+    if isinstance(request, _Submit):
+        return len(request.submission.graph.steps)
+    if isinstance(request, _Finish) and isinstance(request.outcome, Succeeded) and request.outcome.variables:
+        return 1 + int(request.outcome.variables.seconds * _ROWS_PER_SECOND)
+    return 1
 
 
 @dataclass(slots=True)
@@ -141,8 +151,7 @@ class Committer:
         with self._guard:
             rows = count = 0
             while count < len(self._waiting) and rows < _BATCH_ROWS:
-                request = self._waiting[count]
-                rows += len(request.submission.graph.steps) if isinstance(request, _Submit) else 1
+                rows += _rows_of(self._waiting[count])
                 count += 1
             batch, self._waiting = self._waiting[:count], self._waiting[count:]
             if self._waiting:

@@ -7,17 +7,19 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from surefoot.engine import progress, waits
-from surefoot.model import ids, values
+from surefoot.engine import progress, variables, waits
+from surefoot.model import ids, tags, values
+from surefoot.model.conversion import convert
 from surefoot.model.database import Database
 from surefoot.model.errors import PermanentError
-from surefoot.model.hints import convert, return_hint, usable
+from surefoot.model.hints import return_hint, usable
 from surefoot.model.limits import MAX_KEY_BYTES
 from surefoot.model.usage import Usage
 from surefoot.model.validation import is_seconds, name_fault, stage_fault
 from surefoot.store.app_database import lend
 from surefoot.worker.attempt import Attempt
 from surefoot.worker.calls import Bill, Calls
+from surefoot.worker.record_names import RecordNames, Site, call_site
 from surefoot.worker.transactions import transact
 
 if TYPE_CHECKING:
@@ -32,7 +34,8 @@ class Context:
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._claim, self._calls = attempt, attempt.claim, Calls(attempt)
-        self._threads = attempt.services.threads
+        self._threads, self._names = attempt.services.threads, RecordNames()
+        self._pinned: set[str] = set()
         # Not cached_property: in Python 3.11 that holds one lock for all instances, here across a read.
         self._input: dict[str, Any] | None = None
         self._results: dict[str, Any] | None = None
@@ -70,33 +73,35 @@ class Context:
     def input(self) -> dict[str, Any]:
         """The run's input, as plain JSON."""
         if self._input is None:
-            self._input = dict(self._peek().load(self._claim.input))
+            self._input = tags.untagged(self._peek().input())
         return self._input
 
     @property
     def results(self) -> dict[str, Any]:
         """The outputs of the step's direct predecessors, as plain JSON."""
         if self._results is None:
-            self._results = {name: self._peek().load(stored) for name, stored in self._claim.results.items()}
+            self._results = {name: tags.untagged(self._peek().output_of(name)) for name in self._claim.results}
         return self._results
 
     @property
     def errors(self) -> dict[str, Any]:
         """The errors of direct predecessors whose failure was caught, or gave way to a default."""
-        return {name: self._peek().load(stored) for name, stored in self._claim.errors.items()}
+        return {name: self._peek().error_of(name) for name in self._claim.errors}
 
     @property
     def vars(self) -> dict[str, Any]:
         """A copy of the run's variables, with what this step has set."""
-        return self._peek().variables()
+        return self._peek().variables.snapshot()
 
     def set_var(self, name: str, value: object) -> None:
-        """It is written with the step's output, so not at all if the step fails."""
-        self._require(name_fault("a variable's name", name))
-        self._attempt.variables_set[values.encode(name)] = self._attempt.secrets.encode(value, f'Variable "{name}"')
+        """It is written with the step's output, so not at all if the step fails.
+
+        The step fails if it has read this variable and another step has changed it since.
+        """
+        self._attempt.variables.set(name, value)
 
     def secret(self, name: str) -> str:
-        """The value of SUREFOOT_SECRET_<NAME>. It is taken out of whatever this step stores."""
+        """The value of SUREFOOT_SECRET_<NAME>. It is masked in whatever this step stores."""
         return self._attempt.secret(name)
 
     def stage(self, name: str) -> None:
@@ -107,8 +112,9 @@ class Context:
 
     def note(self, text: str, /, **data: object) -> None:
         """Add to this attempt's process data. A note counts as progress."""
-        given = {"attempt": self.attempt, "text": text, "data": data}
-        note = self._attempt.secrets.encode(given, f'A note of step "{self.step}"')
+        what = f'A note of step "{self.step}"'
+        text, data = values.decode(self._attempt.secrets.encode([text, data], what))
+        note = values.encode({"attempt": self.attempt, "text": text, "data": data}, what)
         self._attempt.report(lambda change: progress.add_event(change, self._claim, "step.note", note))
 
     def stream(self, text: str) -> None:
@@ -118,26 +124,31 @@ class Context:
     def once(self, name: str, fn: Callable[[], T], *, returns: Any = None) -> Any:
         """Call `fn` and record its value; once the name has a record, give that instead.
 
-        The value comes back from JSON even the first time, as the type `returns` or `fn`'s return hint.
+        The value is read back from its record even the first time, as the type `returns` or `fn`'s return hint.
+        In a loop, give each call its own name.
         """
-        key, hint = self._key(name), usable(returns or return_hint(fn))
+        site = call_site()
+        key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
         stored = self._attempt.recorded(key)
         if stored is None:
             value = fn()
             if inspect.iscoroutine(value):
                 value.close()
                 raise PermanentError(f"ctx.once({name!r}) was given an async function. Use: await ctx.aonce(...)")
-            stored = self._record(key, value).result()
+            stored = self._record(key, value, hint).result()
+            self._names.remember(name, site, fn)
         return self._revive(key, stored, hint)
 
     async def aonce(self, name: str, fn: Callable[[], Awaitable[T] | T], *, returns: Any = None) -> Any:
         """`once` for async steps. `fn` may be async."""
-        key, hint = self._key(name), usable(returns or return_hint(fn))
+        site = call_site()
+        key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
         async with self._calls.flying():
             stored = await self._threads.call(lambda: self._attempt.recorded(key))
             if stored is None:
                 value = await given if inspect.isawaitable(given := fn()) else given
-                stored = await asyncio.wrap_future(self._record(key, value))
+                stored = await asyncio.wrap_future(self._record(key, value, hint))
+                self._names.remember(name, site, fn)
         return self._revive(key, stored, hint)
 
     async def acall(self, kind: str, request: object, fn: Callable[[Bill], Any], *, worst: Usage | None = None) -> Any:
@@ -150,15 +161,20 @@ class Context:
 
     def transact(self, name: str, fn: Callable[[Database], T], *, returns: Any = None) -> Any:
         """Call `fn(db)`, and commit its writes together with its record, if the step is still this worker's."""
-        key, hint = self._key(name), usable(returns or return_hint(fn))
-        stored = transact(
-            self._attempt, key, fn, lambda value: self._attempt.secrets.encode(value, self._describe(key))
-        )
-        return self._revive(key, stored, hint)
+        return self._transact(name, call_site(), fn, returns)
 
     async def atransact(self, name: str, fn: Callable[[Database], T], *, returns: Any = None) -> Any:
         """`transact` for async steps. `fn` itself is not async."""
-        return await self._threads.call(lambda: self.transact(name, fn, returns=returns))
+        site = call_site()
+        return await self._threads.call(lambda: self._transact(name, site, fn, returns))
+
+    def _transact(self, name: str, site: Site, fn: Callable[[Database], T], returns: Any) -> Any:
+        key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
+        try:
+            stored = transact(self._attempt, key, fn, lambda value: self._pack(key, value, hint))
+        finally:
+            self._names.remember(name, site, fn)
+        return self._revive(key, stored, hint)
 
     def read(self, fn: Callable[[Database], T]) -> T:
         """Call `fn(db)` on a read-only snapshot. Nothing is recorded."""
@@ -177,10 +193,14 @@ class Context:
 
     def wait_for(self, signal: str, timeout: Duration | None = None) -> Any:
         """Wait like `sleep` for a signal, and give its data. Raises WaitTimeout."""
-        return values.decode(self._attempt.granted(self._receive(signal, timeout).result()))
+        return tags.untagged(self._data(signal, self._receive(signal, timeout).result()))
 
     async def await_for(self, signal: str, timeout: Duration | None = None) -> Any:
-        return values.decode(self._attempt.granted(await asyncio.wrap_future(self._receive(signal, timeout))))
+        return tags.untagged(await self._await_tagged(signal, timeout))
+
+    async def _await_tagged(self, signal: str, timeout: Duration | None) -> Any:
+        """For the `wait` kind, whose output keeps the types that the signal was sent with."""
+        return self._data(signal, await asyncio.wrap_future(self._receive(signal, timeout)))
 
     def block_on(self, work: Coroutine[Any, Any, T]) -> T:
         """Run async code from a sync step. Unlike the step itself, it is canceled when the step is stopped."""
@@ -216,6 +236,9 @@ class Context:
             return answer
         return self._attempt.write(lambda change: waits.receive(change, self._claim, signal, number, seconds))
 
+    def _data(self, signal: str, answer: Any) -> Any:
+        return self._attempt.load(self._attempt.granted(answer), f'Signal "{signal}"')
+
     def _seconds(self, what: str, given: Duration) -> float:
         seconds = given.total_seconds() if isinstance(given, datetime.timedelta) else given
         self._require(None if is_seconds(seconds) else f"{what} must be from 0 seconds to a year, not {given!r:.60}.")
@@ -229,19 +252,32 @@ class Context:
         self._attempt.read_its_run = True
         return self._attempt
 
-    def _key(self, name: str) -> str:
+    def _key(self, name: str, site: Site, fn: Callable[..., Any]) -> str:
         self._attempt.require_free(f"Record {name!r}")
         if not isinstance(name, str) or len(values.encode(name).encode()) > MAX_KEY_BYTES:
             raise PermanentError(f"A record's name must be text of at most {MAX_KEY_BYTES:,} bytes, not {name!r:.60}.")
-        return self._attempt.secrets.encode(["undo", name] if self._claim.row.undoing else name, "A record's name")
+        self._names.use(name, site, fn)
+        name = self._attempt.secrets.scrub(name)
+        return values.encode(["undo", name] if self._claim.row.undoing else name)
 
     def _describe(self, key: str) -> str:
         return f'The value of {key} in step "{self.step}"'
 
-    def _record(self, key: str, value: object) -> Future[str]:
-        text = self._attempt.secrets.encode(value, self._describe(key))
+    def _pack(self, key: str, value: object, hint: Any) -> str:
+        """Call it just before the record is written."""
+        attempt, text = self._attempt, values.pack(value, self._describe(key))
+        if values.has_losses(text):
+            convert(values.unpack(text), hint, self._describe(key))  # or every later attempt would be refused it
+        seen = attempt.variables.seen if attempt.has_used_variables and value is not None else {}
+        if unpinned := {name: stored for name, stored in seen.copy().items() if name not in self._pinned}:
+            self._pinned.update(unpinned)
+            attempt.write(lambda change: variables.pin(change, self._claim, unpinned))
+        return attempt.secrets.noting_reads(attempt.secrets.mask(text))
+
+    def _record(self, key: str, value: object, hint: Any) -> Future[str]:
+        text = self._pack(key, value, hint)
         return self._attempt.write(lambda change: progress.record(change, self._claim, key, text) or text)
 
     def _revive(self, key: str, stored: str, hint: Any) -> Any:
         self._attempt.holding.note_progress()
-        return convert(values.decode(stored), hint, self._describe(key))
+        return convert(self._attempt.load(stored, self._describe(key)), hint, self._describe(key))

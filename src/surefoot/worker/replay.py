@@ -38,7 +38,7 @@ class Replay:
         )
         batch_step, number = replaying.origin_of(run.loop_id)
         stored = attempt.read(lambda tx: history.record(tx, batch_step, replaying.case_record(number)))
-        self._case_run_id, self.case = run.id, attempt.load(stored, shared=True)
+        self._case_run_id, self.case = run.id, attempt.load(stored, "The case", shared=True)
         self._own: Json = {} if claim.row.undoing else self.case.get("recordings", {}).get(self._path, {})
         self._calls: list[Json] = self._own.get("calls", [])
         self._answered: dict[str, Json] = {}  # by the name of the call's record
@@ -49,17 +49,19 @@ class Replay:
     def stand_in(self) -> Outcome | None:
         """The outcome of a step that its run was given, and so has no calls to replay."""
         if self.is_offline and "output" in self._own:
-            variables = {
-                values.encode(name): self._local(each) for name, each in self._own.get("variables", {}).items()
-            }
-            return Succeeded(self._local(self._own["output"]), variables)
+            attempt = self._attempt
+            for name, each in self._own.get("variables", {}).items():
+                attempt.variables.set(name, values.decode(self._local(each)))
+            return Succeeded(attempt.secrets.mask(self._local(self._own["output"])), attempt.variables.assignments({}))
         if self.is_offline and "error" in self._own:
             return Failed(Ending.PERMANENT, Fault(self._own["error"]["type"], self._own["error"]["message"]))
         return None
 
     def _local(self, value: object) -> str:
         text = values.encode(value).replace(replaying.RUN_ID, self._attempt.claim.scope_id)
-        return text.replace(replaying.STEP_KEY, self._attempt.context.idempotency_key)
+        text = text.replace(replaying.STEP_KEY, self._attempt.context.idempotency_key)
+        # Only offline, where nothing is sent: in a case, a stranger's text could pass for a mask.
+        return self._attempt.secrets.fill_in(text) if self.is_offline else text
 
     @cached_property
     def _by_request(self) -> dict[str, list[int]]:
@@ -122,7 +124,7 @@ class Replay:
         claim = self._attempt.claim
         if recorded and "data" in recorded[0]:
             data = {} if recorded[0]["data"] is None else recorded[0]["data"]  # as a signal that is really sent
-            key, text = values.encode(["signal", name, number]), self._local(data)
+            key, text = values.encode(["signal", name, number]), self._attempt.secrets.mask(self._local(data))
         elif timeout is not None and (recorded or self.is_offline):
             key, text = values.encode(["timeout", name, number, 0]), None
         elif self.is_offline:
@@ -160,12 +162,12 @@ class Replay:
         raise Stopped(fault.message)
 
 
-def described(error: Exception) -> Json:
+def described(error: Exception, scrub: Callable[[str], str]) -> Json:
     """What is recorded of a call that raised."""
     kind = type(error)
     return {
         "type": f"{kind.__module__}:{kind.__name__}",
-        "message": Fault.of(error).message,
+        "message": Fault.of(error, scrub).message,
         "permanent": isinstance(error, PermanentError),
     }
 

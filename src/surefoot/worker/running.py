@@ -1,17 +1,23 @@
 """What happens around a step's function: its condition, the cache and seats before; its outcome after."""
 
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 
 from surefoot.engine import progress
+from surefoot.engine.dependent_writes import given_output
 from surefoot.model import values
 from surefoot.model.errors import PermanentError, Throttled
 from surefoot.model.limits import MAX_THROTTLE_SECONDS
 from surefoot.model.states import WaitKind
-from surefoot.model.work import Ending, Failed, Guard, Hook, Outcome, Skipped, Succeeded, Suspended, Wait
+from surefoot.model.work import Assignments, Ending, Failed, Guard, Hook, Outcome, Skipped, Succeeded, Suspended, Wait
 from surefoot.store import cache
 from surefoot.worker.attempt import Attempt, Services
 from surefoot.worker.holding import Holding
 from surefoot.worker.replay import Replay
+from surefoot.worker.secrets import SecretUnavailable, are_unchanged
+
+# In the annex of a cache entry's variables: digests of the secrets that the step read.
+_SECRETS = "secrets"
 
 
 class Running:
@@ -27,6 +33,8 @@ class Running:
         """An outcome that makes calling the function needless, or premature. It blocks."""
         code, is_new = self._code, not self._claim.row.begun
         replay = self.attempt.replay = Replay(self.attempt) if self._is_in_case else None
+        if code.sets and (output := self.attempt.recorded(given_output(self._claim.row))):
+            return Succeeded(output, self._assignments(output), is_given=True)
         if is_new and code.when and not self._is_wanted(code.when):
             return Skipped()
         if hit := replay.stand_in() if replay else self._cached():
@@ -35,6 +43,8 @@ class Running:
         guards = [guard for guard in guards if guard.per is None or not self.attempt.is_offline]
         if is_new and self._cache_key:
             guards.append(Guard(f"cache:{self._cache_key}", 1))
+        if guards and not self._cache_key:
+            self.attempt.forget_variables()  # the seat's last holder may change them
         # Whoever held the seat may have just filled the cache.
         return (admit(self.attempt, guards) or self._cached()) if guards else None
 
@@ -44,7 +54,8 @@ class Running:
         key = values.encode(["condition", "held", claim.row.reopened])
         if claim.token > 1 and attempt.recorded(key):
             return True
-        if (wanted := bool(when(attempt))) and attempt.has_read_variables:
+        if (wanted := bool(when(attempt))) and attempt.has_used_variables:
+            attempt.forget_variables()
             attempt.write(lambda change: progress.record(change, claim, key, "true", quiet=True)).result()
         return wanted
 
@@ -53,24 +64,32 @@ class Running:
             return None
         attempt, settings = self.attempt, self.attempt.services.settings
         if self._narrow_key is None:
-            basis = [self._code.cache_basis(attempt), settings.model, settings.model_url]
-            self._narrow_key = self._cache_key = values.fingerprint(values.decode(values.encode(basis)))
+            basis = values.pack([self._code.cache_basis(attempt), settings.model, settings.model_url])
+            if values.has_losses(basis):
+                return None  # its arguments may differ in what the key cannot cover
+            self._narrow_key = self._cache_key = values.fingerprint([values.decode(basis), values.split(basis)[1]])
         entry = attempt.read(lambda tx: cache.get(tx, self._narrow_key or ""))
         if entry is not None and entry.output == cache.READS_MORE:
             self._cache_key = wide = self._wide_key()
             entry = attempt.read(lambda tx: cache.get(tx, wide))
-        if entry is None:
+        if entry is None or not are_unchanged(values.split(entry.variables)[1].get(_SECRETS, {}), settings):
             return None
-        attempt.variables_set |= values.decode(entry.variables)
-        return Succeeded(entry.output, self._variables(entry.output), cached=entry.key)
+        written = values.decode(entry.variables)
+        try:
+            for text in (entry.output, *written.values()):
+                attempt.whole(text, "A cached result")
+        except SecretUnavailable:
+            return None
+        for name in written if self._cache_key != self._narrow_key else ():
+            attempt.variables.note_read(values.decode(name))
+        attempt.variables.written |= written
+        return Succeeded(entry.output, self._assignments(entry.output), cached=entry.key)
 
     def _wide_key(self) -> str:
         """All that the context could show the step."""
         attempt, claim = self.attempt, self._claim
         stored = {name: [text, claim.errors.get(name)] for name, text in claim.results.items()}
-        return values.fingerprint(
-            [self._narrow_key, attempt.load(claim.input, shared=True), stored, attempt.stored_variables]
-        )
+        return values.fingerprint([self._narrow_key, attempt.input(shared=True), stored, attempt.variables.stored])
 
     def success(self, value: object) -> Outcome:
         attempt = self.attempt
@@ -78,19 +97,24 @@ class Running:
             attempt.made_context._calls.send_tokens()
         if attempt.wait is not None:
             return attempt.wait
-        output = attempt.secrets.encode(value, f'The output of step "{self._claim.spec.name}"')
-        cache_as: tuple[str, ...] = ()
-        if self._narrow_key and self._cache_key:
-            widens = attempt.read_its_run and self._cache_key == self._narrow_key
-            cache_as = (self._wide_key(), self._narrow_key) if widens else (self._cache_key,)
-        own = dict(attempt.variables_set)
-        return Succeeded(output, self._variables(output), cache_as, cached_variables=own)
+        what = f'The output of step "{self._claim.spec.name}"'
+        whole = values.pack(value, what)
+        if self._code.check_output and values.has_losses(whole):
+            self._code.check_output(values.unpack(whole), what)
+        output = attempt.secrets.mask(whole)
+        if not (self._narrow_key and self._cache_key):
+            return Succeeded(output, self._assignments(output))
+        widens = attempt.read_its_run and self._cache_key == self._narrow_key
+        cache_as = (self._wide_key(), self._narrow_key) if widens else (self._cache_key,)
+        own = values.join(values.encode(attempt.variables.written), {_SECRETS: attempt.secrets.digests()})
+        return Succeeded(output, self._assignments(output), cache_as, cached_variables=own)
 
-    def _variables(self, output: str) -> dict[str, str]:
-        if self._code.sets is not None:
-            for name, value in self._code.sets(self.attempt, values.decode(output)).items():
-                self.attempt.context.set_var(name, value)
-        return self.attempt.variables_set
+    def _assignments(self, output: str) -> Assignments | None:
+        attempt, sets = self.attempt, self._code.sets or {}
+        if not sets and not (attempt.has_used_variables and attempt.variables.written):
+            return None
+        result = attempt.load(output, "Its output") if sets else None
+        return attempt.variables.assignments({name: partial(each, attempt, result) for name, each in sets.items()})
 
     async def awaited(self, work: Callable[[], Awaitable[object]]) -> Outcome:
         with self.holding.interruptible():

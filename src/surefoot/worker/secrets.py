@@ -1,9 +1,16 @@
-"""Secrets come from the environment by name, and are taken out of everything that a step stores."""
+"""Secrets come from the environment by name. They are masked in all that is stored, and put back for code.
+
+The annex of a stored value lists each mask's place, so text that merely looks like a mask is never filled in. It also
+holds a digest of what was masked, so a secret that has since changed is never put in the old one's place.
+"""
 
 import contextlib
+import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, quote_plus, unquote, urlsplit
 
@@ -14,9 +21,29 @@ if TYPE_CHECKING:
     from surefoot.model.settings import Settings
 
 _PREFIX = "SUREFOOT_SECRET_"
-# Shorter ones are found in ordinary text by chance, and replacing them would damage it. So a secret
+# Shorter ones are found in ordinary text by chance, and a mask there would give them away. So a secret
 # that the step has not asked for must be long, which also spares placeholder keys such as "ollama".
 _SHORTEST_ASKED_FOR, _SHORTEST_OTHER = 4, 12
+_MASKS, _READ = "masks", "read"
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_LABEL = re.compile(r"\[secret (\w+)\]")
+
+
+class SecretUnavailable(PermanentError):
+    code = "secret_unavailable"
+
+
+def _label(name: str) -> str:
+    return f"[secret {name}]"
+
+
+def masked_name(text: str) -> str | None:
+    """Of the first secret that seems to be masked in this text."""
+    return label[1] if (label := _LABEL.search(text)) else None
+
+
+def _in_json(text: str) -> str:
+    return values.encode(text)[1:-1]
 
 
 def _spellings(secret: str) -> Iterator[str]:
@@ -30,53 +57,173 @@ def _spellings(secret: str) -> Iterator[str]:
             )
 
 
-def _hidden(secrets: Mapping[str, str | None], shortest: int) -> dict[str, str]:
+def _hidden(secrets: Mapping[str, str], shortest: int) -> dict[str, str]:
+    """By spelling, the secret's name."""
     return {
-        spelling: f"[secret {name}]"
+        spelling: name
         for name, secret in secrets.items()
-        if secret and len(secret) >= shortest
+        if len(secret) >= shortest
         for spelling in _spellings(secret)
         if len(spelling) >= _SHORTEST_ASKED_FOR
     }
 
 
-def always_hidden(settings: "Settings") -> dict[str, str]:
+def _available(settings: "Settings") -> dict[str, str]:
     given = {name.removeprefix(_PREFIX): value for name, value in os.environ.items() if name.startswith(_PREFIX)}
-    return _hidden({**given, "MODEL_KEY": settings.model_key, "EMBEDDING_KEY": settings.embedding_key}, _SHORTEST_OTHER)
+    keys = {"MODEL_KEY": settings.model_key, "EMBEDDING_KEY": settings.embedding_key}
+    return {name: value for each in (given, keys) for name, value in each.items() if value}
+
+
+def always_hidden(settings: "Settings") -> dict[str, str]:
+    return _hidden(_available(settings), _SHORTEST_OTHER)
+
+
+def _placeholder(name: str) -> str:
+    """For an offline test case. It is masked like the real one, so requests match, and it will pass for an address."""
+    return f"https://{values.fingerprint(_PREFIX + name)}.invalid"
+
+
+@lru_cache(maxsize=1024)
+def _digest(spelling: str, salt: str) -> str:
+    """Slow, salted and cut to 32 bits: enough to notice a change, and of little use for guessing a password."""
+    data = spelling.encode(errors="surrogatepass")
+    return f"{salt}:{hashlib.scrypt(data, salt=salt.encode(), n=2**14, r=8, p=1, dklen=4).hex()}"
+
+
+def _find(name: str, digest: str, available: Mapping[str, str]) -> tuple[str, str] | None:
+    """The spelling, and the secret that it is of. After a rotation the old value may be set under another name."""
+    salt = digest.partition(":")[0]
+    for _, secret in sorted([*available.items(), (name, _placeholder(name))], key=lambda each: each[0] != name):
+        if spelling := next((each for each in _spellings(secret) if _digest(each, salt) == digest), None):
+            return spelling, secret
+    return None
+
+
+def reveal(text: str, settings: "Settings", what: str) -> tuple[str, dict[str, str]]:
+    """Stored text with its secrets put back, and those secrets by name."""
+    written, annex = values.split(text) if values.has_annex(text) else (text, {})
+    if _MASKS not in annex and _READ not in annex:
+        return text, {}
+    available, places = _available(settings), list[tuple[int, int, str]]()
+    found = {name: available[name] for name in annex.pop(_READ, ()) if name in available}
+    for name, digest, offsets in annex.pop(_MASKS, ()):
+        if (match := _find(name, digest, available)) is None:
+            problem = "has another value here" if name in available else "is not set here"
+            raise SecretUnavailable(
+                f'{what} holds secret "{name}", which {problem}. Set the value that it had in {_PREFIX}{name}, '
+                f"or in another secret such as {_PREFIX}{name}_OLD. Or fork the run from the step that stored it."
+            )
+        found[name] = match[1]
+        places += ((offset, len(_in_json(_label(name))), _in_json(match[0])) for offset in offsets)
+    parts, at = list[str](), 0
+    for offset, length, spelling in sorted(places):
+        parts += written[at:offset], spelling
+        at = offset + length
+    return values.join("".join(parts) + written[at:], annex), found
 
 
 class Secrets:
-    def __init__(self, hidden: dict[str, str]) -> None:
-        self._hidden = hidden
+    """What one attempt must mask. `salt` is the deployment's, so that equal values are stored alike."""
+
+    def __init__(self, hidden: dict[str, str], salt: str = "") -> None:
+        self._hidden, self._salt = hidden, salt
+        self._read: dict[str, str] = {}
 
     def read(self, name: str, *, may_be_unset: bool = False) -> str:
         variable = _PREFIX + str(name).upper().replace("-", "_")
         if not (secret := os.environ.get(variable)):
             if not may_be_unset:
                 raise PermanentError(f'Secret "{name}" is not set. Set {variable} where the worker runs.')
-            # Scrubbed like the real one, so requests match their recordings. It will also pass for an address.
-            secret = f"https://{values.fingerprint(variable)}.invalid"
-        self._hidden = self._hidden | _hidden({variable.removeprefix(_PREFIX): secret}, _SHORTEST_ASKED_FOR)
+            secret = _placeholder(variable.removeprefix(_PREFIX))
+        self.learn({variable.removeprefix(_PREFIX): secret})
         return secret
 
+    def learn(self, secrets: Mapping[str, str]) -> None:
+        """The step's code has these now, so they are masked however short they are."""
+        if secrets:
+            # Copied once, and from then on changed in place, since a step's threads may learn at the same time.
+            self._hidden = self._hidden if self._read else dict(self._hidden)
+            self._read |= secrets
+            self._hidden |= _hidden(secrets, _SHORTEST_ASKED_FOR)
+
+    def fill_in(self, text: str) -> str:
+        """For the JSON of an offline test case, which is a file that people edit and so has no annex."""
+        return _LABEL.sub(lambda label: _in_json(self.read(label[1], may_be_unset=True)), text)
+
     def scrub(self, text: str) -> str:
-        for spelling in sorted(self._hidden, key=len, reverse=True):
-            text = text.replace(spelling, self._hidden[spelling])
-        return text
-
-    def encode(self, value: object, what: str) -> str:
-        text = values.encode(value, what)
-        if self._hidden and any(values.encode(spelling)[1:-1] in text for spelling in self._hidden):
-            # Inside strings only: a replacement in the JSON text could land in a number or an escape.
-            return values.encode(self._scrubbed(values.decode(text)), what)
-        return text
-
-    def _scrubbed(self, plain: Any) -> Any:
-        if isinstance(plain, dict):
-            return {self.scrub(key): self._scrubbed(each) for key, each in plain.items()}
-        if isinstance(plain, list):
-            return [self._scrubbed(each) for each in plain]
-        return self.scrub(plain) if isinstance(plain, str) else plain
+        """For good: this is for text that only people read."""
+        return self._pattern().sub(lambda found: _label(self._hidden[found[0]]), text) if self._hidden else text
 
     def fault(self, error: BaseException) -> Fault:
         return Fault.of(error, self.scrub)
+
+    def encode(self, value: object, what: str) -> str:
+        """JSON, masked for good."""
+        return self._masked(values.encode(value, what))[0]
+
+    def pack(self, value: object, what: str) -> str:
+        """With its types, and masked so that `reveal` can make it whole."""
+        return self.mask(values.pack(value, what))
+
+    def mask(self, text: str, start: int = 0) -> str:
+        """What comes before `start` is left as it is."""
+        if not self._hidden:
+            return text
+        written, annex = values.split(text)
+        masked, places = self._masked(written, start)
+        masks = [[self._hidden[spelling], _digest(spelling, self._salt), at] for spelling, at in places.items()]
+        return values.join(masked, annex | {_MASKS: masks}) if masks else text
+
+    def noting_reads(self, text: str) -> str:
+        """For a record: an attempt that is given it must go on masking what the call that made it had read."""
+        return values.join(text, {_READ: sorted(self._read)}) if self._read else text
+
+    def digests(self) -> dict[str, str]:
+        """Of the secrets that the step has read."""
+        return {name: _digest(secret, self._salt) for name, secret in self._read.items()}
+
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, sorted(self._hidden, key=len, reverse=True))))
+
+    def _masked(self, text: str, start: int = 0) -> tuple[str, dict[str, list[int]]]:
+        """JSON text with masks, and by spelling where they start."""
+        present = [each for each in map(_in_json, list(self._hidden)) if each in text]
+        if not present:
+            return text, {}
+        pattern, places = self._pattern(), dict[str, list[int]]()
+        parts, at, size = list[str](), 0, 0
+
+        def add(part: str) -> None:
+            nonlocal size
+            parts.append(part)
+            size += len(part)
+
+        # String by string: a replacement in the JSON text itself could land in a number or an escape.
+        for token in _JSON_STRING.finditer(text, start):
+            if any(each in token[0] for each in present):
+                string, end = json.loads(token[0]), 0
+                add(text[at : token.start() + 1])
+                for found in pattern.finditer(string):
+                    add(_in_json(string[end : found.start()]))
+                    places.setdefault(found[0], []).append(size)
+                    add(_in_json(_label(self._hidden[found[0]])))
+                    end = found.end()
+                add(_in_json(string[end:]))
+                at = token.end() - 1
+        return "".join(parts) + text[at:], places
+
+
+def are_unchanged(digests: Mapping[str, str], settings: "Settings") -> bool:
+    available = _available(settings) if digests else {}
+    return all(
+        name in available and _digest(available[name], digest.partition(":")[0]) == digest
+        for name, digest in digests.items()
+    )
+
+
+def whole_output(stored: Mapping[str, str | None], settings: "Settings") -> dict[str, Any]:
+    """A run's output, for the program that waits for it."""
+    return {
+        name: values.decode(text and reveal(text, settings, f'The output of step "{name}"')[0])
+        for name, text in stored.items()
+    }

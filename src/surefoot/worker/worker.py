@@ -14,8 +14,9 @@ from surefoot.cluster.presence import Presence, new_worker_id
 from surefoot.engine.change import Change
 from surefoot.engine.claim import Claimant
 from surefoot.engine.core import Core
+from surefoot.model import values
 from surefoot.model.work import Catalog, Claim, Ending, Failed, Guard, HandedBack, Outcome, Wait
-from surefoot.store import large_values, steps
+from surefoot.store import access, large_values, steps
 from surefoot.worker.admission import Admission
 from surefoot.worker.attempt import Attempt, Services
 from surefoot.worker.committer import Committer
@@ -70,7 +71,10 @@ class Worker:
         self.broker: Broker | None = None
         self._threads, self._loop = ThreadPool(), StepLoop(loop)
         self._services = Services(
-            core, committer, self._threads, options, LargeValues(core.store), always_hidden(options), Context
+            *(core, committer, self._threads, options, LargeValues(core.store, options)),
+            hidden=always_hidden(options),
+            salt=values.fingerprint(core.store.read(access.deployment_id))[:12],
+            make_context=Context,
         )
         presence = Presence(core.store.presence_folder)
         self._presence_lock = presence.announce(self.id)

@@ -1,0 +1,168 @@
+"""JSON that remembers which Python types it was made from.
+
+A tagged value is an ordinary str, number, list or dict to templates and to the rest of the engine, so its tags go
+wherever it goes. Only `conversion` acts on them, and users' code never sees one. A container with a tagged member is
+itself tagged, if only with nothing, so a value that is not `Tagged` is plain JSON all the way down.
+"""
+
+import json
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Any
+
+
+class Kind(StrEnum):
+    """The first part of a tag. These are stored, so add kinds and change none. The comments list the other parts."""
+
+    COLLECTION = "collection"  # its class; for a defaultdict also its factory
+    DATE = "date"
+    DATETIME = "datetime"  # fold, the zone's key, or else the offset in seconds and its name
+    TIME = "time"  # likewise
+    TIMEDELTA = "timedelta"
+    TEXT = "text"  # a class that is made from its text, such as Decimal
+    ENUM = "enum"  # its class
+    NAMED_TUPLE = "namedtuple"  # its class
+    INSTANCE = "instance"  # its class, a hash of the fields' types, how to rebuild it, and the fields that were unset
+    KEY = "key"  # a mapping's key that was not text, and is written here as its JSON
+    WRITTEN = "written"  # a number's spelling in a YAML file, such as 2.10
+    LOST = "lost"  # why the value cannot be rebuilt
+
+
+Tag = tuple[Any, ...]
+
+
+class Tagged:
+    """The outermost type's tag comes first. The name is private so that no template can reach it."""
+
+    __slots__ = ()
+    _tags: tuple[Tag, ...]
+
+
+class _Number(Tagged):
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return spelling_of(self) or repr(self)
+
+
+class _Whole(_Number, int):
+    pass
+
+
+class _Real(_Number, float):
+    __slots__ = ("_tags",)
+
+
+class _Text(Tagged, str):
+    __slots__ = ("_tags",)
+
+
+class _List(Tagged, list[Any]):
+    __slots__ = ("_tags",)
+
+
+class _Dict(Tagged, dict[Any, Any]):
+    __slots__ = ("_tags",)
+
+
+_WRAPPERS: dict[type, Any] = {int: _Whole, float: _Real, str: _Text, list: _List, dict: _Dict}
+_PLAIN_TYPES = {wrapper: plain for plain, wrapper in _WRAPPERS.items()}
+
+
+def json_type(value: object) -> type:
+    return _PLAIN_TYPES.get(type(value), type(value))
+
+
+def tags_of(value: object) -> tuple[Tag, ...]:
+    return value._tags if isinstance(value, Tagged) else ()
+
+
+def kind_of(value: object) -> str | None:
+    return tags[0][0] if (tags := tags_of(value)) else None
+
+
+def spelling_of(value: object) -> str | None:
+    return tags_of(value)[0][1] if kind_of(value) == Kind.WRITTEN else None
+
+
+def can_carry_tags(value: object) -> bool:
+    """True, False and None have no subclasses."""
+    return json_type(value) in _WRAPPERS
+
+
+def with_tags(value: Any, tags: tuple[Tag, ...]) -> Any:
+    """A shallow copy that has these tags and no others."""
+    made = _WRAPPERS[json_type(value)](value)
+    made._tags = tags
+    return made
+
+
+def tagged(value: Any, *tags: Tag) -> Any:
+    return with_tags(value, (*tags, *tags_of(value)))
+
+
+def container(members: Any, like: object = None) -> Any:
+    """A new list or dict, tagged if its members are. `like` is the container that it is a copy of."""
+    parts = (*members, *members.values()) if isinstance(members, dict) else members
+    if isinstance(like, Tagged) or not _PLAIN_TYPES.keys().isdisjoint(map(type, parts)):
+        return with_tags(members, tags_of(like))
+    return members
+
+
+def untagged(value: Any, *, number_keys: bool = False, spellings: bool = False) -> Any:
+    """Plain JSON.
+
+    With `number_keys`, a key that was a number, a boolean or None is that again. With `spellings`, a number that was
+    written in a way of its own is that text.
+    """
+    if not isinstance(value, Tagged):
+        return value
+    if not isinstance(value, dict | list):
+        return (spellings and spelling_of(value)) or json_type(value)(value)
+    members = [
+        untagged(each, number_keys=number_keys, spellings=spellings)
+        for each in (value.values() if isinstance(value, dict) else value)
+    ]
+    if isinstance(value, list):
+        return members
+    keys = (json.loads(key) if number_keys and tags_of(key) == ((Kind.KEY,),) else str(key) for key in value)
+    return dict(zip(keys, members, strict=True))
+
+
+def table_of(value: Tagged) -> list[Any]:
+    """The tags as they are stored. A row has a value's tags, then the row numbers of its members and of its keys.
+
+    Rows count from 1, and 0 stands for plain JSON. The last row is the whole value's. Like values share a row, and
+    like members one number, so a list of a million dates takes two rows.
+    """
+    rows: dict[tuple[Any, ...], int] = {}
+
+    def numbers(members: Iterable[Any]) -> tuple[int, ...]:
+        found = [number(each) if isinstance(each, Tagged) else 0 for each in members]
+        return tuple(found[:1] if len(set(found)) == 1 else found)
+
+    def number(each: Any) -> int:
+        members = each.values() if isinstance(each, dict) else each if isinstance(each, list) else ()
+        row = each._tags, numbers(members), numbers(each if isinstance(each, dict) else ())
+        return rows.setdefault(row, len(rows) + 1)
+
+    number(value)
+    return list(rows)
+
+
+def from_table(plain: Any, table: list[Any]) -> Any:
+    rows = [(tuple(map(tuple, tags)), members, keys) for tags, members, keys in table]
+
+    def each_of(members: Any, numbers: list[int]) -> list[Any]:
+        numbers = numbers * len(members) if len(numbers) == 1 else numbers
+        return [apply(each, number) if number else each for each, number in zip(members, numbers, strict=True)]
+
+    def apply(value: Any, number: int) -> Any:
+        tags, members, keys = rows[number - 1]
+        if isinstance(value, dict):
+            value = dict(zip(each_of(value, keys), each_of(value.values(), members), strict=True))
+        elif isinstance(value, list):
+            value = each_of(value, members)
+        return with_tags(value, tags)
+
+    return apply(plain, len(rows))

@@ -1,0 +1,131 @@
+"""A step's view of its run's variables: what it has read, and what it will write."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from surefoot.engine import variables
+from surefoot.engine.dependent_writes import computed
+from surefoot.model import tags, values
+from surefoot.model.errors import Fault, PermanentError
+from surefoot.model.validation import name_fault
+from surefoot.model.work import Assignments
+
+if TYPE_CHECKING:
+    from surefoot.worker.attempt import Attempt
+
+
+class Variables:
+    """Names are encoded and values are as stored, except where code is given them."""
+
+    def __init__(self, attempt: "Attempt") -> None:
+        self._attempt = attempt
+        self._stored: Mapping[str, str] | None = None
+        self._for_code: dict[str, tuple[str, Any]] = {}
+        self.written: dict[str, str] = {}
+        self.seen: dict[str, str | None] = {}  # None for a variable that did not exist
+
+    @property
+    def stored(self) -> Mapping[str, str]:
+        """As they were when the step first looked."""
+        if self._stored is None:
+            claim = self._attempt.claim
+            self._stored = self._attempt.read(lambda tx: variables.current(tx, claim.scope_graph, claim.scope_id))
+        return self._stored
+
+    def names(self) -> list[str]:
+        return list(map(values.decode, {**self.stored, **self.written}))
+
+    def note_read(self, name: object) -> None:
+        if isinstance(name, str) and (key := values.encode(name)) not in self.written:
+            self.seen[key] = self.stored.get(key)
+
+    def get(self, name: str) -> Any:
+        """Tagged JSON, of the caller's own."""
+        key = values.encode(name)
+        return self._attempt.load(self.written.get(key) or self.stored[key], f'Variable "{name}"')
+
+    def set(self, name: str, value: object) -> None:
+        self.written[self._key(name)] = self._attempt.secrets.pack(value, f'Variable "{name}"')
+
+    def has(self, name: str) -> bool:
+        self.note_read(name)
+        return (key := values.encode(name)) in self.written or key in self.stored
+
+    def snapshot(self) -> dict[str, Any]:
+        """For users' code, which may ask for it at every turn of a loop. So each value is parsed once."""
+        for key, text in {**self.stored, **self.written}.items():
+            if self._for_code.get(name := values.decode(key), ("",))[0] != text:
+                self._for_code[name] = text, tags.untagged(self.get(name))
+        return _Watched({name: value for name, (_, value) in self._for_code.items()}, self.note_read)
+
+    def _key(self, name: str) -> str:
+        if fault := name_fault("a variable's name", name):
+            raise PermanentError(f'Step "{self._attempt.claim.spec.name}": {fault}')
+        return values.encode(name)
+
+    def assignments(self, sets: Mapping[str, Callable[[], Any]]) -> Assignments:
+        """What the step's function has set, and then its `set` templates, each of which gives one variable."""
+        seen, own, began = self.seen, dict(self.written), time.thread_time()
+        texts: dict[str, str] = {}
+        sources: dict[str, list[str]] = {}
+        self.seen, read = {}, dict[str, str | None]()
+        for name, evaluate in sets.items():
+            key = self._key(name)
+            texts[key] = self._attempt.secrets.pack(evaluate(), f'Variable "{name}"')
+            sources[key], read, self.seen = list(self.seen), read | self.seen, {}
+        self.seen = seen
+        # A template that reads its own variable is evaluated again if that changes. Other writes cannot be.
+        fixed = [key for key in own | texts if key in own or key not in sources[key]]
+        marked = {
+            key: computed(text, sources.get(key, ()), by_code=key in fixed and key in seen)
+            for key, text in (own | texts).items()
+        }
+        return Assignments(marked, fixed, seen, read, lambda now: self._again(sets, now), time.thread_time() - began)
+
+    def _again(self, sets: Mapping[str, Callable[[], Any]], now: Mapping[str, str]) -> Mapping[str, str] | Fault:
+        self._stored = now
+        try:
+            return self.assignments(sets).values
+        except PermanentError as error:
+            return self._attempt.secrets.fault(error)
+
+
+class _Watched(dict[str, Any]):
+    """A dict that says which of its keys are read, so that a change to any other is no conflict."""
+
+    def __init__(self, content: Mapping[str, Any], note_read: Callable[[object], None]) -> None:
+        super().__init__(content)
+        self._note_read = note_read
+
+    def __getitem__(self, name: str) -> Any:
+        self._note_read(name)
+        return super().__getitem__(name)
+
+    def __contains__(self, name: object) -> bool:
+        self._note_read(name)
+        return super().__contains__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+    def pop(self, name: str, *default: Any) -> Any:
+        self._note_read(name)
+        return super().pop(name, *default)
+
+    def setdefault(self, name: str, default: Any = None) -> Any:
+        self._note_read(name)
+        return super().setdefault(name, default)
+
+    def __iter__(self) -> Iterator[str]:
+        # Overriding this also makes `dict(vars)` and `**vars` go through __getitem__.
+        return iter(self.keys())
+
+    def items(self) -> Any:
+        return dict(self).items()
+
+    def values(self) -> Any:
+        return dict(self).values()
+
+    def __reduce__(self) -> Any:
+        return dict, (dict(self),)

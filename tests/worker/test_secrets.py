@@ -1,0 +1,189 @@
+import asyncio
+import json
+import random
+from urllib.parse import quote
+
+import pytest
+
+from surefoot import Engine, Flow, RunFailed, SurefootError
+from surefoot.model import values
+from surefoot.model.settings import load_settings
+from surefoot.worker.secrets import Secrets, reveal
+from tests.flows.written import ended, eventually, state
+
+SHOP = "https://shop.example"
+
+
+@pytest.fixture(autouse=True)
+def secrets(isolated, monkeypatch):
+    monkeypatch.setenv("SUREFOOT_SECRET_SHOP_URL", SHOP)
+    monkeypatch.setenv("SUREFOOT_SECRET_PASSWORD", "admin")
+
+
+def everything_stored(db):
+    listing = {
+        "sqlite": "SELECT name FROM sqlite_master WHERE type = 'table'",
+        "postgresql": "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()",
+    }
+    return str([db.execute(f"SELECT * FROM {name}").fetchall() for (name,) in db.execute(listing[db.dialect])])
+
+
+def test_masking_and_revealing_give_any_value_back(monkeypatch):
+    given = {"A": 'pa"ss/wö\\rd', "B": "admin", "C": "u0001", "D": "2025", "E": "secret"}
+    secrets, settings, rng = Secrets({}, "salt"), load_settings(), random.Random(1)
+    for name, secret in given.items():
+        monkeypatch.setenv(f"SUREFOOT_SECRET_{name}", secret)
+        secrets.read(name)
+    parts = [*given.values(), quote(given["A"], safe=""), "[secret B]", "\x01", "\ud800", "中", '"', "\\", "\x1e"]
+
+    def text():
+        return "".join(rng.choices(parts, k=rng.randrange(4)))
+
+    for _ in range(1000):
+        value = {text(): [text(), 2025, {text(), text()}] for _ in range(rng.randrange(4))}
+        stored = secrets.pack(value, "It")
+        assert "admin" not in stored and "ss/w" not in json.dumps(values.decode(stored))
+        assert reveal(stored, settings, "It")[0] == values.pack(value)
+
+
+async def test_code_gets_values_whole_and_nothing_stored_or_shown_holds_a_secret(engine):
+    got, flow, child = {}, Flow("paging"), Flow("child")
+    value = {"next": f"{SHOP}/orders?from={quote(SHOP, safe='')}", "administrators": ["x" * 600, "sysadmin"]}
+
+    async def page(ctx):
+        ctx.secret("PASSWORD")
+        got[f"once {ctx.attempt}"] = await ctx.aonce("page", lambda: value)
+        got[f"transact {ctx.attempt}"] = await ctx.atransact("save", lambda db: value)
+        got[f"call {ctx.attempt}"] = await ctx.acall("shop", value, lambda bill: value)
+        ctx.note(SHOP, **value)
+        ctx.set_var("kept", value)
+        assert ctx.attempt == 2, value
+        return value
+
+    def take(ctx, page):
+        got[f"{ctx.step} {len(got)}"] = page
+        return page
+
+    child.add("in_child", take)
+    flow.add("page", page, backoff=0, set={"copied": "{{ result }}"})
+    flow.add("edge", take, undo=lambda result: got.update(undo=result))
+    flow.add("context", lambda ctx, page: got.update(results=ctx.results["page"], vars=ctx.vars["kept"]))
+    flow.add("template", take, after="page", args={"page": "{{ vars.copied }}"}, cache=True)
+    flow.add("each", take, after="page", for_each="[steps.page]", args={"page": "{{ item }}"})
+    flow.add("nested", child, after="page", args={"page": "{{ steps.page }}"})
+    run = await engine.submit(flow)
+    output = await run.result()
+    assert output == {"edge": value, "context": None, "template": value, "each": [value], "nested": {"in_child": value}}
+    assert (await (await run.fork("template")).result())["template"] == value
+    assert len(got) == 12 and [way for way, each in got.items() if each != value] == []
+    shown = await run.describe()
+    assert shown["output"]["edge"]["next"] == "[secret SHOP_URL]/orders?from=[secret SHOP_URL]"
+    for text in (
+        json.dumps([shown, await run.events(), await run.attempts("page")]),
+        await engine.read(everything_stored),
+    ):
+        assert "shop.example" not in text and "admin" not in text
+
+
+async def test_text_that_looks_like_a_mask_stays_text(engine):
+    flow = Flow("lookalike")
+    flow.add("make", lambda text: [text, SHOP])
+    flow.add("take", lambda make: make)
+    assert await engine.run(flow, {"text": "[secret SHOP_URL]"}) == {"take": ["[secret SHOP_URL]", SHOP]}
+
+
+async def test_a_secret_that_has_changed_is_never_put_in_the_old_ones_place(engine, monkeypatch):
+    flow = Flow("rotating")
+    flow.add("make", lambda: f"{SHOP}/orders")
+    flow.add("gate", "wait")
+    flow.add("take", lambda make, gate: make)
+    run = await engine.submit(flow)
+
+    async def is_waiting():
+        return await state(run) == "waiting"
+
+    await eventually(is_waiting)
+    monkeypatch.setenv("SUREFOOT_SECRET_SHOP_URL", "https://elsewhere.example")
+    await run.signal("gate")
+    with pytest.raises(RunFailed, match='step "make" holds secret "SHOP_URL", which has another value here'):
+        await run.result()
+    monkeypatch.setenv("SUREFOOT_SECRET_SHOP_URL_OLD", SHOP)
+    await run.retry()
+    assert await run.result() == {"take": f"{SHOP}/orders"}
+    monkeypatch.delenv("SUREFOOT_SECRET_SHOP_URL_OLD")
+    with pytest.raises(SurefootError, match='secret "SHOP_URL'):
+        await run.result()
+
+
+async def test_a_recorded_call_is_not_made_again_when_a_secret_in_its_request_is_rotated(engine, monkeypatch):
+    calls, flow = [], Flow("rotating")
+
+    @flow.step(backoff=0)
+    async def pay(ctx):
+        reply = await ctx.acall("shop", {"url": ctx.secret("SHOP_URL")}, lambda bill: calls.append(1) or "paid")
+        monkeypatch.setenv("SUREFOOT_SECRET_SHOP_URL", "https://elsewhere.example")
+        assert ctx.attempt == 2
+        return reply
+
+    assert (await engine.run(flow), calls) == ({"pay": "paid"}, [1])
+
+
+async def test_a_secret_that_only_a_recorded_call_read_is_still_masked_in_the_next_attempt(engine):
+    calls, flow = [], Flow("names")
+
+    @flow.step(backoff=0)
+    def work(ctx):
+        ctx.once("login", lambda: len(ctx.secret("PASSWORD")))
+        ctx.once("mail the admin", lambda: calls.append(1))
+        assert ctx.attempt == 2
+
+    await engine.run(flow)
+    assert calls == [1]
+
+
+async def test_a_short_secret_does_not_mangle_the_engines_own_keys(engine, monkeypatch):
+    flow = Flow("keys")
+
+    @flow.step
+    async def work(ctx, name: str):
+        ctx.secret(name)
+        ctx.note("working", step=1)
+        return await ctx.acall("shop", 1, lambda bill: 2)
+
+    for word in ("attempt", "reply", "text", "usage"):
+        monkeypatch.setenv(f"SUREFOOT_SECRET_{word.upper()}", word)
+        run = await engine.submit(flow, {"name": word})
+        assert (await ended(run))["output"] == {"work": 2}
+        assert (await run.attempts("work"))[0]["notes"][0]["text"] == "working"
+
+
+async def test_a_cached_step_runs_again_when_a_secret_that_it_read_has_changed(engine, monkeypatch):
+    flow = Flow("cached")
+    flow.add("size", lambda ctx: len(ctx.secret("PASSWORD")), cache=True)
+    assert await engine.run(flow) == {"size": 5}
+    monkeypatch.setenv("SUREFOOT_SECRET_PASSWORD", "another")
+    assert await engine.run(flow) == {"size": 7}
+
+
+async def test_a_blocking_run_gives_its_output_whole(db_url):
+    flow = Flow("blocking")
+    flow.add("make", lambda: f"{SHOP}/orders")
+    assert await asyncio.to_thread(flow.run, db=db_url) == {"make": f"{SHOP}/orders"}
+    async with Engine(db_url, slots=0) as engine:
+        assert "shop.example" not in await engine.read(everything_stored)
+
+
+def test_a_case_replays_replies_that_hold_a_secret_and_will_not_send_a_mask(cli):
+    file = cli.flow("""
+    @flow.step
+    async def follow(ctx, name):
+        first = await ctx.acall("shop", ctx.secret("SHOP_URL"), lambda bill: ctx.secret("SHOP_URL") + "/2")
+        assert first.startswith("https://")
+        return await ctx.acall("shop", first, lambda bill: mark("asked") or first)
+    """)
+    run = cli.json("run", file, "--input", json.dumps({"name": SHOP}))
+    assert run["output"] == {"follow": "[secret SHOP_URL]/2"}
+    cli.json("case", "add", file, "paging", "--from-run", run["id"])
+    assert cli.json("case", "run", file, env={"SUREFOOT_SECRET_SHOP_URL": ""})["passed"]
+    (case,) = cli.json("case", "run", file, "--live", status=1)["cases"]
+    assert (case["verdict"], len(cli.marks("asked"))) == ("failed_precheck", 1) and "SHOP_URL" in case["message"]
