@@ -1,4 +1,4 @@
-"""A loopback proxy in front of PostgreSQL, which can cut a connection at its next COMMIT."""
+"""A loopback proxy in front of PostgreSQL, which can cut a connection at its next COMMIT, or go silent."""
 
 import contextlib
 import socket
@@ -19,6 +19,11 @@ class CommitCutter:
         self.deliver, self.delivered = threading.Event(), threading.Event()
         self.lose = lambda: None
         self.cuts = 0
+        self._accepted, self._silenced = [], set()
+
+    def silence(self):
+        """The connections made so far stay open, and carry nothing more."""
+        self._silenced.update(self._accepted)
 
     def __enter__(self):
         threading.Thread(target=self._accept, daemon=True).start()
@@ -33,6 +38,7 @@ class CommitCutter:
             while True:
                 client, _ = self._listener.accept()
                 server, deaf = socket.create_connection(self._target), threading.Event()
+                self._accepted += client, server
                 for source, sink in ((client, server), (server, client)):
                     source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(
@@ -42,6 +48,8 @@ class CommitCutter:
     def _pump(self, source, sink, from_client, deaf):
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
+                if source in self._silenced:
+                    continue
                 loss = self.lose() if from_client and data.endswith(b"COMMIT\0") else None
                 self.cuts += bool(loss)
                 if loss == "request" or (deaf.is_set() and not from_client):
@@ -55,7 +63,7 @@ class CommitCutter:
                     sink.sendall(data)
                     return
                 sink.sendall(data)
-        for end in (source, sink):
+        for end in (source,) if source in self._silenced else (source, sink):
             with contextlib.suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
         source.close()

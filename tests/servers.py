@@ -117,17 +117,52 @@ class Server:
 class Postgres(Server):
     stop_signal = signal.SIGQUIT  # immediate: the next start is a crash recovery
 
-    def __init__(self, *settings, programs="usr/lib/postgresql/*/bin"):
-        initdb, postgres = (program(name, programs.lstrip("/")) for name in ("initdb", "postgres"))
+    def __init__(self, *settings, programs="usr/lib/postgresql/*/bin", standby_of=None):
+        self._programs = programs.lstrip("/")
+        postgres = program("postgres", self._programs)
         super().__init__()
         self.options, data = _UNPRIVILEGED, self.folder / "data"
-        setup = [initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
-        subprocess.run(setup, check=True, capture_output=True, cwd=self.folder, **self.options)
+        if standby_of:
+            self._run("pg_basebackup", "-d", standby_of.url, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+        else:
+            self._run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
         self.command = [postgres, "-D", data, "-p", self.port, "-h", "127.0.0.1", "-k", "", *settings]
         self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
 
     def is_ready(self):
         return accepts_login.__wrapped__(self.url)
+
+    def _run(self, name, *args):
+        command = [program(name, self._programs), "-D", self.folder / "data", *args]
+        subprocess.run(command, check=True, capture_output=True, cwd=self.folder, **self.options)
+
+    def sql(self, statement):
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def promote(self):
+        self._run("pg_ctl", "promote")
+
+    @contextlib.contextmanager
+    def hung(self):
+        """Its kernel still accepts connections, and acknowledges what is sent."""
+        with psycopg.connect(self.url, autocommit=True) as admin:
+            self._process.send_signal(signal.SIGSTOP)
+            # Each child has a process group of its own.
+            children = admin.execute("SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()").fetchall()
+
+        def send(number):
+            for (pid,) in children:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
+
+        try:
+            send(signal.SIGSTOP)
+            yield
+        finally:
+            send(signal.SIGCONT)
+            self._process.send_signal(signal.SIGCONT)
 
 
 class PgBouncer(Server):

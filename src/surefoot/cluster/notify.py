@@ -9,6 +9,8 @@ from collections.abc import Callable
 import psycopg
 
 from surefoot.store.postgres import PostgresStore
+from surefoot.store.postgres_link import Link
+from surefoot.store.postgres_servers import WRITABLE
 
 # Commits in this span share one notification.
 _COALESCE_SECONDS = 0.002
@@ -39,28 +41,51 @@ class Notifications:
         # After the commit and apart from it: inside a transaction, NOTIFY takes a cluster-wide lock.
         self._due.wait()
         while True:
-            with contextlib.suppress(psycopg.Error), self._store.connect() as connection:
-                connection.add_notify_handler(lambda _: None)
+            with contextlib.suppress(psycopg.Error), self._store.connect() as link:
+                link.add_notify_handler(lambda _: None)
+                link.identify()
                 while self._due.wait():
                     last = self._closed.is_set()
                     self._due.clear()
-                    connection.execute(f"NOTIFY surefoot, '{self._me}'")
+                    self._notify(link)
                     if last or self._closed.wait(_COALESCE_SECONDS):
-                        connection.execute(f"NOTIFY surefoot, '{self._me}'")
+                        self._notify(link)
                         return
+            self._due.set()  # the last one may have been lost
             if self._closed.wait(_RECONNECT_SECONDS):
                 return
 
+    def _notify(self, link: Link) -> None:
+        self._require_primary(link, then=f"NOTIFY surefoot, '{self._me}'")
+
     def _listen(self, wake: Callable[[], None]) -> None:
         while not self._closed.is_set():
-            with contextlib.suppress(psycopg.Error), self._store.connect() as connection:
-                connection.execute("LISTEN surefoot")
+            with contextlib.suppress(psycopg.Error), self._store.connect() as link:
+                link.identify()
+                self._subscribe(link)
                 wake()  # for whatever happened while nobody listened
                 while not self._closed.is_set():
-                    for notice in connection.notifies(timeout=0.5):
+                    for notice in link.notifies(timeout=0.5):
                         if notice.payload != self._me:
                             wake()
+                    # A connection that only listens would never notice that its server hangs or has stepped down.
+                    if time.monotonic() - link.answered_at > self._store.servers.patience:
+                        self._require_primary(link)
+                        # Again, so that pg_stat_activity goes on showing what the connection is for.
+                        if link.server_pid:
+                            self._subscribe(link)
             time.sleep(_RECONNECT_SECONDS)
+
+    def _subscribe(self, link: Link) -> None:
+        with link.awaited():
+            link.execute("LISTEN surefoot")
+
+    def _require_primary(self, link: Link, then: str = "") -> None:
+        with link.awaited():
+            (writable,) = next(link.execute(f"SELECT {WRITABLE}; {then}"))
+        if not writable:
+            self._store.servers.found_read_only(link.address)
+            raise psycopg.OperationalError("The server is read-only.")
 
 
 def notifications_arrive(store: PostgresStore) -> bool:

@@ -80,6 +80,11 @@ def _opening(engine: Engine) -> Callable[[], Offer]:
 def _add_probes(app: FastAPI, engine: Engine) -> None:
     engine._count()
 
+    def database_is_ready() -> bool:
+        if ready := engine._runtime.core.store.is_ready():
+            app.state.offer().library.refresh()
+        return ready
+
     @app.get("/api/health", tags=["deployment"], openapi_extra={"security": []})
     async def get_health() -> dict[str, str]:
         """The process answers. It needs no token."""
@@ -87,12 +92,14 @@ def _add_probes(app: FastAPI, engine: Engine) -> None:
 
     @app.get("/api/ready", tags=["deployment"], openapi_extra={"security": []})
     async def get_readiness() -> dict[str, str]:
-        """The database answers, and the server is not stopping. It needs no token, so it does not say why not."""
+        """The database takes writes, and the server is not stopping. It needs no token, so it does not say why not."""
         give_up_at.set(time.monotonic() + _READY_SECONDS)
         try:
-            await asyncio.wait_for(asyncio.to_thread(lambda: app.state.offer().library.refresh()), _READY_SECONDS)
+            ready = await asyncio.wait_for(asyncio.to_thread(database_is_ready), _READY_SECONDS)
         except (TimeoutError, SurefootError):
-            raise StoreError("The database does not answer.") from None
+            ready = False
+        if not ready:
+            raise StoreError("The database does not answer, or takes no writes.")
         if app.state.streams.closing.is_set():
             raise StoreError("The server is stopping.")
         return {"status": "ready"}

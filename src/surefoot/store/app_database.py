@@ -1,16 +1,17 @@
 """Lends a transaction to application code, which may neither end it nor keep it."""
 
+import contextlib
 import contextvars
 import inspect
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from surefoot.model.database import Database, Rows
 from surefoot.model.errors import PermanentError, SurefootError
-from surefoot.store.base import Tx
+from surefoot.store.base import Passing, Tx
 
 T = TypeVar("T")
 
@@ -30,6 +31,7 @@ class AppDatabase:
         self._tx = tx
         self._in_use = threading.RLock()
         self._open = True
+        self._lost: Passing | None = None
 
     @property
     def dialect(self) -> str:
@@ -37,16 +39,31 @@ class AppDatabase:
 
     def execute(self, sql: str, params: Mapping[str, Any] | None = None) -> Rows:
         named = _named(params or {})
-        with self._in_use:
-            self._check(sql)
+        with self._statement(sql):
             return self._tx.execute_named(sql, named)
 
     def executemany(self, sql: str, params: Iterable[Mapping[str, Any]]) -> Rows:
         # A slow generator must run outside the lock, or the time limit could not end the transaction.
         rows = [_named(row) for row in params]
+        with self._statement(sql):
+            return self._tx.execute_named_many(sql, rows)
+
+    @contextlib.contextmanager
+    def _statement(self, sql: str) -> Iterator[None]:
         with self._in_use:
             self._check(sql)
-            return self._tx.execute_named_many(sql, rows)
+            self.raise_if_lost()
+            try:
+                yield
+            except Passing as error:
+                # Once revoked, the error is only that of being interrupted.
+                self._lost = error if self._open else None
+                raise
+
+    def raise_if_lost(self) -> None:
+        """A transaction that must be repeated is repeated, even if its function has caught the error or wrapped it."""
+        if self._lost is not None:
+            raise self._lost
 
     def _check(self, sql: str) -> None:
         if not self._open:
@@ -76,6 +93,7 @@ def lend(tx: Tx, work: Callable[[Database], T]) -> T:
         return _call(work, db)
     finally:
         db.revoke()
+        db.raise_if_lost()
 
 
 def lend_briefly(tx: Tx, work: Callable[[Database], T], seconds: float) -> T:
@@ -94,6 +112,7 @@ def lend_briefly(tx: Tx, work: Callable[[Database], T], seconds: float) -> T:
     thread.join(seconds)
     in_time = result.done()
     db.revoke()
+    db.raise_if_lost()
     if not in_time:
         raise TransactionTooLong(
             f"The transaction took more than {seconds:g} s and was rolled back. Compute first and then write, "

@@ -21,7 +21,7 @@ from surefoot.model.errors import StoreError
 T = TypeVar("T")
 log = logging.getLogger("surefoot")
 
-_LONGEST_PAUSE_SECONDS = 1.0
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 1.0
 # In an outage every thread fails alike.
 _WARN_EVERY_SECONDS = 5.0
 
@@ -36,6 +36,13 @@ class Passing(Exception):
     def __init__(self, reason: str, *, expected: bool = False) -> None:
         super().__init__(" ".join(reason.split()))
         self.expected = expected
+
+
+class Contended(Passing):
+    """Another transaction was in the way. The database is well, so it is repeated at once, for as long as it takes."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason, expected=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,15 +148,21 @@ class Store(ABC):
         """The process that is holding up all writes, where one can."""
         return None
 
+    def is_ready(self) -> bool:
+        """Whether this process can write just now, as far as can be told without writing."""
+        return True
+
     def close(self) -> None:
         self._closing.set()
         self._close()
 
     def _repeat(self, transaction: Callable[[], T]) -> T:
-        pause = 0.02
+        pause = _FIRST_PAUSE_SECONDS
         while not self._closing.is_set():
             try:
                 return transaction()
+            except Contended:
+                pause = _FIRST_PAUSE_SECONDS
             except Passing as error:
                 if time.monotonic() > give_up_at.get():
                     raise StoreError(f"The database cannot be reached just now: {error}") from None

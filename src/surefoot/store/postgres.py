@@ -21,6 +21,9 @@ from surefoot.model.urls import ServiceUrl
 from surefoot.store.base import Passing, Store, T, Tx
 from surefoot.store.postgres_link import Link
 from surefoot.store.postgres_search_path import pinned_search_path
+from surefoot.store.postgres_servers import WRITABLE, Servers
+from surefoot.store.postgres_timeouts import Timeouts
+from surefoot.store.postgres_turns import Turn
 from surefoot.store.postgres_tx import PostgresTx
 
 # We say why a connection failed; the pool would say it again for each try.
@@ -28,17 +31,6 @@ logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
 
 # Two pools, so that steps holding every connection cannot keep a heartbeat waiting.
 ENGINE_CONNECTIONS, LENT_CONNECTIONS = 4, 6
-# Unless the URL says otherwise: notice a silent network within seconds, not hours.
-_CONNECTION_DEFAULTS = {
-    "application_name": "surefoot",
-    "connect_timeout": 5,
-    "keepalives_idle": 10,
-    "keepalives_interval": 2,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 15_000,
-}
-# Planning the largest run takes about this long between two statements.
-_LEAST_IDLE_SECONDS = 3
 _CLOCK_KEPT_SECONDS = 1.0
 _RECEIPT_DAYS = 7
 # A retired writer's receipt is not positive. Signing in its name then breaks NOT NULL, and so cannot commit.
@@ -57,11 +49,9 @@ class PostgresStore(Store):
         super().__init__()
         self.url, self.address = url, str(url)
         self.presence_folder = Path(tempfile.gettempdir(), f"surefoot-workers-{os.getuid()}")
-        # Without it, a worker frozen inside a transaction would block its own takeover for ever.
-        idle = min(int(1000 * max(lease_seconds, _LEAST_IDLE_SECONDS)), 2**31 - 1)
-        self._timeouts = f"idle_in_transaction_session_timeout = {idle}", "lock_timeout = 0", "statement_timeout = 0"
+        self._timeouts = Timeouts(lease_seconds)
         self._clock_offset, self._clock_read_at = 0.0, -math.inf
-        self._probing = threading.Lock()
+        self._probing, self._line = threading.Lock(), threading.Lock()
         self._writers: list[str] = []
         try:
             given = conninfo_to_dict(url.whole)
@@ -70,26 +60,52 @@ class PostgresStore(Store):
             raise InputError(
                 "The database's URL is not valid. Check the names of its options, and write % in a password as %25."
             ) from None
+        self.servers = Servers(given, lease_seconds)
         try:
-            self._options: dict[str, Any] = {**_CONNECTION_DEFAULTS, **given, "client_encoding": "utf8"}
-            with self.connect() as probe:
-                encoding = probe.info.parameter_status("server_encoding")
-                self._search_path = pinned_search_path(probe, self.address)
-        except psycopg.Error as error:
-            raise StoreError(f"Cannot connect to {url}: {url.explain(error)}") from None
-        if encoding not in ("UTF8", "SQL_ASCII"):
-            raise StoreError(f"{url} is in {encoding}, which cannot hold all text. Create the database as UTF8.")
+            self._search_path = self._examine()
+        except BaseException:
+            self.servers.close()
+            raise
         self._pools = {lent: self._pool(lent) for lent in (False, True)}
 
-    def connect(self) -> psycopg.Connection[tuple[Any, ...]]:
+    def _examine(self) -> str:
+        """Refuses a database that cannot be used. Returns the search path."""
+        try:
+            with self.connect() as probe, probe.awaited():
+                if (encoding := probe.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+                    raise StoreError(
+                        f"{self.url} is in {encoding}, which cannot hold all text. Create the database as UTF8."
+                    )
+                return pinned_search_path(probe, self.address)
+        except psycopg.Error as error:
+            raise StoreError(f"Cannot connect to {self.url}: {self.url.explain(error)}") from None
+
+    def connect(self) -> Link:
         """A connection outside the pools."""
-        return psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
+        return self.servers.connect()
+
+    def write(self, work: Callable[[Tx], T], *, lent: bool = False) -> T:
+        if not lent:
+            return super().write(work)
+        turn = Turn(self, self._line, self._timeouts, work)
+        return self._repeat(lambda: turn.take(lambda in_turn: self._write(in_turn, lent)))
+
+    def is_ready(self) -> bool:
+        return self.servers.are_answering() and self.read(lambda tx: bool(tx.all(f"SELECT WHERE {WRITABLE}")))
 
     def _pool(self, lent: bool) -> ConnectionPool[Link]:
+        servers = self.servers
+
+        class Source(Link):
+            """The pool takes a class to connect with, and not a function."""
+
+            @classmethod
+            def connect(cls, *_: Any, **__: Any) -> Any:
+                return servers.connect()
+
         return ConnectionPool(
-            kwargs={"autocommit": True, "prepare_threshold": None, **self._options},
-            connection_class=Link,
-            configure=lambda link: link.set_up(self._search_path, self._timeouts, for_engine=not lent),
+            connection_class=Source,
+            configure=lambda link: link.set_up(self._search_path, self._timeouts.settings(), for_engine=not lent),
             min_size=0,
             max_size=LENT_CONNECTIONS if lent else ENGINE_CONNECTIONS,
             max_idle=60,
@@ -108,15 +124,20 @@ class PostgresStore(Store):
             raise self._why_no_connection() from None
         tx = None
         try:
-            yield (tx := PostgresTx(connection, self._server_clock(connection) + self.skew, writes=writes))
+            yield (tx := PostgresTx(connection, self._server_clock(connection) + self.skew, writes=writes, lent=lent))
         finally:
             with contextlib.suppress(psycopg.Error):
                 if connection.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
                     connection.send(b"ROLLBACK")
-            broken = connection.broken or (tx is not None and tx.on_standby)
+            on_standby = tx is not None and tx.on_standby
+            if on_standby:
+                self.servers.found_read_only(connection.address)
+            if is_lost := on_standby or connection.broken or connection.is_cut:
+                connection.close()
             pool.putconn(connection)
-            if broken and not pool.closed:
-                pool.drain()  # after a restart the idle ones are dead too
+            for each in self._pools.values() if is_lost else ():
+                if not each.closed:
+                    each.drain()  # after a restart or a failover, the idle ones are of no use either
 
     def _server_clock(self, link: Link) -> float:
         """How far it is from our monotonic one. Asking in every transaction would cost a round trip."""
@@ -151,7 +172,8 @@ class PostgresStore(Store):
         try:
             with self._transaction(writes=True, lent=lent) as tx:
                 result = work(tx)
-                if is_new:
+                # Not in an application's transaction, which this read would make conflict with all the others.
+                if is_new and not lent:
                     old = f"SELECT writer FROM sf_receipts WHERE at < now() - interval '{_RECEIPT_DAYS} days'"
                     tx.run(f"DELETE FROM sf_receipts WHERE writer IN ({old} FOR UPDATE SKIP LOCKED)")
                 tx.later(_SIGN, writer, receipt)
@@ -195,3 +217,4 @@ class PostgresStore(Store):
     def _close(self) -> None:
         for pool in self._pools.values():
             pool.close(timeout=1)
+        self.servers.close()

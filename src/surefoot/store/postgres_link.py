@@ -3,10 +3,17 @@
 They go straight to libpq, several to a round trip: a cursor costs more than most of them do.
 """
 
+import contextlib
+import math
+import os
 import re
-from collections.abc import Sequence
+import socket
+import threading
+import time
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import psycopg
 from psycopg import pq
@@ -16,8 +23,81 @@ from psycopg.adapt import Transformer
 _KEPT_PLANS = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off"
 
 
+class Address(NamedTuple):
+    """One server. What is None is left to libpq's defaults."""
+
+    host: str | None
+    hostaddr: str | None
+    port: str | None
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        return cls(*map(options.get, cls._fields))
+
+    def __str__(self) -> str:
+        return f"{self.host or self.hostaddr or 'localhost'}{f':{self.port}' if self.port else ''}"
+
+
 class Link(psycopg.Connection[tuple[Any, ...]]):
     """Statements are prepared only where the session is ours alone, which behind a pooler it is not."""
+
+    address: Address
+    server_pid: int | None = None  # unknown behind a pooler
+    server_started: object = None  # tells one server from another, whatever stands in front of them
+    asked_at = math.inf  # while a statement waits for its answer
+    answered_at = vouched_at = -math.inf
+    is_cut = False
+    _socket: socket.socket
+
+    @classmethod
+    def open(cls, address: Address, options: Mapping[str, Any]) -> "Link":
+        link = Link.connect(autocommit=True, prepare_threshold=None, **options)
+        link.address = address
+        # A descriptor of our own: libpq may close its one at any time, and the number go to another socket.
+        link._socket = socket.socket(fileno=os.dup(link.pgconn.socket))
+        weakref.finalize(link, link._socket.close)
+        return link
+
+    def cut(self) -> None:
+        """From any thread. Whoever waits for an answer gets the error of a lost connection."""
+        self.is_cut = True
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        super().close()
+        self.is_cut = True
+        self._socket.close()
+
+    @contextlib.contextmanager
+    def awaited(self) -> Iterator[None]:
+        """Around a statement, so that the connection is cut if its server stops answering."""
+        self.asked_at = time.monotonic()
+        try:
+            yield
+            self.answered_at = time.monotonic()
+        finally:
+            self.asked_at = math.inf
+
+    def ask(self, query: str, seconds: float) -> list[tuple[Any, ...]]:
+        """A query that any server which is well answers at once."""
+        deadline = threading.Timer(seconds, self.cut)
+        deadline.daemon = True
+        deadline.start()
+        try:
+            return self.execute(query).fetchall()
+        except psycopg.OperationalError:
+            if self.is_cut:
+                raise psycopg.errors.ConnectionTimeout(f"no answer in {seconds:g} s") from None
+            raise
+        finally:
+            deadline.cancel()
+
+    def identify(self) -> None:
+        with self.awaited():
+            ((pid, self.server_started),) = self.execute("SELECT pg_backend_pid(), pg_postmaster_start_time()::text")
+        # A pooler makes up the process id that it gives at login.
+        self.server_pid = pid if pid == self.info.backend_pid else None
 
     def set_up(self, search_path: str, timeouts: Sequence[str], *, for_engine: bool) -> None:
         # Behind a pooler, notifications reach whoever has the server's connection, and would pile up unread.
@@ -25,13 +105,15 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
         self.add_notify_handler(lambda _: None)
         self._values = Transformer(self)
         self._executes: dict[str, bytes] = {}
-        self._is_ours = for_engine and self.rows(self.send(b"SELECT pg_backend_pid()")) == [(self.info.backend_pid,)]
+        self.identify()
+        self._is_ours = for_engine and self.server_pid is not None
         settings = [f"search_path = {search_path}", *timeouts]
         if self._is_ours:
             self.send("; ".join([_KEPT_PLANS, *(f"SET {each}" for each in settings)]).encode())
         local = [] if self._is_ours else [f"SET LOCAL {each}" for each in settings]
         self.begin_reading = "; ".join(["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", *local[:1]]).encode()
-        self.begin_writing = "; ".join(["BEGIN ISOLATION LEVEL READ COMMITTED", *local]).encode()
+        isolation = "READ COMMITTED" if for_engine else "SERIALIZABLE"
+        self.begin_writing = "; ".join([f"BEGIN ISOLATION LEVEL {isolation}", *local]).encode()
 
     def bound(self, sql: str, params: Sequence[object]) -> bytes:
         """`sql` has `?` for its parameters."""
@@ -52,11 +134,12 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
 
     def send(self, statements: bytes) -> pq.abc.PGresult:
         """The result of the last."""
-        result = self.pgconn.exec_(statements)
-        if result.status not in (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK):
-            if self.pgconn.status != pq.ConnStatus.OK:
-                raise psycopg.OperationalError(result.get_error_message())
-            raise psycopg.errors.error_from_result(result)
+        with self.awaited():
+            result = self.pgconn.exec_(statements)
+            if result.status not in (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK):
+                if self.pgconn.status != pq.ConnStatus.OK:
+                    raise psycopg.OperationalError(result.get_error_message())
+                raise psycopg.errors.error_from_result(result)
         while self.pgconn.notifies():
             pass
         return result

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,19 +15,27 @@ from psycopg import pq
 
 from surefoot.model.database import Rows
 from surefoot.model.errors import PermanentError, StoreError
-from surefoot.store.base import Passing, Table
+from surefoot.store.base import Contended, Passing, Table
 from surefoot.store.postgres_link import Link
 
 # Lost connections, exhausted resources, shutdowns, lost races, and our own idle-in-transaction timeout.
 _PASSING_STATES = ("08", "53", "57P", "40001", "40P01", "25P03")
-# A lock or statement timed out, or was canceled. In an application's statement these are its own failure.
-_PASSING_FOR_ENGINE = ("55P03", "57014")
+# A statement was canceled. In an application's statement that is its own failure.
+_CANCELED = "57014"
+_LOCK_NOT_AVAILABLE = "55P03"
+_RACES = ("40001", "40P01")
+# A key, an excluded range, a table or another object exists already.
+_DUPLICATES = ("23505", "23P01", "42P07", "42710")
 _LIMIT_OF_ONE_STATEMENT = "53400"
 _CORRUPTED = ("XX001", "XX002")
 _READ_ONLY = "25006"
+_NOT_SUPPORTED = "0A000"
 _DIVISION_BY_ZERO = "22012"
 # Up to here, a kept plan for each row beats planning one statement for all.
 _FEW_ROWS = 6
+_STATEMENTS_AT_ONCE = 500
+# A statement that was quicker than this has not waited for a lock for long enough to matter.
+_QUICK_SECONDS = 0.02
 _SCHEMA_LOCK = 0x5375_7265_666F_6F74
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
@@ -91,17 +100,32 @@ def _from_named(sql: str) -> str:
 def is_passing(error: psycopg.Error, *, ours: bool) -> bool:
     if error.sqlstate is None:
         return isinstance(error, psycopg.OperationalError)
-    if error.sqlstate in (*_PASSING_FOR_ENGINE, _LIMIT_OF_ONE_STATEMENT):
+    if error.sqlstate in (_CANCELED, _LIMIT_OF_ONE_STATEMENT):
         return ours
     return error.sqlstate.startswith(_PASSING_STATES)
+
+
+class LockBusy(Contended):
+    """The wait for a lock was given up."""
+
+
+class LostRace(Contended):
+    """An application's transaction cannot be ordered with another. `sql` is its statement that failed, if one did."""
+
+    def __init__(self, reason: str, sql: str) -> None:
+        super().__init__(reason)
+        self.sql = sql
 
 
 class PostgresTx:
     dialect = "postgresql"
 
-    def __init__(self, link: Link, clock_offset: float, *, writes: bool) -> None:
+    def __init__(self, link: Link, clock_offset: float, *, writes: bool, lent: bool) -> None:
         self._link, self._clock_offset = link, clock_offset
-        self._writes, self.on_standby = writes, False
+        self._writes, self._serializable = writes, writes and lent
+        self.on_standby = self.duplicates_are_races = self.may_have_waited = False
+        # After this long, an application's statement that did not get its lock has met our time-out, and not its own.
+        self.lock_wait = math.inf
         # It goes out with the first statement.
         self._begin = (link.begin_writing if writes else link.begin_reading) + b"; "
         self._deferred: list[bytes] = []
@@ -111,12 +135,19 @@ class PostgresTx:
         """The server's clock."""
         return self._clock_offset + time.monotonic()
 
-    def _judged(self, error: psycopg.Error, *, ours: bool = True) -> Exception:
+    def _judged(self, error: psycopg.Error, theirs: str = "", seconds: float = 0.0) -> Exception:
+        """`theirs` is the statement if it is an application's, and `seconds` how long it took."""
+        ours, state = not theirs, error.sqlstate
         # Two submitters raced for a key: the second try finds the winner's run.
         if error.diag.constraint_name == "sf_runs_key":
             return Passing("a key was submitted twice at once", expected=True)
-        # After a failover, a connection may be left on a server that has become a standby.
-        self.on_standby = error.sqlstate == _READ_ONLY and self._writes
+        if state == _LOCK_NOT_AVAILABLE and (ours or seconds >= self.lock_wait - 0.001):
+            return LockBusy(str(error))
+        if self._serializable and (state in _RACES or (state in _DUPLICATES and (ours or self.duplicates_are_races))):
+            return LostRace(str(error), theirs)
+        # After a failover, a connection may be left on a standby. That refuses writes, and SERIALIZABLE as well.
+        if (state == _READ_ONLY and self._writes) or (state == _NOT_SUPPORTED and ours and self._serializable):
+            self.on_standby = True
         if self.on_standby or is_passing(error, ours=ours):
             return Passing(str(error))
         if error.sqlstate in _CORRUPTED:
@@ -142,6 +173,10 @@ class PostgresTx:
             return self._link.kept(sql, params)
         except psycopg.Error as error:
             raise self._judged(error) from None
+
+    def configure(self, settings: Sequence[str], *statements: str) -> None:
+        """Settings for the rest of the transaction, and then statements that have no parameters."""
+        self._send("; ".join([*(f"SET LOCAL {each}" for each in settings), *statements]).encode())
 
     def all(self, sql: str, *params: object) -> list[Any]:
         return self._link.rows(self._send(self._link.bound(_native(sql), params)))
@@ -177,31 +212,45 @@ class PostgresTx:
         return bool(self.all("SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()", name))
 
     def lock_schema(self) -> None:
+        # A migration waits for its locks for as long as it takes, since starting again could cost far more.
+        self.configure(["lock_timeout = 0"])
         self.run("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
 
     def execute_named(self, sql: str, params: Mapping[str, Any]) -> Rows:
-        with self._cursor() as cursor:
+        with self._cursor(sql) as cursor:
             cursor.execute(_from_named(sql), dict(params))
             if cursor.description is None:
                 return Rows((), (), cursor.rowcount)
             return Rows([column.name for column in cursor.description], cursor.fetchall(), cursor.rowcount)
 
     def execute_named_many(self, sql: str, params: Iterable[Mapping[str, Any]]) -> Rows:
-        with self._cursor() as cursor:
-            cursor.executemany(_from_named(sql), [dict(row) for row in params])
-            return Rows((), (), cursor.rowcount)
+        # Not the driver's executemany: inside its pipeline, the server never times a frozen client out.
+        statement, rows, count = _from_named(sql), list(params), 0
+        for start in range(0, len(rows), _STATEMENTS_AT_ONCE):
+            with self._cursor(sql) as cursor:
+                some = rows[start : start + _STATEMENTS_AT_ONCE]
+                cursor.execute("\n;".join(cursor.mogrify(statement, dict(row)) for row in some))
+                count += max(cursor.rowcount, 0)
+                while cursor.nextset():
+                    count += max(cursor.rowcount, 0)
+        return Rows((), (), count)
 
     @contextlib.contextmanager
-    def _cursor(self) -> Iterator[psycopg.ClientCursor[tuple[Any, ...]]]:
+    def _cursor(self, sql: str) -> Iterator[psycopg.ClientCursor[tuple[Any, ...]]]:
         if self._begin:
             self._send(b"")
+        began = time.monotonic()
         try:
-            yield psycopg.ClientCursor(self._link)
+            with self._link.awaited():
+                yield psycopg.ClientCursor(self._link)
         except psycopg.Error as error:
-            raise self._judged(error, ours=False) from None
+            raise self._judged(error, sql, time.monotonic() - began) from None
+        finally:
+            self.may_have_waited |= time.monotonic() - began > _QUICK_SECONDS
 
     def interrupt(self) -> None:
+        self.may_have_waited = True
         try:
             self._link.cancel_safe(timeout=2)
         except psycopg.Error:
-            self._link.close()
+            self._link.cut()

@@ -1,35 +1,119 @@
 """A step's writes to its own tables, committed together with their record."""
 
-from collections.abc import Callable
-from typing import TypeVar
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import Generic, TypeVar
 
 from surefoot.engine import progress
 from surefoot.engine.change import Change
+from surefoot.model import values
 from surefoot.model.database import Database
+from surefoot.model.errors import Stopped
+from surefoot.model.records import StepRow
+from surefoot.store import steps, transact_records
 from surefoot.store.app_database import lend_briefly
-from surefoot.store.base import Passing
+from surefoot.store.base import Contended, Tx
 from surefoot.worker.attempt import Attempt, in_transaction
+from surefoot.worker.threads import start_thread
 
 T = TypeVar("T")
 
 
 def transact(attempt: Attempt, key: str, fn: Callable[[Database], T], encode: Callable[[T], str]) -> str:
     """The record under `key`: an earlier one, or the encoded value of `fn(db)`."""
-    claim = attempt.claim
+    transaction = _Transaction(attempt, key, fn, encode)
+    with _counted_as_progress(attempt):
+        stored, lacks_event = attempt.read(transaction.earlier)
+        if stored is None:
+            (stored, lacks_event), _ = attempt.services.core.apply(transaction.run, lent=True)
+        if lacks_event:
+            attempt.write(transaction.add_event).result()
+    return stored
 
-    def guarded(db: Database) -> T:
-        in_transaction.set(True)
-        return fn(db)
 
-    def verb(change: Change) -> str:
-        if (earlier := progress.recorded(change.tx, claim, key)) is not None:
-            return earlier
-        value = lend_briefly(change.tx, guarded, attempt.services.settings.lease_seconds / 2)
-        attempt.holding.require_live()
-        text = encode(value)
-        # The run is locked only now, so that on PostgreSQL `fn` holds up none of its other steps.
-        if progress.record(change, claim, key, text) is not None:
-            raise Passing("the same name was recorded meanwhile", expected=True)
-        return text
+@contextlib.contextmanager
+def _counted_as_progress(attempt: Attempt) -> Iterator[None]:
+    """A wait for a lock or a connection is not the step's fault, and `fn` has a time limit of its own."""
+    done = threading.Event()
 
-    return attempt.services.core.apply(verb, lent=True)[0]
+    def show_progress() -> None:
+        while not done.wait(attempt.services.settings.running_timeout_seconds / 4):
+            attempt.holding.note_progress()
+
+    attempt.holding.note_progress()
+    start_thread("transact-progress", show_progress)
+    try:
+        yield
+    finally:
+        done.set()
+
+
+class _Transaction(Generic[T]):
+    """On PostgreSQL it is SERIALIZABLE, and so fails if it locks a row that has changed since it began.
+
+    The run's row changes with every event. So there the fence is a lock on the step's row, and the record's event
+    follows in another commit. After a crash between the two, the next attempt writes it.
+    """
+
+    def __init__(self, attempt: Attempt, key: str, fn: Callable[[Database], T], encode: Callable[[T], str]) -> None:
+        self._attempt, self._claim, self._key, self._fn, self._encode = attempt, attempt.claim, key, fn, encode
+        self._is_repeat = self._step_changed = False
+
+    def earlier(self, tx: Tx) -> tuple[str | None, bool]:
+        """The record if there is one, and whether its event is still to be written."""
+        stored = progress.recorded(tx, self._claim, self._key)
+        return stored, stored is not None and transact_records.lacks_event(tx, self._claim.step_id, self._key)
+
+    def run(self, change: Change) -> tuple[str, bool]:
+        self._attempt.holding.require_live()
+        is_repeat, self._is_repeat = self._is_repeat, True
+        on_sqlite = change.tx.dialect == "sqlite"
+        # Not in PostgreSQL's first try, where reading the records would make unrelated transactions conflict.
+        if on_sqlite or is_repeat:
+            stored, lacks_event = self.earlier(change.tx)
+            if stored is not None:
+                return stored, lacks_event
+        if on_sqlite:
+            progress.record(change, self._claim, self._key, text := self._call(change.tx))
+            return text, False
+        step, text = self._call_fenced(change.tx)
+        transact_records.add(change.tx, step, self._key, self._claim.attempt, text)
+        return text, True
+
+    def add_event(self, change: Change) -> None:
+        step = progress.locked(change, self._claim)
+        if transact_records.note_event(change.tx, step.id, self._key):
+            data = values.encode({"name": progress.record_label(self._key)})
+            change.log(change.run(step.run_id), step, "step.recorded", data)
+
+    def _call_fenced(self, tx: Tx) -> tuple[StepRow, str]:
+        if self._step_changed:
+            self._step_changed = False
+            step = self._fence(tx)
+            # Heartbeats pass over a locked row.
+            steps.renew(tx, step.owner or "", [step.id], tx.now + self._claim.lease_seconds)
+            return step, self._call(tx)
+        # The step is locked only afterwards, so that `fn` holds up nobody who wants to stop it.
+        text = self._call(tx)
+        try:
+            return self._fence(tx), text
+        except Contended:
+            # A heartbeat or a new stage has changed it, and might again. So the next try locks it first.
+            self._step_changed = True
+            raise Contended("the step changed meanwhile") from None
+
+    def _fence(self, tx: Tx) -> StepRow:
+        claim = self._claim
+        if step := progress.still_held(transact_records.lock_step(tx, claim.step_id), claim):
+            return step
+        raise Stopped(f'Step "{claim.spec.name}" of run {claim.run_id} is no longer this worker\'s.')
+
+    def _call(self, tx: Tx) -> str:
+        def guarded(db: Database) -> T:
+            in_transaction.set(True)
+            return self._fn(db)
+
+        value = lend_briefly(tx, guarded, self._attempt.services.settings.lease_seconds / 2)
+        self._attempt.holding.require_live()
+        return self._encode(value)

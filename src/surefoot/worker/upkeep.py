@@ -47,7 +47,9 @@ class Heartbeat:
         if self._stalled():
             self._trusted_from = time.monotonic() + 2 * self.interval
         self._last = time.monotonic()
-        return max(0.0, began + self.interval - self._last)
+        # A step whose row was locked, as by a long `transact`, was passed over. It must not be so until its lease ends.
+        interval = self.interval if renewed >= len(held) else self.interval / 2
+        return max(0.0, began + interval - self._last)
 
     def _tell(self, result: str, count: int) -> None:
         for observer in self._observers if count else ():
