@@ -1,13 +1,13 @@
 import contextlib
 import re
 import sqlite3
-import unittest.mock
+from pathlib import Path
 
 import pytest
 
 from surefoot import Engine, Flow, RunFailed
 from surefoot.store.connect import open_store
-from surefoot.store.sqlite import _send
+from surefoot.store.sqlite_faults import judged
 
 
 def counted(calls):
@@ -29,7 +29,7 @@ async def test_a_commit_that_fails_for_a_passing_reason_is_repeated(sqlite_url, 
         if point == "before_commit" and calls and len(failures) < 3:
             failures.append(error := sqlite3.OperationalError("database or disk is full"))
             error.sqlite_errorcode = sqlite3.SQLITE_FULL
-            _send(unittest.mock.Mock(side_effect=error))
+            raise judged(error, Path("test.db").resolve())
 
     async with Engine(sqlite_url) as engine:
         engine._runtime.core.store.at_fault_point = disk_full

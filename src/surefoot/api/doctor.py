@@ -2,26 +2,30 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterator
+import functools
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Literal
 
 from surefoot.api import services
 from surefoot.cluster.gates import GateDown
-from surefoot.model.errors import SurefootError
+from surefoot.model.database import Schema
+from surefoot.model.errors import StoreError, SurefootError
 from surefoot.model.settings import Settings, load_settings
-from surefoot.store import deployment
-from surefoot.store.base import Store
+from surefoot.store import deployment, health
+from surefoot.store.base import Store, give_up_at
 from surefoot.store.connect import connect
-from surefoot.store.migrations import applied
+from surefoot.store.migrations import NameTaken, applied, rehearse
 from surefoot.store.schema import ENGINE_SCHEMA
 from surefoot.store.sqlite import SqliteStore
 from surefoot.worker.threads import fulfil, start_thread
 
 # Checks touch no deployment's keys or queues.
 _SCRATCH = "doctor"
-_PATIENCE_SECONDS = 15
+_PATIENCE_SECONDS = 25
+_REPEAT_SECONDS, _SCAN_SECONDS = 3, 8
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,14 @@ class Finding:
     fix: str | None = None
 
 
-def examine(db: str | None) -> list[Finding]:
+def examine(db: str | None, applications: Callable[[], Sequence[Schema]] = tuple) -> list[Finding]:
+    """`applications` gives the tables that may be made later. It is slow, so it is called only if all else is well."""
     try:
         settings = load_settings(db=db)
     except SurefootError as error:
         return [Finding("settings", "failed", str(error), "Correct them in the environment or in surefoot.toml.")]
     checks: list[tuple[str, Callable[[Settings], Iterator[Finding]], str]] = [
-        ("database", _database, "Check that the server runs, the database exists, and SUREFOOT_DB is right."),
+        ("database", functools.partial(_database, applications), _database_fix(settings)),
         ("redis", _redis, "Start Redis, or correct or unset SUREFOOT_REDIS_URL."),
         ("rabbitmq", _rabbitmq, "Start RabbitMQ 3.10 or later, or correct or unset SUREFOOT_AMQP_URL."),
     ]
@@ -61,14 +66,36 @@ def _in_time(check: Iterator[Finding]) -> list[Finding]:
         raise SurefootError(f"It has not answered in {_PATIENCE_SECONDS} s.") from None
 
 
-def _database(settings: Settings) -> Iterator[Finding]:
+def _database_fix(settings: Settings) -> str:
+    if settings.db.lower().startswith("sqlite"):
+        return "Check that SUREFOOT_DB names the right file."
+    return "Check that the server runs, the database exists, and SUREFOOT_DB is right."
+
+
+def _database(applications: Callable[[], Sequence[Schema]], settings: Settings) -> Iterator[Finding]:
+    give_up_at.set(time.monotonic() + _REPEAT_SECONDS)
     with contextlib.closing(connect(settings.db, settings.lease_seconds)) as store:
         if faults := store.read(deployment.write_faults):
             yield from (Finding("database", "failed", fault) for fault in faults)
             return
-        version, tables = store.read(lambda tx: (deployment.server_version(tx), applied(tx, ENGINE_SCHEMA)))
+        try:
+            version, tables = store.read(lambda tx: (deployment.server_version(tx), applied(tx, ENGINE_SCHEMA)))
+            unchecked = health.find_damage(store, _SCAN_SECONDS)
+            health.try_writing(store)
+            if not tables:
+                rehearse(store, [ENGINE_SCHEMA])
+        except StoreError as error:  # which gives its own remedy
+            yield Finding("database", "warning" if isinstance(error, health.WriterStuck) else "failed", str(error))
+            return
         state = "up to date" if tables == len(ENGINE_SCHEMA.migrations) else "made or migrated at first use"
-        yield Finding("database", "ok", f"{version} at {store.address}; tables are {state}")
+        tried = "a trial write worked" + ("" if unchecked else ", and no damage was found")
+        yield Finding("database", "ok", f"{version} at {store.address}; tables are {state}; {tried}")
+        if unchecked:
+            yield Finding("database", "warning", unchecked)
+        if tables and not store.read(deployment.has_tasks_view):
+            detail = "workflow_tasks is not Surefoot's view here, as the name was in use. Nothing depends on the view."
+            yield Finding("database", "warning", detail)
+        yield from _applications(store, applications(), has_engine_tables=bool(tables))
         if tables and services.amqp_url(settings):
             from surefoot.cluster.broker import DEAD_LETTERS, queue_name
 
@@ -82,6 +109,16 @@ def _database(settings: Settings) -> Iterator[Finding]:
                 f"Notifications do not arrive, as behind a pooler, so work may wait {settings.sweep_seconds:g} s.",
                 "Lower SUREFOOT_SWEEP_SECONDS, set SUREFOOT_AMQP_URL, or connect directly.",
             )
+
+
+def _applications(store: Store, applications: Sequence[Schema], *, has_engine_tables: bool) -> Iterator[Finding]:
+    for schema in applications:
+        try:
+            if not store.read(functools.partial(applied, schema=schema)):
+                rehearse(store, [schema] if has_engine_tables else [ENGINE_SCHEMA, schema])
+        except StoreError as error:
+            status: Literal["failed", "warning"] = "failed" if isinstance(error, NameTaken) else "warning"
+            yield Finding("database", status, f"{error} What does not need these tables still works.")
 
 
 def _hears_notifications(store: Store) -> bool:

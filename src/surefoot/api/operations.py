@@ -7,6 +7,7 @@ from typing import Any
 
 from surefoot.api.flow import Flow
 from surefoot.api.runtime import Runtime
+from surefoot.api.store_reasons import with_store_reason
 from surefoot.engine import diagnosis, removal, views, waits
 from surefoot.engine.fork import Forking
 from surefoot.engine.fork import fork as fork_run
@@ -35,8 +36,10 @@ def signal(runtime: Runtime, run_id: str, name: str, data: object) -> bool:
 
 
 def why(runtime: Runtime, run_id: str) -> dict[str, Any]:
-    stuck = runtime.core.store.stuck_writer()
-    return runtime.core.store.read(lambda tx: diagnosis.why(tx, views.exactly(tx, run_id), stuck))
+    store = runtime.core.store
+    stuck = store.stuck_writer()
+    found = store.read(lambda tx: diagnosis.why(tx, views.exactly(tx, run_id), stuck))
+    return found if stuck else with_store_reason(store, found)
 
 
 def fork(

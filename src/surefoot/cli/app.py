@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from surefoot.cli import authoring, inspecting, operating, serving, working
+from surefoot.cli.log_filter import StoreErrorsInBrief
 from surefoot.model.errors import SurefootError
 from surefoot.terminal import render
 from surefoot.terminal.session import plain_console
@@ -83,6 +84,7 @@ def main() -> None:
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     logger = logging.getLogger("surefoot")
     logger.addHandler(handler)
+    logger.addFilter(StoreErrorsInBrief())
     logger.propagate = False
     status: object = 1
     try:

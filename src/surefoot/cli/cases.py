@@ -1,6 +1,5 @@
 """The `surefoot case` commands."""
 
-import concurrent.futures
 import json
 import time
 from pathlib import Path
@@ -17,6 +16,7 @@ from surefoot.cli.arguments import DollarsOption, FileArgument, TokensOption, pa
 from surefoot.model.errors import InputError
 from surefoot.model.usage import Budget
 from surefoot.terminal import DbOption, JsonOption, Session, render, session
+from surefoot.terminal.patience import has_ended, once_stored
 
 app = typer.Typer(help="A flow's test cases, replayed offline from real runs.", no_args_is_help=True)
 
@@ -94,7 +94,9 @@ def run(
         flow, runtime = load_flow(file), terminal._runtime
         batches, budget = Batches(runtime), Budget(budget_tokens, budget_usd)
         worker = hire_for(runtime, [flow, batches.serve(flow)])
-        started = batches.start(flow, names or (), live=live, record=record, accept=accept, budget=budget)
+        started = once_stored(
+            runtime, lambda: batches.start(flow, names or (), live=live, record=record, accept=accept, budget=budget)
+        )
         greeting = "Started" if started.is_new else "Picked up the unfinished"
         terminal.progress.print(render.text(f"{greeting} batch {started.id} of {flow.name}"))
         worker.start(only_root=started.id)
@@ -109,14 +111,15 @@ def run(
 
 
 def _follow(terminal: Session, batches: Batches, id: str) -> None:
+    terminal._be_patient()
     runtime, told, next_look = terminal._runtime, set(), 0.0
     ended = runtime.endings.output_of(id, or_standing=True)
     with catching_stop_signals(runtime) as stop:
-        while not concurrent.futures.wait([ended], _LOOK_EVERY_SECONDS).done and not stop.signals:
+        while not has_ended(runtime, ended) and not stop.signals:
             if (began := time.monotonic()) < next_look:
                 continue
             cases = batches.report(id)["cases"]
-            next_look = began + _REST_PER_LOOK * (time.monotonic() - began)
+            next_look = began + max(_LOOK_EVERY_SECONDS, _REST_PER_LOOK * (time.monotonic() - began))
             for number, case in enumerate(cases, 1):
                 if (case["runId"] or case["verdict"]) and (number, case["verdict"]) not in told:
                     told.add((number, case["verdict"]))

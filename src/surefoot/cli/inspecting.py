@@ -11,6 +11,7 @@ from surefoot.api import operations
 from surefoot.api.doctor import examine
 from surefoot.cli.arguments import RunArgument
 from surefoot.engine import scheduling, spending, views
+from surefoot.model.database import Schema
 from surefoot.model.states import RunState
 from surefoot.store.base import Tx
 from surefoot.terminal import DbOption, JsonOption, render, session
@@ -97,10 +98,16 @@ def spend(
         terminal.emit(found, render.spend_table(found, names))
 
 
+def _application_schemas() -> list[Schema]:
+    from surefoot.server.offer import application_schemas
+
+    return application_schemas()
+
+
 def doctor(as_json: JsonOption = False, db: DbOption = None) -> None:
     """Check the settings and each configured service, and say what to fix."""
     with session(db, as_json) as terminal:
-        checks = [dataclasses.asdict(finding) for finding in examine(db)]
+        checks = [dataclasses.asdict(finding) for finding in examine(db, _application_schemas)]
         healthy = all(check["status"] != "failed" for check in checks)
         terminal.emit({"ok": healthy, "checks": checks}, render.checks_table(checks))
     raise typer.Exit(0 if healthy else 1)

@@ -22,6 +22,7 @@ token = typer.Typer(help="Tokens for the HTTP API.", no_args_is_help=True)
 
 def _engine(terminal: Session, files: list[str] | None) -> Engine:
     """On the command's own runtime, whose async steps have their own loop and cannot hold up requests."""
+    terminal._be_patient()
     given: dict[str, Any] = terminal._settings
     engine = Engine(flows=[flow for file in files or () for flow in load_flows(file)], **given)
     engine._open = terminal._runtime

@@ -13,6 +13,7 @@ from surefoot.api.flow import RunOptions
 from surefoot.cli.arguments import DollarsOption, FileArgument, TokensOption, parse_json
 from surefoot.model.errors import InputError
 from surefoot.terminal import DbOption, JsonOption, render, session
+from surefoot.terminal.patience import once_stored
 
 InputOption = Annotated[str, typer.Option("--input", metavar="JSON", help="The run's input.")]
 KeyOption = Annotated[str | None, typer.Option("--key", help="Submitting a key again gives the same run.")]
@@ -59,7 +60,9 @@ def submit(
     options = _options(key, budget_tokens, budget_usd, breakpoints, single_step, priority)
     with session(db, as_json) as terminal:
         flow, given = load_flow(file), parse_json(input, "--input")
-        terminal._show(terminal._describe(terminal._runtime.submit(flow, given, options).result().run_id))
+        runtime = terminal._runtime
+        submitted = once_stored(runtime, lambda: runtime.submit(flow, given, options).result())
+        terminal._show(terminal._describe(submitted.run_id))
 
 
 def _options(
@@ -89,6 +92,7 @@ def worker(
         if not files and not for_server:
             raise InputError("Name the files whose flows it should work on.")
         flows = distinct_flows(flow for file in files or () for flow in load_flows(file))
+        terminal._be_patient()
         runtime = terminal._runtime
         if not runtime.settings.slots:
             raise InputError("With 0 slots nothing would run. Give 1 or more.")

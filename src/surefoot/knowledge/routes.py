@@ -1,16 +1,19 @@
 """/api/knowledge. No route takes a path: a server reads no file that it was not started with."""
 
 import datetime
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Body, Query
 from pydantic import BaseModel
 
-from surefoot import InputError, knowledge
+from surefoot import Database, InputError, knowledge
 from surefoot.knowledge.caching import caches
 from surefoot.knowledge.storage import catalogue
 from surefoot.knowledge.syncing import uploads
-from surefoot.web import Application, Operator, Router, Viewer
+from surefoot.web import Application, Caller, Operator, Router, Viewer
+
+T = TypeVar("T")
 
 router = Router(prefix="/knowledge", tags=["knowledge"])
 application = Application(router, [uploads.upload, knowledge.sync])
@@ -65,14 +68,22 @@ class Caches(BaseModel):
     caches: dict[str, CacheCounts]
 
 
+def _read(caller: Caller, fn: Callable[[Database], T]) -> T:
+    return caller.read(fn, schemas=[knowledge.SCHEMA])
+
+
+def _write(caller: Caller, fn: Callable[[Database], T]) -> T:
+    return caller.write(fn, schemas=[knowledge.SCHEMA])
+
+
 @router.get("/topics", response_model=list[Topic])
 def list_topics(caller: Viewer) -> Any:
-    return [each.as_json() for each in caller.read(knowledge.topics)]
+    return [each.as_json() for each in _read(caller, knowledge.topics)]
 
 
 @router.get("/documents", response_model=list[TopicDocument])
 def list_documents(caller: Viewer, topic: str) -> Any:
-    return [each.as_json() for each in caller.read(lambda db: knowledge.documents(db, topic))]
+    return [each.as_json() for each in _read(caller, lambda db: knowledge.documents(db, topic))]
 
 
 @router.post("/documents", status_code=202, response_model=dict[str, str])
@@ -86,7 +97,9 @@ def upload_document(
     """Starts a run that reads and embeds the file, and answers with its `runId`."""
     given = {"topic": catalogue.checked_name(topic), "name": name, "date": date}
     return {
-        "runId": caller.submit(uploads.upload, given | {"file": caller.write(lambda db: uploads.keep(db, body))})["id"]
+        "runId": caller.submit(uploads.upload, given | {"file": _write(caller, lambda db: uploads.keep(db, body))})[
+            "id"
+        ]
     }
 
 
@@ -99,7 +112,7 @@ def remove_documents(
 ) -> Any:
     if bool(name) == everything:
         raise InputError("Give the documents' names, or else everything=true.")
-    removed = caller.write(lambda db: knowledge.remove(db, topic, name))
+    removed = _write(caller, lambda db: knowledge.remove(db, topic, name))
     caller.audit("documents.removed", f"{topic}: {', '.join(name or ['all'])}")
     return removed
 
@@ -117,19 +130,20 @@ def search_topic(
     rerank: bool = True,
 ) -> Any:
     filters: dict[str, Any] = {"document": document, "section": section, "since": since, "until": until}
-    found = caller.read(
-        lambda db: knowledge.search(db, topic, q, settings=caller.settings, limit=limit, rerank=rerank, **filters)
+    found = _read(
+        caller,
+        lambda db: knowledge.search(db, topic, q, settings=caller.settings, limit=limit, rerank=rerank, **filters),
     )
     return {"mode": found.mode, "notice": found.notice, "results": found.as_json()}
 
 
 @router.get("/caches", response_model=Caches)
 def get_caches(caller: Viewer) -> Any:
-    return caller.read(lambda db: caches.cache_state(db, caller.settings))
+    return _read(caller, lambda db: caches.cache_state(db, caller.settings))
 
 
 @router.post("/refresh", response_model=Caches)
 def refresh_caches(caller: Operator) -> Any:
-    state = caller.write(lambda db: caches.refresh(db, caller.settings))
+    state = _write(caller, lambda db: caches.refresh(db, caller.settings))
     caller.audit("knowledge.refreshed", f"build {state['build']}")
     return state

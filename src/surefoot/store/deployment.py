@@ -36,12 +36,21 @@ def server_version(tx: Tx) -> str:
     return f"{'PostgreSQL' if postgres else 'SQLite'} {found.split()[0]}"
 
 
+def has_tasks_view(tx: Tx) -> bool:
+    """Whether workflow_tasks is the engine's view, and not missing or something of the user's own."""
+    if tx.dialect == "postgresql":
+        views = "SELECT definition FROM pg_views WHERE viewname = 'workflow_tasks' AND schemaname = current_schema()"
+    else:
+        views = "SELECT sql FROM sqlite_master WHERE name = 'workflow_tasks' AND type = 'view'"
+    return any("sf_steps" in definition for (definition,) in tx.all(views))
+
+
 def write_faults(tx: Tx) -> list[str]:
     if tx.dialect != "postgresql":
         return []
-    ((standby, read_only, may_create, user),) = tx.all(
+    ((standby, read_only, may_create, user, schema),) = tx.all(
         "SELECT pg_is_in_recovery(), current_setting('default_transaction_read_only') = 'on',"
-        " has_schema_privilege(current_schema(), 'CREATE'), current_user"
+        " has_schema_privilege(current_schema(), 'CREATE'), current_user, quote_ident(current_schema())"
     )
     faults = ["This server is a standby. Point SUREFOOT_DB at the primary."] if standby else []
     if read_only:
@@ -49,11 +58,12 @@ def write_faults(tx: Tx) -> list[str]:
     ours = tx.all(
         "SELECT bool_and(has_table_privilege(oid, privilege)) FROM pg_class,"
         " unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) privilege"
-        " WHERE relkind = 'r' AND starts_with(relname, 'sf_') AND relnamespace = current_schema()::regnamespace"
+        " WHERE relkind = 'r' AND starts_with(relname, 'sf_')"
+        " AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
     )[0][0]
     if ours is None and not may_create:
-        faults.append(f'User "{user}" may not create tables. Run: GRANT CREATE ON SCHEMA public TO "{user}"')
+        faults.append(f'User "{user}" may not create tables. Run: GRANT CREATE ON SCHEMA {schema} TO "{user}"')
     elif ours is False:
-        grant = f'GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO "{user}"'
+        grant = f'GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO "{user}"'
         faults.append(f'User "{user}" may not read and write the engine\'s tables. Run: {grant}')
     return faults

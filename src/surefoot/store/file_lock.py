@@ -1,9 +1,12 @@
 """File locks, which the system frees when their holder dies."""
 
+import contextlib
 import fcntl
 import os
 import weakref
 from pathlib import Path
+
+_SIGNATURE_BYTES, _NOTE_BYTES = 12, 1000
 
 
 class FileLock:
@@ -27,10 +30,22 @@ class FileLock:
 
     def sign(self) -> None:
         """Leave this process's id, so that a holder that freezes can be named."""
-        os.pwrite(self._file.fileno(), b"%-12d" % os.getpid(), 0)
+        self._put(b"%d" % os.getpid(), 0, _SIGNATURE_BYTES)
 
     def signer(self) -> str:
-        return os.pread(self._file.fileno(), 12, 0).decode().strip()
+        return os.pread(self._file.fileno(), _SIGNATURE_BYTES, 0).decode(errors="replace").strip("\0 ")
+
+    def leave_note(self, text: str) -> None:
+        """It shares the signature's block, so there is room for it on a full disk."""
+        self._put(text.encode(errors="replace"), _SIGNATURE_BYTES, _NOTE_BYTES)
+
+    def note(self) -> str:
+        return os.pread(self._file.fileno(), _NOTE_BYTES, _SIGNATURE_BYTES).decode(errors="replace").strip()
+
+    def _put(self, data: bytes, offset: int, size: int) -> None:
+        # Both only help a diagnosis, so neither may fail a write. ValueError is for a file that has been closed.
+        with contextlib.suppress(OSError, ValueError):
+            os.pwrite(self._file.fileno(), data[:size].ljust(size), offset)
 
     def close(self) -> None:
         self._file.close()

@@ -1,11 +1,40 @@
 """Numbered migrations, for the engine's tables and for applications' alike."""
 
-from collections.abc import Sequence
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
 
 from surefoot.model.database import Schema
 from surefoot.model.errors import StoreError
 from surefoot.store.app_database import lend
 from surefoot.store.base import Passing, Store, Tx
+from surefoot.store.damage import Damaged
+from surefoot.store.schema import ENGINE_SCHEMA
+
+_SQLITE_TAKEN = re.compile(r"(?:table|view|index) (\S+) already exists|there is already an? \w+ named (\S+)")
+# A relation or a type exists already. The server's words depend on its language, but they quote the name.
+_POSTGRES_TAKEN, _QUOTED = ("42P07", "42710"), re.compile(r'["»«]\s*([^"»«]+?)\s*["»«]')
+_COLUMNS = {
+    "sqlite": "SELECT name FROM pragma_table_info('sf_schemas')",
+    "postgresql": "SELECT attname FROM pg_attribute WHERE attrelid = 'sf_schemas'::regclass AND attnum > 0",
+}
+
+
+class NameTaken(StoreError):
+    def __init__(self, name: str, schema: str) -> None:
+        super().__init__(name, schema)
+        self.name, self.schema = name, schema
+
+    def __str__(self) -> str:
+        return (
+            f'The database already has a table, view or index named "{self.name}", and the "{self.schema}" tables need '
+            "that name. Nothing was changed. Rename yours, or point SUREFOOT_DB at a database or a PostgreSQL schema "
+            "of its own."
+        )
+
+
+class _Rehearsed(Exception):
+    pass
 
 
 def migrate(store: Store, schemas: Sequence[Schema]) -> None:
@@ -14,9 +43,33 @@ def migrate(store: Store, schemas: Sequence[Schema]) -> None:
         store.write(lambda tx: _apply(tx, schemas))
 
 
+def rehearse(store: Store, schemas: Sequence[Schema]) -> None:
+    """Raises what making their tables would raise, and keeps nothing."""
+
+    def work(tx: Tx) -> None:
+        _apply(tx, schemas)
+        raise _Rehearsed
+
+    with contextlib.suppress(_Rehearsed):
+        store.write(work)
+
+
+def _versions(tx: Tx) -> dict[str, int]:
+    if not tx.has_table("sf_schemas"):
+        return {}
+    is_alike = {name for (name,) in tx.all(_COLUMNS[tx.dialect])} == {"name", "version"}
+    versions = dict(tx.all("SELECT name, version FROM sf_schemas")) if is_alike else {}
+    # Ours is made together with the engine's tables, so it is never without their row.
+    if ENGINE_SCHEMA.name not in versions:
+        raise NameTaken("sf_schemas", ENGINE_SCHEMA.name)
+    return versions
+
+
 def applied(tx: Tx, schema: Schema) -> int:
-    found = tx.all("SELECT version FROM sf_schemas WHERE name = ?", schema.name) if tx.has_table("sf_schemas") else []
-    version: int = found[0][0] if found else 0
+    return _checked(_versions(tx).get(schema.name, 0), schema)
+
+
+def _checked(version: int, schema: Schema) -> int:
     if version > len(schema.migrations):
         raise StoreError(
             f'The database has version {version} of the "{schema.name}" tables, which is newer than this program\'s '
@@ -27,20 +80,36 @@ def applied(tx: Tx, schema: Schema) -> int:
 
 def _apply(tx: Tx, schemas: Sequence[Schema]) -> None:
     tx.lock_schema()
-    tx.run("CREATE TABLE IF NOT EXISTS sf_schemas (name TEXT PRIMARY KEY, version INTEGER NOT NULL)")
+    if not (versions := _versions(tx)):
+        with _explained(ENGINE_SCHEMA, 1):
+            tx.run("CREATE TABLE sf_schemas (name TEXT PRIMARY KEY, version INTEGER NOT NULL)")
     for schema in schemas:
-        done = applied(tx, schema)
+        done = _checked(versions.get(schema.name, 0), schema)
         for number, migration in enumerate(schema.migrations[done:], done + 1):
-            try:
+            with _explained(schema, number):
                 lend(tx, migration)
-            except Passing:
-                raise
-            except Exception as error:
-                raise StoreError(
-                    f'Migration {number} of "{schema.name}" failed, and nothing was changed: {error}'
-                ) from error
+        versions[schema.name] = len(schema.migrations)
         tx.run(
             "INSERT INTO sf_schemas VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET version = excluded.version",
             schema.name,
             len(schema.migrations),
         )
+
+
+@contextlib.contextmanager
+def _explained(schema: Schema, number: int) -> Iterator[None]:
+    try:
+        yield
+    except (Passing, Damaged):
+        raise
+    except Exception as error:
+        # In a later migration, the name may be one of the application's own.
+        if number == 1 and (name := _taken_name(error)):
+            raise NameTaken(name, schema.name) from None
+        raise StoreError(f'Migration {number} of "{schema.name}" failed, and nothing was changed: {error}') from error
+
+
+def _taken_name(error: Exception) -> str | None:
+    is_postgres = getattr(error, "sqlstate", None) in _POSTGRES_TAKEN
+    found = (_QUOTED if is_postgres else _SQLITE_TAKEN).search(str(error))
+    return found[found.lastindex or 0].strip("'\"") if found else None

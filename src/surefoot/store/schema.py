@@ -324,7 +324,10 @@ CREATE TABLE sf_workers (
     slots INTEGER NOT NULL,
     started_at {time} NOT NULL,
     alive_until {time} NOT NULL
-);
+)
+"""
+
+_TASKS_VIEW = """
 CREATE VIEW workflow_tasks AS
     SELECT id, status, stage, token AS fencing_token, {updated_at} AS updated_at FROM sf_steps WHERE status IS NOT NULL
 """
@@ -381,6 +384,13 @@ def _create_tables(db: Database) -> None:
     )
     for statement in script.split(";") + (_POSTGRES_ONLY if db.dialect == "postgresql" else []):
         db.execute(statement)
+    # The view is only a convenience, so it gives way to a table of the user's own.
+    taken = {
+        "sqlite": "SELECT 1 FROM sqlite_master WHERE lower(name) = 'workflow_tasks'",
+        "postgresql": "SELECT 1 WHERE coalesce(to_regclass('workflow_tasks')::oid, to_regtype('workflow_tasks')) > 0",
+    }
+    if db.execute(taken[db.dialect]).fetchone() is None:
+        db.execute(_TASKS_VIEW.format(**_DIALECTS[db.dialect]))
     db.execute("INSERT INTO sf_deployment VALUES (:id)", {"id": secrets.token_hex(16)})
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sqlite3
 import threading
 import time
@@ -13,15 +14,19 @@ from typing import Any
 
 from surefoot.model.database import Rows
 from surefoot.model.errors import StoreError
-from surefoot.store.base import Passing, Store, T, Table, Tx, expect_rows, log
+from surefoot.store import sqlite_faults
+from surefoot.store.base import T, Table, Tx, expect_rows, log
+from surefoot.store.damage import Damaged, StopsAtDamage
 from surefoot.store.file_lock import FileLock
 
-_PASSING = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL}
 # Each idle connection keeps its own page cache and three descriptors.
 _IDLE_READERS = 8
 _STUCK_SECONDS = 10
 # A second's worth. No healthy transaction of ours is that long, unless it is very large.
 _PROBES = 20
+# The notes that a writer leaves in the lock file, for other processes. A write that fails is repeated every second.
+_DAMAGE_NOTE, _FAILING_NOTE, _FAILING_SECONDS = "damaged", "failing", 3
+_RECHECK_SECONDS = 10
 
 
 @lru_cache(maxsize=512)
@@ -41,16 +46,6 @@ def _update(table: Table, changed: bytes) -> str:
     return f"UPDATE {table.name} SET {assignments} WHERE {table.columns[0]} = ?"
 
 
-def _send(call: Callable[..., sqlite3.Cursor], *args: Any) -> sqlite3.Cursor:
-    # Judged here, on our own connection: the same error from a step's own database is the step's failure.
-    try:
-        return call(*args)
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 255 in _PASSING:
-            raise Passing(str(error)) from error
-        raise
-
-
 def _commits(tx: Tx) -> object:
     return tx.all("PRAGMA data_version")
 
@@ -58,29 +53,36 @@ def _commits(tx: Tx) -> object:
 class SqliteTx:
     dialect = "sqlite"
 
-    def __init__(self, connection: sqlite3.Connection, begin: str, clock: Callable[[], float]) -> None:
-        self._connection = connection
-        _send(connection.execute, begin)
+    def __init__(self, connection: sqlite3.Connection, path: Path, begin: str, clock: Callable[[], float]) -> None:
+        self._connection, self._path = connection, path
+        self.send(begin)
         self.now = clock()
 
-    def _execute(self, sql: str, params: Sequence[object]) -> sqlite3.Cursor:
-        bound = [json.dumps(param) if type(param) is list else param for param in params]
-        return _send(self._connection.execute, _native(sql), bound)
+    def send(self, sql: str, params: Any = (), *, many: bool = False) -> tuple[sqlite3.Cursor, list[Any]]:
+        # Judged here, on our own connection: the same error from a step's own database is the step's failure.
+        try:
+            cursor = self._connection.executemany(sql, params) if many else self._connection.execute(sql, params)
+            return cursor, cursor.fetchall()
+        except sqlite3.Error as error:
+            raise sqlite_faults.judged(error, self._path) from None
+
+    def _execute(self, sql: str, params: Sequence[object]) -> tuple[sqlite3.Cursor, list[Any]]:
+        return self.send(_native(sql), [json.dumps(param) if type(param) is list else param for param in params])
 
     def all(self, sql: str, *params: object) -> list[Any]:
-        return self._execute(sql, params).fetchall()
+        return self._execute(sql, params)[1]
 
     often = all
 
     def run(self, sql: str, *params: object) -> int:
-        return self._execute(sql, params).rowcount
+        return self._execute(sql, params)[0].rowcount
 
     def insert(self, table: Table, rows: Sequence[Sequence[Any]], *, now: bool = False) -> None:
         if rows:
-            expect_rows(table, _send(self._connection.executemany, _insert(table), rows).rowcount, len(rows))
+            expect_rows(table, self.send(_insert(table), rows, many=True)[0].rowcount, len(rows))
 
     def update(self, table: Table, changed: bytes, rows: Sequence[Sequence[Any]]) -> None:
-        expect_rows(table, _send(self._connection.executemany, _update(table, changed), rows).rowcount, len(rows))
+        expect_rows(table, self.send(_update(table, changed), rows, many=True)[0].rowcount, len(rows))
 
     def later(self, sql: str, *params: object) -> None:
         self.run(sql, *params)
@@ -93,13 +95,12 @@ class SqliteTx:
 
     def execute_named(self, sql: str, params: Mapping[str, Any]) -> Rows:
         self.require_open()
-        cursor = _send(self._connection.execute, sql, dict(params))
-        rows = cursor.fetchall()
+        cursor, rows = self.send(sql, dict(params))
         return Rows((column[0] for column in cursor.description or ()), rows, cursor.rowcount)
 
     def execute_named_many(self, sql: str, params: Iterable[Mapping[str, Any]]) -> Rows:
         self.require_open()
-        return Rows((), (), _send(self._connection.executemany, sql, map(dict, params)).rowcount)
+        return Rows((), (), self.send(sql, map(dict, params), many=True)[0].rowcount)
 
     def require_open(self) -> None:
         # After `INSERT OR ROLLBACK` and the like, further statements would each commit by themselves.
@@ -110,33 +111,39 @@ class SqliteTx:
         self._connection.interrupt()
 
 
-class SqliteStore(Store):
+class SqliteStore(StopsAtDamage):
     def __init__(self, path: Path, clock: Callable[[], float] = time.time) -> None:
         super().__init__()
-        self._path = path.expanduser().resolve()
+        self.path = path.expanduser().resolve()
         self._clock = lambda: clock() + self.skew
-        self.address = f"sqlite:///{self._path}"
-        self.presence_folder = self._path.with_name(f"{self._path.name}-workers")
+        self.address = f"sqlite:///{self.path}"
+        self.presence_folder = self.path.with_name(f"{self.path.name}-workers")
         self._readers: list[sqlite3.Connection] = []
         self._turn, self._lent_turn = threading.Lock(), threading.Lock()
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             self._writer = self._connect()
             in_wal = self._writer.execute("PRAGMA journal_mode").fetchone() == ("wal",)
             # SQLite before 3.51.3 can lose a commit that races a checkpoint. Checkpoints happen inside
             # COMMIT, so one lock around every write rules the race out. It also queues writers in the
             # kernel, where SQLite's busy handler would sleep and try again.
-            self._lock = FileLock(self._path.with_name(f"{self._path.name}-lock"))
+            self._lock = FileLock(self.path.with_name(f"{self.path.name}-lock"))
             if not in_wal:
                 self._lock.acquire()
                 self._writer.execute("PRAGMA journal_mode = WAL")
                 self._lock.release()
-        except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"Cannot open the database {self._path}: {error}.") from error
+        except OSError as error:
+            raise StoreError(sqlite_faults.explained(error, self.path)) from None
+        except sqlite3.Error as error:
+            cause = sqlite_faults.judged(error, self.path)
+            is_explained = isinstance(cause, StoreError | sqlite_faults.Unwritable)
+            raise StoreError(str(cause) if is_explained else f"Cannot open {self.path}: {cause}.") from None
+        self._is_suspect = self._lock.note() == _DAMAGE_NOTE
+        self._failing_thread: int | None = None
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self._path, isolation_level=None, check_same_thread=False, timeout=5, cached_statements=512
+            self.path, isolation_level=None, check_same_thread=False, timeout=5, cached_statements=512
         )
         connection.execute("PRAGMA synchronous = FULL")
         return connection
@@ -145,16 +152,50 @@ class SqliteStore(Store):
         try:
             connection = self._readers.pop()
         except IndexError:
-            connection = self._connect()
-            connection.execute("PRAGMA query_only = ON")
+            try:
+                connection = self._connect()
+                connection.execute("PRAGMA query_only = ON")
+            except sqlite3.Error as error:
+                raise sqlite_faults.judged(error, self.path) from None
         try:
-            return work(SqliteTx(connection, "BEGIN", self._clock))
+            return work(SqliteTx(connection, self.path, "BEGIN", self._clock))
         finally:
             connection.rollback()
             if len(self._readers) < _IDLE_READERS and not self._closing.is_set():
                 self._readers.append(connection)
             else:
                 connection.close()
+
+    def write(self, work: Callable[[Tx], T], *, lent: bool = False) -> T:
+        if self._is_suspect:
+            self._recheck()
+        try:
+            return super().write(work, lent=lent)
+        finally:
+            if self._failing_thread == threading.get_ident() and self.damage is None:
+                self._failing_thread = None
+                self._lock.leave_note("")
+
+    def failing_write(self) -> str | None:
+        """Why some process is repeating a write just now. It may be larger than ours, or have limits of its own."""
+        kind, _, rest = self._lock.note().partition(" ")
+        moment, _, reason = rest.partition(" ")
+        return reason if kind == _FAILING_NOTE and time.time() - float(moment) < _FAILING_SECONDS else None
+
+    def _met_damage(self, message: str) -> None:
+        super()._met_damage(message)
+        # Otherwise each restart of a worker would use up an attempt of the step that meets the damage.
+        self._lock.leave_note(_DAMAGE_NOTE)
+
+    def _recheck(self) -> None:
+        """An earlier process met damage. The file may have been restored since."""
+        try:
+            with contextlib.suppress(TimeoutError):
+                sqlite_faults.find_damage(self.path, _RECHECK_SECONDS)
+            self._lock.leave_note("")
+        except Damaged as error:
+            self.damage = str(error)
+        self._is_suspect = False
 
     def _write(self, work: Callable[[Tx], T], lent: bool) -> T:
         # Steps line up among themselves first, so that a heartbeat waits behind one of them and not behind all.
@@ -164,9 +205,13 @@ class SqliteStore(Store):
             self._lock.acquire()
             try:
                 self._lock.sign()
-                result = work(SqliteTx(self._writer, "BEGIN IMMEDIATE", self._clock))
+                result = work(tx := SqliteTx(self._writer, self.path, "BEGIN IMMEDIATE", self._clock))
                 self.at_fault_point("before_commit")
-                _send(self._writer.execute, "COMMIT")
+                tx.send("COMMIT")
+            except sqlite_faults.Unwritable as error:
+                self._failing_thread = threading.get_ident()
+                self._lock.leave_note(f"{_FAILING_NOTE} {time.time()} Process {os.getpid()} cannot write. {error}")
+                raise
             finally:
                 self._writer.rollback()
                 self._lock.release()
@@ -179,6 +224,8 @@ class SqliteStore(Store):
             log.warning("store.blocked: writes to %s are waiting for process %s", self.address, self._lock.signer())
         try:
             return 0 if self._closing.is_set() else int(self._writer.execute("PRAGMA data_version").fetchone()[0])
+        except sqlite3.Error:
+            return 0  # this is only a hint, and the next transaction names the fault
         finally:
             self._turn.release()
 

@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import math
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Annotated, Any, TextIO, TypeVar, Unpack
@@ -13,7 +15,7 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from surefoot.api import logs
-from surefoot.api.blocking import begin_run, catching_stop_signals, wait_for
+from surefoot.api.blocking import begin_run, catching_stop_signals
 from surefoot.api.flow import Flow, RunOptions
 from surefoot.api.runtime import Runtime
 from surefoot.engine import views
@@ -23,10 +25,13 @@ from surefoot.model.errors import SurefootError
 from surefoot.model.records import RunRow
 from surefoot.model.settings import Settings, load_settings
 from surefoot.model.states import STANDING_RUN_STATES, RunState
+from surefoot.store import health
 from surefoot.store.app_database import lend
+from surefoot.store.base import give_up_at
 from surefoot.store.extras import require_extra
 from surefoot.store.migrations import migrate
 from surefoot.terminal.live import following
+from surefoot.terminal.patience import PATIENCE_SECONDS, has_ended, once_stored
 from surefoot.terminal.render import run_report
 
 T = TypeVar("T")
@@ -34,6 +39,7 @@ T = TypeVar("T")
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value; progress goes to standard error.")]
 DbOption = Annotated[str | None, typer.Option("--db", metavar="URL", help="The database. Default: SUREFOOT_DB.")]
 
+_SCAN_SECONDS = 3
 _GREETINGS = {How.CREATED: "Started", How.EXISTING: "The key belongs to", How.PICKED_UP: "Picked up the interrupted"}
 
 
@@ -55,13 +61,25 @@ class Session:
     def __init__(self, out: TextIO, as_json: bool, settings: dict[str, object]) -> None:
         self._out, self._as_json, self._settings = out, as_json, settings
         self.progress = plain_console()
+        self._patience: float = PATIENCE_SECONDS
 
     @cached_property
     def settings(self) -> Settings:
         return load_settings(**self._settings)
 
-    @cached_property
+    @property
     def _runtime(self) -> Runtime:
+        """Each use of it has its own patience with a database that is away or full."""
+        give_up_at.set(time.monotonic() + self._patience)
+        return self._opened
+
+    def _be_patient(self) -> None:
+        """For a command that has become a worker."""
+        self._patience = math.inf
+        give_up_at.set(math.inf)
+
+    @cached_property
+    def _opened(self) -> Runtime:
         runtime = Runtime(self.settings)
         runtime.actor = f"{os.environ.get('USER') or os.getuid()} (command line)"
         if self.settings.log_format == "json":
@@ -90,7 +108,8 @@ class Session:
 
     def run(self, flow: Flow, input: object = None, **options: Unpack[RunOptions]) -> dict[str, Any]:
         """Work on a run, showing progress, and return it once finished. Otherwise print it and exit with status 1."""
-        submitted = begin_run(self._runtime, flow, input, options)
+        runtime = self._runtime
+        submitted = once_stored(runtime, lambda: begin_run(runtime, flow, input, options))
         self.progress.print(f"{_GREETINGS[submitted.how]} run {submitted.run_id} of {flow.name}")
         run = self._follow(submitted.run_id, is_new=submitted.how is How.CREATED)
         if run["state"] != RunState.FINISHED:
@@ -102,9 +121,12 @@ class Session:
 
     def _follow(self, run_id: str, *, is_new: bool) -> dict[str, Any]:
         """Until the run ends or comes to a stand, or a signal says stop."""
+        self._be_patient()
         runtime = self._runtime
         with catching_stop_signals(runtime) as stop, following(runtime.core, run_id, is_new, self.progress):
-            wait_for(runtime.endings.output_of(run_id, or_standing=True), stop)
+            ended = runtime.endings.output_of(run_id, or_standing=True)
+            while not stop.signals and not has_ended(runtime, ended):
+                pass
             if stop.signals:
                 self._say_stopping()
             runtime.stop_working(stop.hurry)
@@ -120,6 +142,14 @@ class Session:
         if self._as_json:
             self.emit({"error": {"code": code, "message": message}}, "")
 
+    def _root_cause(self, error: Exception) -> Exception:
+        """Overwritten bytes can surface as any error, such as a stored value that does not parse."""
+        if isinstance(error, SurefootError) or "_opened" not in vars(self):
+            return error
+        with contextlib.suppress(Exception):
+            return health.first_fault(self._runtime.core.store, scan_seconds=_SCAN_SECONDS) or error
+        return error
+
     def _say_stopping(self) -> None:
         grace = self._runtime.settings.grace_seconds
         self.progress.print(
@@ -131,8 +161,9 @@ class Session:
         return core.store.read(lambda tx: views.whole(core, tx, views.find(tx, run_id)))
 
     def _close(self) -> None:
-        if "_runtime" in vars(self):
+        if "_opened" in vars(self):
             self._runtime.close()
+        give_up_at.set(math.inf)
 
 
 @contextlib.contextmanager
@@ -147,9 +178,12 @@ def session(db: str | None = None, as_json: bool = False, **settings: object) ->
             opened._refuse("interrupted", "Interrupted.")
             opened.progress.print("Interrupted.")
             raise typer.Exit(1) from None
-        except Exception as error:
+        except Exception as raised:
+            error = opened._root_cause(raised)
             opened._refuse(error.code if isinstance(error, SurefootError) else "internal", str(error))
-            raise
+            if error is raised:
+                raise
+            raise error from raised
         finally:
             opened._close()
 

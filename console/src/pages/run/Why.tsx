@@ -58,6 +58,12 @@ const TELLINGS: Record<string, Telling> = {
     says: ["A frozen process is holding the database.", "一个卡住的进程正占用数据库。"],
     remedy: true,
   },
+  database_unwritable: {
+    tone: "bad",
+    says: ["The database cannot be written, so workers are waiting.", "数据库无法写入，工作进程正在等待。"],
+    remedy: true,
+  },
+  database_damaged: { tone: "bad", says: ["The database is damaged.", "数据库已损坏。"], remedy: true },
   deadlock: { tone: "bad", says: ["Nothing in this run can move.", "此运行中没有任何步骤能继续。"], remedy: true },
   finished: {
     tone: "good",

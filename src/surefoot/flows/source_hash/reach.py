@@ -95,7 +95,8 @@ class Reach:
         for name in (name for name in usage.globals if name not in _PLACES):
             values += self._variable(scope, Step("global", name), fn.__globals__, fn.__globals__.get(name, MISSING))
         for name, cell in scope.cells.items():
-            values += self._variable(scope, Step("free", name), cell, content(cell))
+            if name != "__classdict__":  # which later Pythons give a class's hints
+                values += self._variable(scope, Step("free", name), cell, content(cell))
         for module in scope.imported.values():
             # It may be found once the function has changed the search path, and its text is not known before then.
             is_unknown = module is MISSING and {"sys", "path"} <= usage.names

@@ -1,0 +1,43 @@
+"""The reason for `why` that no row can give: the database itself cannot be written, or is damaged."""
+
+import time
+import weakref
+from typing import Any
+
+from surefoot.model.errors import StoreError
+from surefoot.model.states import FINAL_RUN_STATES
+from surefoot.store import health
+from surefoot.store.base import Store
+from surefoot.store.damage import Damaged
+
+# A worker that cannot write looks like one that has died, or was never there.
+_SYMPTOMS = ("expired_lease", "no_worker", "deadlock")
+_SCAN_SECONDS = 2
+# The console asks every few seconds. A slow look that found nothing stands for this many times what it took.
+_REST_PER_LOOK, _SLOW_SECONDS = 30, 0.5
+
+_sound_until: weakref.WeakKeyDictionary[Store, float] = weakref.WeakKeyDictionary()
+
+
+def with_store_reason(store: Store, found: dict[str, Any]) -> dict[str, Any]:
+    """`found`, with the database's fault in front and in place of its symptoms, if it has one."""
+    if found["state"] in FINAL_RUN_STATES:
+        return found
+    others = [reason for reason in found["reasons"] if reason["code"] not in _SYMPTOMS]
+    if (fault := _fault(store, scan=len(others) < len(found["reasons"]))) is None:
+        return found
+    if isinstance(fault, Damaged):
+        code, cause = "database_damaged", "The database is damaged, so workers cannot store their work."
+    else:
+        code, cause = "database_unwritable", "The database cannot be written, so workers wait until it can."
+    reason = {"code": code, "cause": cause, "remedy": str(fault), "runId": found["runId"], "step": None, "count": 1}
+    return found | {"summary": f"Run {found['runId']} cannot move. {cause} {fault}", "reasons": [reason, *others]}
+
+
+def _fault(store: Store, *, scan: bool) -> StoreError | None:
+    began = time.monotonic()
+    scan = scan and began >= _sound_until.get(store, 0)
+    fault = health.first_fault(store, scan_seconds=_SCAN_SECONDS if scan else 0)
+    if scan and fault is None and (took := time.monotonic() - began) > _SLOW_SECONDS:
+        _sound_until[store] = began + _REST_PER_LOOK * took
+    return fault

@@ -1,0 +1,70 @@
+"""Whether the database can be written, and whether its pages are sound. Both are found out by trying."""
+
+import contextlib
+import time
+
+from surefoot.model.errors import StoreError
+from surefoot.store import sqlite_faults
+from surefoot.store.base import Store, give_up_at
+from surefoot.store.damage import StopsAtDamage
+from surefoot.store.sqlite import SqliteStore
+
+
+def known_damage(store: Store) -> str | None:
+    """What this process has met already. Asking costs nothing."""
+    return store.damage if isinstance(store, StopsAtDamage) else None
+
+
+def try_writing(store: Store) -> None:
+    """Raises StoreError, with the cause and the remedy. No stored data changes."""
+    if not isinstance(store, SqliteStore):
+        from surefoot.store import health_postgres
+
+        health_postgres.try_writing(store)
+        return
+    # A commit alone proves little: on a full disk it may still fit into the log's old room.
+    if fault := sqlite_faults.disk_fault(store.path) or store.failing_write():
+        raise StoreError(fault)
+    if (process := store.stuck_writer()) is None:
+        patience = give_up_at.set(time.monotonic())
+        try:
+            store.write(lambda tx: tx.run(f"PRAGMA user_version = {tx.all('PRAGMA user_version')[0][0]:d}"))
+        finally:
+            give_up_at.reset(patience)
+        return
+    raise WriterStuck(
+        f"Process {process} has been inside one write for over a second, and holds up all others. "
+        f"If it is frozen, thaw it with kill -CONT {process}, or end it."
+    )
+
+
+class WriterStuck(StoreError):
+    """It may only be slow."""
+
+
+def find_damage(store: Store, seconds: float) -> str | None:
+    """Raises Damaged. Otherwise it says what it left unchecked, if anything, and how to check that."""
+    if not isinstance(store, SqliteStore):
+        from surefoot.store import health_postgres
+
+        return health_postgres.find_damage(store, seconds)
+    with contextlib.suppress(TimeoutError):
+        sqlite_faults.find_damage(store.path, seconds)
+        return None
+    return (
+        f"The file is too large to check for damage in {seconds:g} s, so it is not known to be sound. "
+        f"Check all of it with: sqlite3 -readonly '{store.path}' 'PRAGMA integrity_check'"
+    )
+
+
+def first_fault(store: Store, *, scan_seconds: float) -> StoreError | None:
+    """Of those that stop all work. With no seconds, pages are not read."""
+    try:
+        if scan_seconds:
+            find_damage(store, scan_seconds)
+        try_writing(store)
+    except WriterStuck:
+        return None
+    except StoreError as error:
+        return error
+    return None
