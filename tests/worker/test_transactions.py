@@ -142,11 +142,15 @@ async def test_a_real_duplicate_is_the_steps_own_failure(db_url):
 async def test_one_name_used_twice_at_once_writes_once(db_url):
     flow = Flow("twice", schemas=[TABLES])
 
+    def insert(db):
+        db.execute("INSERT INTO names VALUES ('only')")
+        time.sleep(0.05)
+
     @flow.step(attempts=1)
     async def both(ctx):
-        await asyncio.gather(*(ctx.atransact("same", lambda db, id=id: add_one(db, id, 0.05)) for id in (0, 1)))
+        await asyncio.gather(ctx.atransact("same", insert), ctx.atransact("same", insert))
 
-    assert await after(db_url, flow) == 1
+    assert await after(db_url, flow, lambda db: db.execute("SELECT name FROM names").fetchall()) == [("only",)]
 
 
 async def test_transactions_on_different_rows_overlap_and_are_not_repeated(postgres_url):
