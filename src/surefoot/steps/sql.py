@@ -12,6 +12,7 @@ from pydantic import Field
 from surefoot import Context, PermanentError
 from surefoot.steps.secrecy import without_login
 from surefoot.steps.sql_address import FORMS, Address, dialect_of
+from surefoot.steps.sql_commits import Commit
 from surefoot.steps.sql_text import DIALECTS, Statement, has_template, split
 
 MAX_STATEMENTS = 20
@@ -32,20 +33,34 @@ async def sql(
 ) -> Any:
     """Run statements. The output is the last one's `sql`, `columns`, `rows`, `truncated` and `changed`."""
 
+    given = {"url": without_login(url), "sql": sql, "params": params, "maxRows": max_rows}
+    request = {name: value for name, value in given.items() if value}
+    commit = Commit(ctx, request)
+
     async def call(_bill: object) -> dict[str, Any]:
         # SQLAlchemy is slow enough to import that other async steps would notice.
         await asyncio.to_thread(importlib.import_module, "surefoot.steps.sql_session")
-        from surefoot.steps.sql_session import MAX_ROWS, Cut, in_transaction
+        from surefoot.steps.sql_session import MAX_ROWS, Cut, Session, in_transaction
 
         address = Address.parse(url)
         statements = _statements(sql, address.dialect)
         writes = not all(statement.only_looks for statement in statements)
+        # A query may change rows in its WITH.
+        commits = not read_only and any(not each.only_looks or each.changes_inside for each in statements)
         is_engines = _is_engines_file(address, ctx.settings.db)
         if is_engines and writes:
             raise PermanentError("This file is Surefoot's own database. Write to another file, or use ctx.transact.")
-        *earlier, last = await in_transaction(
+
+        def run(session: Session) -> dict[str, Any]:
+            *earlier, last = [session.run(statement, params) for statement in statements]
+            return last | {"earlier": earlier}
+
+        def run_once(session: Session) -> dict[str, Any]:
+            return commit.once(session, address.dialect, lambda: run(session))
+
+        return await in_transaction(
             address,
-            lambda session: [session.run(statement, params) for statement in statements],
+            run_once if commits else run,
             timeout=timeout,
             max_rows=max_rows or MAX_ROWS,
             allowed_cuts=Cut.ROWS if max_rows else Cut.NONE,
@@ -53,10 +68,10 @@ async def sql(
             writes=writes,
             create=any(statement.verb == "create" for statement in statements),
         )
-        return last | {"earlier": earlier}
 
-    request = {"url": without_login(url), "sql": sql, "params": params, "maxRows": max_rows}
-    return await ctx.acall("sql", {name: value for name, value in request.items() if value}, call)
+    reply = await ctx.acall("sql", request, call)
+    await commit.forget()
+    return reply
 
 
 def _is_engines_file(address: Address, engine_url: str) -> bool:

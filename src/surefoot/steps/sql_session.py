@@ -102,6 +102,11 @@ class Session:
         found = {"sql": statement.text, "columns": outcome.columns, "rows": rows, "truncated": truncated}
         return found | {"changed": outcome.changed}
 
+    def restart_clock(self) -> float:
+        """For work between statements. Returns the seconds that it has."""
+        self._start(f"{self._address} was locked or silent for more than {self._options.timeout:g} s.")
+        return self._options.timeout
+
     def _cut(self, cut: Cut, shown: str) -> bool:
         if cut in self._allowed_cuts:
             return True
@@ -125,14 +130,13 @@ class Session:
         with self._explained(before=f"Could not open {self._address}: "):
             driver = self._driver = DRIVERS[self._address.dialect](self._address, self._options)
         try:
-            too_long = f"{self._address} was locked or silent for more than {self._options.timeout:g} s."
-            self._start(too_long)
+            self.restart_clock()
             with self._explained(before=f"Could not use {self._address}: "):
                 driver.connection.begin()
                 driver.begin()
             with self._explained():
                 value = work(self)
-                self._start(too_long)
+                self.restart_clock()
                 if not self._options.read_only:
                     driver.connection.commit()
             return value

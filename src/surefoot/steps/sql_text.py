@@ -87,10 +87,13 @@ class Statement:
         return self.verb in _CHANGES
 
     @property
+    def changes_inside(self) -> bool:
+        return "with" in self.words and bool(self.words & {"update", "delete"})
+
+    @property
     def is_plain_query(self) -> bool:
         """Whether stopping early leaves nothing undone. In doubt it is not."""
-        nested_change = "with" in self.words and self.words & {"update", "delete"}
-        return self.verb in _QUERIES | {"with"} and "into" not in self.words and not nested_change
+        return self.verb in _QUERIES | {"with"} and "into" not in self.words and not self.changes_inside
 
     @property
     def only_looks(self) -> bool:

@@ -38,9 +38,7 @@ def judged(error: sqlite3.Error, path: Path) -> Exception:
             disk_fault(path) or f"Cannot use the database {path}: {error}. Check the path and its rights."
         )
     if code == sqlite3.SQLITE_NOTADB:
-        return Damaged(
-            f"{path} is not a database, or its start is damaged. Check SUREFOOT_DB, or restore a backup."
-        )
+        return Damaged(f"{path} is not a database, or its start is damaged. Check SUREFOOT_DB, or restore a backup.")
     # A full-text index that disagrees with its table is the application's affair.
     if code & 255 == sqlite3.SQLITE_CORRUPT and code != sqlite3.SQLITE_CORRUPT_VTAB:
         return damaged(path, "a page is corrupt, or the file has been cut short")
