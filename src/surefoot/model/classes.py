@@ -22,9 +22,11 @@ def generic_origin(cls: type) -> type:
 
 def classes_in(hint: Any) -> tuple[type, ...]:
     """Every class that a hint mentions."""
+    if isinstance(hint, type):
+        return hint, generic_origin(hint)
     origin, args = typing.get_origin(hint), typing.get_args(hint)
     if origin is None:
-        return (hint, generic_origin(hint)) if isinstance(hint, type) else ()
+        return ()
     if origin is typing.Literal:
         return tuple(map(type, args))
     return tuple(cls for part in (origin, *args) for cls in classes_in(part))

@@ -102,6 +102,13 @@ def _bare(hint: Any) -> Any:
             return hint
 
 
+def _is_json(hint: Any) -> bool:
+    """Whether it names only JSON's own types, and leaves no choice between them."""
+    origin, args = typing.get_origin(hint), [each for each in typing.get_args(hint) if each is not type(None)]
+    is_simple = origin in (list, dict) or (origin in _UNIONS and len(args) == 1)
+    return all(map(_is_json, args)) if is_simple else hint in (*_OPEN, *_SCALARS, list, dict)
+
+
 def _is_typed_dict(cls: Any) -> bool:
     return isinstance(cls, type) and hasattr(cls, "__required_keys__")
 
@@ -132,6 +139,12 @@ class _Converter:
     def _convert(self, value: Any, hint: Any, path: Path) -> Any:
         if type(value) is hint:
             return value
+        if (
+            isinstance(hint, type)
+            and tags.kind_of(value) == Kind.INSTANCE
+            and self._reviver.type_of(value, (hint,)) is hint
+        ):
+            return self._revive(value, hint, path)  # the usual case, which needs none of the questions below
         hint = _bare(hint)
         origin = typing.get_origin(hint) or hint
         if hint in _OPEN:
@@ -144,6 +157,8 @@ class _Converter:
             return self._annotated(value, hint, path)
         if origin in _UNIONS:
             return self._union(value, hint, path)
+        if not isinstance(value, Tagged) and not self._numbers_as_text and _is_json(hint):
+            return self._validate(value, hint, path)  # all at once, which is several times quicker
         if isinstance(value, list) and origin in _SEQUENCES:
             return self._sequence(value, hint, origin, path)
         if isinstance(value, dict) and origin in _MAPPINGS:

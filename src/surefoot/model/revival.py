@@ -49,8 +49,9 @@ def unquoted(key: Any) -> Any:
 
 
 @lru_cache(maxsize=1024)
-def _expected_in(cls: type) -> dict[str, Classes]:
-    return {name: (*classes_in(hint), cls) for name, hint in field_hints(cls).items()}
+def _expected_in(cls: type, above: Classes) -> dict[str, Classes]:
+    """By field. What the hint above names comes too, since a generic class's fields name only type variables."""
+    return {name: tuple(dict.fromkeys((*classes_in(hint), cls, *above))) for name, hint in field_hints(cls).items()}
 
 
 class Reviver:
@@ -102,6 +103,9 @@ class Reviver:
     def _members(self, value: Any, by_field: dict[Any, Classes], expected: Classes) -> Any:
         made = {}
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            if type(key) is str and not isinstance(each, tags.Tagged):
+                made[key] = each
+                continue
             try:
                 made[self.revive(unquoted(key), expected)] = self.revive(each, by_field.get(key, expected))
             except CannotRevive as error:
@@ -115,8 +119,7 @@ class Reviver:
             return instances.parse(cls, tags.untagged(value))
         stored = {"root": tags.with_tags(value, tuple(inner))} if instances.is_root_model(cls) else value
         if layout == instances.layout(cls):
-            # What the hint above names comes too, since a generic class's fields name only type variables.
-            fields = self._members(stored, {name: (*own, *expected[:8]) for name, own in _expected_in(cls).items()}, ())
+            fields = self._members(stored, _expected_in(cls, expected), ())
         else:
             hints = field_hints(cls)
             fields = {name: self._adapt(each, hints.get(name, Any)) for name, each in stored.items()}
