@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from surefoot import Engine, Flow, RunFailed, SurefootError
+from surefoot import Engine, Flow, InputError, RunFailed, SurefootError
 from surefoot.model import values
 from surefoot.model.settings import load_settings
 from surefoot.worker.secrets import Secrets, reveal
@@ -90,6 +90,27 @@ async def test_text_that_looks_like_a_mask_stays_text(engine):
     flow.add("make", lambda text: [text, SHOP])
     flow.add("take", lambda make: make)
     assert await engine.run(flow, {"text": "[secret SHOP_URL]"}) == {"take": ["[secret SHOP_URL]", SHOP]}
+
+
+async def test_a_fork_masks_an_edited_output_and_refuses_one_that_is_copied_with_its_mask(engine):
+    flow = Flow("edited")
+    flow.add("make", lambda: f"{SHOP}/orders")
+    flow.add("take", lambda make: make)
+    run = await engine.submit(flow)
+    shown = (await ended(run))["output"]["take"]
+    with pytest.raises(InputError, match='mask of secret "SHOP_URL"'):
+        await run.fork(outputs={"make": shown + "/2"})
+    assert await (await run.fork(outputs={"make": f"{SHOP}/2"})).result() == {"take": f"{SHOP}/2"}
+    assert "shop.example" not in await engine.read(everything_stored)
+
+
+async def test_a_secret_is_masked_in_a_stream_that_sends_it_in_pieces(engine):
+    flow = Flow("streaming")
+    flow.add("write", lambda ctx: [ctx.stream(each) for each in (f"See {SHOP[:12]}", f"{SHOP[12:]}, or http")])
+    run = await engine.submit(flow)
+    await run.result()
+    sent = [event["data"]["text"] for event in await run.events() if event["kind"] == "step.tokens"]
+    assert sent[0] == "See " and "".join(sent) == "See [secret SHOP_URL], or http"
 
 
 async def test_a_secret_that_has_changed_is_never_put_in_the_old_ones_place(engine, monkeypatch):

@@ -20,6 +20,7 @@ from surefoot.model.ids import batch_flow_name
 from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.store import large_values
 from surefoot.store.base import Tx
+from surefoot.worker.secrets import Secrets, always_hidden, masked_name, salt_of
 
 
 def _stored(value: object, what: str) -> str:
@@ -63,19 +64,30 @@ def fork(
         definition = None  # the run's own version decides
     changed = _changed_input(graph, original, plain_input(graph.name, input), definition)
     graph = onto._definition().graph if onto else graph
+    secrets = Secrets(always_hidden(runtime.settings), runtime.core.store.read(salt_of))
     names = list(redo)
     if input and not names and not outputs:
         # Nobody has said which steps the new input leaves as they were.
         names = [step.name for step in graph.steps if not step.after]
     how = Forking(
         names,
-        {name: _stored(value, f'The value for step "{name}"') for name, value in outputs.items()},
+        {name: secrets.mask(_edited(name, value)) for name, value in outputs.items()},
         changed,
         None if onto is None else graph,
         budget,
         runtime.worker.id if runtime.worker else None,
     )
     return runtime.apply(lambda change: fork_run(change, run_id, how))
+
+
+def _edited(step: str, value: object) -> str:
+    text = _stored(value, f'The value for step "{step}"')
+    if name := masked_name(text):
+        raise InputError(
+            f'The value for step "{step}" has the mask of secret "{name}", and the next step would get the mask. '
+            "Write what it stands for, or leave that part out."
+        )
+    return text
 
 
 def _changed_input(graph: Graph, original: str, given: dict[str, Any], definition: Definition | None) -> str | None:

@@ -181,12 +181,18 @@ class Calls:
         self._attempt.holding.note_progress()
         self._tokens.append(text)
         if time.monotonic() - self._tokens_sent_at >= _TOKENS_EVERY_SECONDS:
-            self.send_tokens()
+            self.send_tokens(more_may_come=True)
 
-    def send_tokens(self) -> None:
+    def send_tokens(self, *, more_may_come: bool = False) -> None:
         attempt, (tokens, self._tokens) = self._attempt, (self._tokens, [])
-        if any(tokens) and not attempt.holding.ended:
+        text = "".join(tokens)
+        # A secret that two batches shared would be found in neither.
+        if more_may_come and (held := attempt.secrets.unfinished_tail(text)):
+            self._tokens.insert(0, text[-held:])
+            text = text[:-held]
+        if text and not attempt.holding.ended:
             self._tokens_sent_at = time.monotonic()
-            text = attempt.secrets.scrub("".join(tokens))
-            data = values.encode({"attempt": attempt.claim.attempt, "text": text}, "Streamed text")
+            data = values.encode(
+                {"attempt": attempt.claim.attempt, "text": attempt.secrets.scrub(text)}, "Streamed text"
+            )
             attempt.write(lambda change: progress.add_event(change, attempt.claim, "step.tokens", data))

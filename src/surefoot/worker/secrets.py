@@ -16,6 +16,8 @@ from urllib.parse import quote, quote_plus, unquote, urlsplit
 
 from surefoot.model import values
 from surefoot.model.errors import Fault, PermanentError
+from surefoot.store import access
+from surefoot.store.base import Tx
 
 if TYPE_CHECKING:
     from surefoot.model.settings import Settings
@@ -154,6 +156,13 @@ class Secrets:
         """For good: this is for text that only people read."""
         return self._pattern().sub(lambda found: _label(self._hidden[found[0]]), text) if self._hidden else text
 
+    def unfinished_tail(self, text: str) -> int:
+        """How many characters at the end of growing text may be part of a secret whose rest has yet to come."""
+        whole = max((found.end() for found in self._pattern().finditer(text)), default=0) if self._hidden else 0
+        rest = text[whole:]
+        sizes = (size for each in list(self._hidden) for size in range(1, len(each)) if rest.endswith(each[:size]))
+        return max(sizes, default=0)
+
     def fault(self, error: BaseException) -> Fault:
         return Fault.of(error, self.scrub)
 
@@ -211,6 +220,10 @@ class Secrets:
                 add(_in_json(string[end:]))
                 at = token.end() - 1
         return "".join(parts) + text[at:], places
+
+
+def salt_of(tx: Tx) -> str:
+    return values.fingerprint(access.deployment_id(tx))[:12]
 
 
 def are_unchanged(digests: Mapping[str, str], settings: "Settings") -> bool:

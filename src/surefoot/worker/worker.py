@@ -14,9 +14,8 @@ from surefoot.cluster.presence import Presence, new_worker_id
 from surefoot.engine.change import Change
 from surefoot.engine.claim import Claimant
 from surefoot.engine.core import Core
-from surefoot.model import values
 from surefoot.model.work import Catalog, Claim, Ending, Failed, Guard, HandedBack, Outcome, Wait
-from surefoot.store import access, large_values, steps
+from surefoot.store import large_values, steps
 from surefoot.worker.admission import Admission
 from surefoot.worker.attempt import Attempt, Services
 from surefoot.worker.committer import Committer
@@ -25,7 +24,7 @@ from surefoot.worker.holding import Holding
 from surefoot.worker.inputs import LargeValues
 from surefoot.worker.observers import Observer, current_claim
 from surefoot.worker.running import Running
-from surefoot.worker.secrets import always_hidden
+from surefoot.worker.secrets import always_hidden, salt_of
 from surefoot.worker.slots import Slots
 from surefoot.worker.threads import Chore, StepLoop, ThreadPool, contained
 from surefoot.worker.upkeep import Heartbeat, Sweeper
@@ -73,7 +72,7 @@ class Worker:
         self._services = Services(
             *(core, committer, self._threads, options, LargeValues(core.store, options)),
             hidden=always_hidden(options),
-            salt=values.fingerprint(core.store.read(access.deployment_id))[:12],
+            salt=core.store.read(salt_of),
             make_context=Context,
         )
         presence = Presence(core.store.presence_folder)
