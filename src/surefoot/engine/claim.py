@@ -1,10 +1,10 @@
 """Handing ready steps to a worker."""
 
-import heapq
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from surefoot.engine import sharing
 from surefoot.engine.change import Change
 from surefoot.engine.scheduling import tick_of
 from surefoot.model import values
@@ -29,6 +29,7 @@ class Claimant:
     lacking: set[str] = field(default_factory=set)  # `version:step`, learnt while claiming
     has_suspect: bool = False
     declared: dict[str, str] = field(default_factory=dict)  # by flow, the id of its declaration of schedules
+    turns: sharing.Turns = field(default_factory=sharing.Turns)
     _serves: dict[str, bool] = field(default_factory=dict)
 
     def serves(self, lane: str) -> bool:
@@ -58,32 +59,26 @@ def claim(change: Change, worker: Claimant, slots: int, *, look: bool) -> tuple[
 
     Steps that this transaction readied need no query; with `look`, the stored queue competes with them.
     """
-    candidates = {
-        id: step
-        for id, step in change.queued.items()
-        if worker.serves(step.lane) and worker.only_root in (None, step.root_id)
-    }
-    more = False
-    lanes = steps.busy_lanes(change.tx) if look else {}
-    for lane in filter(worker.serves, lanes):
-        # Its steps would all lose, and locking their runs would only keep other workers from them.
-        if sum(_rank(step) < lanes[lane] for step in candidates.values()) >= slots:
-            more = True
-            continue
+
+    def read(lane: str, limit: int) -> list[StepRow]:
         found = steps.queued(
             change.tx,
             lane,
             root_id=worker.only_root,
             lacking=worker.lacking,
             suspects=not worker.has_suspect,
-            limit=slots,
+            limit=limit,
         )
         change.lock(root_id for _, root_id in found)
-        change.load_steps(id for id, _ in found)
         # Read again under the lock: the query may have seen a step that another worker has since claimed.
-        candidates.update((id, step) for id, _ in found if (step := change.step(id)) and step.queued_at is not None)
-        more = more or len(found) == slots
-    chosen = heapq.nsmallest(slots, candidates.values(), key=_rank)
+        change.load_steps(id for id, _ in found)
+        return [step for id, _ in found if (step := change.step(id))]
+
+    at_hand = [
+        step for step in change.queued.values() if worker.serves(step.lane) and worker.only_root in (None, step.root_id)
+    ]
+    lanes = {lane: rank for lane, rank in (steps.busy_lanes(change.tx) if look else {}).items() if worker.serves(lane)}
+    chosen, more = sharing.choose(at_hand, lanes, read, slots, worker.turns)
     change.load_runs(step.run_id for step in chosen)
     runnable = [step for step in chosen if _can_run(change, worker, step)]
     # Steps that crashed together take their last attempts apart, so that only the guilty one is a dead letter.
@@ -94,11 +89,7 @@ def claim(change: Change, worker: Claimant, slots: int, *, look: bool) -> tuple[
         for step in runnable
         for before in change.graph(change.run(step.run_id)).predecessors[step.position]
     )
-    return [_start(change, worker, step) for step in runnable], more or len(candidates) > slots
-
-
-def _rank(step: StepRow) -> tuple[int, str]:
-    return -step.priority, step.id
+    return [_start(change, worker, step) for step in runnable], more
 
 
 def _can_run(change: Change, worker: Claimant, step: StepRow) -> bool:
