@@ -46,6 +46,8 @@ def perform(world, worker, claim):
     """Yields between transactions, where anything else may happen. Returns the outcome."""
     spec, rng = claim.spec, world.rng
     if claim.row.undoing:
+        if spec.use == "pays" and isinstance(answer := (yield from _pay(world, claim)), Wait):
+            return answer
         return Succeeded("null") if rng.random() < 0.85 else Failed(Ending.PERMANENT, Fault("Stuck", "no"))
     if spec.use == "skips":
         return Skipped()
@@ -57,6 +59,10 @@ def perform(world, worker, claim):
             yield
             return Wait(WaitKind.LEASE, "No seat.", guard.key, seats=guard.seats)
         yield
+        if rng.random() < 0.1:
+            world.lingering[claim.step_id, claim.token] = claim
+            world.write(claim, lambda change: admit.leave_seats(change, claim))
+            return Failed(Ending.TIMEOUT, Fault("StepTimeout", "Its thread goes on."))
     answer = yield from _deed(world, claim)
     yield
     if isinstance(answer, Wait):

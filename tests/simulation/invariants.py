@@ -17,11 +17,13 @@ def check(world, tx):
     events = {id: rest for id, *rest in tx.all("SELECT run_id, COUNT(*), MAX(seq) FROM sf_events GROUP BY run_id")}
     for run in every_run:
         assert events[run.id] == [run.last_event] * 2, "events are numbered without gaps"
-        _check_counters(run, steps_of[run.id], below[run.id])
+        _check_counters(run, world.graphs[run.flow], steps_of[run.id], below[run.id])
         _check_edges(run, world.graphs[run.flow], steps_of[run.id])
         assert run.budget_tokens is None or world.billed[run.id] <= run.budget_tokens, "the budget is never passed"
     every_step = [step for own in steps_of.values() for step in own]
-    _check_seats(tx, every_step)
+    _check_seats(world, tx, every_step)
+    _check_signals(tx, every_step)
+    _check_budget_pauses(every_run, every_step)
     _check_kept(world.workers, {row.id: row for row in (*every_run, *every_step)})
     tallied = tx.all("SELECT TOTAL(succeeded) FROM sf_tallies")[0][0]
     assert tallied == sum(step.state == "success" for step in every_step), "the tally is exact"
@@ -38,7 +40,7 @@ def _check_kept(workers, stored):
                 assert differing == {"lease_until"}, "kept rows are the stored ones"
 
 
-def _check_counters(run, own, children):
+def _check_counters(run, graph, own, children):
     states = Counter(step.state for step in own)
     is_due = [step.state == "pending" and step.turn_at is not None for step in own]
     found = {
@@ -53,9 +55,9 @@ def _check_counters(run, own, children):
     assert (run.state in FINAL_RUN_STATES) == (not run.steps_open and not run.children_open), "final means all resolved"
     assert not (run.undos and run.state in ("error", "terminated")), "undos are done before the end"
     for step, due in zip(own, is_due, strict=True):
-        assert (step.queued_at is not None) == (due and step.wake_at is None and run.pause is None), (
-            "the queue is exact"
-        )
+        passes = run.is_paused_by_budget and (step.undoing or (step.begun and graph.steps[step.position].loops))
+        is_queued = due and step.wake_at is None and (run.pause is None or bool(passes))
+        assert (step.queued_at is not None) == is_queued, "the queue is exact"
         assert (step.lease_until is not None) == (step.state == "running"), "only running steps have leases"
 
 
@@ -74,8 +76,22 @@ def _check_edges(run, graph, own):
             )
 
 
-def _check_seats(tx, every_step):
-    seats = tx.all("SELECT key, step_id, expires_at FROM sf_seats")
+def _check_seats(world, tx, every_step):
+    seats = tx.all("SELECT key, step_id, left_by, token FROM sf_seats")
     open_ids = {step.id for step in every_step if step.state in OPEN_STEP_STATES}
-    assert all(step_id in open_ids for _, step_id, _ in seats), "no seat is leaked"
+    left = {(left_by, token) for _, _, left_by, token in seats if left_by}
+    assert all(step_id in open_ids for _, step_id, left_by, _ in seats if not left_by), "no seat is leaked"
+    assert left <= world.lingering.keys(), "a seat outlasts its attempt only while the code does"
     assert all(count <= LIMITS[key] for key, count in Counter(key for key, *_ in seats).items()), "limits hold"
+
+
+def _check_signals(tx, every_step):
+    open_ids = {step.id for step in every_step if step.state in OPEN_STEP_STATES}
+    promised = {id for (id,) in tx.all("SELECT promised_to FROM sf_signals WHERE promised_to IS NOT NULL")}
+    assert promised <= open_ids, "no signal is kept for a step that has ended"
+
+
+def _check_budget_pauses(every_run, every_step):
+    undoing = {step.root_id for step in every_step if step.undoing}
+    for run in (run for run in every_run if run.parent_id is None and run.ending and run.is_paused_by_budget):
+        assert run.id in undoing, "a budget pauses a failed run only for an undo's own call"

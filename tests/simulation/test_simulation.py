@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from surefoot import planner
-from surefoot.engine import finish, ledger, progress, rows
+from surefoot.engine import finish, ledger, progress, rows, waits
 from tests.simulation.world import World
 
 
@@ -45,6 +45,10 @@ def without_new_revisions(patch):
     patch.setattr(rows.secrets, "randbits", lambda _: 1)
 
 
+def without_passing_signals_on(patch):
+    patch.setattr(waits, "pass_on_signals", lambda *_: None)
+
+
 @pytest.mark.parametrize(
     ("sabotage", "broken"),
     [
@@ -52,6 +56,7 @@ def without_new_revisions(patch):
         (without_the_skip_cascade, "decided on time"),
         (without_the_reservation, "budget is never passed"),
         (without_new_revisions, "kept rows"),
+        (without_passing_signals_on, "no signal is kept"),
     ],
 )
 def test_it_can_fail(world, monkeypatch, sabotage, broken):

@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field
 
-from surefoot.engine import control, deadlock, diagnosis, removal, rescue, waits
+from surefoot.engine import admit, control, deadlock, diagnosis, removal, rescue, waits
 from surefoot.engine.claim import Claimant, claim
 from surefoot.engine.core import Core
 from surefoot.engine.finish import finish
@@ -54,6 +54,7 @@ class World:
         self.core = Core(self.store, random.Random(seed))
         self.graphs, self.tokens, self.dead, self.trace = {}, {}, set(), []
         self.effects, self.billed = Counter(), Counter()
+        self.lingering = {}  # claims whose code outlives their attempt
         self.tops = [flows.random_graph(self.rng, self.graphs) for _ in range(self.rng.randint(1, 2))]
         self.workers = [self._hire(), self._hire("b")]
         self.run_ids = [self._submit(graph) for graph in self.tops]
@@ -98,6 +99,8 @@ class World:
         move = rng.choices(
             ["work", "claim", "sweep", "crash", "freeze", "lose", "wait", "operate"], [40, 14, 6, 1, 2, 2, 3, 6]
         )[0]
+        if self.lingering and rng.random() < 0.1:
+            self._end_lingering()
         if move == "operate":
             self._operate()
         elif move == "wait":
@@ -119,6 +122,14 @@ class World:
             self._claim(worker, loses_reply=move == "lose")
         else:
             self._work(worker, troubled=True, loses_reply=move == "lose")
+
+    def _end_lingering(self):
+        """False if all of it was on workers that have died, whose seats are left to sweeps."""
+        key = next((key for key, held in self.lingering.items() if held.row.owner not in self.dead), None)
+        if key is not None:
+            self.apply(lambda change: admit.free_left(change, self.lingering[key]))
+            del self.lingering[key]
+        return key is not None
 
     def _pass_time(self, seconds):
         self.now += seconds
@@ -170,7 +181,7 @@ class World:
             self._take(worker, claimed)
 
     def _sweep(self, worker):
-        found = self.store.read(lambda tx: rescue.look(tx, worker.me, self.dead.__contains__))
+        found = self.store.read(lambda tx: rescue.look(tx, worker.me, self.dead.__contains__, lambda _: True))
         if found.need_a_write:
             self.apply(lambda change: rescue.sweep(change, found, LEASE_SECONDS))
         if blocked := self.store.read(deadlock.suspects):
@@ -200,15 +211,19 @@ class World:
             if busy := [worker for worker in self.workers if worker.held]:
                 self._work(self.rng.choice(busy))
                 continue
+            if self._end_lingering():
+                continue
             seen = len(self.trace)
+            had_left = self.store.read(seats.left)
             self._sweep(self.workers[0])
-            if self._claim(self.workers[0]) or len(self.trace) > seen:
+            if self._claim(self.workers[0]) or len(self.trace) > seen or had_left:
                 continue
             if not (moments := self.store.read(_moments_to_come)):
                 break
             self._pass_time(max(0.0, min(moments) - self.now) + 0.001)
         else:
             raise AssertionError("the runs come to rest")
+        assert not self.store.read(seats.left), "a dead worker's seats are freed"
         for run in self.store.read(lambda tx: runs.by_ids(tx, self.run_ids)):
             if run.ended_at is None:
                 codes = {

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from surefoot.engine import progress
 from surefoot.engine.change import Change
-from surefoot.model.records import Seat, StepRow
+from surefoot.model.records import RunRow, Seat, StepRow
 from surefoot.model.states import Stage, StepState
 from surefoot.model.work import Claim, Guard
-from surefoot.store import seats
+from surefoot.store import runs, seats
 from surefoot.store.base import Tx
 
 
@@ -36,6 +36,27 @@ def take_seats(
     change.move(change.run(step.run_id), step, StepState.RUNNING, "step.admitted")
     change.wants_sweep = any(guard.per for guard in guards)  # to learn when the seat is free again
     return taken
+
+
+def leave_seats(change: Change, claim: Claim) -> None:
+    """The attempt is about to end while its code goes on. Its seats stay taken, in the name of its worker."""
+    step = progress.locked(change, claim)
+    seats.leave(change.tx, step.id, step.token, step.owner)
+
+
+def free_left(change: Change, claim: Claim) -> None:
+    """Not fenced: the step has moved on, and its run may be gone."""
+    change.freed_seats += seats.free_left(change.tx, claim.step_id, claim.token)
+
+
+def left_under(tx: Tx, top: RunRow) -> list[Seat]:
+    """The seats that ended attempts have left, in this run and in its children."""
+
+    def is_under(run_id: str | None) -> bool:
+        found = runs.by_ids(tx, [run_id]) if run_id and run_id != top.id else []
+        return run_id == top.id or any(run.root_id == top.root_id and is_under(run.parent_id) for run in found)
+
+    return [seat for seat in seats.left(tx) if is_under(seat.left_in_run)]
 
 
 def _ahead_of(tx: Tx, step: StepRow, guard: Guard, reach: seats.Reach) -> int:

@@ -1,5 +1,6 @@
 """One transaction's moves: made in memory, each with its event, and written together."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from surefoot.engine.kept import KeptRows
@@ -33,6 +34,7 @@ class Change(Rows):
         self.unsettled: dict[str, RunRow] = {}
         self.stirred: dict[str, LoopRow] = {}
         self.cut_off: list[StepRow] = []  # stopped running with paid calls in flight
+        self.ended_after_wait: list[str] = []  # steps that may have been promised a signal
         # Left for after the commit.
         self.queued: dict[str, StepRow] = {}  # became claimable here, and still are
         self.stopped: list[RunRow] = []  # ended, or came to a stand
@@ -100,6 +102,9 @@ class Change(Rows):
         _count(run, step, +1)
         if to not in OPEN_STEP_STATES:
             step.wake_at, step.begun = None, False
+            # A step that is woken for a signal has been claimed before, and needs another claim to succeed.
+            if step.token > (to is StepState.SUCCESS):
+                self.ended_after_wait.append(step.id)
         if to is not StepState.RUNNING:
             step.owner = step.lease_until = None
             if step.calls_in_flight:
@@ -121,16 +126,27 @@ class Change(Rows):
 
     def requeue(self, run: RunRow, step: StepRow) -> None:
         is_due = step.state is StepState.PENDING and step.status is not None and step.wake_at is None
-        if is_due and not step.held and run.pause is None:
+        if is_due and not step.held and (run.pause is None or self._passes_pause(run, step)):
             step.queued_at, self.queued[step.id] = self.now, step
         else:
             step.queued_at = None
             self.queued.pop(step.id, None)
         self.touch(step)
 
+    def _passes_pause(self, run: RunRow, step: StepRow) -> bool:
+        """A budget holds back new work, but not undos, nor a step that has only to learn how its children ended."""
+        if not run.is_paused_by_budget:
+            return False
+        spec = self.spec(step)
+        return bool(step.undoing or (step.begun and (spec.loops or spec.child)))
+
     def wake(self, step: StepRow) -> None:
         step.wake_at = None
         self.move(self.run(step.run_id), step, StepState.PENDING, "step.ready")
+
+    def free_left_seats(self, left: Iterable[Seat]) -> None:
+        for step_id, token in sorted({(seat.left_by or "", seat.token or 0) for seat in left}):
+            self.freed_seats += seats.free_left(self.tx, step_id, token)
 
     def log(self, run: RunRow, step: StepRow | None, kind: str, data: str | None = None) -> None:
         run.last_event += 1

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable
 
-from surefoot.engine import ending
+from surefoot.engine import admit, ending, pausing
 from surefoot.engine.change import Change
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, did_you_mean
 from surefoot.model.graph import Graph
-from surefoot.model.records import RunRow, StepRow
-from surefoot.model.states import FINAL_RUN_STATES, StepState, WaitKind
+from surefoot.model.records import BY_OPERATOR as BY_OPERATOR
+from surefoot.model.records import RunRow
+from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.store import steps
-
-BY_OPERATOR = "An operator paused it."
 
 
 def top_level(change: Change, run_id: str, verb: str) -> RunRow:
@@ -29,24 +28,11 @@ def require_unfinished(run: RunRow, done_to_it: str) -> RunRow:
 
 
 def pause(change: Change, run_id: str) -> None:
-    """Steps in progress go on to their end, and nothing else starts."""
+    """Steps in progress go on to their end, and nothing else starts. It takes the place of a budget's pause."""
     run = require_unfinished(top_level(change, run_id, "pause"), "paused")
-    if run.pause is None:
+    if run.pause != BY_OPERATOR:
         change.log_action(run, "pausing")
-        set_pause(change, run, BY_OPERATOR)
-
-
-def set_pause(change: Change, root: RunRow, reason: str | None) -> list[StepRow]:
-    """Returns the steps of the whole tree."""
-    found = []
-    for run in change.open_tree(root):
-        run.pause = reason
-        found += (own := change.all_steps(run))
-        for step in own:
-            if step.state is StepState.PENDING and step.status is not None:
-                change.requeue(run, step)
-        change.unsettle(run)
-    return found
+        pausing.set_pause(change, run, BY_OPERATOR)
 
 
 def resume(change: Change, run_id: str, budget: Budget = NO_BUDGET) -> None:
@@ -67,10 +53,7 @@ def resume(change: Change, run_id: str, budget: Budget = NO_BUDGET) -> None:
 
 def _unpause(change: Change, run: RunRow) -> None:
     change.log_action(run, "resumed")
-    change.wants_sweep = True  # its steps are in line for seats again
-    for step in set_pause(change, run, None):
-        if step.wait_kind == WaitKind.BUDGET:
-            change.wake(step)
+    pausing.lift(change, run)
 
 
 def set_budget(change: Change, run: RunRow, budget: Budget) -> None:
@@ -80,13 +63,19 @@ def set_budget(change: Change, run: RunRow, budget: Budget) -> None:
     if (tokens, usd) != (run.budget_tokens, run.budget_usd):
         run.budget_tokens, run.budget_usd = tokens, usd
         change.log_action(run, "budget_set", tokens=tokens, usd=usd)
-        if run.pause not in (None, BY_OPERATOR):
+        if run.is_paused_by_budget:
             _unpause(change, run)
 
 
 def terminate(change: Change, run_id: str, *, skip_undo: bool = False) -> None:
-    run = require_unfinished(change.lock_run(run_id), "terminated")
-    change.log_action(run, "terminating")
+    """Of a run that has ended, all that may be left to stop is its hold on seats."""
+    run = change.lock_run(run_id)
+    if left := admit.left_under(change.tx, run):
+        change.log_action(run, "seats_freed", keys=sorted({seat.key for seat in left}))
+        change.free_left_seats(left)
+        if run.state in FINAL_RUN_STATES:
+            return
+    change.log_action(require_unfinished(run, "terminated"), "terminating")
     ending.terminate_tree(change, run, skip_undo=skip_undo)
 
 

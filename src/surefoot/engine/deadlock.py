@@ -50,7 +50,7 @@ def _is_moving(run: RunRow) -> bool:
 
 def _holders(tx: Tx, step: StepRow) -> list[StepRow]:
     held = seats.of_key(tx, step.wait_key or "")
-    if len(held) < (step.wait_seats or 1) or any(seat.expires_at is not None for seat in held):
+    if len(held) < (step.wait_seats or 1) or any(seat.expires_at is not None or seat.left_by for seat in held):
         return []
     return steps.by_ids(tx, [seat.step_id for seat in held if seat.step_id])
 

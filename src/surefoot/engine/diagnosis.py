@@ -5,11 +5,11 @@ from collections import Counter
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from surefoot.engine.control import BY_OPERATOR
+from surefoot.engine.admit import left_under
 from surefoot.engine.outputs import load
 from surefoot.engine.waits import signal_name
 from surefoot.model import values
-from surefoot.model.records import RunRow, StepRow
+from surefoot.model.records import BY_OPERATOR, RunRow, Seat, StepRow
 from surefoot.model.states import OPEN_STEP_STATES, RunState, StepState, WaitKind
 from surefoot.model.times import iso, span
 from surefoot.store import runs, seats, steps, workers
@@ -33,7 +33,7 @@ class Reason(NamedTuple):
 class Diagnosis:
     def __init__(self, tx: Tx) -> None:
         self._tx = tx
-        self._holders: dict[str, str] = {}
+        self._holders: dict[str, tuple[str, str]] = {}
 
     @cached_property
     def _alive(self) -> list[dict[str, Any]]:
@@ -62,7 +62,7 @@ class Diagnosis:
             cause = f"Attempt {step.attempts} failed with {error['type']}, and the next is {self._when(step.wake_at)}."
             look = f"See the error with: surefoot show {run.id} --step {shlex.quote(step.name)}"
             return Reason("backoff", cause, self._unattended(run, step) or look)
-        if run.pause is not None:
+        if run.pause is not None and step.queued_at is None:
             return _paused(run)
         queued = Reason("queued", "It is ready, and waits for a free slot.", "To go faster, add slots or workers.")
         return self._no_worker(run, step) or queued
@@ -88,8 +88,8 @@ class Diagnosis:
             case WaitKind.THROTTLE:
                 return Reason("throttle", f"{said} It tries again {self._when(step.wake_at)}.", idle)
             case WaitKind.LEASE:
-                holders = self._holders_of(step.wait_key or "")
-                return Reason("limit", f"{said} {holders}", idle or "It starts by itself when its turn comes.")
+                holders, remedy = self._holders_of(step.wait_key or "")
+                return Reason("limit", f"{said} {holders}", idle or remedy)
             case WaitKind.BUDGET if run.pause is not None:
                 return _paused(run)
             case WaitKind.BUDGET:
@@ -101,18 +101,21 @@ class Diagnosis:
     def _when(self, moment: float | None) -> str:
         return f"in {span(max(0.0, (moment or 0) - self._tx.now))}, at {iso(moment)}"
 
-    def _holders_of(self, key: str) -> str:
+    def _holders_of(self, key: str) -> tuple[str, str]:
+        """Who holds the key, and the remedy."""
         if key not in self._holders:
             held = seats.of_key(self._tx, key)
-            ids = [seat.step_id for seat in held if seat.step_id]
-            named = [f'step "{row.name}" of run {row.run_id}' for row in steps.by_ids(self._tx, ids[:_HOLDERS_NAMED])]
-            if len(ids) > _HOLDERS_NAMED:
-                named.append(f"{len(ids) - _HOLDERS_NAMED:,} more")
-            if named:
-                self._holders[key] = f"Held by {', '.join(named)}."
-            else:
-                free = min((seat.expires_at or 0 for seat in held), default=self._tx.now)
-                self._holders[key] = f"There is room {self._when(free)}."
+            left, ids = [seat for seat in held if seat.left_by], [seat.step_id for seat in held if seat.step_id]
+            named = _left_by(self._tx, left)
+            rows = steps.by_ids(self._tx, ids[: _HOLDERS_NAMED - len(named)])
+            named += (f'step "{row.name}" of run {row.run_id}' for row in rows)
+            if (more := len(left) + len(ids) - len(named)) > 0:
+                named.append(f"{more:,} more")
+            free = min((seat.expires_at or 0 for seat in held), default=self._tx.now)
+            self._holders[key] = (
+                f"Held by {', '.join(named)}." if named else f"There is room {self._when(free)}.",
+                _free_it(left[0].left_in_run) if left else "It starts by itself when its turn comes.",
+            )
         return self._holders[key]
 
     def _unattended(self, run: RunRow, step: StepRow) -> str | None:
@@ -147,7 +150,7 @@ def _paused(run: RunRow) -> Reason:
 def why(tx: Tx, run: RunRow, stuck_writer: str | None = None) -> dict[str, Any]:
     found: list[tuple[Reason, StepRow | None]] = []
     if run.ended_at is not None:
-        found += ((reason, None) for reason in (*_not_undone(tx, run), _ended(tx, run)))
+        found += ((reason, None) for reason in (*_not_undone(tx, run), _ended(tx, run), *_still_holding(tx, run)))
     else:
         if stuck_writer is not None:
             cause = f"Process {stuck_writer} is stuck inside a write to the SQLite file, and holds up all others."
@@ -184,6 +187,26 @@ def _of_tree(tx: Tx, top: RunRow) -> list[tuple[Reason, StepRow | None]]:
     diagnosis, paused = Diagnosis(tx), _paused(top) if top.pause else None
     reasons = ((diagnosis.of_step(tree[step.run_id], step), step) for step in steps.of_runs(tx, list(tree)))
     return [(reason, step) for reason, step in reasons if reason not in (None, paused) and reason]
+
+
+def _left_by(tx: Tx, left: list[Seat]) -> list[str]:
+    shown = left[:_HOLDERS_NAMED]
+    names = {row.id: row.name for row in steps.by_ids(tx, [seat.left_by or "" for seat in shown])} if shown else {}
+    return [
+        f'an attempt of step "{names[seat.left_by or ""]}" of run {seat.left_in_run} that timed out or was stopped, '
+        f"but is still running on worker {seat.worker}"
+        for seat in shown
+    ]
+
+
+def _free_it(run_id: str) -> str:
+    return f"It is freed when that code returns. To free it now, though the code goes on: surefoot terminate {run_id}"
+
+
+def _still_holding(tx: Tx, run: RunRow) -> list[Reason]:
+    if not (left := left_under(tx, run)):
+        return []
+    return [Reason("limit", f"The key {left[0].key} is held by {_left_by(tx, left[:1])[0]}.", _free_it(run.id))]
 
 
 def _not_undone(tx: Tx, run: RunRow) -> list[Reason]:

@@ -1,5 +1,6 @@
 """Cutting a run short. It takes its final state once nothing is in progress and its undos are done."""
 
+from surefoot.engine import pausing
 from surefoot.engine.change import Change
 from surefoot.model import values
 from surefoot.model.errors import Fault
@@ -22,6 +23,9 @@ def fail_run(change: Change, run: RunRow, step: str | None, fault: Fault) -> Non
         if each.state in (StepState.PENDING, StepState.WAITING):
             stop(change, run, each)
     halt_loops(change, run)
+    if run.parent_id is None and run.is_paused_by_budget:
+        # What the budget held back will not run now, so there is nothing for anyone to resume.
+        pausing.lift(change, run)
     change.unsettle(run)
 
 

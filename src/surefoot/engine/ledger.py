@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from surefoot.engine import control, progress
+from surefoot.engine import pausing, progress
 from surefoot.engine.change import Change
 from surefoot.model import values
 from surefoot.model.errors import PermanentError
@@ -39,7 +39,7 @@ def reserve(change: Change, claim: Claim, worst: Usage) -> SpendRow | Wait | Per
         run = change.run(step.run_id)
         is_stopped_anyway = (run.ending or run.recalled) and not step.undoing
         if not root.calls_in_flight and root.pause is None and not is_stopped_anyway:
-            control.set_pause(change, root, shortfall)
+            pausing.set_pause(change, root, shortfall)
         return Wait(WaitKind.BUDGET, shortfall, root.id)
     spend.reserve(change.tx, row)
     _risk(change, root, row, +1)

@@ -8,7 +8,7 @@ from surefoot.engine import admit, finish
 from surefoot.engine.change import Change
 from surefoot.engine.claim import Claimant
 from surefoot.model.errors import Fault
-from surefoot.model.records import StepRow
+from surefoot.model.records import Seat, StepRow
 from surefoot.model.states import WaitKind
 from surefoot.model.work import Ending
 from surefoot.store import seats, steps, workers
@@ -25,6 +25,8 @@ class Findings:
     dead: list[str]  # hold steps, and are known to have died
     silent: list[str]  # hold steps whose lease has ended
     gone: list[str]  # hold nothing, and can be forgotten
+    left_by_dead: list[Seat]  # seats that code kept past its attempt, on a worker that has died since
+    left_by_silent: list[Seat]
     next_timer_in: float
     in_line: dict[str, list[seats.Waiter]]  # by key, those for whom there is a seat
     at_gate: list[tuple[str, str]]  # steps and roots that wait for Redis
@@ -33,27 +35,38 @@ class Findings:
     @property
     def need_a_write(self) -> bool:
         found = self.dead or self.silent or self.gone or self.in_line or self.at_gate or self.unbudgeted
-        return bool(found) or self.next_timer_in <= 0
+        return bool(found or self.left_by_dead or self.left_by_silent) or self.next_timer_in <= 0
 
 
-def look(tx: Tx, me: Claimant, is_dead: Callable[[str], bool]) -> Findings:
-    """Read-only, so that a sweep with nothing to do takes no lock."""
+def look(
+    tx: Tx, me: Claimant, is_dead: Callable[[str], bool], is_here: Callable[[str], bool] = lambda _: False
+) -> Findings:
+    """Read-only, so that a sweep with nothing to do takes no lock. `is_here` knows the workers of this host."""
+    alive_until = {worker.id: worker.alive_until for worker in workers.known(tx)}
     holders = steps.earliest_lease_ends(tx)
     dead = [owner for owner in holders if owner != me.id and is_dead(owner)]
     silent = [owner for owner, ends in holders.items() if ends < tx.now and owner not in dead]
     gone = [
-        worker.id
-        for worker in workers.known(tx)
-        if worker.id not in (me.id, *holders)
-        and (is_dead(worker.id) or worker.alive_until < tx.now - _FORGET_AFTER_SECONDS)
+        id
+        for id, until in alive_until.items()
+        if id not in (me.id, *holders) and (is_dead(id) or until < tx.now - _FORGET_AFTER_SECONDS)
     ]
+    left_by_dead, left_by_silent = [], []
+    for seat in (seat for seat in seats.left(tx) if seat.worker != me.id):
+        id = seat.worker or ""
+        # A worker that has closed has no row. Its threads last as long as its process, which only its host can see.
+        if is_dead(id) or not (id in alive_until or is_here(id)):
+            left_by_dead.append(seat)
+            gone += [] if id in alive_until else [id]
+        elif alive_until.get(id, math.inf) < tx.now:
+            left_by_silent.append(seat)
     timer = min(filter(None, (steps.next_timer(tx), seats.next_expiry(tx))), default=math.inf)
     in_line: dict[str, list[seats.Waiter]] = {}
     for key, free in seats.wanted_and_free(tx):
         if len(in_line) < BATCH and (waiters := seats.line(tx, key, me.reach, min(free, BATCH))):
             in_line[key] = waiters
     waiting = seats.waiting_for_gate(tx, BATCH), steps.waiting_in_vain_for_budget(tx, BATCH)
-    return Findings(dead, silent, gone, timer - tx.now, in_line, *waiting)
+    return Findings(dead, silent, gone, left_by_dead, left_by_silent, timer - tx.now, in_line, *waiting)
 
 
 def sweep(change: Change, findings: Findings, lease_seconds: float) -> bool:
@@ -78,6 +91,7 @@ def sweep(change: Change, findings: Findings, lease_seconds: float) -> bool:
     for step in filter(None, (change.step(id) for id, _ in freed)):
         if step.wait_kind in (WaitKind.GATE, WaitKind.BUDGET):
             change.wake(step)
+    change.free_left_seats(findings.left_by_dead + findings.left_by_silent)
     if findings.next_timer_in <= 0:
         seats.remove_expired(change.tx)
     for key, line in sorted(findings.in_line.items()):

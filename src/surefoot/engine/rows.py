@@ -149,6 +149,10 @@ class Rows:
         for step in new_steps:
             self._steps[step.id] = self._changed_steps[step.id] = step
 
+    def changed_steps(self) -> list[StepRow]:
+        """What a query says of these may be out of date."""
+        return list(self._changed_steps.values())
+
     def touch(self, step: StepRow) -> None:
         self._changed_steps[step.id] = step
 

@@ -1,7 +1,7 @@
 """What follows from a transaction's moves: runs change state, children end, loops go on, undos begin."""
 
 from surefoot import planner
-from surefoot.engine import ending, ledger, looping, undoing
+from surefoot.engine import ending, ledger, looping, undoing, waits
 from surefoot.engine.change import Change
 from surefoot.model.errors import Fault
 from surefoot.model.records import RunRow
@@ -12,7 +12,7 @@ _HALTED = Fault("Halted", "It was stopped early, because its parent run or anoth
 
 def settle(change: Change) -> None:
     # A worklist, not recursion: a batch of children that end together tops its loop up once.
-    while change.unsettled or change.stirred or change.cut_off:
+    while change.unsettled or change.stirred or change.cut_off or change.ended_after_wait:
         while change.cut_off:
             ledger.write_off(change, change.cut_off.pop())
         while change.unsettled:
@@ -23,6 +23,10 @@ def settle(change: Change) -> None:
         stirred, change.stirred = change.stirred, {}
         for loop in stirred.values():
             looping.go_on(change, loop)
+        # Last, so that a signal does not go to a step that is about to be stopped as well.
+        if change.ended_after_wait and not change.unsettled:
+            ended, change.ended_after_wait = change.ended_after_wait, []
+            waits.pass_on_signals(change, ended)
 
 
 def _settle_run(change: Change, run: RunRow) -> None:

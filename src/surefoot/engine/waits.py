@@ -1,5 +1,7 @@
 """Timers and signals. A step that waits starts again from the top, and finds here what it has already had."""
 
+from collections import defaultdict
+
 from surefoot.engine import progress
 from surefoot.engine.change import Change
 from surefoot.engine.control import require_unfinished
@@ -66,10 +68,32 @@ def send(change: Change, run_id: str, name: str, data: str) -> bool:
     change.log_action(root, "signaled", name=name, runId=run.id)
     seq = root.last_event
     signals.add(change.tx, root.id, name, seq, run.id, change.put(root.id, data))
-    only = None if run is root else run.id
-    for step in change.adopt(steps.waiting_for(change.tx, WaitKind.SIGNAL, f"{root.id}/{name}", _WAITERS_TRIED, only)):
-        if step.wake_at is None or step.wake_at > change.now:
-            signals.promise(change.tx, root.id, name, seq, step.id)
-            change.wake(step)
-            return True
-    return False
+    return bool(_deliver(change, root.id, name, run.id, [seq]))
+
+
+def pass_on_signals(change: Change, step_ids: list[str]) -> None:
+    """These steps have ended. A signal that woke one of them and was never consumed goes to the next wait."""
+    released: dict[tuple[str, str, str], list[int]] = defaultdict(list)
+    for root_id, name, seq, run_id in signals.release(change.tx, step_ids):
+        released[root_id, name, run_id].append(seq)
+    for (root_id, name, run_id), seqs in released.items():
+        _deliver(change, root_id, name, run_id, seqs)
+
+
+def _deliver(change: Change, root_id: str, name: str, run_id: str, seqs: list[int]) -> int:
+    """Promise each signal to a waiting step, and wake that. Returns how many found one."""
+    key, only = f"{root_id}/{name}", None if run_id == root_id else run_id
+    moved = [step for step in change.changed_steps() if step.root_id == root_id]
+    stored = steps.waiting_for(change.tx, WaitKind.SIGNAL, key, _WAITERS_TRIED + len(seqs) + len(moved), only)
+    waiters = {
+        step.id: step
+        for step in change.adopt(stored) + moved
+        if (step.wait_kind, step.wait_key) == (WaitKind.SIGNAL, key)
+        and only in (None, step.run_id)
+        and (step.wake_at is None or step.wake_at > change.now)
+    }
+    pairs = list(zip(seqs, sorted(waiters.values(), key=lambda step: (-step.priority, step.id)), strict=False))
+    for seq, step in pairs:
+        signals.promise(change.tx, root_id, name, seq, step.id)
+        change.wake(step)
+    return len(pairs)

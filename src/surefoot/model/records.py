@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from surefoot.model.states import RunState, StepState, TaskStatus
 
+BY_OPERATOR = "An operator paused it."  # any other pause is a budget's
+
 
 @dataclass(slots=True)
 class RunRow:
@@ -67,6 +69,10 @@ class RunRow:
     revision: int = 0  # random, since after a restore or a failover a count could repeat
     scheduled_for: float | None = None  # the tick that started it, or that started the run that it is a fork of
     stored: Sequence[Any] = field(default=(), repr=False, compare=False)
+
+    @property
+    def is_paused_by_budget(self) -> bool:
+        return self.pause not in (None, BY_OPERATOR)
 
 
 @dataclass(slots=True)
@@ -173,6 +179,10 @@ class Seat(NamedTuple):
     left_by: str | None = None
     token: int | None = None
     worker: str | None = None
+
+    @property
+    def left_in_run(self) -> str:
+        return (self.left_by or "").rpartition("-")[0]
 
 
 class SpendRow(NamedTuple):

@@ -21,6 +21,9 @@ def remove_trees(tx: Tx, root_ids: list[str]) -> tuple[int, list[Seat]]:
     """The number of runs removed, and the seats that they held. The ledger stays: that money was still spent."""
     ids = runs.tree_ids(tx, root_ids)
     seats = [Seat(*row) for row in tx.all(f"SELECT s.* FROM {steps.in_runs('sf_seats', 'step_id')}", ids)]
+    left = [Seat(*row) for row in tx.all(f"SELECT s.* FROM {steps.in_runs('sf_seats', 'left_by')}", ids)]
+    if left:
+        tx.run("DELETE FROM sf_seats WHERE left_by IS NOT NULL AND left_by {among}", [seat.left_by for seat in left])
     for table, column in _BY_STEP.items():
         # Two statements: given one, PostgreSQL may search all the runs for each row of the table.
         if keys := [key for (key,) in tx.all(f"SELECT DISTINCT s.{column} FROM {steps.in_runs(table, column)}", ids)]:
@@ -29,7 +32,7 @@ def remove_trees(tx: Tx, root_ids: list[str]) -> tuple[int, list[Seat]]:
         tx.run(f"DELETE FROM {table} WHERE {column} {{among}}", ids)
     for table in _BY_ROOT:
         tx.run(f"DELETE FROM {table} WHERE root_id {{among}}", root_ids)
-    return len(ids), seats
+    return len(ids), seats + left
 
 
 def remove_schedules(tx: Tx, flow: str) -> int:

@@ -32,6 +32,22 @@ def give_up(tx: Tx, step_ids: list[str]) -> list[Seat]:
     return [Seat(*row) for row in tx.all(sql, step_ids)]
 
 
+def leave(tx: Tx, step_id: str, token: int, worker: str | None) -> None:
+    """The seats are no longer the step's, so its moves do not free them. A cached result may be computed twice."""
+    sql = "UPDATE sf_seats SET left_by = step_id, step_id = NULL, token = ?, worker = ?"
+    tx.run(f"{sql} WHERE step_id IS NOT NULL AND step_id = ? AND SUBSTR(key, 1, 6) <> 'cache:'", token, worker, step_id)
+
+
+def left(tx: Tx) -> list[Seat]:
+    """There is one for each key of each thread that has outlived its attempt, so they are few."""
+    return [Seat(*row) for row in tx.all("SELECT * FROM sf_seats WHERE left_by IS NOT NULL AND left_by > ''")]
+
+
+def free_left(tx: Tx, step_id: str, token: int) -> list[Seat]:
+    sql = "DELETE FROM sf_seats WHERE left_by IS NOT NULL AND left_by = ? AND token = ? RETURNING *"
+    return [Seat(*row) for row in tx.all(sql, step_id, token)]
+
+
 def remove(tx: Tx, seat: Seat) -> None:
     tx.run("DELETE FROM sf_seats WHERE key = ? AND number = ?", seat.key, seat.number)
 

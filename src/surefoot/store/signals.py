@@ -21,6 +21,15 @@ def promise(tx: Tx, root_id: str, name: str, seq: int, step_id: str) -> None:
     tx.run(sql, step_id, root_id, name, seq)
 
 
+def release(tx: Tx, step_ids: list[str]) -> list[tuple[str, str, int, str]]:
+    """Take back what was promised to these steps. Gives the root, name, seq and run of each, oldest first."""
+    where = "promised_to IS NOT NULL AND promised_to {among}"
+    found = sorted(tx.all(f"SELECT root_id, name, seq, run_id FROM sf_signals WHERE {where}", step_ids))
+    if found:
+        tx.run(f"UPDATE sf_signals SET promised_to = NULL WHERE {where}", step_ids)
+    return found
+
+
 def consume(tx: Tx, root_id: str, name: str, seq: int) -> str:
     sql = "DELETE FROM sf_signals WHERE root_id = ? AND name = ? AND seq = ? RETURNING data"
     data: str = tx.all(sql, root_id, name, seq)[0][0]

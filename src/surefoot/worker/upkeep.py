@@ -100,7 +100,10 @@ class Sweeper:
         # A process that works on one run only leaves the deployment's chores to workers.
         is_worker = me.only_root is None and self._heartbeat.slots > 0
         expired = is_worker and removal.has_expired(tx, self._keep_seconds)
-        return rescue.look(tx, me, self._presence.is_dead), deadlock.suspects(tx), self._agenda(tx), expired
+        findings = rescue.look(
+            tx, me, self._presence.is_dead, lambda id: (self._core.store.presence_folder / id).exists()
+        )
+        return findings, deadlock.suspects(tx), self._agenda(tx), expired
 
     def _agenda(self, tx: Tx) -> timetable.Agenda:
         me, is_steady = self._me, self._heartbeat.is_steady()
@@ -114,7 +117,8 @@ class Sweeper:
 
         def verb(change: Change) -> bool:
             # Judged here, since the wait for the write lock may itself have been the stall.
-            trusted = findings if self._heartbeat.is_steady() else dataclasses.replace(findings, silent=[])
+            is_steady = self._heartbeat.is_steady()
+            trusted = findings if is_steady else dataclasses.replace(findings, silent=[], left_by_silent=[])
             return rescue.sweep(change, trusted, self._me.lease_seconds)
 
         more = self._apply(verb)
