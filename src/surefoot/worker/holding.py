@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from surefoot.model.errors import Fault, Stopped
@@ -18,6 +18,8 @@ class Holding:
         self._tasks: list[asyncio.Task[Any]] = []
         self.outcome: Outcome | None = None
         self._ended = threading.Lock()
+        self._executing: list[None] = []  # one entry for each thread or task that is inside the step's code
+        self.on_idle: Callable[[Holding], None] | None = None
 
     @property
     def ended(self) -> bool:
@@ -26,6 +28,21 @@ class Holding:
     def end(self) -> bool:
         """True for the first caller only: the step's own return races its deadline, its lease and shutdown."""
         return self._ended.acquire(blocking=False)
+
+    @property
+    def is_executing(self) -> bool:
+        """It may be, long after it has ended: a thread cannot be interrupted, and a task can refuse to be."""
+        return bool(self._executing)
+
+    @contextlib.contextmanager
+    def executing(self) -> Iterator[None]:
+        self._executing.append(None)
+        try:
+            yield
+        finally:
+            self._executing.pop()
+            if self.on_idle is not None and not self._executing:
+                self.on_idle(self)
 
     def interrupt(self) -> None:
         """An async step is canceled. A sync step cannot be, and meets `Stopped` at its next use of the context."""

@@ -1,21 +1,17 @@
 """Where step code runs. Every thread is a daemon: a hung step must not stop the process from exiting."""
 
 import asyncio
-import contextlib
 import contextvars
 import logging
 import queue
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar, TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 log = logging.getLogger("surefoot")
-
-# A loop that has not answered in this long after a time-out is taken to be blocked by that step.
-_LOOP_ANSWER_SECONDS = 0.5
 
 
 def start_thread(name: str, target: Callable[[], object]) -> threading.Thread:
@@ -103,64 +99,3 @@ def fulfil(future: Future[T], function: Callable[[], T]) -> None:
             future.set_result(function())
         except BaseException as error:
             future.set_exception(error)
-
-
-class StepLoop:
-    """The event loop for async steps: the application's, or else one of our own."""
-
-    def __init__(self, borrowed: asyncio.AbstractEventLoop | None) -> None:
-        self._loop = borrowed
-        self._is_borrowed = borrowed is not None
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._choosing = threading.Lock()
-        self.blocked = False
-
-    def start(self, jobs: list[Callable[[], Coroutine[Any, Any, None]]]) -> None:
-        with self._choosing:
-            loop = self._loop = self._loop or _loop_on_new_thread()
-
-        def create_tasks() -> None:
-            for job in jobs:
-                task = loop.create_task(job())
-                self._tasks.add(task)
-                task.add_done_callback(self._tasks.discard)
-
-        loop.call_soon_threadsafe(create_tasks)
-
-    def check(self, on_recovery: Callable[[], None]) -> None:
-        """After a time-out: if the step is blocking the loop, put no more steps on it."""
-        loop, answered = self._loop, threading.Event()
-
-        def answer() -> None:
-            answered.set()
-            self.blocked = False
-            on_recovery()
-
-        if loop is None or loop.is_closed():
-            return
-        self.blocked = self._is_borrowed
-        loop.call_soon_threadsafe(answer)
-        if not self._is_borrowed and not answered.wait(_LOOP_ANSWER_SECONDS):
-            log.warning("worker.loop_blocked: an async step is blocking its event loop, so a new loop takes over")
-            self._loop = None
-
-    def close(self) -> None:
-        if self._loop is not None and not self._is_borrowed:
-            # Soon rather than now, so that canceled steps get to run their `finally`.
-            with contextlib.suppress(RuntimeError):
-                self._loop.call_soon_threadsafe(self._loop.call_later, 0.1, self._loop.stop)
-
-
-def _loop_on_new_thread() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-
-    def serve() -> None:
-        with contextlib.closing(loop):
-            loop.run_forever()
-
-    try:
-        start_thread("loop", serve)
-    except BaseException:
-        loop.close()
-        raise
-    return loop

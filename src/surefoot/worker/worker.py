@@ -16,17 +16,20 @@ from surefoot.engine.claim import Claimant
 from surefoot.engine.core import Core
 from surefoot.model.work import Catalog, Claim, Ending, Failed, Guard, HandedBack, Outcome, Wait
 from surefoot.store import large_values, steps
+from surefoot.worker import loop_hooks
 from surefoot.worker.admission import Admission
 from surefoot.worker.attempt import Attempt, Services
 from surefoot.worker.committer import Committer
 from surefoot.worker.context import Context
 from surefoot.worker.holding import Holding
 from surefoot.worker.inputs import LargeValues
+from surefoot.worker.lingering import Lingering
+from surefoot.worker.loop import StepLoop
 from surefoot.worker.observers import Observer, current_claim
 from surefoot.worker.running import Running
 from surefoot.worker.secrets import always_hidden, salt_of
 from surefoot.worker.slots import Slots
-from surefoot.worker.threads import Chore, StepLoop, ThreadPool, contained
+from surefoot.worker.threads import Chore, ThreadPool, contained
 from surefoot.worker.upkeep import Heartbeat, Sweeper
 
 if TYPE_CHECKING:
@@ -63,7 +66,8 @@ class Worker:
             lambda *step: catalog.find(*step) is not None,
         )
         self._held: dict[tuple[str, int], Holding] = {}
-        self._slots = Slots(options.slots)
+        self.claimant.turns.in_progress = lambda: (each.claim.graph.name for each in self._unended())
+        self._slots, self._lingering = Slots(options.slots), Lingering(self.id, core.store, committer)
         self._changed = threading.Condition()
         self.draining, self.signalled = False, threading.Event()
         self._admission, self._observers = admission, observers
@@ -83,11 +87,8 @@ class Worker:
         self._sweeper = Sweeper(core, self.claimant, presence, self._heartbeat, committed, options.retention_days)
         self._sweeps = Chore("sweep", self._sweep)
         self._next_sweep = 0.0
-        self._chores = [
-            Chore("heartbeat", self._heartbeat.beat, self._heartbeat.interval),
-            Chore("deadlines", self._enforce_deadlines),
-            self._sweeps,
-        ]
+        self._beats = Chore("heartbeat", self._heartbeat.beat, self._heartbeat.interval)
+        self._chores = [self._beats, Chore("deadlines", self._enforce_deadlines), self._sweeps]
         self._heartbeat.beat()
 
     def start(self, *, only_root: str | None = None) -> None:
@@ -98,6 +99,7 @@ class Worker:
 
     def flows_changed(self) -> None:
         self.claimant.learn(self._catalog.lanes())
+        self._beats.nudge()  # or `why` would say until the next one that no worker has the flow
         self._committer.look_for_work()
 
     def timer_set(self, seconds: float) -> None:
@@ -165,6 +167,9 @@ class Worker:
             with self._changed:
                 self._changed.notify_all()
 
+    def _unended(self) -> list[Holding]:
+        return [each for each in list(self._held.values()) if not each.ended]
+
     def _start_async(self, steps: list[tuple[Running, Callable[[], Awaitable[object]]]]) -> None:
         try:
             self._loop.start([functools.partial(self._run_async, *each) for each in steps])
@@ -174,37 +179,57 @@ class Worker:
     def _cannot_start(self, holdings: list[Holding], error: Exception) -> None:
         """The fault is this process's, so no attempt is used."""
         ours = [each for each in holdings if each.end()]
-        if self._slots.shrink_to(sum(not each.ended for each in list(self._held.values()))):
+        if self._slots.shrink_to(len(self._unended())):
             log.warning("step.cannot_start: steps are handed back, and fewer are claimed for a while: %s", error)
         for holding in ours:
             self._finish(holding, HandedBack())
 
     def _run_sync(self, running: Running) -> None:
-        holding = running.holding
         try:
-            holding.require_live()
-            outcome = None if running.is_plain else running.before(self._admit)
-            if outcome is None:
-                holding.require_live()
-                with self._observed(holding.claim):
-                    value = holding.code.call(running.attempt)
-                if inspect.iscoroutine(value):
-                    # Also a lambda or a wrapper around an async function, where only calling it could tell.
-                    holding.is_async = True
-                    self._start_async([(running, lambda: value)])
-                    return
-                outcome = running.success(value)
+            with running.holding.executing():
+                outcome = self._call(running)
         except BaseException as error:
             outcome = self._failure(running, error)
-        self._end(running, outcome)
+        if outcome is not None:
+            self._end(running, outcome)
+
+    def _call(self, running: Running) -> Outcome | None:
+        """None if the step goes on in the event loop."""
+        holding = running.holding
+        holding.require_live()
+        if not running.is_plain and (outcome := running.before(self._admit)) is not None:
+            return outcome
+        holding.require_live()
+        with self._observed(holding.claim):
+            value = holding.code.call(running.attempt)
+        if not inspect.iscoroutine(value):
+            return running.success(value)
+        # Also a lambda or a wrapper around an async function, where only calling it could tell.
+        holding.is_async = True
+        self._start_async([(running, lambda: value)])
+        return None
 
     async def _run_async(self, running: Running, work: Callable[[], Awaitable[object]]) -> None:
+        holding = running.holding
+        loop_hooks.owner.set(loop_hooks.Owner(holding, functools.partial(self._exited, running)))
         try:
-            with self._observed(running.holding.claim):
+            with holding.executing(), self._observed(holding.claim):
                 outcome = await running.awaited(work)
         except BaseException as error:
             outcome = self._failure(running, error)
         self._end(running, outcome)
+
+    def _exited(self, running: Running, error: BaseException) -> None:
+        """A task or a callback of the step has raised what would have ended the event loop."""
+        holding, outcome = running.holding, self._failure(running, error)
+        if holding.end():
+            holding.interrupt()
+            self._finish(holding, outcome)
+        else:
+            claim = holding.claim
+            log.warning(
+                "step.exited: %s has ended, and what it started raised %r", _named(claim), error, extra=_about(claim)
+            )
 
     def _admit(self, attempt: Attempt, guards: list[Guard]) -> Wait | None:
         return self._admission.admit(attempt, self.claimant, guards)
@@ -228,6 +253,7 @@ class Worker:
 
     def _finish(self, holding: Holding, outcome: Outcome) -> None:
         holding.outcome = outcome
+        self._lingering.keep_seats(holding, outcome)
         self._committer.finish(holding.claim, outcome)
 
     def _observed(self, claim: Claim) -> contextlib.AbstractContextManager[object]:
@@ -250,9 +276,24 @@ class Worker:
             self._loop.check(self._committer.look_for_work)
         for holding, fault in late:
             self._finish(holding, Failed(Ending.TIMEOUT, fault))
+        if self._loop.has_died(self._heartbeat.interval):
+            self._leave_dead_loop()
         if self._slots.grow_back():
             self._committer.look_for_work()
         return _DEADLINE_CHECK_SECONDS
+
+    def _leave_dead_loop(self) -> None:
+        if stranded := [each for each in self._unended() if each.is_async]:
+            log.warning("worker.loop_stopped: the application's event loop has stopped, so its steps are handed back")
+            self._loop.check(self._committer.look_for_work)
+            self._hand_back(stranded)
+        if self._loop.leave_if_closed():
+            self._committer.look_for_work()
+
+    def _hand_back(self, holdings: list[Holding]) -> None:
+        for holding in (each for each in holdings if each.end()):
+            holding.interrupt()
+            self._finish(holding, HandedBack())
 
     def _sweep(self) -> float:
         self._next_sweep = float("inf")
@@ -294,10 +335,7 @@ class Worker:
         with self._changed:
             while self._held and not hurry() and time.monotonic() < deadline:
                 self._changed.wait(0.05)
-        for holding in list(self._held.values()):
-            if holding.end():
-                holding.interrupt()
-                self._finish(holding, HandedBack())
+        self._hand_back(self._unended())
 
     def close(self) -> None:
         for chore in self._chores:
@@ -305,7 +343,7 @@ class Worker:
         self._threads.close()
         self._loop.close()
         # Others now see this worker as dead, take over whatever it could not hand back, and tidy its row away.
-        self._presence_lock.close()
+        self._lingering.close(self._presence_lock.close)
 
 
 def _named(claim: Claim) -> str:

@@ -1,0 +1,77 @@
+"""Code that goes on after its attempt has ended keeps the attempt's seats, until it has really ended too."""
+
+import contextlib
+import contextvars
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from surefoot.engine import admit
+from surefoot.model.errors import StoreError
+from surefoot.model.work import Failed, HandedBack, Outcome
+from surefoot.store import workers
+from surefoot.store.base import Store, give_up_at
+from surefoot.worker.committer import Committer
+from surefoot.worker.holding import Holding
+
+# If the database is away for longer, the seats are freed when this worker's lease ends.
+_LAST_WRITE_SECONDS = 2.0
+
+
+class Lingering:
+    def __init__(self, worker_id: str, store: Store, committer: Committer) -> None:
+        self._worker_id, self._store, self._committer = worker_id, store, committer
+        self._executing: set[Holding] = set()
+        self._unfreed: set[Holding] = set()
+        self._guard = threading.RLock()
+        self._leave: Callable[[], None] | None = None
+
+    def keep_seats(self, holding: Holding, outcome: Outcome) -> None:
+        """Call this before the outcome goes to the committer, which would free them."""
+        claim = holding.claim
+        if not (claim.spec.is_guarded and holding.is_executing):
+            return
+        # A step that is handed back after a wait goes on with its attempt, and so with its seats.
+        if not (isinstance(outcome, Failed) or (isinstance(outcome, HandedBack) and not claim.row.begun)):
+            return
+        with self._guard, contextlib.suppress(StoreError):
+            self._committer.write(claim, lambda change: admit.leave_seats(change, claim))
+            self._executing.add(holding)
+            self._unfreed.add(holding)
+        holding.on_idle = self._free
+        if not holding.is_executing:
+            self._free(holding)
+
+    def _free(self, holding: Holding) -> None:
+        claim = holding.claim
+
+        def note(written: Future[None]) -> None:
+            if written.exception() is None:
+                self._unfreed.discard(holding)
+
+        with self._guard:
+            if holding not in self._executing:
+                return
+            self._executing.remove(holding)
+            with contextlib.suppress(StoreError):  # the engine is closed, and a sweep frees them once we have left
+                self._committer.write(claim, lambda change: admit.free_left(change, claim)).add_done_callback(note)
+            self._leave_if_idle()
+
+    def close(self, leave: Callable[[], None]) -> None:
+        """`leave` tells this host that the worker is dead, so it is put off while any of the code is running."""
+        if self._unfreed:
+            contextvars.copy_context().run(self._sign_off)
+        with self._guard:
+            self._leave = leave
+            self._leave_if_idle()
+
+    def _sign_off(self) -> None:
+        """With no heartbeat to judge by, others go by whether this process is still there."""
+        give_up_at.set(time.monotonic() + _LAST_WRITE_SECONDS)
+        with contextlib.suppress(StoreError):
+            self._store.write(lambda tx: workers.remove(tx, [self._worker_id]))
+
+    def _leave_if_idle(self) -> None:
+        if self._leave is not None and not self._executing:
+            self._leave()
