@@ -177,6 +177,12 @@ def test_a_file_that_cannot_be_read_gives_one_line(cli, fault):
         assert "test.db" in said and "damaged" in said and "restore a backup" in said
 
 
+def test_a_value_that_was_overwritten_inside_is_named_as_damage(cli):
+    run, path = cli.json("run", cli.flow("flow.add('long', lambda: 'x' * 1000)"))["id"], Path("test.db")
+    overwrite(path, path.read_bytes().index(b"x" * 1000), 100)
+    assert "is damaged" in refusals(cli, ["show", run])[0]
+
+
 @pytest.mark.parametrize("relation", ["sf_events", "sf_steps_queued"])
 def test_a_damaged_page_is_named_on_postgresql(tmp_path, relation):
     with Postgres() as server, Cli(tmp_path, server.url) as cli:

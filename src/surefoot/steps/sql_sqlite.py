@@ -3,29 +3,69 @@
 It has as much of `sqlite3`'s interface as SQLAlchemy needs to inspect tables.
 """
 
+import atexit
 import contextlib
+import os
 import socket
 import sqlite3
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from surefoot.steps import sql_sqlite_process
 from surefoot.steps.sql_sqlite_process import receive, send
 
+_SPARES = 2
+
+
+class _Process:
+    def __init__(self) -> None:
+        self.owner = os.getpid(), Path.cwd()  # a forked child must not share it, and ATTACH takes relative paths
+        self.socket, theirs = socket.socketpair()
+        self.socket.settimeout(None)
+        theirs.setblocking(True)
+        self.stream = self.socket.makefile("rwb")
+        with theirs:
+            # In a session of its own, so that Ctrl-C leaves the step its time to finish.
+            command, end = [sys.executable, "-I", "-S", sql_sqlite_process.__file__], theirs.fileno()
+            self.child = subprocess.Popen(command, stdin=end, stdout=end, start_new_session=True)
+
+    def hang_up(self) -> None:
+        with contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_WR)
+
+    def end(self) -> None:
+        if self.owner[0] == os.getpid():
+            self.hang_up()
+            self.child.wait()
+        with self.socket, contextlib.suppress(OSError):
+            self.stream.close()
+
+
+# Starting a process takes longer than most statements. These hold no connection, and end when we do.
+_spares: list[_Process] = []
+
+
+def _take_process() -> _Process:
+    with contextlib.suppress(IndexError):
+        while (spare := _spares.pop()).owner != (os.getpid(), Path.cwd()) or spare.child.poll() is not None:
+            spare.end()
+        return spare
+    return _Process()
+
+
+@atexit.register
+def _end_spares() -> None:
+    while _spares:
+        _spares.pop().end()
+
 
 class SqliteConnection:
     def __init__(self, uri: str, wait: float, max_row_bytes: int) -> None:
-        self._socket, theirs = socket.socketpair()
-        self._socket.settimeout(None)
-        theirs.setblocking(True)
-        self._stream = self._socket.makefile("rwb")
-        with theirs:
-            # In a session of its own, so that Ctrl-C leaves the step its time to finish.
-            command = [sys.executable, "-I", "-S", sql_sqlite_process.__file__]
-            end = theirs.fileno()
-            self._process = subprocess.Popen(command, stdin=end, stdout=end, start_new_session=True)
+        self._process: _Process | None = _take_process()
+        self._is_reusable = True
         try:
             self.ask("open", uri, wait, max_row_bytes)
         except BaseException:
@@ -33,12 +73,15 @@ class SqliteConnection:
             raise
 
     def ask(self, *request: object) -> Any:
+        if self._process is None:
+            raise sqlite3.ProgrammingError("The connection is closed.")
         try:
-            send(self._stream, request)
-            code, answer = receive(self._stream)
+            send(self._process.stream, request)
+            code, answer = receive(self._process.stream)
         except (EOFError, OSError):
             code, answer = sqlite3.SQLITE_INTERRUPT, "the process that held the connection has ended"
         if isinstance(code, int):
+            self._is_reusable = False
             error = sqlite3.OperationalError(answer)
             error.sqlite_errorcode = code
             raise error
@@ -58,14 +101,20 @@ class SqliteConnection:
 
     def interrupt(self) -> None:
         """For good, and from any thread. The transaction is rolled back."""
-        with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_WR)
+        self._is_reusable = False
+        if self._process is not None:
+            self._process.hang_up()
 
     def close(self) -> None:
-        self.interrupt()
-        self._process.wait()
-        with self._socket, contextlib.suppress(OSError):
-            self._stream.close()
+        """The transaction has been rolled back by the time that this returns."""
+        if self._is_reusable:
+            with contextlib.suppress(sqlite3.Error):
+                self.ask("close")
+        process, self._process = self._process, None
+        if process is not None and self._is_reusable and len(_spares) < _SPARES:
+            _spares.append(process)
+        elif process is not None:
+            process.end()
 
 
 class Cursor:

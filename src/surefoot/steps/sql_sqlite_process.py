@@ -1,4 +1,4 @@
-"""The program that holds one connection to a user's SQLite file. It is run as a script, on the standard library alone.
+"""The program that holds a connection to a user's SQLite file. It is run as a script, on the standard library alone.
 
 SQLite builds a whole row before it hands any of it over, and its only limit on memory holds for a whole process.
 """
@@ -43,12 +43,12 @@ class _Database:
 
     def open(self, uri: str, wait: float, max_row_bytes: int) -> None:
         db = self.connection = sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None)
+        self._cursor, self._max_row_bytes = db.cursor(), max_row_bytes
         db.text_factory = lambda data: data.decode(errors="replace")
         db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
         db.execute(f"PRAGMA hard_heap_limit = {MAX_MEMORY_BYTES}")
         db.create_function("regexp", 2, _regexp, deterministic=True)
         db.create_function("floor", 1, lambda number: number and math.floor(number), deterministic=True)
-        self._cursor, self._max_row_bytes = db.cursor(), max_row_bytes
 
     def execute(self, sql: str, values: list[object]) -> object:
         return self._cursor.execute(sql, values).description
@@ -64,6 +64,13 @@ class _Database:
     def end(self, how: str) -> None:
         if self._cursor.connection.in_transaction:
             self._cursor.execute(how)
+
+    def close(self) -> None:
+        connection, self.connection = self.connection, None
+        if connection:
+            # An open statement would put off the closing, and with it the rollback.
+            self._cursor.close()
+            connection.close()
 
 
 def _regexp(pattern: str, text: str | None) -> bool | None:
@@ -98,11 +105,7 @@ def _serve() -> None:
                 reply = (getattr(error, "sqlite_errorcode", 0), str(error))
             send(sys.stdout.buffer, reply)  # type: ignore[arg-type]
     finally:
-        connection, database.connection = database.connection, None
-        if connection:
-            # An open statement would put off the closing, and with it the rollback.
-            database._cursor.close()
-            connection.close()
+        database.close()
         os._exit(0)
 
 

@@ -67,7 +67,13 @@ class SqliteTx:
             raise sqlite_faults.judged(error, self._path) from None
 
     def _execute(self, sql: str, params: Sequence[object]) -> tuple[sqlite3.Cursor, list[Any]]:
-        return self.send(_native(sql), [json.dumps(param) if type(param) is list else param for param in params])
+        try:
+            return self.send(_native(sql), [json.dumps(param) if type(param) is list else param for param in params])
+        except sqlite3.OperationalError as error:
+            # SQLite cannot tell when the inside of a value has been overwritten. We store only UTF-8.
+            if str(error).startswith("Could not decode to UTF-8"):
+                raise sqlite_faults.damaged(self._path, "a stored value is no longer text") from None
+            raise
 
     def all(self, sql: str, *params: object) -> list[Any]:
         return self._execute(sql, params)[1]
