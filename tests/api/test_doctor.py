@@ -76,3 +76,7 @@ def test_a_user_without_rights_is_told_what_to_grant(tmp_path):
         assert refused.returncode == 2 and "surefoot doctor" in refused.stderr
         cli.write("GRANT SELECT ON ALL TABLES IN SCHEMA public TO reader")
         assert "GRANT SELECT, INSERT" in cli.json("doctor", status=1, env=env)["checks"][1]["detail"]
+        run = cli.json("submit", cli.flow("flow.add('a', lambda: 1)"))["id"]
+        assert cli.json("why", run, env=env)["reasons"][0]["code"] == "no_worker"
+        cli.write("GRANT INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO reader")
+        assert cli.json("doctor", env=env)["ok"]

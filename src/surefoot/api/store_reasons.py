@@ -13,10 +13,12 @@ from surefoot.store.damage import Damaged
 # A worker that cannot write looks like one that has died, or was never there.
 _SYMPTOMS = ("expired_lease", "no_worker", "deadlock")
 _SCAN_SECONDS = 2
-# The console asks every few seconds. A slow look that found nothing stands for this many times what it took.
-_REST_PER_LOOK, _SLOW_SECONDS = 30, 0.5
+# The console asks every few seconds. A look that found nothing stands for a while: a slow scan for many times what it
+# took, and the trial write for a run that shows no symptom.
+_REST_PER_SCAN, _SLOW_SECONDS, _REST_SECONDS = 30, 0.5, 10
 
 _sound_until: weakref.WeakKeyDictionary[Store, float] = weakref.WeakKeyDictionary()
+_writable_until: weakref.WeakKeyDictionary[Store, float] = weakref.WeakKeyDictionary()
 
 
 def with_store_reason(store: Store, found: dict[str, Any]) -> dict[str, Any]:
@@ -24,7 +26,7 @@ def with_store_reason(store: Store, found: dict[str, Any]) -> dict[str, Any]:
     if found["state"] in FINAL_RUN_STATES:
         return found
     others = [reason for reason in found["reasons"] if reason["code"] not in _SYMPTOMS]
-    if (fault := _fault(store, scan=len(others) < len(found["reasons"]))) is None:
+    if (fault := _fault(store, has_symptom=len(others) < len(found["reasons"]))) is None:
         return found
     if isinstance(fault, Damaged):
         code, cause = "database_damaged", "The database is damaged, so workers cannot store their work."
@@ -34,10 +36,14 @@ def with_store_reason(store: Store, found: dict[str, Any]) -> dict[str, Any]:
     return found | {"summary": f"Run {found['runId']} cannot move. {cause} {fault}", "reasons": [reason, *others]}
 
 
-def _fault(store: Store, *, scan: bool) -> StoreError | None:
+def _fault(store: Store, *, has_symptom: bool) -> StoreError | None:
     began = time.monotonic()
-    scan = scan and began >= _sound_until.get(store, 0)
-    fault = health.first_fault(store, scan_seconds=_SCAN_SECONDS if scan else 0)
-    if scan and fault is None and (took := time.monotonic() - began) > _SLOW_SECONDS:
-        _sound_until[store] = began + _REST_PER_LOOK * took
-    return fault
+    if not has_symptom and began < _writable_until.get(store, 0):
+        return None
+    scan = has_symptom and began >= _sound_until.get(store, 0)
+    if fault := health.first_fault(store, scan_seconds=_SCAN_SECONDS if scan else 0):
+        return fault
+    _writable_until[store] = began + _REST_SECONDS
+    if scan and (took := time.monotonic() - began) > _SLOW_SECONDS:
+        _sound_until[store] = began + _REST_PER_SCAN * took
+    return None

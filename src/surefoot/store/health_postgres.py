@@ -22,6 +22,9 @@ _TABLESPACES = f"""
 SELECT DISTINCT spcname FROM pg_class t LEFT JOIN pg_tablespace s ON s.oid = reltablespace
 WHERE {_OURS} AND starts_with(relname, 'sf_') AND (s.oid IS NULL OR has_tablespace_privilege(s.oid, 'CREATE'))
 """
+_MAY_INSERT = f"""
+SELECT bool_or(has_table_privilege(t.oid, 'INSERT')) FROM pg_class t WHERE {_OURS} AND relname = 'sf_values'
+"""
 # The engine's tables and the built-in applications', the smallest first.
 _TABLES = f"""
 SELECT t.oid, relname FROM pg_class t
@@ -68,6 +71,9 @@ def try_writing(store: Store) -> None:
         _allow(db, _WRITE_SECONDS)
         ((may_create,),) = db.execute("SELECT has_schema_privilege(%s, 'CREATE')", [schema])
         if not may_create:
+            ((may_insert,),) = db.execute(_MAY_INSERT, {"schema": schema})
+            if not may_insert:
+                return  # this user only looks, which says nothing about the workers
             values = sql.SQL("INSERT INTO {} VALUES ('', %s, ({}))")
             db.execute(values.format(sql.Identifier(schema, "sf_values"), sql.SQL(_FILLER)), [secrets.token_hex(8)])
             return
