@@ -14,7 +14,7 @@ from surefoot.cluster.gates import GateDown
 from surefoot.model.database import Schema
 from surefoot.model.errors import StoreError, SurefootError
 from surefoot.model.settings import Settings, load_settings
-from surefoot.store import deployment, health
+from surefoot.store import deployment, health, tasks_view
 from surefoot.store.base import Store, give_up_at
 from surefoot.store.connect import connect
 from surefoot.store.migrations import NameTaken, applied, rehearse
@@ -92,7 +92,7 @@ def _database(applications: Callable[[], Sequence[Schema]], settings: Settings) 
         yield Finding("database", "ok", f"{version} at {store.address}; tables are {state}; {tried}")
         if unchecked:
             yield Finding("database", "warning", unchecked)
-        if tables and not store.read(deployment.has_tasks_view):
+        if tables and not store.read(tasks_view.is_ours):
             detail = "workflow_tasks is not Surefoot's view here, as the name was in use. Nothing depends on the view."
             yield Finding("database", "warning", detail)
         yield from _applications(store, applications(), has_engine_tables=bool(tables))

@@ -36,15 +36,6 @@ def server_version(tx: Tx) -> str:
     return f"{'PostgreSQL' if postgres else 'SQLite'} {found.split()[0]}"
 
 
-def has_tasks_view(tx: Tx) -> bool:
-    """Whether workflow_tasks is the engine's view, and not missing or something of the user's own."""
-    if tx.dialect == "postgresql":
-        views = "SELECT definition FROM pg_views WHERE viewname = 'workflow_tasks' AND schemaname = current_schema()"
-    else:
-        views = "SELECT sql FROM sqlite_master WHERE name = 'workflow_tasks' AND type = 'view'"
-    return any("sf_steps" in definition for (definition,) in tx.all(views))
-
-
 def write_faults(tx: Tx) -> list[str]:
     if tx.dialect != "postgresql":
         return []

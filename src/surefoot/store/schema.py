@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from surefoot.model.database import Database, Schema
 from surefoot.model.states import RunState, StepState, TaskStatus
+from surefoot.store import tasks_view
 
 _DIALECTS = {
     "sqlite": {
@@ -13,7 +14,6 @@ _DIALECTS = {
         "money": "REAL",
         # Rows lie in key order, so that one commit touches few pages.
         "clustered": "WITHOUT ROWID",
-        "updated_at": "strftime('%Y-%m-%dT%H:%M:%fZ', updated_at, 'unixepoch')",
     },
     "postgresql": {
         # Ids are compared in ranges, which must not depend on the database's language.
@@ -21,7 +21,6 @@ _DIALECTS = {
         "time": "DOUBLE PRECISION",
         "money": "DOUBLE PRECISION",
         "clustered": "",
-        "updated_at": "to_timestamp(updated_at)",
     },
 }
 
@@ -327,28 +326,6 @@ CREATE TABLE sf_workers (
 )
 """
 
-_TASKS_VIEW = """
-CREATE VIEW workflow_tasks AS
-    SELECT id, status, stage, token AS fencing_token, {updated_at} AS updated_at FROM sf_steps WHERE status IS NOT NULL
-"""
-
-# No row of a large table is read or rewritten.
-_SECOND = """
-ALTER TABLE sf_runs ADD COLUMN scheduled_for {time};
-ALTER TABLE sf_seats ADD COLUMN left_by {id};
-ALTER TABLE sf_seats ADD COLUMN token BIGINT;
-ALTER TABLE sf_seats ADD COLUMN worker TEXT;
-CREATE INDEX sf_seats_left ON sf_seats (left_by) WHERE left_by IS NOT NULL;
-CREATE INDEX sf_signals_promised ON sf_signals (promised_to) WHERE promised_to IS NOT NULL;
-UPDATE sf_signals SET promised_to = NULL WHERE promised_to IS NOT NULL
-    AND (SELECT state FROM sf_steps WHERE id = promised_to) NOT IN ('pending', 'running', 'waiting');
-ALTER TABLE sf_schedules ADD COLUMN seq BIGINT NOT NULL DEFAULT 0;
-ALTER TABLE sf_schedules ADD COLUMN dormant BOOLEAN NOT NULL DEFAULT FALSE;
-CREATE TABLE sf_declarations (id {id} PRIMARY KEY, flow TEXT NOT NULL, seq BIGINT NOT NULL,
-    version {id} NOT NULL, replaces {id}, schedules TEXT NOT NULL);
-CREATE INDEX sf_declarations_flow ON sf_declarations (flow, seq)
-"""
-
 # Rows here are rewritten at every move. Vacuuming by a count of dead rows, rather than by a share of
 # a table that is mostly history, keeps the queue's indexes small however long the history gets.
 _HOT = (
@@ -384,13 +361,7 @@ def _create_tables(db: Database) -> None:
     )
     for statement in script.split(";") + (_POSTGRES_ONLY if db.dialect == "postgresql" else []):
         db.execute(statement)
-    # The view is only a convenience, so it gives way to a table of the user's own.
-    taken = {
-        "sqlite": "SELECT 1 FROM sqlite_master WHERE lower(name) = 'workflow_tasks'",
-        "postgresql": "SELECT 1 WHERE coalesce(to_regclass('workflow_tasks')::oid, to_regtype('workflow_tasks')) > 0",
-    }
-    if db.execute(taken[db.dialect]).fetchone() is None:
-        db.execute(_TASKS_VIEW.format(**_DIALECTS[db.dialect]))
+    tasks_view.create(db)
     db.execute("INSERT INTO sf_deployment VALUES (:id)", {"id": secrets.token_hex(16)})
 
 
