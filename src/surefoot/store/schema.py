@@ -326,6 +326,23 @@ CREATE TABLE sf_workers (
 )
 """
 
+# No row of a large table is read or rewritten.
+_SECOND = """
+ALTER TABLE sf_runs ADD COLUMN scheduled_for {time};
+ALTER TABLE sf_seats ADD COLUMN left_by {id};
+ALTER TABLE sf_seats ADD COLUMN token BIGINT;
+ALTER TABLE sf_seats ADD COLUMN worker TEXT;
+CREATE INDEX sf_seats_left ON sf_seats (left_by) WHERE left_by IS NOT NULL;
+CREATE INDEX sf_signals_promised ON sf_signals (promised_to) WHERE promised_to IS NOT NULL;
+UPDATE sf_signals SET promised_to = NULL WHERE promised_to IS NOT NULL
+    AND (SELECT state FROM sf_steps WHERE id = promised_to) NOT IN ('pending', 'running', 'waiting');
+ALTER TABLE sf_schedules ADD COLUMN seq BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE sf_schedules ADD COLUMN dormant BOOLEAN NOT NULL DEFAULT FALSE;
+CREATE TABLE sf_declarations (id {id} PRIMARY KEY, flow TEXT NOT NULL, seq BIGINT NOT NULL,
+    version {id} NOT NULL, replaces {id}, schedules TEXT NOT NULL);
+CREATE INDEX sf_declarations_flow ON sf_declarations (flow, seq)
+"""
+
 # Rows here are rewritten at every move. Vacuuming by a count of dead rows, rather than by a share of
 # a table that is mostly history, keeps the queue's indexes small however long the history gets.
 _HOT = (
