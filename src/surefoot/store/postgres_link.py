@@ -54,7 +54,11 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
         link = Link.connect(autocommit=True, prepare_threshold=None, **options)
         link.address = address
         # A descriptor of our own: libpq may close its one at any time, and the number go to another socket.
-        link._socket = socket.socket(fileno=os.dup(link.pgconn.socket))
+        try:
+            link._socket = socket.socket(fileno=os.dup(link.pgconn.socket))
+        except OSError as error:
+            link.pgconn.finish()
+            raise psycopg.OperationalError(str(error)) from None
         weakref.finalize(link, link._socket.close)
         return link
 

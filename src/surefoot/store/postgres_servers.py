@@ -121,7 +121,10 @@ class Servers:
             for link in self._silent(self.patience):
                 by_server[link.address].append(link)
             for address, links in by_server.items():
-                self._check(address, links)
+                try:
+                    self._check(address, links)
+                except Exception:  # such as a thread that cannot start
+                    log.exception("database-watch.failed: it will be tried again")
 
     def _check(self, address: Address, silent: list[Link]) -> None:
         began, asked = time.monotonic(), {link: link.asked_at for link in silent}
