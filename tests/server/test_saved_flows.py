@@ -46,3 +46,10 @@ input:
     assert "Python flow" in api.post("/api/flows", json={"source": "name: test\nsteps: {a: {use: value}}"}).text
     assert "test cases" in api.act("/flow-checks", source="name: test (test cases)")["faults"][0]["message"]
     assert {"value", "sql", "llm"} <= {kind["name"] for kind in api.read("/kinds")}
+
+
+def test_an_edit_that_the_first_release_saved_still_outranks_its_file(cli, tmp_path):
+    (tmp_path / "priced.yaml").write_text("steps: {a: {use: value, with: 2.50}}")
+    Served(cli, "priced.yaml").act("/flows", source="name: priced\nsteps: {edited: {use: value}}")
+    cli.write("UPDATE sf_sources SET replaces = '53a80b4d4653e2ae'")  # the version that it gave this file
+    assert Served(cli, "priced.yaml").read("/flows/priced")["steps"][0]["name"] == "edited"

@@ -55,7 +55,7 @@ class Library:
 
         def read(tx: Tx) -> tuple[dict[str, sources.Saved], dict[str, str]]:
             latest = sources.latest(tx)
-            wanted = [saved for saved in latest.values() if self._file_version(saved.flow) in (None, saved.replaces)]
+            wanted = [saved for saved in latest.values() if self._outranks_file(saved)]
             return latest, {each.flow: values.decode(sources.source_of(tx, each.version)) for each in wanted}
 
         with self._guard:
@@ -106,6 +106,12 @@ class Library:
 
         self._runtime.apply(verb)
         return self.get(flow.name)
+
+    def _outranks_file(self, saved: sources.Saved) -> bool:
+        if saved.flow not in self._started:
+            return True
+        graph = self._started[saved.flow]._definition().graph
+        return saved.replaces in (graph.version, graph.version_without_types)
 
     def _file_version(self, name: str) -> str | None:
         return self._started[name]._definition().graph.version if name in self._started else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from surefoot.model.values import fingerprint
+from surefoot.model.values import fingerprint, split
 
 # Stands in the stored graph for whatever a Python function gives.
 COMPUTED = "\0function"
@@ -116,6 +116,18 @@ class Graph:
     @cached_property
     def version(self) -> str:
         return fingerprint(self.text)[:16]
+
+    @cached_property
+    def version_without_types(self) -> str:
+        """Its version in what the first release stored, whose values had no annex."""
+
+        def bare(owner: Any, *names: str) -> Any:
+            return dataclasses.replace(
+                owner, **{name: (own := getattr(owner, name)) and split(own)[0] for name in names}
+            )
+
+        steps = tuple(bare(step, "args", "default", "sets", "undo", "for_each") for step in self.steps)
+        return str(bare(dataclasses.replace(self, steps=steps), "variables").version)
 
     @cached_property
     def positions(self) -> dict[str, int]:
