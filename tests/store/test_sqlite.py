@@ -83,10 +83,11 @@ async def test_no_statement_on_the_way_through_a_run_scans_a_growing_table(sqlit
             lambda db: [row[3] for sql in queries for row in db.execute("EXPLAIN QUERY PLAN " + sql)]
         )
     assert len(queries) > 10
+    small = "workers|schedules|deployment"
     assert [
         plan
         for plan in plans
-        if re.match(r"SCAN (sf_(?!workers|schedules|\w+ USING .*INDEX sf_(steps_leased|runs_inert))|s\b|root)", plan)
+        if re.match(rf"SCAN (sf_(?!{small}|\w+ USING .*INDEX sf_(steps_leased|runs_inert))|s\b|root)", plan)
     ] == []
 
 

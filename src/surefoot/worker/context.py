@@ -170,6 +170,8 @@ class Context:
 
     def _transact(self, name: str, site: Site, fn: Callable[[Database], T], returns: Any) -> Any:
         key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
+        if pinning := self._pin_variables():
+            pinning.result()  # first, since this record does not line up behind it in the committer
         try:
             stored = transact(self._attempt, key, fn, lambda value: self._pack(key, value, hint))
         finally:
@@ -268,11 +270,17 @@ class Context:
         attempt, text = self._attempt, values.pack(value, self._describe(key))
         if values.has_losses(text):
             convert(values.unpack(text), hint, self._describe(key))  # or every later attempt would be refused it
-        seen = attempt.variables.seen if attempt.has_used_variables and value is not None else {}
-        if unpinned := {name: stored for name, stored in seen.copy().items() if name not in self._pinned}:
-            self._pinned.update(unpinned)
-            attempt.write(lambda change: variables.pin(change, self._claim, unpinned))
+        if value is not None:
+            self._pin_variables()
         return attempt.secrets.noting_reads(attempt.secrets.mask(text))
+
+    def _pin_variables(self) -> Future[None] | None:
+        attempt = self._attempt
+        seen = attempt.variables.seen.copy() if attempt.has_used_variables else {}
+        if not (unpinned := {name: stored for name, stored in seen.items() if name not in self._pinned}):
+            return None
+        self._pinned.update(unpinned)
+        return attempt.write(lambda change: variables.pin(change, self._claim, unpinned))
 
     def _record(self, key: str, value: object, hint: Any) -> Future[str]:
         text = self._pack(key, value, hint)
