@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from surefoot import Conflict, Engine, Flow, Schema
+from surefoot import Conflict, Engine, Flow, Schema, SurefootError
 from surefoot.engine.core import Core
 from surefoot.engine.finish import finish
 from surefoot.engine.retry import retry
@@ -224,3 +224,9 @@ def test_whoever_gives_up_on_a_full_disk_is_told_of_it(core, table):
     raising(core.store, table, "53100", "No space left on device")
     with pytest.raises(StoreError, match="No space left on device"):
         contextvars.copy_context().run(impatiently)
+
+
+async def test_a_write_that_always_idles_past_the_lease_ends_with_an_error(postgres_url):
+    async with Engine(postgres_url, lease_seconds=1, slots=0) as engine:
+        with pytest.raises(SurefootError, match="took more than 1 s"):
+            await engine.write(lambda db: [db.execute("SELECT 1"), time.sleep(3.3)])

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import functools
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -29,7 +30,8 @@ from surefoot.model.records import RunRow
 from surefoot.model.usage import Budget
 from surefoot.model.validation import priority_fault
 from surefoot.store import runs
-from surefoot.store.app_database import lend
+from surefoot.store.app_database import TransactionTooLong, lend
+from surefoot.store.base import Tx
 from surefoot.store.connect import open_store
 from surefoot.store.migrations import migrate
 from surefoot.worker.admission import Admission
@@ -49,6 +51,8 @@ acting: contextvars.ContextVar[str | None] = contextvars.ContextVar("surefoot_ac
 
 # How long closing waits for the last writes. If the database is away, leases take care of the rest.
 _LAST_WRITES_SECONDS = 5.0
+# However short the lease, PostgreSQL lets a transaction idle for the second of these.
+_MOST_OVERRUNS, _LEAST_IDLE_SECONDS = 2, 3.0
 
 
 class Runtime:
@@ -139,7 +143,23 @@ class Runtime:
                 self._started.add(schema.name)
 
     def write(self, fn: Callable[[Database], T]) -> T:
-        return self.core.store.write(lambda tx: lend(tx, fn), lent=True)
+        lease, overruns = self.settings.lease_seconds, 0
+
+        def timed(tx: Tx) -> T:
+            nonlocal overruns
+            # PostgreSQL ends a transaction that idles for a lease. Once may be a freeze, but this would never end.
+            if overruns >= _MOST_OVERRUNS:
+                raise TransactionTooLong(
+                    f"The transaction took more than {lease:g} s, and was rolled back. Compute first and then write, "
+                    "or raise SUREFOOT_LEASE_SECONDS."
+                )
+            began = time.monotonic()
+            try:
+                return lend(tx, fn)
+            finally:
+                overruns += time.monotonic() - began > max(lease, _LEAST_IDLE_SECONDS)
+
+        return self.core.store.write(timed, lent=True)
 
     def _refuse_twin(self, definition: Definition) -> None:
         version, me = definition.graph.version, self.worker.id if self.worker else ""
