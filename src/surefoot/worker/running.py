@@ -12,12 +12,13 @@ from surefoot.model.states import WaitKind
 from surefoot.model.work import Assignments, Ending, Failed, Guard, Hook, Outcome, Skipped, Succeeded, Suspended, Wait
 from surefoot.store import cache
 from surefoot.worker.attempt import Attempt, Services
+from surefoot.worker.files_read import FilesRead, files_are_unchanged
 from surefoot.worker.holding import Holding
 from surefoot.worker.replay import Replay
 from surefoot.worker.secrets import SecretUnavailable, are_unchanged
 
-# In the annex of a cache entry's variables: digests of the secrets that the step read.
-_SECRETS = "secrets"
+# In the annex of a cache entry's variables: digests of the secrets and the files that the step read.
+_SECRETS, _FILES = "secrets", "files"
 
 
 class Running:
@@ -26,6 +27,7 @@ class Running:
         self._code, self._claim = holding.code, holding.claim
         self._narrow_key: str | None = None
         self._cache_key: str | None = None
+        self._files: FilesRead | None = None
         self._is_in_case = self._claim.replay is not None and self._claim.run_id != self._claim.root_id
         self.is_plain = self._code.is_plain and not self._is_in_case
 
@@ -68,11 +70,15 @@ class Running:
             if values.has_losses(basis):
                 return None  # its arguments may differ in what the key cannot cover
             self._narrow_key = self._cache_key = values.fingerprint([values.decode(basis), values.split(basis)[1]])
+            self._files = FilesRead((self._claim.graph.name, self._claim.spec.name), basis)
+            self._files.watch()
         entry = attempt.read(lambda tx: cache.get(tx, self._narrow_key or ""))
         if entry is not None and entry.output == cache.READS_MORE:
             self._cache_key = wide = self._wide_key()
             entry = attempt.read(lambda tx: cache.get(tx, wide))
         if entry is None or not are_unchanged(values.split(entry.variables)[1].get(_SECRETS, {}), settings):
+            return None
+        if not files_are_unchanged(values.split(entry.variables)[1].get(_FILES, {})):
             return None
         written = values.decode(entry.variables)
         try:
@@ -106,7 +112,8 @@ class Running:
             return Succeeded(output, self._assignments(output))
         widens = attempt.read_its_run and self._cache_key == self._narrow_key
         cache_as = (self._wide_key(), self._narrow_key) if widens else (self._cache_key,)
-        own = values.join(values.encode(attempt.variables.written), {_SECRETS: attempt.secrets.digests()})
+        read = {_SECRETS: attempt.secrets.digests(), _FILES: self._files and self._files.summary(attempt.secrets.scrub)}
+        own = values.join(values.encode(attempt.variables.written), read)
         return Succeeded(output, self._assignments(output), cache_as, cached_variables=own)
 
     def _assignments(self, output: str) -> Assignments | None:
