@@ -198,6 +198,20 @@ def test_a_damaged_page_is_named_on_postgresql(tmp_path, relation):
         assert reason(cli, run)["code"] == "database_damaged"
 
 
+def test_a_step_is_not_blamed_for_damage_on_postgresql(tmp_path):
+    with Postgres() as server, Cli(tmp_path, server.url) as cli:
+        cli.open("big")
+        cli.json("run", cli.flow(GATED))
+        with psycopg.connect(server.url, autocommit=True) as admin:
+            ((file,),) = admin.execute("SELECT pg_relation_filepath('sf_values_pkey')")
+            admin.execute("CHECKPOINT")
+        server.stop()
+        overwrite(server.folder / "data" / file, 8192, 8192)
+        server.start()
+        assert "corrupt" in refusals(cli, ["run", "flow.py"])[0]
+        assert cli.sql("SELECT status FROM workflow_tasks ORDER BY 1") == [("RUNNING",), ("SUCCEEDED",)]
+
+
 def test_doctor_says_what_it_had_no_time_to_check(db_url, monkeypatch):
     with contextlib.closing(open_store(db_url)) as store:
         numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 50000)"

@@ -18,7 +18,8 @@ from psycopg_pool import ConnectionPool
 
 from surefoot.model.errors import InputError, StoreError
 from surefoot.model.urls import ServiceUrl
-from surefoot.store.base import Passing, Store, T, Tx
+from surefoot.store.base import Passing, T, Tx
+from surefoot.store.damage import Damaged, StopsAtDamage
 from surefoot.store.postgres_link import Link
 from surefoot.store.postgres_search_path import pinned_search_path
 from surefoot.store.postgres_servers import WRITABLE, Servers
@@ -44,7 +45,7 @@ _RETIRE = (
 )
 
 
-class PostgresStore(Store):
+class PostgresStore(StopsAtDamage):
     def __init__(self, url: ServiceUrl, lease_seconds: float) -> None:
         super().__init__()
         self.url, self.address = url, str(url)
@@ -87,6 +88,8 @@ class PostgresStore(Store):
     def write(self, work: Callable[[Tx], T], *, lent: bool = False) -> T:
         if not lent:
             return super().write(work)
+        if self.damage is not None:
+            raise Damaged(self.damage)
         turn = Turn(self, self._line, self._timeouts, work)
         return self._repeat(lambda: turn.take(lambda in_turn: self._write(in_turn, lent)))
 

@@ -16,6 +16,7 @@ from psycopg import pq
 from surefoot.model.database import Rows
 from surefoot.model.errors import PermanentError, StoreError
 from surefoot.store.base import Contended, Passing, Table
+from surefoot.store.damage import Damaged
 from surefoot.store.postgres_link import Link
 
 # Lost connections, exhausted resources, shutdowns, lost races, and our own idle-in-transaction timeout.
@@ -151,9 +152,9 @@ class PostgresTx:
         if self.on_standby or is_passing(error, ours=ours):
             return Passing(str(error))
         if error.sqlstate in _CORRUPTED:
-            return StoreError(
+            return Damaged(
                 f"The database is corrupt: {error.diag.message_primary}. Check its disk, and then restore a backup"
-                f"{', or REINDEX' if isinstance(error, psycopg.errors.IndexCorrupted) else ''}."
+                f"{', or REINDEX' if isinstance(error, psycopg.errors.IndexCorrupted) else ''}. Then restart workers."
             )
         if ours and isinstance(error, psycopg.errors.InsufficientPrivilege):
             return StoreError(f"The database refuses: {error}. Run surefoot doctor for the remedy.")
