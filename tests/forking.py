@@ -21,6 +21,8 @@ _SERVER.set_forkserver_preload(
         "surefoot.ai.openai_api",
         "surefoot.ai.prices",
         "surefoot.knowledge.commands",
+        "surefoot.apps.data.routes",
+        "surefoot.apps.research.routes",
     ]
 )
 

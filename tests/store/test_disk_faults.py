@@ -9,10 +9,13 @@ import sqlite3
 import subprocess
 from pathlib import Path
 
+import httpx
 import psycopg
 import pytest
 
+from surefoot import Engine, Flow
 from surefoot.api import doctor
+from surefoot.server import create_app, gate
 from surefoot.store.connect import open_store
 from tests.processes import Cli, step, until
 from tests.servers import Postgres
@@ -119,6 +122,21 @@ def test_a_file_that_cannot_be_opened_on_its_disk_says_why(tmp_path):
         (disk / "filler").unlink()
         subprocess.run(["mount", "-o", "remount,ro", disk], check=True)
         assert all("read-only" in each for each in [failure(cli), *refusals(cli, ["runs"])])
+
+
+async def test_a_request_does_not_wait_for_ever_on_a_full_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(gate, "_PATIENCE_SECONDS", 0.5)
+    flow = Flow("plain")
+    flow.add("only", lambda text: 1)
+    with small_disk(tmp_path / "disk", 8) as disk:
+        async with Engine(f"sqlite:///{disk}/test.db", flows=[flow]) as engine:
+            transport = httpx.ASGITransport(create_app(engine))
+            async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
+                await client.get("/api/runs")
+                fill(disk)
+                reply = await client.post("/api/runs", json={"flow": "plain", "input": {"text": "x" * 100_000}})
+                (disk / "filler").unlink()
+    assert reply.status_code == 503 and "disk is full" in reply.json()["detail"]
 
 
 @pytest.fixture

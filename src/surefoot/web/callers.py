@@ -1,5 +1,6 @@
 """Who is asking. A route takes one of `Viewer`, `Operator` and `Admin`, and that is its rule of access."""
 
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass
@@ -17,8 +18,9 @@ from surefoot.engine.tokens import Role
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import StoreError, SurefootError
 from surefoot.model.settings import Settings
+from surefoot.store import health
 from surefoot.store.app_database import lend
-from surefoot.store.base import Tx
+from surefoot.store.base import Tx, give_up_at
 from surefoot.store.migrations import migrate
 
 T = TypeVar("T")
@@ -72,6 +74,8 @@ class Caller:
         while not wait([answer], timeout=1).done:
             try:
                 self._look(lambda tx: tx.all("SELECT 1"))
+                if time.monotonic() > give_up_at.get():
+                    health.try_writing(self._runtime.core.store)
             except StoreError as error:
                 raise StoreError(f"{error} The run may yet start, so look for it, or repeat it by its key.") from None
         return answer.result()
