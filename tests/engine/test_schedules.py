@@ -156,6 +156,18 @@ async def test_a_saved_flow_sets_the_schedule_of_a_worker_that_has_only_its_file
     assert deployment.listed() == [TEN]
 
 
+async def test_a_saved_flow_with_no_file_fires_on_the_server_that_works_on_it(deployment):
+    text = "name: saved\nschedule: {}\nsteps: {{tick: {{use: value}}}}".format
+    server = await deployment.start("unrelated")
+    library = Library(server._runtime, [])
+    for schedule, listed in ((f"'{TEN}'", [TEN]), (f"'{NINE}'", [NINE]), ("[]", [])):
+        await asyncio.to_thread(library.save, text(schedule))
+        await deployment.pass_hours(24)
+        assert deployment.listed() == listed
+    ticks = await server.read(lambda db: db.execute("SELECT scheduled_for FROM sf_runs ORDER BY id").fetchall())
+    assert [(tick - START.timestamp()) / HOUR for (tick,) in ticks] == [10, 24 + 9]
+
+
 @pytest.mark.parametrize("has_column", [True, False], ids=["stored now", "stored by release 1"])
 async def test_a_fork_keeps_its_tick(deployment, has_column):
     engine = await deployment.start("only", NINE)

@@ -10,9 +10,11 @@ from surefoot.store import steps
 from tests.flows.written import eventually
 
 
-def noting(name, order, *, length=1, **options):
+def noting(name, order, *, length=1, gate=None, **options):
     async def note(ctx):
         order.append((name, ctx.input.get("n")))
+        if gate:
+            await gate.wait()
 
     flow = Flow(name)
     for number in range(length):
@@ -54,8 +56,13 @@ async def test_a_flow_gets_no_more_turns_for_having_more_queues(db_url):
 
 @pytest.mark.parametrize("shape", [{"length": 100}, {"for_each": list(range(100))}], ids=["chain", "loop"])
 async def test_one_long_run_does_not_hold_back_another_flow(db_url, shape):
-    order = []
-    await worked_off(db_url, [(noting("long", order, **shape), 1, 0), (noting("chat", order, length=3), 1, 0)], slots=1)
+    order, chat_is_in = [], asyncio.Event()
+    async with Engine(db_url, slots=1, grace_seconds=0) as engine:
+        await engine.submit(noting("long", order, gate=chat_is_in, **shape))
+        await eventually(lambda: order)
+        chat = await engine.submit(noting("chat", order, length=3))
+        chat_is_in.set()
+        await chat.result()
     assert [name for name, _ in order[:7]].count("chat") == 3
 
 
