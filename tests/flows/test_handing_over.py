@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import uuid
 from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -10,6 +11,8 @@ import pydantic
 import pytest
 
 from surefoot import Flow, InputError, RunFailed
+from surefoot.flows.expressions import TemplateFailed, render
+from surefoot.model import values
 from surefoot.testing import run_step
 from tests.flows.written import ended, yaml_flow
 from tests.model.samples import Accepted, Appealed, Cents, Price, Refused, Request, exactly
@@ -207,12 +210,12 @@ async def test_a_yaml_number_reaches_a_text_parameter_as_it_was_typed(engine):
       items: {{use: "{here}:version", for_each: [3.9, 3.10]}}
       several:
         use: "{here}:several"
-        with: {{texts: [1.50, 2], release: {{version: 1.10}}, maybe: -0, exact: 0.10, number: 2.10, loose: 2.10}}
+        with: {{texts: [1.50, 2], release: {{version: 1.1}}, maybe: -0, exact: 0.10, number: 2.10, loose: 2.10}}
     """)
     assert await engine.run(flow) == {
         **{"decimal": "2.10", "phone": "+15550100", "commit": "41e3", "grouped": "1_000", "variable": "2.10"},
         **{"inside": "v2.10 3.1", "choice": "3.10", "rendered": ["3.9", "3.10"], "items": ["3.9", "3.10"]},
-        "several": [["1.50", "2"], "1.10", "-0", "0.10", 2.1, 2.1],
+        "several": [["1.50", "2"], "1.1", "-0", "0.10", 2.1, 2.1],
     }
 
 
@@ -239,3 +242,59 @@ async def test_an_input_that_two_functions_default_differently_is_refused(engine
     assert await engine.run(flow) == {"few": 1, "many": 100}
     with pytest.raises(InputError, match='steps "few" and "many" have different defaults'):
         await engine.run(flow, {"limit": 5})
+    declared = Flow("declared", input={"limit": "integer"})
+    declared.add("few", lambda limit=1: limit)
+    declared.add("many", lambda limit=100: limit)
+    assert await engine.run(declared, {"limit": 5}) == {"few": 5, "many": 5}
+
+
+class Ticket(pydantic.BaseModel):
+    id: uuid.UUID = pydantic.Field(default_factory=uuid.uuid4)
+
+
+async def test_every_step_sees_the_same_default_in_an_input(engine):
+    def read(tickets: list[Ticket]):
+        return tickets[0].id
+
+    flow = Flow("tickets")
+    flow.add("charge", read)
+    flow.add("ship", read)
+    assert len(set((await engine.run(flow, {"tickets": [{}]})).values())) == 1
+
+
+async def test_a_template_that_passes_a_value_on_does_not_validate_it_again(engine):
+    def take(cents: Cents):
+        return cents
+
+    flow = Flow("cents")
+    flow.add("quote", lambda: Price(cents=3))
+    flow.add("passed", take, after="quote", args={"cents": "{{ steps.quote.cents }}"})
+    flow.add("written", take, args={"cents": 3})
+    assert await engine.run(flow) == {"passed": 300, "written": 300}
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("v.small + v.large + 1", "110.50"),
+        ("[v.small > v.large, v.small == 9.5, v.small == '9.50', not v.small * 0]", [False, True, True, True]),
+        (
+            "[[v.small, v.large] | max, [v.small, v.large] | sum, (v.large / 3) | round(2)]",
+            ["100.00", "109.50", "33.33"],
+        ),
+        ("['$' + v.small, v.small + '$', v.small | float]", ["$9.50", "9.50$", 9.5]),
+        ("[v.tokyo < v.london, v.tokyo > '2025']", [True, True]),
+        ("[v.years[2024], v.years.get(2024, 0), v.years['2024'], 2025 in v.years]", [5, 5, 5, False]),
+        ("v.tokyo + v.week", "Compute with times in a step"),
+    ],
+)
+def test_a_template_computes_with_decimals_and_times_and_not_with_their_text(template, expected):
+    given = {"small": decimal.Decimal("9.50"), "large": decimal.Decimal("100.00"), "years": {2024: 5}}
+    given |= {"tokyo": datetime.datetime(2025, 1, 1, 9, tzinfo=ZoneInfo("Asia/Tokyo")), "week": datetime.timedelta(7)}
+    given |= {"london": datetime.datetime(2025, 1, 1, 1, tzinfo=datetime.UTC)}
+    try:
+        found = render(f"{{{{ {template} }}}}", {"v": values.unpack(values.pack(given))}, "step")
+    except TemplateFailed as error:
+        assert expected in str(error)
+    else:
+        assert values.decode(values.encode(found)) == expected

@@ -83,6 +83,25 @@ async def test_a_variable_that_came_as_an_argument_is_guarded_too(engine):
     assert (await ended(run))["error"]["type"] == "VariableConflict"
 
 
+@pytest.mark.parametrize("kind", ["child", "for_each", "until"])
+async def test_a_variable_that_went_through_child_runs_is_guarded_too(engine, kind):
+    together, flow, child = threading.Barrier(2, timeout=60), Flow("nested", variables={"total": 0}), Flow("child")
+
+    def add(n):
+        together.wait()
+        return n + 1
+
+    child.add("add", add)
+    fn, result, options = {
+        "child": (child, "result.add", {}),
+        "for_each": (add, "result[0]", {"for_each": [1]}),
+        "until": (add, "result", {"until": "true", "max_rounds": 1}),
+    }[kind]
+    for name in "ab":
+        flow.add(name, fn, args={"n": "{{ vars.total }}"}, set={"total": f"{{{{ {result} }}}}"}, **options)
+    assert (await ended(await engine.submit(flow)))["error"]["type"] == "VariableConflict"
+
+
 async def test_a_record_does_not_carry_an_old_value_past_the_check(engine):
     async def add(ctx, pause):
         total = await ctx.aonce("add", lambda: ctx.vars["total"] + 1)
@@ -150,6 +169,17 @@ async def test_a_fork_counts_each_step_once(db_url):
         assert await (await run.fork("s0")).result() == {"end": 111}
         assert await (await run.fork(outputs={"s1": 50})).result() == {"end": 151}
         assert calls == [0, 1, 2, 0]
+
+
+async def test_a_fork_of_a_run_that_the_first_release_stored_counts_each_step_once(db_url):
+    async with Engine(db_url, slots=1) as engine:
+        run = await engine.submit(in_turn([]))
+        await run.result()
+        for old in ("1", "11", "111"):
+            bare = {"old": old, "new": f"{old}\x1e%"}
+            sql = "UPDATE sf_variables SET value = :old WHERE value LIKE :new"
+            assert await engine.write(lambda db, sql=sql, bare=bare: db.execute(sql, bare).rowcount) == 1
+        assert await (await run.fork("s0")).result() == {"end": 111}
 
 
 async def test_a_fork_refuses_to_keep_a_total_that_code_computed_from_a_step_it_redoes(db_url):

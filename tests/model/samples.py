@@ -5,6 +5,7 @@ import dataclasses
 import datetime
 import decimal
 import enum
+import fractions
 import functools
 import ipaddress
 import operator
@@ -186,6 +187,8 @@ OTHERS = {
     Doubled: lambda rng: Doubled(rng.randrange(9)),
     Animal: lambda rng: rng.choice([Animal("a"), Goat("g", 2)]),
     Point: lambda rng: Point(decimal.Decimal("1.50"), 2.5),
+    fractions.Fraction: lambda rng: fractions.Fraction(1, 3),
+    collections.deque[datetime.date]: lambda rng: collections.deque([day(rng)]),
     collections.Counter[str]: lambda rng: collections.Counter("goats"),
     collections.defaultdict[int, list[Price]]: lambda rng: collections.defaultdict(list, {1: [Price(cents=1)]}),
 }

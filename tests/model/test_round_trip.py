@@ -1,3 +1,4 @@
+import collections
 import dataclasses
 import datetime
 import decimal
@@ -17,7 +18,7 @@ from surefoot import PermanentError
 from surefoot.model import values
 from surefoot.model.conversion import Unfaithful, check, convert
 from surefoot.model.hints import NO_HINT
-from tests.model.samples import Accepted, Appealed, Cents, Level, Price, Refused, Request, exactly, sample
+from tests.model.samples import Accepted, Appealed, Cents, Level, Page, Price, Refused, Request, exactly, sample
 
 DAY = datetime.date(2025, 1, 31)
 
@@ -49,6 +50,10 @@ class Summary(pydantic.BaseModel):
     day: str
 
 
+class Parsing(pydantic.BaseModel):
+    day: Annotated[datetime.date, pydantic.BeforeValidator(datetime.date.fromisoformat)]
+
+
 @dataclasses.dataclass
 class Visit:
     day: datetime.date
@@ -68,6 +73,8 @@ class Visit:
         ({2024: {1: DAY}}, dict, {2024: {1: "2025-01-31"}}),
         ({2024: 1}, dict[str, int], {"2024": 1}),
         ((1, 2), list[int], [1, 2]),
+        (Page(content={"cents": 3}), Page[Price], Page[Price](content=Price(cents=3), anything=None)),
+        ({"day": DAY}, Parsing, Parsing(day="2025-01-31")),
         ({"options": {"since": "2025-01-31"}, "anything": 1}, Request | None, Request({"since": DAY}, 1)),
         (pytz.timezone("Asia/Tokyo").localize(datetime.datetime(2025, 1, 1)), str, "2025-01-01T00:00:00+09:00"),
     ],
@@ -89,6 +96,8 @@ def test_a_pytz_time_keeps_its_zone_and_its_side_of_a_clock_change():
         ([Refused(reason="no")], list[Accepted | None], "0: it is a Refused"),
         ({"reason": "no"}, Accepted | Refused, "it fits both Accepted and Refused"),
         (-1, Annotated[int, pydantic.Field(gt=0)], "greater than 0"),
+        (Page[Accepted](content=Accepted(reason="")), Page[Price], "content.cents: Field required"),
+        (collections.defaultdict(lambda: 100), collections.defaultdict[str, int], "cannot be made again"),
         ([1, 2, 3], tuple[int, int], "should have 2 items"),
     ],
 )
@@ -105,6 +114,21 @@ def test_an_input_passes_its_validators_once_whether_or_not_it_was_already_built
     assert check(mixed, Annotated[hint, pydantic.Field(min_length=1)], "It") == ((300, DAY), [])
 
 
+def test_an_input_that_is_a_plain_dataclass_is_checked():
+    assert check(values.unpack(values.pack(Visit("2025-01-31", "2"))), Visit, "It") == (Visit(DAY, 2), [])
+    assert "pages" in check(values.unpack(values.pack(Visit(DAY, "many"))), Visit, "It")[1][0]
+
+
+def test_an_sdks_responses_and_messages_arrive_whole():
+    from openai.types.chat import ChatCompletion, ChatCompletionMessageParam
+
+    response = ChatCompletion.construct(id="c", choices=[{"index": 0, "message": {"role": "assistant"}}])
+    response._request_id = "req"
+    assert arrives(response, ChatCompletion).model_dump() == response.model_dump()
+    messages = [{"role": "user", "content": [{"type": "text", "text": "hi"}]}]
+    assert check(messages, list[ChatCompletionMessageParam], "It") == (messages, [])
+
+
 def test_an_input_made_of_any_promised_type_arrives_as_it_was_given():
     for seed in range(1000):
         hint, value = sample(random.Random(seed))
@@ -115,6 +139,12 @@ def test_an_input_made_of_any_promised_type_arrives_as_it_was_given():
 
 class Login(pydantic.BaseModel):
     token: str = pydantic.Field("", exclude=True)
+
+
+@pydantic.dataclasses.dataclass
+class Account:
+    user: str
+    password: str = pydantic.Field("", exclude=True)
 
 
 class Scored(pydantic.BaseModel):
@@ -152,6 +182,7 @@ def changed(value, **attributes):
     ("value", "reason"),
     [
         (Login(token="hunter2"), 'Login whose "token" is not stored'),
+        (Account(user="ada", password="hunter2"), 'Account whose "password" is not stored'),
         (changed(Scored(), _score=5), 'Scored whose "_score" is not stored'),
         (changed(Visit(DAY, 1), guest="hunter2"), 'Visit whose "guest" is not stored'),
         (Redacted(card="hunter2"), 'Redacted whose validators do not give "card" back'),
@@ -167,7 +198,7 @@ def test_what_cannot_come_back_whole_is_refused_with_its_place_and_is_never_stor
 
 def test_what_a_class_sets_for_itself_comes_back():
     assert arrives(Matcher("a+"), Matcher).compiled.fullmatch("aa")
-    for value in (Login(), Scored(), Lamp(Switch.ON)):
+    for value in (Login(), Scored(), Lamp(Switch.ON), pydantic.RootModel[int | None](None)):
         assert exactly(arrives(value, type(value))) == exactly(value)
 
 

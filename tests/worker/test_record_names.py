@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import datetime
 import types
 from functools import partial
@@ -36,6 +37,20 @@ def by_changing_an_object(ctx):
         ctx.once("page", lambda: pager.page)
 
 
+def by_a_cursor_that_the_call_moves(ctx):
+    state = {"cursor": 0}
+    return [ctx.once("page", lambda: state.update(cursor=state["cursor"] + 1)) for _ in range(3)]
+
+
+def by_a_queue(ctx):
+    pages = [1, 2, 3]
+    return [ctx.once("page", pages.pop) for _ in range(3)]
+
+
+def by_a_variable(ctx):
+    return [[ctx.set_var("n", n), ctx.once("page", lambda: ctx.vars["n"])] for n in range(3)]
+
+
 def by_an_iterator(ctx):
     pages = iter(range(3))
     return [ctx.once("page", lambda: next(pages)) for _ in range(3)]
@@ -58,6 +73,7 @@ async def in_an_async_transaction(ctx):
 
 
 LOOPS = [by_default, by_closure, by_partial, by_method, by_changing_a_dict, by_changing_an_object, by_an_iterator]
+LOOPS += [by_a_cursor_that_the_call_moves, by_a_queue, by_a_variable]
 LOOPS += [by_other_functions, in_a_transaction, at_once, in_an_async_transaction]
 
 
@@ -84,3 +100,17 @@ async def test_the_same_call_may_be_asked_for_again_and_another_line_may_read_a_
         return {*seen, ctx.once("token", lambda: 2), ctx.once("token", lambda: 3)}
 
     assert (await engine.run(flow), len(calls)) == ({"read": [1]}, 1)
+
+
+async def test_a_name_whose_call_raised_is_free_for_a_fallback(engine, tmp_path):
+    flow = Flow("fallback")
+
+    @flow.step
+    def ask(ctx):
+        with (tmp_path / "log").open("w") as log:
+            for divisor in (0, 2, 2):
+                with contextlib.suppress(ZeroDivisionError):
+                    answer = ctx.once("answer", lambda divisor=divisor: log.write("x") / divisor)
+        return answer
+
+    assert await engine.run(flow) == {"ask": 0.5}

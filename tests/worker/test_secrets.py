@@ -113,6 +113,17 @@ async def test_a_secret_is_masked_in_a_stream_that_sends_it_in_pieces(engine):
     assert sent[0] == "See " and "".join(sent) == "See [secret SHOP_URL], or http"
 
 
+async def test_a_secret_is_stored_neither_in_a_name_nor_in_parts(engine, monkeypatch):
+    monkeypatch.setenv("SUREFOOT_SECRET_KEY_FILE", '{"kind": "key", "private": "a-long-private-key"}')
+    flow = Flow("names")
+    flow.add("variable", lambda ctx: ctx.set_var(SHOP, 1), default="refused")
+    flow.add("signal", lambda ctx: ctx.wait_for(SHOP), default="refused")
+    flow.add("part", "value", args="{{ (secrets.KEY_FILE | fromjson).private }}")
+    assert await engine.run(flow) == {"variable": "refused", "signal": "refused", "part": "a-long-private-key"}
+    stored = await engine.read(everything_stored)
+    assert "shop.example" not in stored and "private-key" not in stored
+
+
 async def test_a_secret_that_has_changed_is_never_put_in_the_old_ones_place(engine, monkeypatch):
     flow = Flow("rotating")
     flow.add("make", lambda: f"{SHOP}/orders")

@@ -3,12 +3,15 @@
 When a step is undone, or a fork does not reuse it, the totals that others built on its write still hold its share.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from surefoot.engine.change import Change
 from surefoot.model import values
 from surefoot.model.graph import StepSpec
+from surefoot.model.ids import step_id
 from surefoot.model.records import RunRow, StepRow
 from surefoot.store import history, variables
 
@@ -22,12 +25,22 @@ def computed(text: str, sources: Collection[str], *, by_code: bool) -> str:
     return values.join(text, {_SOURCES: sorted(sources), _BY_CODE: by_code, _OUTDATED: False})
 
 
+def _inferred(write: variables.Write, spec: StepSpec | None) -> dict[str, Any]:
+    """The first release stored no sources. There, a template that reads variables is taken to read its own."""
+    template = (values.decode(spec.sets) if spec else {}).get(values.decode(write.name))
+    return {_SOURCES: [write.name]} if re.search(r"\{[{%].*\bvars\b", str(template), re.DOTALL) else {}
+
+
 class Writes:
     """Those of one run, oldest first."""
 
     def __init__(self, change: Change, run: RunRow, since: int | None = None) -> None:
         self._all = variables.writes(change.tx, run.id, since=since)
-        self._annexes = {each: values.split(change.load(run.root_id, each.value) or "")[1] for each in self._all}
+        specs = {step_id(run.id, at): spec for at, spec in enumerate(change.graph(run).steps) if spec.sets}
+        self._annexes = {
+            each: _inferred(each, specs.get(each.step_id)) | values.split(change.load(run.root_id, each.value) or "")[1]
+            for each in self._all
+        }
         self._by_step: dict[str, list[variables.Write]] = defaultdict(list)
         for each in self._all:
             self._by_step[each.step_id].append(each)

@@ -20,10 +20,12 @@ def current(tx: Tx, graph: Graph, run_id: str) -> dict[str, str]:
     return {values.encode(name): values.pack(each) for name, each in first.items()} | variables.current(tx, run_id)
 
 
-def pin(change: Change, claim: Claim, seen: Mapping[str, str | None]) -> None:
-    """A record may be computed from what the step has read, and later attempts are given it whatever they read."""
+def pin(change: Change, claim: Claim, step_id: str, seen: Mapping[str, str | None]) -> None:
+    """A record or a child run may be computed from what was read, and a later pass is given it whatever it reads."""
+    progress.locked(change, claim)
     for name, stored in seen.items():
-        progress.record(change, claim, f"{_SEEN}{name}]", values.encode(stored), quiet=True)
+        if history.record(change.tx, step_id, key := f"{_SEEN}{name}]") is None:
+            history.add_record(change.tx, step_id, key, claim.attempt, change.put(claim.root_id, values.encode(stored)))
 
 
 def decide(change: Change, claim: Claim, assignments: Assignments) -> Mapping[str, str] | Fault:
@@ -53,7 +55,11 @@ def _content(change: Change, root_id: str, stored: str | None) -> str | None:
 
 def _conflict(claim: Claim, name: str, *, is_pinned: bool) -> Fault:
     step, plain = claim.spec.name, values.decode(name)
-    again = "fork the run from this step, since its records hold the old value" if is_pinned else "retry the run"
+    again = (
+        "fork the run from this step, since its records or child runs hold the old value"
+        if is_pinned
+        else "retry the run"
+    )
     return Fault(
         "VariableConflict",
         f'Step "{step}" read variable "{plain}" and set it, but another step changed it in between. Nothing was '

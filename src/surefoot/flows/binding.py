@@ -60,10 +60,13 @@ class Bound:
     inputs: frozenset[str]
     takes_loop_names: bool
     input_is_validated: bool  # by the flow's own model, whose validators must not run again
+    passed_on: frozenset[str]  # arguments that only name a value which is past its validators, as an edge does
 
     def arguments(self, scope: Scope, given: Mapping[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
         more = more if self.takes_loop_names else {}
-        return self.signature.arguments(scope, given, self.edges, more, self.inputs, self.input_is_validated)
+        return self.signature.arguments(
+            scope, given, self.edges, more, self.inputs, self.input_is_validated, self.passed_on
+        )
 
     def __call__(self, scope: Scope, more: Mapping[str, Any], given: Mapping[str, Any] | None = None) -> Any:
         return self.signature.call(scope, self.arguments(scope, given or {}, more))

@@ -1,6 +1,7 @@
 """A stored step, of any version, to the code that runs it today."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -18,6 +19,7 @@ from surefoot.model.work import Guard, Scope, StepCode
 Names = Mapping[str, Any]
 Evaluator = Callable[[Scope, Names], Any]
 _LOOP_NAMES = ("item", "index", "previous", "result")
+_ONLY_A_NAME = re.compile(r"\s*\{\{\s*(steps|vars|input|previous|result)\b[\w.\[\]'\"-]*\s*\}\}\s*")
 
 
 class _NoCode(Exception):
@@ -185,7 +187,13 @@ class _Builder:
                 raise _NoCode
             else:
                 inputs.add(name)
-        return Bound(callee.signature, edges, frozenset(inputs), not callee.is_kind, self._definition.has_input_model)
+        has_model = self._definition.has_input_model
+        passed_on = frozenset(
+            name
+            for name, each in (written.items() if isinstance(written, dict) else ())
+            if (named := _ONLY_A_NAME.fullmatch(str(each))) and (named[1] != "input" or has_model)
+        )
+        return Bound(callee.signature, edges, frozenset(inputs), not callee.is_kind, has_model, passed_on)
 
 
 def _set(sets: Evaluator, scope: Scope, output: Any) -> Any:

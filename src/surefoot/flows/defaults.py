@@ -10,7 +10,7 @@ from surefoot.flows.signatures import Signature
 class Defaults:
     """A name with different defaults in different steps is no input: one value cannot be meant for them all."""
 
-    def __init__(self, functions: Iterable[tuple[str, Signature]]) -> None:
+    def __init__(self, functions: Iterable[tuple[str, Signature]], declared: Collection[str]) -> None:
         self.differing: dict[str, tuple[str, str]] = {}  # by name, two steps that disagree
         self.bound_in_a_loop: set[str] = set()  # of those, the names on which one function's copies disagree
         first: dict[str, tuple[str, Any]] = {}
@@ -23,14 +23,17 @@ class Defaults:
                     self.differing.setdefault(name, (other, step))
                 if not _are_same(default, first_in_code.setdefault((name, _code_of(signature.fn)), default)):
                     self.bound_in_a_loop.add(name)
+        # The flow says outright that these are inputs.
+        for name in {*declared} - self.bound_in_a_loop:
+            self.differing.pop(name, None)
 
-    def faults(self, unused: Collection[str]) -> Iterator[str]:
-        """For keys of an input that no parameter takes. Whoever gave one may well think that it has an effect."""
-        for name in sorted((self.differing.keys() - self.bound_in_a_loop) & {*unused}):
+    def faults(self, names: Collection[str]) -> Iterator[str]:
+        """For names that are given or required as inputs. Whoever does so may well think that all steps get them."""
+        for name in sorted((self.differing.keys() - self.bound_in_a_loop) & {*names}):
             one, other = self.differing[name]
             yield (
                 f'{name}: steps "{one}" and "{other}" have different defaults for it, so it is not an input. '
-                "Give both the same default, or rename one."
+                "Give both the same default, rename one, or declare it in the flow's `input`."
             )
 
 

@@ -62,10 +62,11 @@ class Definition:
         self._signatures: dict[int, Signature] = {}  # one function often serves thousands of steps
         self._flaws = list(declaration.flaws)
         self._schema = inputs.schema_of(declaration.input, self._flaws)
-        self._defaults = Defaults(self._python_functions())
+        self._defaults = Defaults(self._python_functions(), inputs.fields_of(declaration.input) or ())
         specs = tuple(map(self._connect, declaration.steps))
         schema = None if self._schema is None else values.encode(self._schema)
         self.graph = Graph(declaration.name, specs, schema, self._variables())
+        self._flaws += map(Flaw, self._defaults.faults(self._inputs))
         self._flaws += graph_flaws(self.graph)
         self._flaws += self._template_flaws()
         self.schedules = read_schedules(declaration.schedule, self.check_input, self._flaws)
@@ -186,7 +187,7 @@ class Definition:
 
     def check_input(self, given: dict[str, Any]) -> dict[str, Any]:
         name, declared = self._declaration.name, self._declaration.input
-        if declared is None and (faults := list(self._defaults.faults(given.keys() - self._inputs.keys()))):
+        if faults := list(self._defaults.faults(given)):
             raise InputError(f'The input of flow "{name}" is not valid:', faults)
         if self._schema is not None:
             return inputs.check_against_schema(name, self._schema, given)

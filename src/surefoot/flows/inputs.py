@@ -1,14 +1,16 @@
 """Checks a run's input at submission, and gives the form in which it is stored."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from surefoot.flows.signatures import Parameter
-from surefoot.model import tags, values
+from surefoot.model import instances, tags, values
 from surefoot.model.conversion import Unfaithful, check
 from surefoot.model.errors import Flaw, InputError, UnstorableValue, did_you_mean
+from surefoot.model.hint_shapes import is_json
 from surefoot.model.hints import NO_HINT
 
 _CHANGED = "changed"
@@ -115,6 +117,8 @@ def _as_typed(schema: dict[str, Any]) -> dict[str, Any]:
     if schema.get("type") == "string":
         schema |= {name: text(schema[name]) for name in ("default", "const") if name in schema}
         schema |= {"enum": list(map(text, schema["enum"]))} if isinstance(schema.get("enum"), list) else {}
+    elif schema.get("type") in ("integer", "number") and "default" in schema:
+        schema["default"] = tags.untagged(schema["default"])
     return schema
 
 
@@ -140,6 +144,8 @@ def _schema_fault(schema: Any) -> str | None:
 def check_against_schema(flow: str, schema: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     from jsonschema import Draft202012Validator, FormatChecker
 
+    texts = [name for name, own in schema["properties"].items() if own.get("type") == "string"]
+    given = given | {name: typed for name in texts if (typed := tags.spelling_of(given.get(name)))}
     faults = [f"{name}: missing." for name in schema["required"] if name not in given]
     for name, own in schema["properties"].items():
         if name in given and (given[name] is not None or name in schema["required"]):
@@ -218,7 +224,26 @@ def _check_value(name: str, parameters: list[Parameter], checked: dict[str, Any]
             # These hints convert nothing later on, so "3" for an int must be stored as 3.
             if not found and hint in (int, float, bool) and (hint, type(value)) != (float, int):
                 checked[name] = converted
+            elif not found and not is_json(hint):
+                checked[name] = _with_defaults(value, converted)
     return faults
+
+
+def _with_defaults(given: Any, made: Any) -> Any:
+    """With what default factories gave, such as a new id, so that every step and attempt sees the same."""
+    if isinstance(given, list) and isinstance(made, list | tuple) and len(given) == len(made):
+        return tags.container(list(map(_with_defaults, given, made)), like=given)
+    if not isinstance(given, dict) or tags.kind_of(given) == tags.Kind.INSTANCE:
+        return given
+    is_instance = instances.has_fields(type(made))
+    parts = instances.stored_fields(made) if is_instance else made if isinstance(made, dict) else {}
+    if is_instance and instances.is_root_model(type(made)):
+        return _with_defaults(given, made.root)
+    filled = {key: _with_defaults(each, parts.get(key)) for key, each in given.items()}
+    for name in instances.made_by_factories(made, given) if is_instance else ():
+        with contextlib.suppress(UnstorableValue):
+            filled[name] = values.unpack(values.pack(parts[name]))
+    return tags.container(filled, like=given)
 
 
 def _invalid(flow: str, faults: list[str]) -> InputError:

@@ -29,6 +29,7 @@ class Signature:
     context: str | None  # the parameter that receives the Context
     is_async: bool
     takes_any: bool  # has **kwargs
+    others_are_text: bool  # has **kwargs: str
 
     @property
     def wanted(self) -> list[Parameter]:
@@ -42,13 +43,17 @@ class Signature:
         more: Mapping[str, Any],
         inputs: Container[str],
         input_is_validated: bool,
+        passed_on: Container[str],
     ) -> dict[str, Any]:
         """Each parameter gets what was given for it, or a name of the loop, or a step's output, or the run's input."""
         found = {name: tags.untagged(value) for name, value in given.items()}
+        for name in given if self.others_are_text else ():
+            found[name] = convert_item(given[name], str, f'Argument "{name}"')
         for parameter in self.parameters:
             name, hint = parameter.name, parameter.hint
             if name in given:
-                found[name] = fit(given[name], hint, f'Argument "{name}" of step "{scope.claim.spec.name}"')
+                what = f'Argument "{name}" of step "{scope.claim.spec.name}"'
+                found[name] = fit(given[name], hint, what, is_raw=name not in passed_on)
             elif name in more:
                 found[name] = (convert_item if name == "item" else convert)(more[name], hint, f'"{name}"')
             elif name in edges:
@@ -87,7 +92,8 @@ def read_signature(fn: Any, context_type: type) -> Signature:
         positional = each.kind is each.POSITIONAL_ONLY
         parameters.append(Parameter(each.name, hint, each.default is each.empty, positional, each.default))
     is_async = any(map(inspect.iscoroutinefunction, (fn, type(fn).__call__)))
-    return Signature(fn, tuple(parameters), context, is_async, any(each.kind is each.VAR_KEYWORD for each in declared))
+    others = [each.annotation for each in declared if each.kind is each.VAR_KEYWORD]
+    return Signature(fn, tuple(parameters), context, is_async, bool(others), others in ([str], ["str"]))
 
 
 def _hint(parameter: inspect.Parameter, fn: Callable[..., Any], context_type: type) -> Any:

@@ -9,7 +9,7 @@ import contextlib
 import copy
 import datetime
 import decimal
-import types
+import enum
 import typing
 from collections import abc
 from pathlib import PurePath
@@ -18,6 +18,19 @@ from typing import Annotated, Any
 from surefoot.model import instances, tags, values
 from surefoot.model.classes import classes_in, field_hints, generic_origin
 from surefoot.model.errors import PermanentError, UnstorableValue
+from surefoot.model.hint_shapes import (
+    MAPPINGS,
+    OPEN,
+    SCALARS,
+    SEQUENCES,
+    UNIONS,
+    bare,
+    is_json,
+    is_typed_dict,
+    member_hints,
+    members_of,
+    required_keys,
+)
 from surefoot.model.hints import NO_HINT, adapter, faults_of, is_plain
 from surefoot.model.revival import CannotRevive, Reviver, unquoted
 from surefoot.model.tags import Kind, Tagged
@@ -27,11 +40,6 @@ Path = tuple[object, ...]
 # For an argument that is sent on as text: it takes anything, and a number such as 2.10 arrives as it was written.
 AsWritten = Annotated[Any, "as written"]
 
-_OPEN = (Any, object)
-_SCALARS = (str, int, float, bool)
-_UNIONS = (typing.Union, types.UnionType)
-_SEQUENCES = (list, tuple, set, frozenset, abc.Sequence, abc.MutableSequence, abc.Set, abc.MutableSet, abc.Iterable)
-_MAPPINGS = (dict, abc.Mapping, abc.MutableMapping, collections.OrderedDict, collections.defaultdict)
 _CONCRETE: dict[Any, Any] = {abc.Sequence: list, abc.MutableSequence: list, abc.Set: set, abc.MutableSet: set}
 _FAULTS_SHOWN = 20
 
@@ -42,6 +50,8 @@ class Unfaithful(UnstorableValue):
 
 def convert(value: Any, hint: Any, what: str) -> Any:
     """For what a step returned. None stays None: it is what a skipped step gives."""
+    if value is None and isinstance(hint, type) and (instances.is_root_model(hint) or issubclass(hint, enum.Enum)):
+        return _Converter(is_raw=False).run(value, hint, what)[0]  # it may be one whose whole content is None
     if value is None or hint is NO_HINT or (is_plain(hint) and not isinstance(value, Tagged)):
         return tags.untagged(value)
     made, faults = _Converter(is_raw=False).run(value, hint, what)
@@ -61,11 +71,11 @@ def convert_input(value: Any, hint: Any, what: str) -> Any:
     return _unless(faults, made, what)
 
 
-def fit(written: Any, hint: Any, what: str) -> Any:
+def fit(written: Any, hint: Any, what: str, *, is_raw: bool = True) -> Any:
     """For what a person wrote or a template gave: there, 3 and "3" are easily mixed up."""
     if hint is NO_HINT:
         return tags.untagged(written)
-    made, faults = _Converter(is_raw=True, numbers_as_text=True).run(written, hint, what)
+    made, faults = _Converter(is_raw=is_raw, numbers_as_text=True).run(written, hint, what)
     return _unless(faults, made, what)
 
 
@@ -80,53 +90,12 @@ def _unless(faults: list[str], made: Any, what: str) -> Any:
     return made
 
 
-def _bare(hint: Any) -> Any:
-    """Without the wrappers that say nothing about the value."""
-    while True:
-        if hint is None:
-            return type(None)
-        if isinstance(hint, typing.TypeVar):
-            return hint.__bound__ or Any
-        if (
-            isinstance(hint, type)
-            and hint.__module__ == "pydantic.types"
-            and hint.__name__.endswith(("Datetime", "Date"))
-        ):
-            # AwareDatetime and its like are constraints that pass for classes.
-            return Annotated[datetime.date if hint.__name__.endswith("Date") else datetime.datetime, hint()]
-        if isinstance(hint, typing.NewType):
-            hint = hint.__supertype__
-        elif typing.get_origin(hint) in (typing.Required, typing.NotRequired, typing.Final):
-            (hint,) = typing.get_args(hint)
-        else:
-            return hint
-
-
-def _is_json(hint: Any) -> bool:
-    """Whether it names only JSON's own types, and leaves no choice between them."""
-    origin, args = typing.get_origin(hint), [each for each in typing.get_args(hint) if each is not type(None)]
-    is_simple = origin in (list, dict) or (origin in _UNIONS and len(args) == 1)
-    return all(map(_is_json, args)) if is_simple else hint in (*_OPEN, *_SCALARS, list, dict)
-
-
-def _is_typed_dict(cls: Any) -> bool:
-    return isinstance(cls, type) and hasattr(cls, "__required_keys__")
-
-
-def _member_hints(hint: Any, count: int) -> list[Any] | None:
-    """For each member of a sequence. None if the hint is a tuple of another length."""
-    args = typing.get_args(hint)
-    if typing.get_origin(hint) is tuple and hint is not typing.Tuple and ... not in args:  # noqa: UP006
-        return list(args) if len(args) == count else None
-    return [args[0] if args else Any] * count
-
-
 class _Converter:
     def __init__(self, *, is_raw: bool, numbers_as_text: bool = False) -> None:
         self._is_raw, self._numbers_as_text = is_raw, numbers_as_text
         self._is_preparing = False
         self._faults: list[str] = []
-        self._reviver = Reviver(self._changed_field)
+        self._reviver = Reviver(self._field, checks=is_raw)
 
     def run(self, value: Any, hint: Any, what: str, root: Path = ()) -> tuple[Any, list[str]]:
         try:
@@ -145,9 +114,9 @@ class _Converter:
             and self._reviver.type_of(value, (hint,)) is hint
         ):
             return self._revive(value, hint, path)  # the usual case, which needs none of the questions below
-        hint = _bare(hint)
+        hint = bare(hint)
         origin = typing.get_origin(hint) or hint
-        if hint in _OPEN:
+        if hint in OPEN:
             return tags.untagged(value, number_keys=True)
         if hint == AsWritten:
             return tags.untagged(value, spellings=True)
@@ -155,15 +124,15 @@ class _Converter:
             return self._validate(text, hint, path)
         if origin is Annotated:
             return self._annotated(value, hint, path)
-        if origin in _UNIONS:
+        if origin in UNIONS:
             return self._union(value, hint, path)
-        if not isinstance(value, Tagged) and not self._numbers_as_text and _is_json(hint):
+        if not isinstance(value, Tagged) and not self._numbers_as_text and is_json(hint):
             return self._validate(value, hint, path)  # all at once, which is several times quicker
-        if isinstance(value, list) and origin in _SEQUENCES:
+        if isinstance(value, list) and origin in SEQUENCES:
             return self._sequence(value, hint, origin, path)
-        if isinstance(value, dict) and origin in _MAPPINGS:
+        if isinstance(value, dict) and origin in MAPPINGS:
             return self._mapping(value, hint, origin, path)
-        if isinstance(value, dict) and _is_typed_dict(origin):
+        if isinstance(value, dict) and is_typed_dict(origin):
             return self._typed_dict(value, origin, path)
         if isinstance(value, Tagged) and self._is_of(value, hint):
             return self._revive(value, hint, path)
@@ -176,12 +145,14 @@ class _Converter:
         spelling = tags.spelling_of(value)
         if spelling is None and not (self._numbers_as_text and type(value) in (int, float)):
             return None
-        members = typing.get_args(hint) if typing.get_origin(hint) in _UNIONS else (hint,)
+        members, named = members_of(hint), classes_in(hint)
         if spelling is not None and decimal.Decimal in members:
             return spelling
-        is_text = [issubclass(each, str | PurePath) for each in classes_in(hint)]
-        takes_numbers = any(each in (int, float, decimal.Decimal) for each in classes_in(hint))
-        return str(value) if any(is_text) and not takes_numbers else None
+        is_text = [any(issubclass(each, str | PurePath) for each in classes_in(member)) for member in members]
+        takes_it = float in named or decimal.Decimal in named or (int in named and isinstance(value, int))
+        if spelling is None:
+            return str(value) if all(is_text) and not takes_it else None
+        return spelling if any(is_text) and (not takes_it or spelling.startswith("+")) else None
 
     def _revive(self, value: Any, hint: Any, path: Path) -> Any:
         try:
@@ -215,7 +186,7 @@ class _Converter:
 
     def _prepared(self, value: Any, hint: Any, path: Path) -> Any:
         """For a validator: what was already of its type is made again, so that it is not validated twice."""
-        if not isinstance(value, Tagged):
+        if not (isinstance(value, Tagged) or self._numbers_as_text):
             return value
         was, self._is_preparing = self._is_preparing, True
         try:
@@ -226,29 +197,31 @@ class _Converter:
 
     def _is_of(self, value: Any, hint: Any) -> bool:
         """Whether the value had this type, all the way down."""
-        hint = _bare(hint)
+        hint = bare(hint)
         origin, args = typing.get_origin(hint) or hint, typing.get_args(hint)
-        if hint in _OPEN:
+        if hint in OPEN:
             return True
-        if origin is Annotated or origin in _UNIONS:
+        if origin is Annotated or origin in UNIONS:
             return any(self._is_of(value, each) for each in (args[:1] if origin is Annotated else args))
         had = self._reviver.type_of(value, classes_in(hint))
         if origin is typing.Literal:
             return any(type(each) is had and each == self._reviver.revive(value, (had,)) for each in args)
         if had is None or not isinstance(origin, type):
             return False
-        if _is_typed_dict(origin):
+        if is_typed_dict(origin):
             hints = field_hints(origin)
-            is_whole = had is dict and origin.__required_keys__ <= value.keys()  # type: ignore[attr-defined]
+            is_whole = had is dict and required_keys(origin) <= value.keys()
             return is_whole and all(self._is_of(each, hints.get(key, Any)) for key, each in value.items())
         # To Python a bool is an int and a datetime is a date. Whoever asks for the one does not mean the other.
-        if origin in (*_SCALARS, datetime.date) or not issubclass(had, generic_origin(origin)):
+        if origin in (*SCALARS, datetime.date) or not issubclass(had, generic_origin(origin)):
             return had is origin
-        if origin in _MAPPINGS and isinstance(value, dict) and args:
+        if origin in MAPPINGS and isinstance(value, dict) and args:
             return all(self._is_of(unquoted(key), args[0]) and self._is_of(value[key], args[-1]) for key in value)
-        if origin in _SEQUENCES and isinstance(value, list):
-            each_hint = _member_hints(hint, len(value))
+        if origin in SEQUENCES and isinstance(value, list):
+            each_hint = member_hints(hint, len(value))
             return each_hint is not None and all(map(self._is_of, value, each_hint))
+        if not issubclass(had, origin) and isinstance(value, dict):  # as a Page, or a Page[Other], for a Page[Item]
+            return all(self._is_of(each, field_hints(origin).get(name, Any)) for name, each in value.items())
         return True
 
     def _annotated(self, value: Any, hint: Any, path: Path) -> Any:
@@ -256,20 +229,22 @@ class _Converter:
         if self._is_preparing or adapter(hint) is None or all(isinstance(each, str) for each in marks):
             return self._convert(value, base, path)
         prepared = self._prepared(value, base, path)
-        if self._is_raw or _bare(base) in _OPEN or not self._is_of(value, base):
+        if self._is_raw or bare(base) in OPEN or not self._is_of(value, base):
             return self._validate(prepared, hint, path)
         # What a step returned must pass the validators, and is not changed by them.
         self._validate(copy.copy(prepared), hint, path)
         return prepared
 
     def _union(self, value: Any, hint: Any, path: Path) -> Any:
-        members = [each for each in typing.get_args(hint) if each is not type(None)]
+        members = members_of(hint)
         if value is None and len(members) < len(typing.get_args(hint)):
             return None
         if len(members) == 1:
             return self._convert(value, members[0], path)
-        if isinstance(value, Tagged) or not self._is_raw or self._is_preparing or adapter(hint) is None:
-            for member in sorted(members, key=lambda each: each in _OPEN):
+        # From outside, JSON may be meant for a model even where it would pass as it is.
+        is_open_to_choice = self._is_raw and not self._is_preparing and any(map(instances.has_fields, members))
+        if isinstance(value, Tagged) or not is_open_to_choice or adapter(hint) is None:
+            for member in sorted(members, key=lambda each: each in OPEN):
                 if self._is_of(value, member) and (made := self._attempt(lambda: self._convert(value, member, path))):  # noqa: B023
                     return made[0]
         fitting = [
@@ -285,10 +260,14 @@ class _Converter:
             return None
         if adapter(hint) is None:
             return fitting[0][1] if fitting else self._fault(path, "it fits no member of the union")
+        if self._numbers_as_text and not self._attempt(lambda: self._other(value, hint, path)):
+            for member in members:
+                if made := self._attempt(lambda: self._convert(value, member, path)):  # noqa: B023
+                    return made[0]
         return self._other(value, hint, path)
 
     def _sequence(self, value: list[Any], hint: Any, origin: Any, path: Path) -> Any:
-        if (hints := _member_hints(hint, len(value))) is None:
+        if (hints := member_hints(hint, len(value))) is None:
             return self._fault(path, f"Tuple should have {len(typing.get_args(hint))} items, not {len(value)}")
         members = [
             each if type(each) is own else self._convert(each, own, (*path, at))
@@ -297,6 +276,8 @@ class _Converter:
         return self._collected(members, value, hint, origin, path)
 
     def _mapping(self, value: dict[Any, Any], hint: Any, origin: Any, path: Path) -> Any:
+        if origin is collections.defaultdict and tags.kind_of(value) == Kind.LOST:
+            return self._revive(value, hint, path)
         key_hint, member_hint = typing.get_args(hint) or (Any, Any)
         members = {
             self._key(key, key_hint, (*path, key)): self._convert(each, member_hint, (*path, key))
@@ -308,7 +289,7 @@ class _Converter:
 
     def _key(self, key: Any, hint: Any, path: Path) -> Any:
         was = unquoted(key)
-        is_wanted = not isinstance(was, Tagged) if hint in _OPEN else self._is_of(was, hint)
+        is_wanted = not isinstance(was, Tagged) if hint in OPEN else self._is_of(was, hint)
         return self._convert(was if is_wanted else tags.untagged(key), hint, path)
 
     def _collected(self, members: Any, value: Any, hint: Any, origin: Any, path: Path) -> Any:
@@ -324,7 +305,7 @@ class _Converter:
             return self._fault(path, str(error))
 
     def _typed_dict(self, value: dict[Any, Any], cls: Any, path: Path) -> Any:
-        for name in sorted(cls.__required_keys__ - value.keys()) if self._is_raw else ():
+        for name in sorted(required_keys(cls) - value.keys()) if self._is_raw else ():
             self._fault((*path, name), "Field required")
         hints = field_hints(cls)
         return {str(key): self._convert(each, hints.get(key, Any), (*path, key)) for key, each in value.items()}
@@ -343,11 +324,18 @@ class _Converter:
         else:
             hints = _with_aliases(cls, hints)
             fields = {str(key): self._prepared(each, hints.get(key, Any), (*path, key)) for key, each in value.items()}
-            made = self._validate(fields, hint, path)
+            made = self._validate_either(fields, value, hint, path)
         if is_instance and had is None and len(self._faults) == before and not _holds(made, value):
             # Its own class is gone, and the hinted one is not simply that class under a new name.
             return self._revive(value, hint, path)
         return made
+
+    def _validate_either(self, prepared: Any, value: Any, hint: Any, path: Path) -> Any:
+        """A validator that parses text may have no use for the date that the text stands for."""
+        with contextlib.suppress(TypeError, AttributeError):
+            if isinstance(value, Tagged) and (made := self._attempt(lambda: self._validate(prepared, hint, path))):
+                return made[0]
+        return self._validate(tags.untagged(value) if isinstance(value, Tagged) else prepared, hint, path)
 
     def _dataclass(self, value: dict[Any, Any], cls: Any, path: Path) -> Any:
         """One that Pydantic cannot read."""
@@ -371,8 +359,10 @@ class _Converter:
                     raise
         return self._validate(tags.untagged(value), hint, path)
 
-    def _changed_field(self, value: Any, hint: Any) -> Any:
+    def _field(self, value: Any, hint: Any, name: str) -> Any:
         if not self._is_of(value, hint):
+            if self._is_raw:
+                return self._convert(value, hint, (name,))
             with contextlib.suppress(PermanentError):
                 if made := self._attempt(lambda: self._convert(value, hint, ())):
                     return made[0]
@@ -382,7 +372,7 @@ class _Converter:
 def _differ_by_name_alone(one: type, other: type) -> bool:
     """Then the class is all that the value says, and converting would turn a Refused into an Accepted."""
     return (
-        one.__name__ != other.__name__
+        generic_origin(one).__name__ != generic_origin(other).__name__
         and instances.has_fields(one)
         and instances.is_model(one) == instances.is_model(other)
         and set(instances.field_names(one)) == set(instances.field_names(other))

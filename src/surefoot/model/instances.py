@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import datetime
 import re
+import sys
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from enum import Enum, StrEnum
@@ -42,7 +43,8 @@ def field_names(cls: Any) -> tuple[str, ...]:
     """Those that are stored."""
     if is_model(cls):
         return tuple(name for name, field in cls.model_fields.items() if not field.exclude)
-    return tuple(field.name for field in dataclasses.fields(cls))
+    excluded = [name for name, field in getattr(cls, "__pydantic_fields__", {}).items() if field.exclude]
+    return tuple(field.name for field in dataclasses.fields(cls) if field.name not in excluded)
 
 
 @lru_cache(maxsize=1024)
@@ -66,6 +68,12 @@ def unset_fields(instance: Any) -> list[str]:
     return [name for name in cls.model_fields if name not in instance.model_fields_set] if is_model(cls) else []
 
 
+@lru_cache(maxsize=1024)
+def _is_from_a_library(cls: type) -> bool:
+    """An SDK notes things of its own on a response, such as the request's id, and its users cannot make them fields."""
+    return is_model(cls) and "-packages" in (getattr(sys.modules.get(cls.__module__), "__file__", None) or "")
+
+
 def other_state(instance: Any) -> dict[str, Any]:
     """What is never stored: excluded fields, private attributes, and whatever else has been set on it."""
     cls: Any = type(instance)
@@ -73,7 +81,7 @@ def other_state(instance: Any) -> dict[str, Any]:
         name: each
         for name, each in getattr(instance, "__dict__", {}).items()
         if name not in field_names(cls)
-        and not name.startswith("__")
+        and not name.startswith("_" if _is_from_a_library(cls) else "__")
         and not isinstance(getattr(cls, name, None), cached_property)
     }
     return own | (getattr(instance, "__pydantic_private__", None) or {})
@@ -149,6 +157,19 @@ def defaults(cls: Any, fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield field.name, field.default
         elif field.default_factory is not dataclasses.MISSING:
             yield field.name, field.default_factory()
+
+
+def made_by_factories(instance: Any, given: Collection[str]) -> list[str]:
+    """The fields that got their value from a default factory which may give another next time."""
+    cls: Any = type(instance)
+    if is_model(cls):
+        factories = {name: cls.model_fields[name].default_factory for name in unset_fields(instance)}
+    else:
+        factories = {
+            each.name: each.default_factory for each in dataclasses.fields(cls) if each.init and each.name not in given
+        }
+    constant = (None, dataclasses.MISSING, list, dict, set, tuple)
+    return [name for name in field_names(cls) if factories.get(name) not in constant]
 
 
 def difference(one: Any, other: Any, seen: set[int] | None = None) -> list[object] | None:

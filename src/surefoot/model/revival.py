@@ -24,7 +24,7 @@ _CLOCKS: dict[str, Any] = {
 }
 # Tags can come from a test case's file, so one may name only a class that its kind could have been made from.
 _MAY_NAME: dict[str | None, Callable[[type], bool]] = {
-    Kind.COLLECTION: lambda cls: cls in (*tagging.COLLECTIONS, collections.defaultdict),
+    Kind.COLLECTION: tagging.is_collection,
     Kind.TEXT: tagging.is_made_from_text,
     Kind.ENUM: lambda cls: issubclass(cls, enum.Enum),
     Kind.NAMED_TUPLE: lambda cls: issubclass(cls, tuple),
@@ -55,10 +55,13 @@ def _expected_in(cls: type, above: Classes) -> dict[str, Classes]:
 
 
 class Reviver:
-    """`adapt(value, hint)` converts a field whose class has changed since it was stored."""
+    """`adapt(value, hint, name)` converts a field whose class has changed since it was stored.
 
-    def __init__(self, adapt: Callable[[Any, Any], Any]) -> None:
-        self._adapt = adapt
+    With `checks`, it is also given the fields of a plain dataclass, which nothing else has checked.
+    """
+
+    def __init__(self, adapt: Callable[[Any, Any, str], Any], *, checks: bool) -> None:
+        self._adapt, self._checks = adapt, checks
         self._finder = ClassFinder()
 
     def type_of(self, value: Any, expected: Classes) -> type | None:
@@ -118,11 +121,12 @@ class Reviver:
         if how == Rebuild.PARSED:
             return instances.parse(cls, tags.untagged(value))
         stored = {"root": tags.with_tags(value, tuple(inner))} if instances.is_root_model(cls) else value
-        if layout == instances.layout(cls):
+        is_unchecked = self._checks and not hasattr(cls, "__pydantic_fields__") and not hasattr(cls, "__post_init__")
+        if layout == instances.layout(cls) and not is_unchecked:
             fields = self._members(stored, _expected_in(cls, expected), ())
         else:
             hints = field_hints(cls)
-            fields = {name: self._adapt(each, hints.get(name, Any)) for name, each in stored.items()}
+            fields = {name: self._adapt(each, hints.get(name, Any), name) for name, each in stored.items()}
             gained = dict(instances.defaults(cls, fields))
             fields, unset = fields | gained, [*unset, *gained]
             if missing := next((name for name in instances.field_names(cls) if name not in fields), None):

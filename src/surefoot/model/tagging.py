@@ -5,6 +5,7 @@ import contextlib
 import datetime
 import decimal
 import enum
+import fractions
 import json
 import math
 import pathlib
@@ -20,7 +21,7 @@ from surefoot.model.limits import MAX_VALUE_BYTES, MAX_VALUE_DEPTH
 from surefoot.model.tags import Kind, Tag
 
 SCALARS = frozenset({str, int, bool, type(None)})
-COLLECTIONS = (tuple, set, frozenset, collections.OrderedDict, collections.Counter)
+_COLLECTIONS = (tuple, set, frozenset, collections.OrderedDict, collections.Counter)
 FACTORIES = (None, list, dict, set, int, float, str, bool)
 _TOO_DEEP = f"is nested more than {MAX_VALUE_DEPTH} levels deep, or contains itself."
 
@@ -38,9 +39,13 @@ class TooLarge(Exception):
         self.least_bytes = least_bytes
 
 
+def is_collection(cls: type) -> bool:
+    return cls is tuple or issubclass(cls, dict | list | set | frozenset | collections.deque)
+
+
 def is_made_from_text(cls: type) -> bool:
     is_address = cls.__module__.startswith(("pydantic.networks", "ipaddress"))
-    return is_address or issubclass(cls, decimal.Decimal | uuid.UUID | pathlib.PurePath)
+    return is_address or issubclass(cls, decimal.Decimal | fractions.Fraction | uuid.UUID | pathlib.PurePath)
 
 
 def to_json(value: object, *, typed: bool) -> Any:
@@ -68,7 +73,7 @@ class _Walk:
             return value
         if depth >= MAX_VALUE_DEPTH:
             raise Refused(_TOO_DEEP)
-        if isinstance(value, Mapping | list | tuple | set | frozenset):
+        if isinstance(value, Mapping | list | tuple | set | frozenset | collections.deque):
             return self._container(value, depth)
         if instances.has_fields(type(value)):
             return self._instance(value, depth)
@@ -164,12 +169,22 @@ def _collection_tags(value: Any) -> tuple[Tag, ...]:
     cls = type(value)
     if cls is dict or cls is list or isinstance(value, tags.Tagged):
         return ()
-    if cls in COLLECTIONS:
+    if cls in _COLLECTIONS:
         return ((Kind.COLLECTION, name_of(cls)),)
     if cls is collections.defaultdict and value.default_factory in FACTORIES:
         return ((Kind.COLLECTION, name_of(cls), value.default_factory and name_of(value.default_factory)),)
     if isinstance(value, tuple):
         return ((Kind.NAMED_TUPLE, name_of(cls)) if hasattr(cls, "_make") else (Kind.COLLECTION, name_of(tuple)),)
+    with contextlib.suppress(Exception):
+        again = cls(dict(value) if isinstance(value, Mapping) else list(value))
+        extras = [(getattr(each, "__dict__", None), getattr(each, "maxlen", None)) for each in (value, again)]
+        if (
+            is_collection(cls)
+            and not isinstance(value, collections.defaultdict)
+            and again == value
+            and extras[0] == extras[1]
+        ):
+            return ((Kind.COLLECTION, name_of(cls)),)
     return ((Kind.LOST, f"is a {cls.__name__} that cannot be made again. Use a plain dict, list or set"),)
 
 
@@ -207,7 +222,7 @@ def _instance_tags(value: Any, fields: dict[str, Any]) -> tuple[Tag, ...]:
                 return (_head(value, how),)
     reason = (
         f'is a {type(value).__name__} whose "{(place or ["?"])[0]}" is not stored, and would come back different. '
-        "Make it an ordinary field, or leave it as the class sets it"
+        "Make it an ordinary field, or hint the value as a dict"
     )
     return _head(value, Rebuild.BARE), (Kind.LOST, reason)
 

@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
+from surefoot.model.operators import DecimalText, TimeText
+
 
 class Kind(StrEnum):
     """The first part of a tag. These are stored, so add kinds and change none. The comments list the other parts."""
@@ -42,7 +44,8 @@ class _Number(Tagged):
     __slots__ = ()
 
     def __str__(self) -> str:
-        return spelling_of(self) or repr(self)
+        spelling = spelling_of(self)
+        return repr(self) if spelling is None or "_" in spelling else spelling  # 1_000 is grouped for its reader
 
 
 class _Whole(_Number, int):
@@ -57,16 +60,38 @@ class _Text(Tagged, str):
     __slots__ = ("_tags",)
 
 
+class _Decimal(Tagged, DecimalText):
+    __slots__ = ("_tags",)
+
+
+class _Time(Tagged, TimeText):
+    __slots__ = ("_tags",)
+
+
 class _List(Tagged, list[Any]):
     __slots__ = ("_tags",)
 
 
 class _Dict(Tagged, dict[Any, Any]):
+    """A key that was a number is found by that number too."""
+
     __slots__ = ("_tags",)
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(str(key) if type(key) in (int, float) else key)
+
+    def __missing__(self, key: object) -> Any:
+        if key not in self:
+            raise KeyError(key)
+        return self[str(key)]
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
 
 
 _WRAPPERS: dict[type, Any] = {int: _Whole, float: _Real, str: _Text, list: _List, dict: _Dict}
-_PLAIN_TYPES = {wrapper: plain for plain, wrapper in _WRAPPERS.items()}
+_PLAIN_TYPES = {wrapper: plain for plain, wrapper in _WRAPPERS.items()} | {_Decimal: str, _Time: str}
+_COMPUTING = {Kind.DATE: _Time, Kind.DATETIME: _Time, Kind.TIMEDELTA: _Time, (Kind.TEXT, "decimal:Decimal"): _Decimal}
 
 
 def json_type(value: object) -> type:
@@ -92,7 +117,8 @@ def can_carry_tags(value: object) -> bool:
 
 def with_tags(value: Any, tags: tuple[Tag, ...]) -> Any:
     """A shallow copy that has these tags and no others."""
-    made = _WRAPPERS[json_type(value)](value)
+    special: Any = tags and (_COMPUTING.get(tags[0][0]) or _COMPUTING.get(tags[0][:2]))
+    made = (special or _WRAPPERS[json_type(value)])(value)
     made._tags = tags
     return made
 

@@ -86,6 +86,9 @@ class Attempt:
     def has_used_variables(self) -> bool:
         return self._variables is not None
 
+    def pin_variables(self) -> Future[None] | None:
+        return self._variables.pin(self.claim.step_id) if self._variables else None
+
     def forget_variables(self) -> None:
         """They are read afresh when next asked for."""
         self._variables = None
@@ -203,4 +206,5 @@ class Attempt:
     def start_round(self, number: int, graph: Graph, inputs: list[Any]) -> None:
         what, is_refused = f'An item of step "{self.claim.spec.name}"', len(inputs) > MAX_ITEMS
         texts = [""] * len(inputs) if is_refused else [self.secrets.pack(each, what) for each in inputs]
+        self.pin_variables()
         self.granted(self.write(lambda change: looping.start(change, self.claim, number, graph, texts)).result())

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from surefoot.engine import progress, variables, waits
+from surefoot.engine import progress, waits
 from surefoot.model import ids, tags, values
 from surefoot.model.conversion import convert
 from surefoot.model.database import Database
@@ -34,8 +34,7 @@ class Context:
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._claim, self._calls = attempt, attempt.claim, Calls(attempt)
-        self._threads, self._names = attempt.services.threads, RecordNames()
-        self._pinned: set[str] = set()
+        self._threads, self._names = attempt.services.threads, RecordNames(lambda: attempt.variables.written)
         # Not cached_property: in Python 3.11 that holds one lock for all instances, here across a read.
         self._input: dict[str, Any] | None = None
         self._results: dict[str, Any] | None = None
@@ -131,12 +130,12 @@ class Context:
         key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
         stored = self._attempt.recorded(key)
         if stored is None:
-            value = fn()
+            with self._names.calling(name, site, fn):
+                value = fn()
             if inspect.iscoroutine(value):
                 value.close()
                 raise PermanentError(f"ctx.once({name!r}) was given an async function. Use: await ctx.aonce(...)")
             stored = self._record(key, value, hint).result()
-            self._names.remember(name, site, fn)
         return self._revive(key, stored, hint)
 
     async def aonce(self, name: str, fn: Callable[[], Awaitable[T] | T], *, returns: Any = None) -> Any:
@@ -146,9 +145,9 @@ class Context:
         async with self._calls.flying():
             stored = await self._threads.call(lambda: self._attempt.recorded(key))
             if stored is None:
-                value = await given if inspect.isawaitable(given := fn()) else given
+                with self._names.calling(name, site, fn):
+                    value = await given if inspect.isawaitable(given := fn()) else given
                 stored = await asyncio.wrap_future(self._record(key, value, hint))
-                self._names.remember(name, site, fn)
         return self._revive(key, stored, hint)
 
     async def acall(self, kind: str, request: object, fn: Callable[[Bill], Any], *, worst: Usage | None = None) -> Any:
@@ -170,12 +169,10 @@ class Context:
 
     def _transact(self, name: str, site: Site, fn: Callable[[Database], T], returns: Any) -> Any:
         key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
-        if pinning := self._pin_variables():
+        if pinning := self._attempt.pin_variables():
             pinning.result()  # first, since this record does not line up behind it in the committer
-        try:
+        with self._names.calling(name, site, fn):
             stored = transact(self._attempt, key, fn, lambda value: self._pack(key, value, hint))
-        finally:
-            self._names.remember(name, site, fn)
         return self._revive(key, stored, hint)
 
     def read(self, fn: Callable[[Database], T]) -> T:
@@ -231,7 +228,8 @@ class Context:
 
     def _receive(self, signal: str, timeout: Duration | None) -> Future[Any]:
         self._attempt.require_free("A signal")
-        self._require(name_fault("a signal's name", signal))
+        what = "a signal's name"
+        self._require(name_fault(what, signal) or self._attempt.secrets.name_fault(what, signal))
         number = self._attempt.next_number(f"signal {signal}")
         seconds = None if timeout is None else self._seconds("a timeout", timeout)
         if (replay := self._attempt.replay) and (answer := replay.signal(signal, number, seconds)):
@@ -271,16 +269,8 @@ class Context:
         if values.has_losses(text):
             convert(values.unpack(text), hint, self._describe(key))  # or every later attempt would be refused it
         if value is not None:
-            self._pin_variables()
+            self._attempt.pin_variables()
         return attempt.secrets.noting_reads(attempt.secrets.mask(text))
-
-    def _pin_variables(self) -> Future[None] | None:
-        attempt = self._attempt
-        seen = attempt.variables.seen.copy() if attempt.has_used_variables else {}
-        if not (unpinned := {name: stored for name, stored in seen.items() if name not in self._pinned}):
-            return None
-        self._pinned.update(unpinned)
-        return attempt.write(lambda change: variables.pin(change, self._claim, unpinned))
 
     def _record(self, key: str, value: object, hint: Any) -> Future[str]:
         text = self._pack(key, value, hint)

@@ -117,7 +117,11 @@ class Running:
         return Succeeded(output, self._assignments(output), cache_as, cached_variables=own)
 
     def _assignments(self, output: str) -> Assignments | None:
-        attempt, sets = self.attempt, self._code.sets or {}
+        attempt, claim, sets = self.attempt, self._claim, self._code.sets or {}
+        if claim.item is not None and attempt.has_used_variables:
+            # The loop's own `set` may be computed from this item's output.
+            loop = claim.scope_graph.steps[claim.scope_graph.positions[claim.spec.name]]
+            attempt.variables.pin(claim.scope_step_id, set(map(values.encode, values.decode(loop.sets) or ())))
         if not sets and not (attempt.has_used_variables and attempt.variables.written):
             return None
         result = attempt.load(output, "Its output") if sets else None

@@ -48,9 +48,19 @@ def _in_json(text: str) -> str:
     return values.encode(text)[1:-1]
 
 
+def _with_lower_host(secret: str) -> str:
+    """As a URL is once it has been parsed."""
+    return re.sub(r"^(\w+://(?:[^/@]*@)?)([^/?#]*)", lambda found: found[1] + found[2].lower(), secret)
+
+
 def _spellings(secret: str) -> Iterator[str]:
     yield from (secret, secret.strip(), quote(secret, safe=""), quote(secret), quote_plus(secret), repr(secret)[1:-1])
-    yield json.dumps(secret)[1:-1]
+    yield from (json.dumps(secret)[1:-1], _with_lower_host(secret))
+    with contextlib.suppress(ValueError, AttributeError):
+        # A key file is a JSON object, and a template may take it apart.
+        yield from (
+            each for each in json.loads(secret).values() if isinstance(each, str) and len(each) >= _SHORTEST_OTHER
+        )
     with contextlib.suppress(ValueError):
         if password := urlsplit(secret).password:
             yield from (
@@ -162,6 +172,13 @@ class Secrets:
         rest = text[whole:]
         sizes = (size for each in list(self._hidden) for size in range(1, len(each)) if rest.endswith(each[:size]))
         return max(sizes, default=0)
+
+    def name_fault(self, what: str, name: str) -> str | None:
+        """Others must spell this name too, so it cannot be masked. A short secret is in it by chance."""
+        secret = next(
+            (own for each, own in list(self._hidden.items()) if len(each) >= _SHORTEST_OTHER and each in name), None
+        )
+        return secret and f'{what} is stored and shown, and must not hold secret "{secret}".'
 
     def fault(self, error: BaseException) -> Fault:
         return Fault.of(error, self.scrub)

@@ -1,7 +1,8 @@
 """A step's view of its run's variables: what it has read, and what it will write."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
 from surefoot.engine import variables
@@ -22,6 +23,7 @@ class Variables:
         self._attempt = attempt
         self._stored: Mapping[str, str] | None = None
         self._for_code: dict[str, tuple[str, Any]] = {}
+        self._pinned: set[str] = set()
         self.written: dict[str, str] = {}
         self.seen: dict[str, str | None] = {}  # None for a variable that did not exist
 
@@ -45,6 +47,14 @@ class Variables:
         key = values.encode(name)
         return self._attempt.load(self.written.get(key) or self.stored[key], f'Variable "{name}"')
 
+    def pin(self, step_id: str, names: Collection[str] | None = None) -> Future[None] | None:
+        """Store what has been read so far, for the check that a later pass of that step makes when it ends."""
+        wanted = self.seen.keys() - self._pinned if names is None else self.seen.keys() & names
+        if not (unpinned := {name: self.seen[name] for name in wanted}):
+            return None
+        self._pinned.update(unpinned)
+        return self._attempt.write(lambda change: variables.pin(change, self._attempt.claim, step_id, unpinned))
+
     def set(self, name: str, value: object) -> None:
         self.written[self._key(name)] = self._attempt.secrets.pack(value, f'Variable "{name}"')
 
@@ -60,7 +70,8 @@ class Variables:
         return _Watched({name: value for name, (_, value) in self._for_code.items()}, self.note_read)
 
     def _key(self, name: str) -> str:
-        if fault := name_fault("a variable's name", name):
+        what = "a variable's name"
+        if fault := name_fault(what, name) or self._attempt.secrets.name_fault(what, name):
             raise PermanentError(f'Step "{self._attempt.claim.spec.name}": {fault}')
         return values.encode(name)
 
