@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 
-from surefoot import Engine, Flow
+from surefoot import Engine, Flow, RunFailed
+from surefoot.engine.control import pause
+from surefoot.engine.retry import retry
 from tests.flows.written import eventually
 
 
@@ -64,3 +66,18 @@ async def test_run_starts_anew_if_the_interrupted_run_has_been_deleted(db_url, c
         await engine.get(first.id).delete()
         await engine.run(charge, {"amount": 10})
     assert len(set(charged)) == 2
+
+
+async def test_a_retried_run_stays_with_the_program_that_began_it(db_url):
+    calls, flow = [], Flow("charge")
+    flow.add("pay", lambda ctx, amount: calls.append(ctx.run_id) or 1 / (len(calls) - 1), attempts=1)
+    async with Engine(db_url) as engine:
+        with pytest.raises(RunFailed) as failure:
+            await engine.run(flow, {"amount": 10})
+        first = engine.get(failure.value.run_id)
+        await asyncio.to_thread(
+            engine._runtime.apply, lambda change: (retry(change, first.id), pause(change, first.id))
+        )
+        async with asyncio.timeout(30):
+            await engine.run(flow, {"amount": 10})
+    assert len(set(calls)) == 2

@@ -4,7 +4,7 @@ import json
 import logging
 
 from surefoot.engine.change import Change
-from surefoot.engine.control import BY_OPERATOR
+from surefoot.model.records import BY_OPERATOR
 from surefoot.model.times import iso
 from surefoot.worker.observers import current_claim
 

@@ -7,8 +7,7 @@ from surefoot.engine.change import Change
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, did_you_mean
 from surefoot.model.graph import Graph
-from surefoot.model.records import BY_OPERATOR as BY_OPERATOR
-from surefoot.model.records import RunRow
+from surefoot.model.records import BY_OPERATOR, RunRow
 from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.store import steps

@@ -21,7 +21,7 @@ def retry(change: Change, run_id: str) -> None:
 
 def reopen(change: Change, run: RunRow) -> None:
     graph, steps = change.graph(run), change.all_steps(run)
-    run.ending = run.error = run.submitter = run.recalled = None
+    run.ending = run.error = run.recalled = None
     change.move(run, None, RunState.RUNNING, "retried", **change.by())
     # What was computed from an undone step is out of date.
     undone = {step.position for step in steps if step.undone}
