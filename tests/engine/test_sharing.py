@@ -40,6 +40,25 @@ async def test_with_one_slot_flows_take_turns_and_each_keeps_its_own_order(db_ur
     assert order == [(name, n) for n in range(5) for name in names]
 
 
+async def test_two_flows_that_call_one_child_flow_share_the_slots_for_it(db_url):
+    order, batch, chat = [], Flow("batch"), Flow("chat")
+    shared = noting("shared", order, queue="gpu", limit=100)
+    batch.add("all", shared, for_each=range(30), args={"n": "batch"})
+    chat.add("one", shared, args={"n": "chat"})
+    await worked_off(db_url, [(batch, 1, 0), (chat, 1, 0)], slots=1)
+    assert order.index(("shared", "chat")) < 5
+
+
+async def test_a_worker_of_one_queue_offers_a_seat_to_a_child_flows_step(db_url):
+    order, parent = [], Flow("parent")
+    parent.add("all", noting("child", order, queue="gpu", single_flight="one"), for_each=range(5))
+    async with Engine(db_url, queues="default,gpu", sweep_seconds=0.05) as engine:
+        run = await engine.submit(parent)
+        await run.result()
+        child = engine.get((await run.children())[0]["id"])
+        assert (len(order), (await child.describe())["steps"][0]["queue"]) == (5, "gpu")
+
+
 async def test_a_higher_priority_takes_every_slot(db_url):
     order = []
     await worked_off(db_url, [(noting("low", order), 10, 0), (noting("high", order), 20, 1)], slots=4)

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 
 from surefoot.engine.change import Change
 from surefoot.model.errors import InputError, StoreError
+from surefoot.model.lanes import parse_lane
 from surefoot.model.states import WaitKind
 from surefoot.model.work import Claim, Failed, Outcome, Succeeded, Wait
 from surefoot.store import tasks, workers
@@ -124,7 +125,7 @@ class Metrics(Observer, Collector):
         )
         queues: dict[str, list[tuple[int, float]]] = defaultdict(list, {"default": [(0, 0.0)]})
         for lane, count, since in tasks.queues(tx):
-            queues[self._lane(lane.partition("\t")[2])].append((count, max(0.0, tx.now - since)))
+            queues[self._lane(parse_lane(lane).queue)].append((count, max(0.0, tx.now - since)))
         for queue, lanes in queues.items():
             depth.add_metric([queue], sum(count for count, _ in lanes))
             age.add_metric([queue], max(waited for _, waited in lanes))

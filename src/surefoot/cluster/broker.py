@@ -15,6 +15,7 @@ from typing import Any, Protocol
 import aio_pika
 from aio_pika.abc import AbstractChannel, AbstractIncomingMessage, AbstractQueue
 
+from surefoot.model.lanes import parse_lane
 from surefoot.model.records import StepRow
 from surefoot.model.urls import ServiceUrl
 
@@ -71,7 +72,7 @@ class Broker:
         return len(self._offers)
 
     def publish_change(self, ready: Iterable[StepRow], dead_letters: Iterable[StepRow]) -> None:
-        self._ready.extend((step.lane, _body(step)) for step in ready)
+        self._ready.extend((parse_lane(step.lane).for_any_caller, _body(step)) for step in ready)
         self._dead.extend((DEAD_LETTERS, _body(step)) for step in dead_letters)
         self._nudge()
 

@@ -10,6 +10,7 @@ from surefoot.engine.scheduling import tick_of
 from surefoot.model import values
 from surefoot.model.graph import Graph, StepSpec
 from surefoot.model.ids import step_id
+from surefoot.model.lanes import parse_lane
 from surefoot.model.records import StepRow
 from surefoot.model.states import RunState, Stage, StepState
 from surefoot.model.work import Claim
@@ -35,16 +36,15 @@ class Claimant:
     def serves(self, lane: str) -> bool:
         """By flow and queue rather than by `lanes`, since an older version may have used another queue."""
         if lane not in self._serves:
-            flow, queue = lane.split("\t")
+            flow, queue, _ = parse_lane(lane)
             has_flow = any(known.startswith(f"{flow}\t") for known in self.lanes)
             self._serves[lane] = has_flow and (self.queues is None or queue in self.queues)
         return self._serves[lane]
 
     @property
     def reach(self) -> seats.Reach:
-        flows = sorted({lane.partition("\t")[0] for lane in self.lanes})
-        lanes = None if self.queues is None else [f"{flow}\t{queue}" for flow in flows for queue in self.queues]
-        return seats.Reach(flows, lanes, self.only_root)
+        flows = sorted({parse_lane(lane).flow for lane in self.lanes})
+        return seats.Reach(flows, None if self.queues is None else sorted(self.queues), self.only_root)
 
     def described(self) -> str:
         serves = {"flows": self.reach.flows, "queues": self.queues, "lacking": self.lacking, "onlyRoot": self.only_root}

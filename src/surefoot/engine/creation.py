@@ -8,6 +8,7 @@ from surefoot.engine import advance
 from surefoot.engine.change import Change
 from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
+from surefoot.model.lanes import Lane
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import RunState, Stage, StepState, task_status
 
@@ -57,9 +58,13 @@ def create(
         **unset | fields,
     )
     run.replay = run.replay and change.put(id, run.replay)
+    top_flow = change.run(run.root_id).flow if parent else graph.name
+    lanes = (
+        graph.lanes if top_flow == graph.name else [Lane(graph.name, each.queue, top_flow).text for each in graph.steps]
+    )
     rows = [
         StepRow(
-            *(step_id(id, i), id, run.root_id, i, graph.name, spec.name, graph.lanes[i], run.priority + spec.priority),
+            *(step_id(id, i), id, run.root_id, i, graph.name, spec.name, lanes[i], run.priority + spec.priority),
             state=StepState.PENDING,
             updated_at=change.now,
             unknown_edges=len(spec.after),

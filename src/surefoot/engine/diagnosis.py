@@ -9,6 +9,7 @@ from surefoot.engine.admit import left_under
 from surefoot.engine.outputs import load
 from surefoot.engine.waits import signal_name
 from surefoot.model import values
+from surefoot.model.lanes import parse_lane
 from surefoot.model.records import BY_OPERATOR, RunRow, Seat, StepRow
 from surefoot.model.states import OPEN_STEP_STATES, RunState, StepState, WaitKind
 from surefoot.model.times import iso, span
@@ -122,7 +123,7 @@ class Diagnosis:
         return str(reason) if (reason := self._no_worker(run, step)) else None
 
     def _no_worker(self, run: RunRow, step: StepRow) -> Reason | None:
-        queue, start = step.lane.partition("\t")[2], "Start one with: surefoot worker FILE"
+        queue, start = parse_lane(step.lane).queue, "Start one with: surefoot worker FILE"
         able = [each for each in self._alive if step.flow in each["flows"] and each["onlyRoot"] in (None, run.root_id)]
         if not able:
             start += " (for a saved flow, a batch or an application's flow, add --for-server)"

@@ -1,7 +1,8 @@
 """Which ready steps get a worker's free slots.
 
 A higher priority always wins. At equal priority, a slot goes to the flow that has the fewest steps in progress on this
-worker, and of those to the one whose last turn was longest ago. Within a flow, older runs go first.
+worker, and of those to the one whose last turn was longest ago. Within a flow, older runs go first. A child
+run's steps count as those of its top-level flow.
 """
 
 import heapq
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from surefoot.model.lanes import parse_lane
 from surefoot.model.records import StepRow
 
 Rank = tuple[int, str]
@@ -22,7 +24,7 @@ Reader = Callable[[str, int], list[StepRow]]
 class Turns:
     """What a worker remembers between claims."""
 
-    in_progress: Callable[[], Iterable[str]] = tuple  # the flow of each step that it is running
+    in_progress: Callable[[], Iterable[str]] = tuple  # the top-level flow of each step that it is running
     last: dict[str, int] = field(default_factory=dict)
     numbers: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
 
@@ -79,9 +81,9 @@ def _lines(at_hand: list[StepRow], lanes: Mapping[str, Rank]) -> dict[str, list[
     """A heap for each flow. The text in the middle puts a step before an unread lane of the same rank."""
     lines: dict[str, list[tuple[Rank, str, StepRow | _Unread]]] = defaultdict(list)
     for step in at_hand:
-        lines[step.flow].append((_rank(step), "", step))
+        lines[parse_lane(step.lane).top_flow].append((_rank(step), "", step))
     for lane, rank in lanes.items():
-        lines[lane.partition("\t")[0]].append((rank, lane, _Unread(lane, 0)))
+        lines[parse_lane(lane).top_flow].append((rank, lane, _Unread(lane, 0)))
     for line in lines.values():
         heapq.heapify(line)
     return lines

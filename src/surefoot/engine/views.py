@@ -12,6 +12,7 @@ from surefoot.model import values
 from surefoot.model.errors import InputError, NotFound, did_you_mean
 from surefoot.model.graph import COMPUTED, Graph
 from surefoot.model.ids import step_id
+from surefoot.model.lanes import parse_lane
 from surefoot.model.records import AttemptRow, RunRow, StepRow
 from surefoot.model.states import RunState, StepState, WaitKind
 from surefoot.model.times import iso
@@ -137,7 +138,7 @@ def _step(tx: Tx, row: StepRow, payloads: bool) -> Json:
         "signal": signal_name(row.wait_key) if row.wait_kind == WaitKind.SIGNAL else None,
         "held": bool(row.held),
         "undone": bool(row.undone),
-        "queue": row.lane.partition("\t")[2],
+        "queue": parse_lane(row.lane).queue,
         "leaseOwner": row.owner,
         "fencingToken": row.token,
         "startedAt": iso(row.started_at),

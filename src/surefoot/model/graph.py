@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from surefoot.model.lanes import Lane
 from surefoot.model.values import fingerprint, split
 
 # Stands in the stored graph for whatever a Python function gives.
@@ -156,8 +157,8 @@ class Graph:
 
     @cached_property
     def lanes(self) -> list[str]:
-        """Each step's flow and queue, as one value: ready steps line up by it. Names hold no tabs."""
-        return [f"{self.name}\t{step.queue}" for step in self.steps]
+        """Of each step, in a top-level run."""
+        return [Lane(self.name, step.queue, self.name).text for step in self.steps]
 
     @cached_property
     def leaves(self) -> list[int]:

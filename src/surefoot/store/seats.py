@@ -12,7 +12,7 @@ class Reach(NamedTuple):
     """The steps that a worker takes."""
 
     flows: list[str]
-    lanes: list[str] | None  # None for every queue
+    queues: list[str] | None  # None for all
     root_id: str | None
 
 
@@ -83,13 +83,15 @@ def wanted_and_free(tx: Tx) -> list[tuple[str, int]]:
 
 def line(tx: Tx, key: str, reach: Reach, limit: int) -> list[Waiter]:
     """The first in line that one worker could run. Those that it could not must not hold up the rest."""
-    column, among = ("flow", reach.flows) if reach.lanes is None else ("lane", reach.lanes)
+    # In a lane, the queue follows the flow and a tab.
+    queues = [f"{queue}\t" for queue in reach.queues or ()]
+    in_queue = " OR ".join(f"SUBSTR(lane || '\t', LENGTH(flow) + 2, {len(queue)}) = ?" for queue in queues) or "TRUE"
     sql = (
-        f"SELECT id, root_id, priority, wait_seats {_WAITING} AND wait_key = ? AND {column} {{among}}"
+        f"SELECT id, root_id, priority, wait_seats {_WAITING} AND wait_key = ? AND flow {{among}} AND ({in_queue})"
         " AND root_id = COALESCE(?, root_id) AND (SELECT pause FROM sf_runs WHERE id = s.run_id) IS NULL"
         " ORDER BY priority DESC, id LIMIT ?"
     )
-    return [Waiter(*row) for row in tx.all(sql, key, among, reach.root_id, limit)] if among else []
+    return [Waiter(*row) for row in tx.all(sql, key, reach.flows, *queues, reach.root_id, limit)] if reach.flows else []
 
 
 def held_over_children(tx: Tx, limit: int) -> list[str]:

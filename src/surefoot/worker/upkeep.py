@@ -15,6 +15,7 @@ from surefoot.model.records import WorkerRow
 from surefoot.store import steps, workers
 from surefoot.store.base import Tx
 from surefoot.worker.observers import Observer
+from surefoot.worker.threads import contained
 
 T = TypeVar("T")
 
@@ -53,7 +54,7 @@ class Heartbeat:
 
     def _tell(self, result: str, count: int) -> None:
         for observer in self._observers if count else ():
-            observer.renewed(result, count)
+            contained(observer.renewed, result, count)
 
     def _renew(self, tx: Tx) -> int:
         me, until = self._claimant, tx.now + self._claimant.lease_seconds

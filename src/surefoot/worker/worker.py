@@ -14,6 +14,7 @@ from surefoot.cluster.presence import Presence, new_worker_id
 from surefoot.engine.change import Change
 from surefoot.engine.claim import Claimant
 from surefoot.engine.core import Core
+from surefoot.model.lanes import parse_lane
 from surefoot.model.work import Catalog, Claim, Ending, Failed, Guard, HandedBack, Outcome, Wait
 from surefoot.store import large_values, steps
 from surefoot.worker import loop_hooks
@@ -66,7 +67,7 @@ class Worker:
             lambda *step: catalog.find(*step) is not None,
         )
         self._held: dict[tuple[str, int], Holding] = {}
-        self.claimant.turns.in_progress = lambda: (each.claim.graph.name for each in self._unended())
+        self.claimant.turns.in_progress = lambda: (parse_lane(each.claim.row.lane).top_flow for each in self._unended())
         self._slots, self._lingering = Slots(options.slots), Lingering(self.id, core.store, committer)
         self._changed = threading.Condition()
         self.draining, self.signalled = False, threading.Event()
