@@ -57,6 +57,36 @@ async def test_reading_and_writing_back_loses_no_update_in_a_crowd(db_url, caplo
     assert len(calls) <= 3 * 200 and not caplog.records
 
 
+async def test_a_function_that_reads_an_iterator_loses_no_rows_in_a_crowd(db_url):
+    def importing():
+        rows = ({"name": name} for name in "abc")
+        return lambda db: [db.executemany("INSERT INTO names VALUES (:name)", rows), add_one(db)][1]
+
+    flow = each_in_a_step(*(importing() for _ in range(20)))
+    assert await after(db_url, flow, lambda db: db.execute("SELECT COUNT(*) FROM names").fetchone()[0]) == 60
+
+
+@pytest.mark.parametrize("source", [iter, list])
+async def test_a_function_that_has_used_up_its_rows_is_not_repeated_without_them(postgres_url, source):
+    flow, attempts = Flow("importing", schemas=[TABLES]), []
+
+    @flow.step(backoff=0)
+    def save(ctx):
+        attempts.append(ctx.attempt)
+        rows = source("abc")
+
+        def write(db):
+            names = list(rows) if source is iter else [rows.pop() for _ in range(len(rows))]
+            db.executemany("INSERT INTO names VALUES (:name)", [{"name": name} for name in names])
+            if ctx.attempt == 1 and names:
+                db.execute("DO $$ BEGIN RAISE serialization_failure; END $$")
+
+        ctx.transact("write", write)
+
+    count = await after(postgres_url, flow, lambda db: db.execute("SELECT COUNT(*) FROM names").fetchone()[0])
+    assert (count, attempts) == (3, [1, 2])
+
+
 async def test_no_update_is_lost_behind_a_pooler(postgres_url):
     with PgBouncer(postgres_url) as pooler:
         assert await after(pooler.url, each_in_a_step(*[add_one] * 20)) == 20
@@ -204,7 +234,8 @@ async def test_waiting_for_a_lock_uses_no_attempt_and_holds_up_no_other_row(post
             await asyncio.sleep(2.5)
             await engine.write(lambda db: add_one(db, 1))
         await run.result()
-        assert await engine.read(total) == 12 and not caplog.records
+        assert await engine.read(total) == 12
+    assert {record.getMessage().partition(":")[0] for record in caplog.records} == {"store.lock_wait"}
 
 
 async def test_short_waits_for_locks_do_not_add_up_to_the_time_limit(postgres_url):

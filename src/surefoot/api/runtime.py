@@ -30,7 +30,7 @@ from surefoot.model.records import RunRow
 from surefoot.model.usage import Budget
 from surefoot.model.validation import priority_fault
 from surefoot.store import runs
-from surefoot.store.app_database import TransactionTooLong, lend
+from surefoot.store.app_database import Repeatable, TransactionTooLong, lend
 from surefoot.store.base import Tx
 from surefoot.store.connect import open_store
 from surefoot.store.migrations import migrate
@@ -143,7 +143,7 @@ class Runtime:
                 self._started.add(schema.name)
 
     def write(self, fn: Callable[[Database], T]) -> T:
-        lease, overruns = self.settings.lease_seconds, 0
+        lease, overruns, repeatable = self.settings.lease_seconds, 0, Repeatable(fn)
 
         def timed(tx: Tx) -> T:
             nonlocal overruns
@@ -155,11 +155,12 @@ class Runtime:
                 )
             began = time.monotonic()
             try:
-                return lend(tx, fn)
+                return lend(tx, repeatable)
             finally:
                 overruns += time.monotonic() - began > max(lease, _LEAST_IDLE_SECONDS)
 
-        return self.core.store.write(timed, lent=True)
+        with repeatable.writing():
+            return self.core.store.write(timed, lent=True)
 
     def _refuse_twin(self, definition: Definition) -> None:
         version, me = definition.graph.version, self.worker.id if self.worker else ""

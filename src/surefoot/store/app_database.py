@@ -7,13 +7,17 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
+from surefoot.model import bound_values
 from surefoot.model.database import Database, Rows
 from surefoot.model.errors import PermanentError, SurefootError
 from surefoot.store.base import Passing, Tx
 
 T = TypeVar("T")
+
+# Set around a transaction that cannot be repeated, so that it takes its turn alone from the start.
+must_not_lose = contextvars.ContextVar("surefoot_must_not_lose", default=False)
 
 _FIRST_WORDS = re.compile(r"(?:[\s;\ufeff]|--[^\n]*+|/\*(?:(?!/\*).)*?\*/)*+(\(|\w+)", re.DOTALL)
 _TO_SAVEPOINT = re.compile(r"rollback\s+(?:(?:work|transaction)\s+)?to\s", re.IGNORECASE)
@@ -24,6 +28,38 @@ _ENDS_OR_ESCAPES_TRANSACTION = frozenset(
 
 class TransactionTooLong(SurefootError):
     code = "transaction_too_long"
+
+
+class CannotRepeat(SurefootError):
+    code = "cannot_repeat"
+
+
+class Repeatable(Generic[T]):
+    """An application's function, which is not called again if its first call may have used up what it reads."""
+
+    def __init__(self, fn: Callable[[Database], T]) -> None:
+        self._fn, self._bound, self._was_called = fn, bound_values.snapshot(fn), False
+        self.has_one_try = bound_values.has_iterator(self._bound)
+
+    def __call__(self, db: Database) -> T:
+        if self._was_called and (
+            self.has_one_try or bound_values.growth(self._bound, bound_values.snapshot(self._fn)) < 0
+        ):
+            raise CannotRepeat(
+                "The transaction was rolled back, and cannot be repeated: its function has used up an iterator or a "
+                "queue that was made outside it. Read that into a list first, and leave the list as it is."
+            )
+        self._was_called = True
+        return self._fn(db)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Around the store's `write`."""
+        token = must_not_lose.set(self.has_one_try)
+        try:
+            yield
+        finally:
+            must_not_lose.reset(token)
 
 
 class AppDatabase:

@@ -10,8 +10,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Generic
 
-from surefoot.store.app_database import TransactionTooLong
-from surefoot.store.base import Contended, Store, T, Tx
+from surefoot.store.app_database import TransactionTooLong, must_not_lose
+from surefoot.store.base import Contended, Store, T, Tx, log
 from surefoot.store.postgres_timeouts import Timeouts, idle_for, lock_for
 from surefoot.store.postgres_tx import LockBusy, LostRace, PostgresTx
 
@@ -21,6 +21,8 @@ _TOGETHER, _ALONE = (f"LOCK TABLE sf_deployment IN {mode} MODE" for mode in ("RO
 # As a share of the lease. It outlasts any `transact`, so that one who waits to be alone keeps its place.
 _TURN_WAIT = 0.6
 _LOSSES_BEFORE_LOCKING_TABLES = 3
+# Once a lock has proved to be held for long. Waiting keeps one of few connections from other transactions.
+_LATER_LOCK_WAIT_SECONDS = 0.1
 _NAMES = re.compile(r'"((?:[^"]|"")+)"|(\w+)')
 _TABLES_NAMED = """
 SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -34,7 +36,8 @@ class Turn(Generic[T]):
 
     def __init__(self, store: Store, line: threading.Lock, timeouts: Timeouts, work: Callable[[Tx], T]) -> None:
         self._store, self._line, self._timeouts, self._work = store, line, timeouts, work
-        self._losses = 0
+        self._losses = int(must_not_lose.get())
+        self._has_met_a_lock = False
         self._lost_on: set[str] = set()
         self._waits_for_locks = True
 
@@ -50,7 +53,10 @@ class Turn(Generic[T]):
             raise
         except LockBusy:
             # The lock may be held for long, and the others need not stand behind us meanwhile.
-            self._losses, self._waits_for_locks = 0, True
+            self._losses, self._waits_for_locks = int(must_not_lose.get()), True
+            if not self._has_met_a_lock:
+                log.warning("store.lock_wait: a transaction is waiting for a lock that another session holds")
+            self._has_met_a_lock = True
             raise
 
     def _tables_to_lock(self) -> list[str]:
@@ -89,6 +95,7 @@ class Turn(Generic[T]):
             tx.configure([lock_for(wait), idle_for(idle - wait)], _ALONE if self._losses else _TOGETHER)
         except LockBusy:
             raise Contended("it is another's turn") from None
-        tx.lock_wait = self._timeouts.lock if self._waits_for_locks else 0
+        longest = _LATER_LOCK_WAIT_SECONDS if self._has_met_a_lock else self._timeouts.lock
+        tx.lock_wait = longest if self._waits_for_locks else 0
         locks = [f"LOCK TABLE {name} IN EXCLUSIVE MODE" for name in tables]
         tx.configure([lock_for(tx.lock_wait), idle_for(idle)], *locks)

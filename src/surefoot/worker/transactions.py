@@ -12,7 +12,7 @@ from surefoot.model.database import Database
 from surefoot.model.errors import Stopped
 from surefoot.model.records import StepRow
 from surefoot.store import steps, transact_records
-from surefoot.store.app_database import lend_briefly
+from surefoot.store.app_database import Repeatable, lend_briefly
 from surefoot.store.base import Contended, Tx
 from surefoot.worker.attempt import Attempt, in_transaction
 from surefoot.worker.threads import start_thread
@@ -22,8 +22,8 @@ T = TypeVar("T")
 
 def transact(attempt: Attempt, key: str, fn: Callable[[Database], T], encode: Callable[[T], str]) -> str:
     """The record under `key`: an earlier one, or the encoded value of `fn(db)`."""
-    transaction = _Transaction(attempt, key, fn, encode)
-    with _counted_as_progress(attempt):
+    transaction = _Transaction(attempt, key, repeatable := Repeatable(fn), encode)
+    with _counted_as_progress(attempt), repeatable.writing():
         stored, lacks_event = attempt.read(transaction.earlier)
         if stored is None:
             (stored, lacks_event), _ = attempt.services.core.apply(transaction.run, lent=True)
@@ -56,9 +56,9 @@ class _Transaction(Generic[T]):
     follows in another commit. After a crash between the two, the next attempt writes it.
     """
 
-    def __init__(self, attempt: Attempt, key: str, fn: Callable[[Database], T], encode: Callable[[T], str]) -> None:
+    def __init__(self, attempt: Attempt, key: str, fn: Repeatable[T], encode: Callable[[T], str]) -> None:
         self._attempt, self._claim, self._key, self._fn, self._encode = attempt, attempt.claim, key, fn, encode
-        self._is_repeat = self._step_changed = False
+        self._is_repeat, self._locks_step_first = False, fn.has_one_try
 
     def earlier(self, tx: Tx) -> tuple[str | None, bool]:
         """The record if there is one, and whether its event is still to be written."""
@@ -88,8 +88,8 @@ class _Transaction(Generic[T]):
             change.log(change.run(step.run_id), step, "step.recorded", data)
 
     def _call_fenced(self, tx: Tx) -> tuple[StepRow, str]:
-        if self._step_changed:
-            self._step_changed = False
+        if self._locks_step_first:
+            self._locks_step_first = self._fn.has_one_try
             step = self._fence(tx)
             # Heartbeats pass over a locked row.
             steps.renew(tx, step.owner or "", [step.id], tx.now + self._claim.lease_seconds)
@@ -100,7 +100,7 @@ class _Transaction(Generic[T]):
             return self._fence(tx), text
         except Contended:
             # A heartbeat or a new stage has changed it, and might again. So the next try locks it first.
-            self._step_changed = True
+            self._locks_step_first = True
             raise Contended("the step changed meanwhile") from None
 
     def _fence(self, tx: Tx) -> StepRow:
