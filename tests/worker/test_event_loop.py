@@ -181,3 +181,28 @@ async def test_steps_on_an_applications_loop_that_has_died_are_handed_back(db_ur
     if not is_closed:
         await asyncio.to_thread(loops[0].run_until_complete, asyncio.sleep(0.01))
         loops[0].close()
+
+
+@pytest.mark.parametrize("place", ["await parse()", "await asyncio.gather(parse())"])
+def test_the_applications_signal_handler_still_exits_and_fails_no_step(cli, place):
+    cli.flow(f"""
+    import sys
+    from surefoot import Engine
+
+    async def parse():
+        signal.raise_signal(signal.SIGTERM)
+
+    @flow.step(attempts=1)
+    async def work():
+        {place}
+
+    async def main():
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
+        async with Engine(grace_seconds=0) as engine:
+            await engine.run(flow)
+
+    if __name__ == "__main__":
+        asyncio.run(main())
+    """)
+    assert cli.python("flow.py").returncode == 7
+    assert [(run["endedAt"], run["errorCount"]) for run in cli.json("runs")] == [(None, 0)]

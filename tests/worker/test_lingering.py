@@ -158,3 +158,17 @@ def test_the_key_is_freed_when_the_worker_that_kept_it_is_lost(cli, fate):
     worker.kill() if fate == "killed" else cli.freeze(worker)
     cli.worker()
     assert cli.ended(run["id"])["output"] == {"slow": True}
+
+
+async def test_a_background_task_that_a_step_started_does_not_keep_its_key(engine, account):
+    flow, tasks = Flow("pushing"), []
+
+    @flow.step(single_flight="account", backoff=0)
+    async def push(ctx):
+        if ctx.attempt == 1:
+            tasks.append(asyncio.create_task(account.in_a_thread()))
+            await eventually(lambda: account.inside)
+            raise ConnectionError
+        return len(account.inside)
+
+    assert await engine.run(flow) == {"push": 1}

@@ -18,7 +18,7 @@ class Holding:
         self._tasks: list[asyncio.Task[Any]] = []
         self.outcome: Outcome | None = None
         self._ended = threading.Lock()
-        self._executing: list[None] = []  # one entry for each thread or task that is inside the step's code
+        self._executing: list[Callable[[], bool]] = []  # for each thread or task in the step's code, whether it counts
         self.on_idle: Callable[[Holding], None] | None = None
 
     @property
@@ -32,16 +32,16 @@ class Holding:
     @property
     def is_executing(self) -> bool:
         """It may be, long after it has ended: a thread cannot be interrupted, and a task can refuse to be."""
-        return bool(self._executing)
+        return any(counts() for counts in list(self._executing))
 
     @contextlib.contextmanager
-    def executing(self) -> Iterator[None]:
-        self._executing.append(None)
+    def executing(self, counts: Callable[[], bool] = lambda: True) -> Iterator[None]:
+        self._executing.append(counts)
         try:
             yield
         finally:
-            self._executing.pop()
-            if self.on_idle is not None and not self._executing:
+            self._executing.remove(counts)
+            if self.on_idle is not None and not self.is_executing:
                 self.on_idle(self)
 
     def interrupt(self) -> None:

@@ -9,7 +9,9 @@ and pass the application's on as they are.
 import asyncio
 import contextvars
 import functools
+import signal
 import threading
+import traceback
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -85,17 +87,34 @@ def _call_back(step: Owner, callback: Callable[..., object], *args: object) -> N
     except (Exception, asyncio.CancelledError):
         raise  # the loop reports these, and goes on
     except BaseException as error:
+        if is_from_a_signal(error):
+            raise
         step.fail(error)
 
 
 def _run_in_executor(run: Callable[..., Any], executor: Executor | None, func: Callable[..., Any], *args: Any) -> Any:
-    """Canceling a step does not stop its `asyncio.to_thread`, so that thread counts as the step's code."""
+    """Canceling a step does not stop its `asyncio.to_thread`, so that thread counts as the step's code.
+
+    One that is still awaited does not: it serves a task that was meant to outlive the step.
+    """
     step = owner.get()
     if step is None or not (executor is None or isinstance(executor, ThreadPoolExecutor)):
         return run(executor, func, *args)
 
+    futures: list[asyncio.Future[Any]] = []
+
     def counted() -> Any:
-        with step.holding.executing():
+        with step.holding.executing(lambda: any(each.cancelled() for each in futures)):
             return func(*args)
 
-    return run(executor, counted)
+    futures.append(run(executor, counted))
+    return futures[0]
+
+
+def is_from_a_signal(error: BaseException) -> bool:
+    """A signal's handler runs inside whatever code the main thread is in. An exit from there is the application's."""
+    if isinstance(error, Exception) or threading.current_thread() is not threading.main_thread():
+        return False
+    handlers = [signal.getsignal(number) for number in signal.valid_signals()]
+    codes = {getattr(getattr(each, "func", each), "__code__", None) for each in handlers}
+    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))

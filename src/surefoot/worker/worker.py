@@ -217,6 +217,9 @@ class Worker:
             with holding.executing(), self._observed(holding.claim):
                 outcome = await running.awaited(work)
         except BaseException as error:
+            if loop_hooks.is_from_a_signal(error):
+                self._end(running, HandedBack())
+                raise
             outcome = self._failure(running, error)
         self._end(running, outcome)
 
