@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import pydantic
 import pytest
 
-from surefoot import Flow, InputError, RunFailed
+from surefoot import Conflict, Flow, InputError, RunFailed
 from surefoot.flows.expressions import TemplateFailed, render
 from surefoot.model import values
 from surefoot.testing import run_step
@@ -95,6 +95,16 @@ async def test_a_cached_output_keeps_its_type_and_arguments_of_two_types_share_n
 
     for kind in (Accepted, Refused, Refused):
         assert await engine.run(flow, {"decision": kind(reason="x")}) == {"name": kind.__name__}
+
+
+async def test_a_key_does_not_take_an_input_of_one_class_for_that_of_another(engine):
+    flow = Flow("deciding")
+    flow.add("take", lambda decision: None)
+    first = await engine.submit(flow, {"decision": Accepted(reason="x")}, key="k")
+    for same in (Accepted(reason="x"), {"reason": "x"}):
+        assert (await engine.submit(flow, {"decision": same}, key="k")).id == first.id
+    with pytest.raises(Conflict, match="other input"):
+        await engine.submit(flow, {"decision": Refused(reason="x")}, key="k")
 
 
 class Order(pydantic.BaseModel):

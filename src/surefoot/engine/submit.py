@@ -84,7 +84,7 @@ class Submissions:
     def submit(self, submission: Submission) -> Submitted | Conflict:
         self._change.actor = submission.actor
         if existing := self._keyed.get(submission.key):
-            if existing.fingerprint == submission.fingerprint:
+            if existing.fingerprint == submission.fingerprint and self._has_its_classes(existing, submission):
                 return Submitted(existing.id, How.EXISTING)
             other = "other input" if existing.flow == submission.graph.name else f'flow "{existing.flow}"'
             return Conflict(f"Key {submission.key} already belongs to run {existing.id}, with {other}. Use a new key.")
@@ -99,6 +99,13 @@ class Submissions:
         others = self._orphans.get(submission.fingerprint, [])
         return Submitted(run.id, How.CREATED, next((each.id for each in others if each.version != run.version), None))
 
+    def _has_its_classes(self, run: RunRow, submission: Submission) -> bool:
+        """The fingerprint is of the JSON, which a Refused and an Accepted may share. Plain JSON stands for either."""
+        if not (given := values.class_names(submission.input)):
+            return True
+        stored = values.class_names(self._change.load(run.root_id, run.input) or "")
+        return stored <= given or given <= stored
+
     def _pick_up(self, submission: Submission) -> RunRow | None:
         left = self._orphans.get(submission.fingerprint, [])
         # A run that `submit` or a fork made is someone else's order, however alike its input.
@@ -106,7 +113,7 @@ class Submissions:
         for seen in itertools.chain(filter(None, [submission.remembered]), fitting):
             self._change.lock([seen.id])
             # Another process may have deleted it, or picked it up, between the look and the lock.
-            if (run := self._change.find_run(seen.id)) is None:
+            if (run := self._change.find_run(seen.id)) is None or not self._has_its_classes(run, submission):
                 continue
             if run.submitter == seen.submitter and (run.state not in FINAL_RUN_STATES or seen is submission.remembered):
                 run.submitter = submission.submitter

@@ -9,6 +9,7 @@ import json
 from typing import Any
 
 from surefoot.model import tagging, tags
+from surefoot.model.classes import short_name
 from surefoot.model.errors import UnstorableValue
 from surefoot.model.limits import MAX_VALUE_BYTES
 
@@ -65,6 +66,12 @@ def join(text: str, more: dict[str, Any]) -> str:
 def has_losses(text: str) -> bool:
     """Whether some part of it cannot be made again as the type that it had."""
     return any(tag[0] == tags.Kind.LOST for row in split(text)[1].get(_TYPES, ()) for tag in row[0])
+
+
+def class_names(text: str) -> set[str]:
+    """Of the models and dataclasses in it, without their modules."""
+    found = (tag for row in split(text)[1].get(_TYPES, ()) for tag in row[0])
+    return {short_name(tag[1]) for tag in found if tag[0] == tags.Kind.INSTANCE}
 
 
 def fingerprint(plain: object) -> str:
