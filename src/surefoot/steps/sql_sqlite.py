@@ -20,9 +20,17 @@ from surefoot.steps.sql_sqlite_process import receive, send
 _SPARES = 2
 
 
+def _owner() -> tuple[int, Path | None]:
+    """A forked child must not share a process, and ATTACH takes paths that are relative to the current folder."""
+    try:
+        return os.getpid(), Path.cwd()
+    except FileNotFoundError:  # a deploy may delete the folder, and absolute paths still work
+        return os.getpid(), None
+
+
 class _Process:
     def __init__(self) -> None:
-        self.owner = os.getpid(), Path.cwd()  # a forked child must not share it, and ATTACH takes relative paths
+        self.owner = _owner()
         self.socket, theirs = socket.socketpair()
         self.socket.settimeout(None)
         theirs.setblocking(True)
@@ -50,7 +58,7 @@ _spares: list[_Process] = []
 
 def _take_process() -> _Process:
     with contextlib.suppress(IndexError):
-        while (spare := _spares.pop()).owner != (os.getpid(), Path.cwd()) or spare.child.poll() is not None:
+        while (spare := _spares.pop()).owner != _owner() or spare.child.poll() is not None:
             spare.end()
         return spare
     return _Process()
