@@ -8,8 +8,9 @@ import httpx
 import psycopg
 import pytest
 
-from surefoot import Engine
+from surefoot import Engine, Flow, SurefootError
 from surefoot.server import create_app
+from surefoot.store.migrations import engine_tables
 
 
 def outside(url, *statements):
@@ -55,6 +56,30 @@ def test_a_name_that_the_engine_needs_is_refused_by_name(cli, name):
     assert error["code"] == "store" and f'"{name}"' in error["message"] and "Rename" in error["message"]
     assert f'"{name}"' in findings(cli.json("doctor", status=1), "failed")
     assert is_untouched(cli.db_url, name)
+
+
+def test_a_dropped_table_is_named_by_doctor_and_by_run(cli):
+    cli.json("run", "one.yaml")
+    outside(cli.db_url, "DROP TABLE sf_events")
+    assert '"sf_events"' in findings(cli.json("doctor", status=1), "failed")
+    assert '"sf_events"' in cli.json("run", "one.yaml", status=2)["error"]["message"]
+
+
+async def test_a_table_that_is_dropped_under_an_open_engine_is_named(engine, db_url):
+    flow = Flow("one")
+    flow.add("a", lambda: 1)
+    await engine.run(flow)
+    outside(db_url, "DROP TABLE sf_events")
+    with pytest.raises(SurefootError, match=r'lacks .* "sf_events"'):
+        await engine.run(flow)
+
+
+def test_every_table_of_the_engine_is_looked_for(cli):
+    cli.json("run", "one.yaml")
+    dialect = cli.db_url.partition(":")[0]
+    sqlite, postgres = "SELECT name FROM sqlite_master WHERE type = 'table'", "SELECT tablename FROM pg_tables"
+    made = {name for (name,) in outside(cli.db_url, sqlite if dialect == "sqlite" else postgres)}
+    assert {name for name in made if name.startswith("sf_")} == {"sf_schemas", *engine_tables(dialect)}
 
 
 async def test_a_name_that_an_application_needs_stops_only_that_application(cli):

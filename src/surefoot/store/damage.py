@@ -10,6 +10,14 @@ class Damaged(StoreError):
     """The stored pages are not what was written."""
 
 
+def missing_tables(*names: str) -> StoreError:
+    listed = ", ".join(f'"{name}"' for name in names)
+    return StoreError(
+        f"The database lacks Surefoot's {'table' if len(names) == 1 else 'tables'} {listed}, which may have been "
+        "dropped or left out of a restore. Restore a whole backup, or point SUREFOOT_DB at a new database."
+    )
+
+
 class StopsAtDamage(Store):
     """More writes could spread the damage. They would also count it as the failure of each step that met it."""
 

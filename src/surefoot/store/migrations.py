@@ -8,7 +8,7 @@ from surefoot.model.database import Schema
 from surefoot.model.errors import StoreError
 from surefoot.store.app_database import lend
 from surefoot.store.base import Passing, Store, Tx
-from surefoot.store.damage import Damaged
+from surefoot.store.damage import Damaged, missing_tables
 from surefoot.store.schema import ENGINE_SCHEMA
 
 _SQLITE_TAKEN = re.compile(r"(?:table|view|index) (\S+) already exists|there is already an? \w+ named (\S+)")
@@ -18,6 +18,16 @@ _COLUMNS = {
     "sqlite": "SELECT name FROM pragma_table_info('sf_schemas')",
     "postgresql": "SELECT attname FROM pg_attribute WHERE attrelid = 'sf_schemas'::regclass AND attnum > 0",
 }
+_TABLES = {
+    "sqlite": "SELECT name FROM sqlite_master WHERE type = 'table'",
+    "postgresql": "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()",
+}
+# What the engine's migrations have made, once all of them are applied.
+_ENGINE_TABLES = (
+    "sf_attempts sf_audit sf_cache sf_cases sf_declarations sf_deployment sf_events sf_flows sf_items sf_loops "
+    "sf_records sf_reservations sf_runs sf_schedules sf_seats sf_signals sf_sources sf_spend sf_steps sf_tallies "
+    "sf_tokens sf_undos sf_values sf_variables sf_workers"
+)
 
 
 class NameTaken(StoreError):
@@ -66,7 +76,17 @@ def _versions(tx: Tx) -> dict[str, int]:
 
 
 def applied(tx: Tx, schema: Schema) -> int:
-    return _checked(_versions(tx).get(schema.name, 0), schema)
+    """How many of its migrations the database has. Raises StoreError if one of the engine's tables has gone since."""
+    version = _checked(_versions(tx).get(schema.name, 0), schema)
+    if schema is ENGINE_SCHEMA and version == len(schema.migrations):
+        found = {name for (name,) in tx.all(_TABLES[tx.dialect])}
+        if missing := sorted(engine_tables(tx.dialect) - found):
+            raise missing_tables(*missing)
+    return version
+
+
+def engine_tables(dialect: str) -> set[str]:
+    return {*_ENGINE_TABLES.split(), *(["sf_receipts"] if dialect == "postgresql" else [])}
 
 
 def _checked(version: int, schema: Schema) -> int:

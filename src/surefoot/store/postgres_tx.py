@@ -16,7 +16,7 @@ from psycopg import pq
 from surefoot.model.database import Rows
 from surefoot.model.errors import PermanentError, StoreError
 from surefoot.store.base import Contended, Passing, Table
-from surefoot.store.damage import Damaged
+from surefoot.store.damage import Damaged, missing_tables
 from surefoot.store.postgres_link import Link
 
 # Lost connections, exhausted resources, shutdowns, lost races, and our own idle-in-transaction timeout.
@@ -29,6 +29,7 @@ _RACES = ("40001", "40P01")
 _DUPLICATES = ("23505", "23P01", "42P07", "42710")
 _LIMIT_OF_ONE_STATEMENT = "53400"
 _CORRUPTED = ("XX001", "XX002")
+_UNDEFINED = ("42P01", "42704")
 _READ_ONLY = "25006"
 _NOT_SUPPORTED = "0A000"
 _DIVISION_BY_ZERO = "22012"
@@ -158,6 +159,9 @@ class PostgresTx:
             )
         if ours and isinstance(error, psycopg.errors.InsufficientPrivilege):
             return StoreError(f"The database refuses: {error}. Run surefoot doctor for the remedy.")
+        # The server's words depend on its language, but they hold the name. A table is also its rows' type.
+        if ours and state in _UNDEFINED and (name := re.search(r"\bsf_\w+", error.diag.message_primary or "")):
+            return missing_tables(name[0])
         if ours and error.sqlstate == _DIVISION_BY_ZERO:
             return StoreError("Not every row of a batch was written, so the transaction was rolled back.")
         return error

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from surefoot.model.errors import StoreError
 from surefoot.store.base import Passing
-from surefoot.store.damage import Damaged
+from surefoot.store.damage import Damaged, missing_tables
 
 # More than an ordinary commit writes.
 _PROBE_BYTES = 256 * 2**10
@@ -39,6 +39,8 @@ def judged(error: sqlite3.Error, path: Path) -> Exception:
         )
     if code == sqlite3.SQLITE_NOTADB:
         return Damaged(f"{path} is not a database, or its start is damaged. Check SUREFOOT_DB, or restore a backup.")
+    if str(error).startswith("no such table: sf_"):
+        return missing_tables(str(error).rpartition(" ")[2])
     # A full-text index that disagrees with its table is the application's affair.
     if code & 255 == sqlite3.SQLITE_CORRUPT and code != sqlite3.SQLITE_CORRUPT_VTAB:
         return damaged(path, "a page is corrupt, or the file has been cut short")
