@@ -13,8 +13,8 @@ from surefoot.flows.source_hash import source_hash
 
 IMPORTS = """\
 import collections, contextlib, dataclasses, datetime, decimal, enum, functools, importlib, itertools, json, logging
-import pathlib, re, string, sys, threading, types, typing
-import httpx, jinja2, numpy, pydantic
+import contextvars, pathlib, re, string, sys, threading, types, typing
+import httpx, jinja2, numpy, pandas, pydantic
 """
 PROMPTS = "SYSTEM = 'OLD'\nOTHER = 'UNRELATED'\ndef build(): return SYSTEM\n"
 
@@ -33,6 +33,15 @@ REACHED = {
     "text's method": "render = 'OLD {}'.format\ndef step(): return render(1)",
     "path": "P = pathlib.Path(__file__).parent / 'OLD'\ndef step(): return P, __name__",
     "array": "P = numpy.array(['OLD'] * 2000)\ndef step(): return P",
+    "table": "P = pandas.DataFrame({'a': [1.5], 'b': ['OLD']})\ndef step(): return P",
+    "array in a table": "P = pandas.Series([numpy.array(['a'] * 999 + ['OLD'] + ['a'] * 999)])\ndef step(): return P",
+    "context variable": "P = contextvars.ContextVar('p', default='OLD')\ndef step(): P.set(P.get() + '!')",
+    "metrics": "import prometheus_client as p\nN, P = p.Histogram('n', '', registry=None), 'OLD'\n"
+    "def step(): N.observe(1); return P",
+    "tracer": "from opentelemetry.sdk.trace import TracerProvider\nT, P = TracerProvider().get_tracer('t'), 'OLD'\n"
+    "def step(): return T, P",
+    "connection pool": "import redis\nR = redis.Redis(client_name='OLD')\ndef step(): return R",
+    "progress bar": "import io, tqdm\nB = tqdm.tqdm(['OLD'], file=io.StringIO())\ndef step(): B.update(1)",
     "namespace": "P = types.SimpleNamespace(a='OLD')\ndef step(): return P.a",
     "named tuple": "class C(typing.NamedTuple):\n a: str = 'OLD'\ndef step(): return C()",
     "dataclass": "class T: pass\n@dataclasses.dataclass(frozen=True, slots=True)\nclass C:\n a: str\n b: T = T()\n"
@@ -55,6 +64,7 @@ REACHED = {
     "property": "P = 'OLD'\nclass A:\n @functools.cached_property\n def p(self): return P\n"
     "a = A()\ndef step(): return a.p",
     "memoized helper": "@functools.lru_cache\ndef h(): return 'OLD'\ndef step(): return h()",
+    "memo of no file": "@functools.cache\ndef h(q): return 'OLD'\nh('UNRELATED')\ndef step(): return h(1)",
     "library's decorator": "@contextlib.contextmanager\ndef h(): yield 'OLD'\ndef step(): return h()",
     "own decorator": "def d(f): return lambda: f() + 'OLD'\n@d\ndef step(): return ''",
     "dispatch": "@functools.singledispatch\ndef h(x): pass\n@h.register\ndef _(x: int): return 'OLD'\n"
@@ -157,7 +167,7 @@ def test_an_edit_changes_the_key_only_if_the_step_reaches_it(load, case):
 def test_counting_and_logging_do_not_change_the_key(load, case):
     program, keys = load(STATE[case]), set()
     for _ in range(3):
-        keys.add(source_hash(program.step))
+        keys.add(source_hash(program.step).digest)
         program.step()
     assert len(keys) == 1
 
@@ -202,6 +212,24 @@ def test_a_change_from_outside_in_the_running_process_changes_the_key(load, chan
     assert source_hash(program.step) != first
 
 
+def test_a_large_table_is_read_once_in_a_process(load, monkeypatch):
+    program, reads = load("P = pandas.DataFrame({'a': range(30_000)})\ndef step(): return P"), []
+    first = source_hash(program.step)
+    for name in ("items", "to_csv"):
+        monkeypatch.setattr(program.pandas.DataFrame, name, lambda table: reads.append(table))
+    assert source_hash(program.step) == first and not reads
+
+
+async def test_a_miss_logs_what_tells_one_process_from_another(engine, load, caplog):
+    caplog.set_level("DEBUG", "surefoot")
+    for start in (1, 2):
+        flow = Flow("timed")
+        flow.add("ask", load(f"P, START = 'p', {start}\ndef step(): return [P, START]").step, cache=True)
+        await engine.run(flow)
+    first, second = (each.args[-1] for each in caplog.records if each.msg.startswith("cache.miss"))
+    assert [name for name in first if first[name] != second[name]] == ["step:START"]
+
+
 def test_the_key_is_of_the_loaded_code_and_not_of_its_file(load):
     expected = source_hash(load(REACHED["helpers"]).step)
     program = load(REACHED["helpers"])
@@ -210,7 +238,7 @@ def test_the_key_is_of_the_loaded_code_and_not_of_its_file(load):
 
 
 def test_the_key_is_the_same_in_any_process_and_folder_and_in_a_script(tmp_path):
-    show = "\nfrom surefoot.flows.source_hash import source_hash\nprint({!r}, source_hash(step))\n"
+    show = "\nfrom surefoot.flows.source_hash import source_hash\nprint({!r}, source_hash(step).digest)\n"
     source = "".join(text + show.format(case) for case, text in REACHED.items() if case != "globals")
     outputs = [
         subprocess.check_output(

@@ -1,5 +1,6 @@
 """What happens around a step's function: its condition, the cache and seats before; its outcome after."""
 
+import logging
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
@@ -17,6 +18,8 @@ from surefoot.worker.holding import Holding
 from surefoot.worker.replay import Replay
 from surefoot.worker.secrets import SecretUnavailable, are_unchanged
 
+log = logging.getLogger("surefoot")
+
 # In the annex of a cache entry's variables: digests of the secrets and the files that the step read.
 _SECRETS, _FILES = "secrets", "files"
 
@@ -28,6 +31,7 @@ class Running:
         self._narrow_key: str | None = None
         self._cache_key: str | None = None
         self._files: FilesRead | None = None
+        self._variables: dict[str, str] = {}
         self._is_in_case = self._claim.replay is not None and self._claim.run_id != self._claim.root_id
         self.is_plain = self._code.is_plain and not self._is_in_case
 
@@ -48,7 +52,11 @@ class Running:
         if guards and not self._cache_key:
             self.attempt.forget_variables()  # the seat's last holder may change them
         # Whoever held the seat may have just filled the cache.
-        return (admit(self.attempt, guards) or self._cached()) if guards else None
+        outcome = (admit(self.attempt, guards) or self._cached()) if guards else None
+        if outcome is None and self._files and self._cache_key:
+            log.debug("cache.miss: %s.%s reaches %s", self._claim.graph.name, self._claim.spec.name, self._variables)
+            self._files.watch()
+        return outcome
 
     def _is_wanted(self, when: Hook) -> bool:
         """Variables change, and a step that has begun must not be skipped by its next attempt."""
@@ -66,12 +74,12 @@ class Running:
             return None
         attempt, settings = self.attempt, self.attempt.services.settings
         if self._narrow_key is None:
-            basis = values.pack([self._code.cache_basis(attempt), settings.model, settings.model_url])
+            *step, source, arguments = self._code.cache_basis(attempt)
+            self._files, self._variables = FilesRead(source.keepers, source.templates), source.variables
+            basis = values.pack([[*step, source.digest, arguments], settings.model, settings.model_url])
             if values.has_losses(basis):
                 return None  # its arguments may differ in what the key cannot cover
             self._narrow_key = self._cache_key = values.fingerprint([values.decode(basis), values.split(basis)[1]])
-            self._files = FilesRead((self._claim.graph.name, self._claim.spec.name), basis)
-            self._files.watch()
         entry = attempt.read(lambda tx: cache.get(tx, self._narrow_key or ""))
         if entry is not None and entry.output == cache.READS_MORE:
             self._cache_key = wide = self._wide_key()

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 # Methods of the built-in containers that change them. A log is written with the first few, whose result says nothing.
 _RECORDING = frozenset({"append", "appendleft", "extend", "add", "update", "insert", "clear", "discard", "remove"})
 MUTATING = _RECORDING | {"pop", "popleft", "popitem", "setdefault", "sort", "reverse", "subtract", "move_to_end"}
+_STORING = frozenset({"setdefault", "update", "append", "extend"})
 # A key that is computed.
 ANY = ...
 
@@ -54,6 +55,7 @@ class Usage:
     imports: dict[Import, None] = field(default_factory=dict)
     rebound: set[Step] = field(default_factory=set)
     writes: set[Write] = field(default_factory=set)
+    stores: set[Step] = field(default_factory=set)  # roots that are given a new value, which `+=` does not do
     arguments: set[tuple[Path | None, Path]] = field(default_factory=set)  # each with what it is passed to
     loads: Counter[Path] = field(default_factory=Counter)
     selections: Counter[Path] = field(default_factory=Counter)  # loads that only take an attribute
@@ -92,6 +94,7 @@ class _Reader:
         self._usage, self._variables = usage, variables
         self._stack: list[Path | None] = []
         self._augmented: Path | None = None
+        self._is_counting = False
 
     def read(self, code: CodeType) -> None:
         self._usage.names.update(code.co_names)
@@ -104,6 +107,8 @@ class _Reader:
             if each.opcode in dis.hasjrel:
                 at_jumps[each.argval] = self._resized(dis.stack_effect(each.opcode, each.arg, jump=True))
             self._follow(each, following)
+            if each.opname not in ("SWAP", "EXTENDED_ARG"):
+                self._is_counting = each.opname == "BINARY_OP" and each.argrepr == "+="
             is_reached = each.opname not in _ENDS_A_PATH
         for inner in (each for each in code.co_consts if isinstance(each, CodeType)):
             given = inner.co_varnames[: inner.co_argcount + inner.co_kwonlyargcount]
@@ -194,6 +199,8 @@ class _Reader:
 
     def _rebind(self, root: Step, stored: Path | None) -> None:
         self._usage.rebound.add(root)
+        if not self._is_counting:
+            self._usage.stores.add(root)
         if stored is None and self._augmented == (root,):
             self._usage.recordings[root] += 1
         self._augmented = None
@@ -201,6 +208,8 @@ class _Reader:
     def _write(self, target: Path | None, how: Step, *, is_recording: bool = False) -> None:
         if target:
             self._usage.writes.add(Write(target, how))
+            if how.name in _STORING if how.kind == "method" else not self._is_counting:
+                self._usage.stores.add(target[0])
             self._usage.selections[target] += how.kind == "attribute"
             self._usage.recordings[target[0]] += is_recording and len(target) == 1
 

@@ -1,6 +1,7 @@
 """What a value is made of: a label, and the values inside it. Neither depends on the process or its hash seed."""
 
 import contextlib
+import contextvars
 import dataclasses
 import enum
 import functools
@@ -15,12 +16,19 @@ from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from surefoot.flows.source_hash.ownership import package_of
+from surefoot.flows.source_hash.state import first_sight
 
 ATOMS = frozenset({str, bytes, int, float, complex, bool, type(None), type(...)})
 # Their objects are values, and say all that they hold in their repr.
 _BY_REPR = frozenset({"datetime", "decimal", "fractions", "uuid", "zoneinfo", "ipaddress", "operator", "array"})
 # The rest of the standard library's objects are machinery: loggers, locks, queues, files, mocks.
 _STANDARD_HOLDERS = frozenset({"string", "textwrap", "argparse", "collections", "configparser", "functools", "json"})
+# These only report on the program, and their objects hold start times and random ids.
+_TELEMETRY = frozenset({"prometheus_client", "opentelemetry"})
+# Where a connection pool notes which process it belongs to.
+_PROCESS_MARKS = frozenset({"pid", "_pid", "_pool_id"})
+# Data of more values than this is read once in a process, and again only when its size changes.
+LARGE = 20_000
 _CLASS_FACTS = frozenset({"__doc__", "__annotations__", "__required_keys__", "__private_attributes__"})
 _NO_FACTS = frozenset({"__module__", "__qualname__", "_abc_impl", "__hash__", "__signature__"})
 
@@ -47,7 +55,7 @@ def is_record(kind: type) -> bool:
 def is_machinery(kind: type) -> bool:
     package = package_of(kind.__module__)
     is_standard = package in sys.stdlib_module_names and package not in _STANDARD_HOLDERS
-    return is_standard or package == "surefoot"
+    return is_standard or package == "surefoot" or package in _TELEMETRY
 
 
 def contents(value: Any) -> Parts | None:
@@ -78,6 +86,10 @@ def contents(value: Any) -> Parts | None:
         return Parts("method", [value.fget, value.fset] if kind is property else [value.__func__])
     if issubclass(kind, functools.cached_property):
         return Parts("method", [value.func])
+    if kind is contextvars.ContextVar:
+        # Asked in an empty context, it gives its default.
+        with contextlib.suppress(LookupError):
+            return Parts("default", [contextvars.Context().run(value.get)])
     if kind is dataclasses.Field:
         return Parts("field", [value.type, value.default, value.default_factory, value.metadata])
     if package in ("typing", "types", "typing_extensions") and kind is not SimpleNamespace:
@@ -107,12 +119,31 @@ def _of_library(value: Any, package: str) -> Parts | None:
         return Parts("adapter", [value._type])
     if package == "pydantic_core" and name.endswith("Url"):
         return Parts("url", [str(value)])
-    if package == "numpy" and hasattr(value, "tobytes"):
-        held = value.tolist() if value.dtype.hasobject else hashlib.sha256(value.tobytes()).digest()
-        return Parts("array", [str(value.dtype), value.shape, held])
-    if package == "pandas" and hasattr(value, "to_csv"):
-        return Parts("table", [hashlib.sha256(value.to_csv().encode(errors="backslashreplace")).digest()])
+    if package == "tqdm" and hasattr(value, "iterable"):
+        return Parts("progress", [value.iterable])
+    if (package == "numpy" and hasattr(value, "tobytes")) or (package == "pandas" and hasattr(value, "to_csv")):
+        read = functools.partial(_array if package == "numpy" else _table, value)
+        return first_sight(value, ("cells", value.shape), read) if value.size > LARGE else read()
     return None
+
+
+def _array(array: Any) -> Parts:
+    held = array.tolist() if array.dtype.hasobject else hashlib.sha256(array.tobytes()).digest()
+    return Parts("array", [str(array.dtype), array.shape, held])
+
+
+def _table(table: Any) -> Parts:
+    frame = table.to_frame() if table.ndim == 1 else table
+    digest = hashlib.sha256()
+    for cells in (frame.index, frame.columns, *(column for _, column in frame.items())):
+        array = cells.to_numpy()
+        digest.update(ascii(list(map(_cell, array))).encode() if array.dtype.hasobject else array.tobytes())
+    return Parts("table", [ascii([frame.index.names, frame.columns.names, *map(str, frame.dtypes)]), digest.digest()])
+
+
+def _cell(value: Any) -> Any:
+    """The repr of a long array, such as an embedding, leaves out its middle."""
+    return _array(value) if type(value).__name__ == "ndarray" else value
 
 
 def _order(value: object) -> str:
@@ -143,6 +174,10 @@ def attributes(value: Any) -> dict[str, Any]:
         if name == "__wrapped__"
         or not (is_dunder(str(name)) or (is_member and name.endswith("_")) or name in _computed_later(kind))
     }
+
+
+def library_attributes(value: Any) -> dict[str, Any]:
+    return {name: each for name, each in attributes(value).items() if name not in _PROCESS_MARKS}
 
 
 @functools.lru_cache(maxsize=1024)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
-from surefoot.flows.source_hash import objects
+from surefoot.flows.source_hash import memos, objects
 from surefoot.flows.source_hash.bytecode import Import, Step, usage_of
 from surefoot.flows.source_hash.objects import ATOMS, Parts, flat, is_dunder
 from surefoot.flows.source_hash.ownership import Ownership
@@ -49,11 +49,13 @@ class Reach:
         self._ownership, self._state = ownership, state
         self.scopes: dict[FunctionType, Scope] = {}
         self.handed_on: list[Any] = []
+        self.memos = memos.Memos()
         self._members: dict[tuple[int, int], Members] = {}
 
     def parts(self, seen: Seen) -> Parts:
         """Its values are atoms, or `Seen`."""
         value, kind = seen.value, type(seen.value)
+        self.memos.note(value)
         if kind is Members:
             return self._module_members(*value)
         if kind is FunctionType:
@@ -206,12 +208,16 @@ class Reach:
             return known._replace(values=[Seen(kind), *own, *inside])
         if is_own or objects.is_record(kind):
             return Parts("object", [Seen(kind), *self._attributes(seen)])
+        if kind is memos.LRU_CACHE and (held := memos.first_results(value, self._ownership)):
+            return Parts("memo", [Seen(value.__wrapped__), Seen(held, as_first_seen=True)])
         if objects.is_machinery(kind) or seen.depth >= _LIBRARY_DEPTH:
             return Parts(
                 "machinery", [kind.__module__, kind.__name__, Seen(objects.attributes(value).get("__wrapped__"))]
             )
         # Nothing says how a library changes its own objects.
-        return Parts("object", [Seen(kind), *self._attributes(Seen(value, True, seen.depth + 1))])
+        seen = Seen(value, True, seen.depth + 1)
+        named = self._look(seen, "attributes", objects.library_attributes)
+        return Parts("object", [Seen(kind), *self._named(seen, named, of_object=True)])
 
     def _attributes(self, seen: Seen) -> list[Any]:
         named = self._look(seen, "attributes", objects.attributes)

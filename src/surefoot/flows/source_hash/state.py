@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 CONTAINERS = (list, dict, set, deque, bytearray)
 # What these set is the object's configuration.
-_CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "model_post_init")
+CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "model_post_init")
 _LEAST_BEFORE_SWEEP = 1_000
 
 
@@ -94,7 +94,7 @@ class State:
             value, steps = inner, steps[1:]
         if value is not MISSING:
             self._note_on(value, steps[0] if steps else how)
-        if root.kind != "parameter" or scope.fn.__code__.co_name in _CONSTRUCTORS:
+        if root.kind != "parameter" or scope.fn.__code__.co_name in CONSTRUCTORS:
             return
         attributes = [step.name for step in write.target[1:] if step.kind == "attribute"]
         if how.kind == "attribute":

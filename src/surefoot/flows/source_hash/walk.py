@@ -4,16 +4,17 @@ import hashlib
 import marshal
 import os
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import CodeType
 from typing import Any
 
-from surefoot.flows.source_hash.objects import ATOMS, Parts
+from surefoot.flows.source_hash.objects import ATOMS, LARGE, Parts
 from surefoot.flows.source_hash.ownership import Ownership
 from surefoot.flows.source_hash.reach import Reach, Seen, is_definition
+from surefoot.flows.source_hash.scope import MISSING
 from surefoot.flows.source_hash.state import CONTAINERS, State, first_sight
 
-# Data of more values than this is read once in a process, and again only when its length changes.
-_LARGE = 20_000
 # Later formats note which strings are shared, and that differs between processes.
 _MARSHAL_FORMAT = 2
 
@@ -23,7 +24,18 @@ _walking, _TURN_SECONDS = threading.Lock(), 30
 _Key = tuple[int, bool, int]
 
 
-def source_hash(fn: Any) -> str:
+@dataclass(frozen=True)
+class Source:
+    digest: str
+    # A short digest of each variable that the code reads, to tell why two keys differ.
+    variables: dict[str, str] = field(compare=False, repr=False)
+    # The functions that may keep in memory what they read from a file.
+    keepers: list[CodeType] = field(compare=False, repr=False)
+    # Gives the files of the templates that are in memory, each with whether memory may be behind the file.
+    templates: Callable[[], dict[str, bool]] = field(compare=False, repr=False)
+
+
+def source_hash(fn: Any) -> Source:
     """Of the code that is loaded and the values that it reaches now. No file is read."""
     has_turn = _walking.acquire(timeout=_TURN_SECONDS)
     try:
@@ -33,15 +45,16 @@ def source_hash(fn: Any) -> str:
             _walking.release()
 
 
-def _settled_hash(fn: Any) -> str:
+def _settled_hash(fn: Any) -> Source:
     ownership, state = Ownership(fn), State()
     while True:
         # What is state is known only once all of the code has been seen.
         reach, known = Reach(ownership, state), state.size()
-        digest = _Walk(reach, ownership.folder, known).digest(Seen(fn))
-        state.learn(list(reach.scopes.values()), reach.handed_on, ownership)
+        walk = _Walk(reach, ownership.folder, known)
+        digest, scopes = walk.digest(Seen(fn)), list(reach.scopes.values())
+        state.learn(scopes, reach.handed_on, ownership)
         if state.size() == known:
-            return digest.hex()
+            return Source(digest.hex(), walk.variables, reach.memos.keepers(scopes), reach.memos.templates)
 
 
 @dataclass
@@ -58,6 +71,7 @@ class _Walk:
     def __init__(self, reach: Reach, folder: str | None, state_size: int) -> None:
         self._reach, self._state_size = reach, state_size
         self._folder = folder if folder and folder != os.sep else None
+        self.variables: dict[str, str] = {}
         self._open: dict[_Key, int] = {}
         # Each with its visit, so that the id of a passing object is not given to another.
         self._closed: dict[_Key, tuple[bytes, _Visit]] = {}
@@ -111,15 +125,28 @@ class _Walk:
         if visit.parts.is_unordered:
             done = sorted(marshal.dumps(each, _MARSHAL_FORMAT) for each in done)
         digest = hashlib.sha256(marshal.dumps([visit.parts.label, done], _MARSHAL_FORMAT)).digest()
+        if visit.parts.label in ("function", "members"):
+            self._note_variables(visit)
         visit.size += len(done)
         is_collection = issubclass(type(seen.value), (*CONTAINERS, tuple, frozenset))
-        if visit.size > _LARGE and is_collection and not visit.is_remembered:
+        if visit.size > LARGE and is_collection and not visit.is_remembered:
             # It is not closed, so it is entered again, and gives now the digest that it will give from memory.
             memory = (len(seen.value), digest, list(visit.definitions.values()))
             first_sight.about(seen.value)[self._memo(seen)] = memory
         else:
             self._closed[key] = digest, visit
         return digest
+
+    def _note_variables(self, visit: _Visit) -> None:
+        owner = visit.seen.value
+        prefix = owner.__qualname__ if visit.parts.label == "function" else owner.module.__name__
+        values = [each.value if type(each) is Seen else each for each in visit.parts.values]
+        names = self._reach.scopes[owner].usage.names if visit.parts.label == "function" else owner.scope.usage.names
+        for name, value, done in zip(values, values[1:], visit.done[1:], strict=False):
+            if type(name) is str and name in names and value is not MISSING and not is_definition(value):
+                self.variables[f"{prefix}:{name}"] = hashlib.sha256(marshal.dumps(done, _MARSHAL_FORMAT)).hexdigest()[
+                    :4
+                ]
 
     def _memo(self, seen: Seen) -> tuple[object, ...]:
         return ("large", self._folder, self._state_size, *seen[1:])
