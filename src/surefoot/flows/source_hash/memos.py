@@ -11,8 +11,6 @@ from collections.abc import Sequence
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-import jinja2
-
 from surefoot.flows.source_hash.ownership import Ownership
 from surefoot.flows.source_hash.scope import Scope
 from surefoot.flows.source_hash.state import CONSTRUCTORS, first_sight
@@ -26,12 +24,16 @@ class Memos:
     """Those that one walk has met."""
 
     def __init__(self) -> None:
+        # Jinja takes a while to import, and a flow with no cached step never gets here.
+        import jinja2
+
+        self._environment_type, self._file_reader = jinja2.Environment, jinja2.FileSystemLoader.get_source.__code__
         self._memoized: list[Any] = []
         self._environments: list[jinja2.Environment] = []
 
     def note(self, value: Any) -> None:
         kind = type(value)
-        if issubclass(kind, jinja2.Environment):
+        if issubclass(kind, self._environment_type):
             self._environments.append(value)
         elif issubclass(kind, functools.cached_property):
             self._memoized.append(value.func)
@@ -43,7 +45,7 @@ class Memos:
         found = [scope.fn.__code__ for scope in scopes if scope.fn in memoized or _stores(scope)]
         # The environment may be made at first use, and then its templates are known only as they are loaded.
         if found and not self._environments and any("get_template" in scope.usage.names for scope in scopes):
-            found.append(jinja2.FileSystemLoader.get_source.__code__)
+            found.append(self._file_reader)
         return found
 
     def templates(self) -> dict[str, bool]:
