@@ -1,7 +1,6 @@
 """A primary that hangs or steps down, and a real standby that takes its place."""
 
 import contextlib
-import itertools
 import threading
 
 import psycopg
@@ -100,10 +99,12 @@ def test_a_hung_primary_is_left_although_its_pooler_still_answers(pair):
 async def test_connections_that_go_silent_are_replaced(postgres_url, caplog):
     flow = Flow("silenced", schemas=[Schema("t", [lambda db: db.execute("CREATE TABLE t (n INT)")])])
     with CommitCutter(postgres_url) as proxy:
-        faults = itertools.chain([proxy.silence], itertools.repeat(lambda: None))
+        calls = []
 
         def insert(db):
-            next(faults)()
+            calls.append(1)
+            if len(calls) == 1:
+                proxy.silence()
             db.execute("INSERT INTO t VALUES (1)")
 
         flow.add("only", lambda ctx: ctx.transact("t", insert), attempts=1)
