@@ -1,8 +1,9 @@
-"""A worker that dies around a `sql` step's commit never repeats the write unnoticed."""
+"""A worker that dies around a `sql` step's commit never repeats the write by itself."""
+
+import json
 
 import pytest
 
-from surefoot.steps.sql_address import dialect_of
 from tests.processes import Cli
 from tests.steps.test_sql_session import rows, run
 
@@ -29,16 +30,55 @@ async def twice(ctx: Context):
 
 
 @pytest.mark.parametrize("committed", [False, True])
-@pytest.mark.parametrize("users_url", ["sqlite", "postgres"], indirect=True)
-async def test_a_write_is_not_repeated_unless_the_run_says_so(tmp_path, sqlite_url, users_url, committed):
+@pytest.mark.parametrize("users_url", ["postgres"], indirect=True)
+async def test_postgres_is_asked_whether_it_committed(tmp_path, sqlite_url, users_url, committed):
     await run(users_url, "CREATE TABLE paid (n int)")
     with Cli(tmp_path, sqlite_url) as cli:
         file = cli.flow(DYING.format(url=users_url, committed=committed))
         assert cli("run", file).returncode == -9
         finished = cli.json("run", file)
         attempts = cli.json("show", finished["id"], "--step", "twice")
-    can_tell = dialect_of(users_url) == "postgresql"
     assert finished["output"] == {"twice": [[[1]], [[1]]]}
-    assert await rows(users_url, "SELECT count(*) FROM paid") == [[3 if committed and not can_tell else 2]]
-    assert ("may have been applied" in str(attempts)) != can_tell
+    assert await rows(users_url, "SELECT count(*) FROM paid") == [[2]]
+    assert "may have been applied" not in str(attempts)
     assert [record["name"] for each in attempts for record in each["records"]] == ["sql call"] * 2
+
+
+@pytest.mark.parametrize("committed", [False, True])
+@pytest.mark.parametrize("users_url", ["sqlite"], indirect=True)
+async def test_a_commit_in_doubt_fails_until_the_run_is_retried(tmp_path, sqlite_url, users_url, committed):
+    await run(users_url, "CREATE TABLE paid (n int)")
+    with Cli(tmp_path, sqlite_url) as cli:
+        file = cli.flow(DYING.format(url=users_url, committed=committed))
+        assert cli("run", file).returncode == -9
+        failed = json.loads(cli("run", file, "--json").stdout)
+        assert "may have been applied" in str(failed["error"])
+        assert await rows(users_url, "SELECT count(*) FROM paid") == [[2 if committed else 1]]
+        if not committed:
+            assert cli("retry", failed["id"]).returncode == 0
+            assert cli.json("run", file)["id"] == failed["id"]
+            assert await rows(users_url, "SELECT count(*) FROM paid") == [[2]]
+
+
+READ_MEANWHILE = """
+import sqlite3
+from surefoot.steps.sql import sql
+
+@flow.step(backoff=0, attempts=2)
+async def pay(ctx: Context):
+    mark("pay")
+    reader = sqlite3.connect("paid.db")
+    if len(Path("pay.marks").read_text().split()) == 1:
+        reader.executescript("CREATE TABLE paid (n int); BEGIN; SELECT * FROM paid")
+    try:
+        await sql(ctx, "sqlite:///paid.db", "INSERT INTO paid VALUES (1)", timeout=2)
+        return reader.execute("SELECT count(*) FROM paid").fetchone()[0]
+    finally:
+        reader.close()
+"""
+
+
+def test_a_commit_that_a_reader_blocked_is_not_in_doubt(tmp_path, sqlite_url):
+    with Cli(tmp_path, sqlite_url) as cli:
+        assert cli.json("run", cli.flow(READ_MEANWHILE))["output"] == {"pay": 1}
+    assert len((tmp_path / "pay.marks").read_text().split()) == 2

@@ -40,7 +40,7 @@ async def sql(
     async def call(_bill: object) -> dict[str, Any]:
         # SQLAlchemy is slow enough to import that other async steps would notice.
         await asyncio.to_thread(importlib.import_module, "surefoot.steps.sql_session")
-        from surefoot.steps.sql_session import MAX_ROWS, Cut, Session, in_transaction
+        from surefoot.steps.sql_session import MAX_ROWS, CommitBlocked, Cut, Session, in_transaction
 
         address = Address.parse(url)
         statements = _statements(sql, address.dialect)
@@ -58,16 +58,20 @@ async def sql(
         def run_once(session: Session) -> dict[str, Any]:
             return commit.once(session, address.dialect, lambda: run(session))
 
-        return await in_transaction(
-            address,
-            run_once if commits else run,
-            timeout=timeout,
-            max_rows=max_rows or MAX_ROWS,
-            allowed_cuts=Cut.ROWS if max_rows else Cut.NONE,
-            read_only=read_only or is_engines,
-            writes=writes,
-            create=any(statement.verb == "create" for statement in statements),
-        )
+        try:
+            return await in_transaction(
+                address,
+                run_once if commits else run,
+                timeout=timeout,
+                max_rows=max_rows or MAX_ROWS,
+                allowed_cuts=Cut.ROWS if max_rows else Cut.NONE,
+                read_only=read_only or is_engines,
+                writes=writes,
+                create=any(statement.verb == "create" for statement in statements),
+            )
+        except CommitBlocked:
+            await commit.forget()
+            raise
 
     reply = await ctx.acall("sql", request, call)
     await commit.forget()

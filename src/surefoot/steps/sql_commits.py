@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +14,6 @@ from surefoot.store import history
 if TYPE_CHECKING:
     from surefoot.steps.sql_session import Session
 
-log = logging.getLogger("surefoot")
-
 # After a crash or on another server, a transaction's number may have gone to another transaction.
 _SERVER = (
     "concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()),"
@@ -25,14 +22,17 @@ _SERVER = (
 _IDENTITY = f"SELECT txid_current(), {_SERVER}"
 _STATUS = f"SELECT CASE WHEN {_SERVER} = :server THEN txid_status(:number) END"
 _WAIT_SECONDS = 5
-_IN_DOUBT = "An earlier attempt was cut off as it committed. Its writes may have been applied, and are made again."
+_IN_DOUBT = (
+    "An earlier attempt was cut off as it committed, so its writes may have been applied. Look in the database. "
+    "Retrying the run makes them again."
+)
 
 
 class Commit:
     """One for each call, made before it is known whether the call has a reply, so that all attempts count alike."""
 
     def __init__(self, ctx: Context, request: dict[str, Any]) -> None:
-        self._ctx, self._attempt = ctx, ctx._attempt
+        self._attempt = ctx._attempt
         name = values.fingerprint(values.decode(self._attempt.secrets.encode(request, "A sql request")))
         self._key = values.encode(["sql", "commit", name, self._attempt.next_number(f"sql commit {name}")])
         self._is_stored = False
@@ -48,13 +48,13 @@ class Commit:
                 return dict(earlier["reply"])
             if status == "in progress":
                 raise Throttled(_WAIT_SECONDS, "An earlier attempt's transaction is still open.")
-            if status is None:
-                log.warning('sql.in_doubt: step "%s" of run %s: %s', claim.spec.name, claim.run_id, _IN_DOUBT)
-                self._ctx.note(_IN_DOUBT)
+            # Only someone who retries the run can decide to risk a second write.
+            if status is None and earlier["reopened"] == claim.row.reopened:
+                raise PermanentError(_IN_DOUBT)
         reply = write()
         identity = _ask(session, _IDENTITY, {}) if dialect == "postgresql" else None
         transaction = identity and {"number": identity[0], "server": identity[1]}
-        head = values.encode({"transaction": transaction})[:-1] + ',"reply":'
+        head = values.encode({"transaction": transaction, "reopened": claim.row.reopened})[:-1] + ',"reply":'
         text = attempt.secrets.mask(head + values.encode(identity and reply, "A sql reply") + "}", len(head))
 
         def keep(change: Change) -> None:
@@ -69,7 +69,7 @@ class Commit:
         return reply
 
     async def forget(self) -> None:
-        """Once the call has its own record."""
+        """Once the call has its own record, or its commit is known not to have happened."""
 
         def remove(change: Change) -> None:
             history.remove_record(change.tx, progress.locked(change, self._attempt.claim).id, self._key)

@@ -20,7 +20,7 @@ from surefoot.steps.sql_text import Statement
 
 CONNECT_SECONDS = 10
 # The server's own time limit is for when this process has died or frozen, so it comes after ours.
-_SERVER_LIMIT_LAG_SECONDS = 2
+SERVER_LIMIT_LAG_SECONDS = 2
 
 # None stands for a row that is over `max_bytes`, where a driver can tell without fetching it.
 Rows = Iterator[Sequence[Any] | None]
@@ -70,7 +70,7 @@ class Sqlite:
         if file and not file.exists() and not options.create:
             raise PermanentError(f"There is no database at {file}. Check the path: an absolute one has four slashes.")
         uri = f"{file.as_uri()}?mode={'ro' if options.read_only else 'rwc'}" if file else ":memory:"
-        wait = options.timeout + _SERVER_LIMIT_LAG_SECONDS
+        wait = options.timeout + SERVER_LIMIT_LAG_SECONDS
         self._db = SqliteConnection(uri, wait, options.max_bytes)
         self.connection = create_engine("sqlite://", creator=lambda: self._db, poolclass=NullPool).connect()
 
@@ -118,7 +118,7 @@ class Postgres:
         for name in ("date", "time", "timestamp", "timestamptz"):
             adapters.register_loader(name, _or_as_text(adapters.get_loader(adapters.types[name].oid, 0)))
         self._db.read_only = self._options.read_only or None
-        limit = math.ceil((self._options.timeout + _SERVER_LIMIT_LAG_SECONDS) * 1000)
+        limit = math.ceil((self._options.timeout + SERVER_LIMIT_LAG_SECONDS) * 1000)
         self._db.execute(
             f"SELECT set_config('statement_timeout', '{limit}', true),"
             f" set_config('idle_in_transaction_session_timeout', '{limit + 60_000}', true),"
@@ -215,7 +215,7 @@ class MySql:
 
         self._db.decoders[FIELD_TYPE.BIT] = int.from_bytes
         del self._db.decoders[FIELD_TYPE.TIME]
-        seconds = self._options.timeout + _SERVER_LIMIT_LAG_SECONDS
+        seconds = self._options.timeout + SERVER_LIMIT_LAG_SECONDS
         is_mariadb = "MariaDB" in self._db.get_server_info()
         limit = f"max_statement_time = {seconds:f}" if is_mariadb else f"max_execution_time = {seconds * 1000:.0f}"
         self._db.query(f"SET SESSION {limit}")

@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from surefoot import PermanentError, SurefootError
 from surefoot.steps import sql_drivers
 from surefoot.steps.sql_address import Address
-from surefoot.steps.sql_drivers import DRIVERS, Driver, Options, Outcome
+from surefoot.steps.sql_drivers import DRIVERS, SERVER_LIMIT_LAG_SECONDS, Driver, Options, Outcome
 from surefoot.steps.sql_text import Statement, split
 from surefoot.steps.sql_values import size_of, to_json
 
@@ -48,6 +48,10 @@ class Cut(enum.Flag):
     BYTES = enum.auto()
     LATER_RESULTS = enum.auto()
     ANY = ROWS | BYTES | LATER_RESULTS
+
+
+class CommitBlocked(SqlError):
+    """A reader kept SQLite from committing, so nothing was written."""
 
 
 class Session:
@@ -137,8 +141,8 @@ class Session:
             with self._explained():
                 value = work(self)
                 self.restart_clock()
-                if not self._options.read_only:
-                    driver.connection.commit()
+            if not self._options.read_only:
+                self._commit(driver.connection)
             return value
         finally:
             # Closing rolls back, and unlike a ROLLBACK needs no answer from the server.
@@ -146,6 +150,18 @@ class Session:
                 self._driver = None
                 driver.connection.invalidate()
                 driver.connection.close()
+
+    def _commit(self, connection: Connection) -> None:
+        # The database's own limit comes first, since only its answer shows that nothing was written.
+        seconds = self._options.timeout + 2 * SERVER_LIMIT_LAG_SECONDS
+        self._allow(seconds, f"{self._address} did not answer the commit within {seconds:g} s.")
+        try:
+            with self._explained():
+                connection.commit()
+        except SqlError as error:
+            if self._address.dialect == "sqlite" and "database is locked" in str(error):
+                raise CommitBlocked(str(error)) from None
+            raise
 
     def _start(self, complaint: str) -> None:
         self._require_live()
