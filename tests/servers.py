@@ -193,6 +193,8 @@ class MariaDb(Server):
         super().__init__()
         self.options = _UNPRIVILEGED
         shared = ["--no-defaults", f"--datadir={self.folder}/data", "--innodb-log-file-size=8M"]
+        # A server that starts deletes the temporary tables that it finds, even those of another.
+        shared.append(f"--tmpdir={self.folder}")
         setup = [install, *shared, "--auth-root-authentication-method=normal", "--skip-test-db"]
         subprocess.run(setup, check=True, capture_output=True, cwd=self.folder, **self.options)
         address = [f"--port={self.port}", "--bind-address=127.0.0.1", f"--socket={self.folder}/socket"]
