@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from surefoot.cache.walk import source_hash
 from surefoot.flows import kinds, loops
 from surefoot.flows.binding import Bound, Callee
 from surefoot.flows.definition import Definition
-from surefoot.flows.source_hash import source_hash
 from surefoot.model import tags, values
 from surefoot.model.conversion import Unfaithful, convert
 from surefoot.model.errors import PermanentError

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
+from surefoot.cache.files_read import FilesRead, files_are_unchanged
 from surefoot.engine import progress
 from surefoot.engine.dependent_writes import given_output
 from surefoot.model import values
@@ -13,7 +14,6 @@ from surefoot.model.states import WaitKind
 from surefoot.model.work import Assignments, Ending, Failed, Guard, Hook, Outcome, Skipped, Succeeded, Suspended, Wait
 from surefoot.store import cache
 from surefoot.worker.attempt import Attempt, Services
-from surefoot.worker.files_read import FilesRead, files_are_unchanged
 from surefoot.worker.holding import Holding
 from surefoot.worker.replay import Replay
 from surefoot.worker.secrets import SecretUnavailable, are_unchanged

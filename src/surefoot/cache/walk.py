@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
-from surefoot.flows.source_hash.objects import ATOMS, LARGE, Parts
-from surefoot.flows.source_hash.ownership import Ownership
-from surefoot.flows.source_hash.reach import Reach, Seen, is_definition
-from surefoot.flows.source_hash.scope import MISSING
-from surefoot.flows.source_hash.state import CONTAINERS, State, first_sight
+from surefoot.cache.objects import ATOMS, LARGE, Parts
+from surefoot.cache.ownership import Ownership
+from surefoot.cache.reach import Reach, Seen, is_definition
+from surefoot.cache.scope import MISSING
+from surefoot.cache.state import CONTAINERS, State, first_sight
 
 # Later formats note which strings are shared, and that differs between processes.
 _MARSHAL_FORMAT = 2

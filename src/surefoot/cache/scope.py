@@ -6,8 +6,8 @@ import inspect
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
-from surefoot.flows.source_hash.bytecode import ANY, Import, Path, Step, usage_of
-from surefoot.flows.source_hash.ownership import Ownership, package_of
+from surefoot.cache.bytecode import ANY, Import, Path, Step, usage_of
+from surefoot.cache.ownership import Ownership, package_of
 
 MISSING: Any = type("Missing", (), {"__module__": "builtins"})()
 

@@ -15,8 +15,8 @@ from pathlib import PurePath
 from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from surefoot.flows.source_hash.ownership import package_of
-from surefoot.flows.source_hash.state import first_sight
+from surefoot.cache.ownership import package_of
+from surefoot.cache.state import first_sight
 
 ATOMS = frozenset({str, bytes, int, float, complex, bool, type(None), type(...)})
 # Their objects are values, and say all that they hold in their repr.

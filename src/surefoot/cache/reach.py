@@ -8,12 +8,12 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
-from surefoot.flows.source_hash import memos, objects
-from surefoot.flows.source_hash.bytecode import Import, Step, usage_of
-from surefoot.flows.source_hash.objects import ATOMS, Parts, flat, is_dunder
-from surefoot.flows.source_hash.ownership import Ownership
-from surefoot.flows.source_hash.scope import MISSING, Scope, content
-from surefoot.flows.source_hash.state import CONTAINERS, State, first_sight
+from surefoot.cache import memos, objects
+from surefoot.cache.bytecode import Import, Step, usage_of
+from surefoot.cache.objects import ATOMS, Parts, flat, is_dunder
+from surefoot.cache.ownership import Ownership
+from surefoot.cache.scope import MISSING, Scope, content
+from surefoot.cache.state import CONTAINERS, State, first_sight
 
 T = TypeVar("T")
 

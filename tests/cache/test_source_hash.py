@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from surefoot import Flow
-from surefoot.flows.source_hash import source_hash
+from surefoot.cache.walk import source_hash
 
 IMPORTS = """\
 import collections, contextlib, dataclasses, datetime, decimal, enum, functools, importlib, itertools, json, logging
@@ -238,7 +238,7 @@ def test_the_key_is_of_the_loaded_code_and_not_of_its_file(load):
 
 
 def test_the_key_is_the_same_in_any_process_and_folder_and_in_a_script(tmp_path):
-    show = "\nfrom surefoot.flows.source_hash import source_hash\nprint({!r}, source_hash(step).digest)\n"
+    show = "\nfrom surefoot.cache.walk import source_hash\nprint({!r}, source_hash(step).digest)\n"
     source = "".join(text + show.format(case) for case, text in REACHED.items() if case != "globals")
     outputs = [
         subprocess.check_output(

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from surefoot.flows.source_hash.ownership import Ownership
-from surefoot.flows.source_hash.scope import Scope
-from surefoot.flows.source_hash.state import CONSTRUCTORS, first_sight
+from surefoot.cache.ownership import Ownership
+from surefoot.cache.scope import Scope
+from surefoot.cache.state import CONSTRUCTORS, first_sight
 
 LRU_CACHE = type(functools.cache(int))
 _MEMOIZES = re.compile("cache|memo|lru", re.IGNORECASE)

@@ -10,9 +10,9 @@ from collections.abc import Callable, Hashable, Sequence
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
-from surefoot.flows.source_hash.bytecode import ANY, MUTATING, Step, Write
-from surefoot.flows.source_hash.ownership import Ownership
-from surefoot.flows.source_hash.scope import MISSING, Scope, member
+from surefoot.cache.bytecode import ANY, MUTATING, Step, Write
+from surefoot.cache.ownership import Ownership
+from surefoot.cache.scope import MISSING, Scope, member
 
 T = TypeVar("T")
 

@@ -88,7 +88,7 @@ async def test_an_output_from_text_memoized_before_an_edit_serves_only_its_own_p
     await engine.run(flow, {"q": 1})
     Path("p.txt").write_text("new")
     assert [(await engine.run(flow, {"q": 2}))["ask"] for _ in range(2)] == ["old", "old"] and calls == [1, 2]
-    monkeypatch.setattr("surefoot.worker.files_read._THIS_PROCESS", "another")
+    monkeypatch.setattr("surefoot.cache.files_read._THIS_PROCESS", "another")
     assert await engine.run(started(source, "ask")[0], {"q": 2}) == {"ask": "new"}
 
 
