@@ -32,10 +32,12 @@ def gate_settings(request):
 
 async def test_one_step_at_a_time_holds_a_key_across_runs_and_engines(db_url, gate_settings):
     inside, overlaps, flow = [], [], Flow("guarded")
+    both_keys = asyncio.Barrier(2)
 
     @flow.step(single_flight=lambda company: f"research:{company}", attempts=1)
     async def work(company: str, n: int):
         inside.append(company)
+        await both_keys.wait()  # which never ends if one key holds up the other
         await asyncio.sleep(0.03)
         overlaps.append(sorted(inside))
         inside.remove(company)
