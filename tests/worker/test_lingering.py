@@ -2,8 +2,13 @@
 
 import asyncio
 import contextlib
+import multiprocessing.pool
+import subprocess
 import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
+import anyio
 import pytest
 
 from surefoot import Conflict, Engine, Flow
@@ -26,6 +31,16 @@ class Account:
 
     async def in_a_thread(self):
         await asyncio.to_thread(self.use)
+
+    async def in_an_anyio_thread(self):
+        await anyio.to_thread.run_sync(self.use)
+
+    async def in_a_pool(self):
+        await asyncio.wrap_future(ThreadPoolExecutor().submit(self.use))
+
+    async def in_a_thread_of_its_own(self):
+        (thread := threading.Thread(target=self.use, daemon=True)).start()
+        await eventually(lambda: not thread.is_alive())
 
     async def refusing_cancellation(self):
         self.inside.append(1)
@@ -63,6 +78,9 @@ async def held_up(run):
         ("use", {}),
         ("use", {"single_flight": None, "limit": 1}),
         ("in_a_thread", {}),
+        ("in_an_anyio_thread", {}),
+        ("in_a_pool", {}),
+        ("in_a_thread_of_its_own", {}),
         ("refusing_cancellation", {}),
     ],
 )
@@ -172,3 +190,89 @@ async def test_a_background_task_that_a_step_started_does_not_keep_its_key(engin
         return len(account.inside)
 
     assert await engine.run(flow) == {"push": 1}
+
+
+STAY = "echo in >> log; until [ -e go ]; do sleep 0.02; done; echo out >> log"
+SPAWN = multiprocessing.get_context("spawn")
+
+
+async def awaiting_a_process():
+    await asyncio.wait_for((await asyncio.create_subprocess_shell(STAY)).wait(), patience())
+
+
+def waiting_for_a_process():
+    subprocess.Popen(STAY, shell=True).wait(patience())
+
+
+def joining_a_process():
+    (process := SPAWN.Process(target=subprocess.run, args=[STAY], kwargs={"shell": True})).start()
+    process.join(patience())
+    if process.is_alive():
+        raise TimeoutError
+    process.close()
+
+
+def using_a_process_pool():
+    ProcessPoolExecutor(1, SPAWN).submit(subprocess.run, STAY, shell=True).result(patience())
+
+
+def using_a_thread_pool():
+    job = (pool := multiprocessing.pool.ThreadPool(1)).apply_async(subprocess.run, [STAY], {"shell": True})
+    pool.close()
+    job.get(patience())
+
+
+def patience():
+    return 60 if Path("go").exists() else 0.2
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        awaiting_a_process,
+        waiting_for_a_process,
+        joining_a_process,
+        using_a_process_pool,
+        using_a_thread_pool,
+    ],
+)
+async def test_work_that_a_step_gave_up_waiting_for_keeps_its_key(engine, step):
+    flow = Flow("giving up")
+    flow.add("slow", step, single_flight="account", backoff=0)
+    run = await engine.submit(flow)
+    try:
+        await held_up(run)
+        await eventually(Path("log").exists)
+        assert await state(run) == "waiting"
+    finally:
+        Path("go").touch()
+    await run.result()
+    assert Path("log").read_text().split() == ["in", "out", "in", "out"]
+
+
+async def test_a_server_that_a_step_started_does_not_keep_its_key_after_an_error(engine, account):
+    flow = Flow("serving")
+
+    @flow.step(single_flight="account", backoff=0)
+    def ask(ctx):
+        if ctx.attempt == 1:
+            threading.Thread(target=account.use).start()
+            until(lambda: account.inside)
+            raise ConnectionRefusedError
+        return len(account.inside)
+
+    assert await engine.run(flow) == {"ask": 1}
+
+
+async def test_the_idle_threads_of_a_pool_do_not_keep_a_key(engine):
+    flow, pool = Flow("pooled"), ThreadPoolExecutor()
+
+    @flow.step(single_flight="account", backoff=0)
+    async def ask(ctx):
+        total = sum(pool.map(abs, range(300))) + await anyio.to_thread.run_sync(abs, -1)
+        if ctx.attempt == 1:
+            raise TimeoutError
+        return total
+
+    with pool:
+        assert await engine.run(flow) == {"ask": 44851}

@@ -26,7 +26,7 @@ _EVENTS = frozenset({"open", "os.listdir", "os.scandir", *_CHANGES})
 _ABSENT = "absent"
 _THIS_PROCESS = secrets.token_hex(16)
 
-_watcher: contextvars.ContextVar["FilesRead | None"] = contextvars.ContextVar("surefoot_files_read", default=None)
+watcher: contextvars.ContextVar["FilesRead | None"] = contextvars.ContextVar("surefoot_files_read", default=None)
 _is_digesting = contextvars.ContextVar("surefoot_digesting", default=False)
 # By the id of a function's code, the digests of what it has read and may still hold, whoever called it.
 _kept: dict[int, tuple[CodeType, dict[str, str]]] = {}
@@ -46,7 +46,7 @@ class FilesRead:
     def watch(self) -> None:
         """From now on, in this context and the tasks that start from it."""
         self._note_held()
-        _watcher.set(self)
+        watcher.set(self)
 
     def read(self, path: str) -> None:
         if path not in self._read and not _NOT_DATA.search(path):
@@ -63,7 +63,7 @@ class FilesRead:
 
     def summary(self, scrub: Callable[[str], str]) -> dict[str, Any]:
         """For the cache entry. A file that the step writes too, such as a log, is its own affair."""
-        _watcher.set(None)
+        watcher.set(None)
         self._note_held()
         files, written_in = {}, {str(Path(path).parent) for path in self._written}
         for path, digest in list(self._read.items()):
@@ -125,8 +125,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         if _IMPORTING.search((caller := sys._getframe(1)).f_code.co_filename):
             return
         if event in _CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
-            if watcher := _watcher.get():
-                watcher.wrote(os.fsdecode(arguments[event == "os.rename"]))
+            if files := watcher.get():
+                files.wrote(os.fsdecode(arguments[event == "os.rename"]))
         elif event == "open":
             _note_read(os.fsdecode(arguments[0]), caller)
         else:
@@ -134,8 +134,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _note_read(path: str, frame: FrameType | None) -> None:
-    if watcher := _watcher.get():
-        watcher.read(path)
+    if files := watcher.get():
+        files.read(path)
     digest = None
     while frame and _kept and not _NOT_DATA.search(path):
         if (keeper := _kept.get(id(frame.f_code))) and (path in keeper[1] or len(keeper[1]) < _MOST_KEPT):

@@ -58,10 +58,12 @@ class Ownership:
 
     def owns_function(self, fn: FunctionType) -> bool:
         # Not by __module__, which a library's decorator copies from the function that it wraps.
-        return self._owns(fn.__globals__.get("__name__"), _file_of(fn.__globals__))
+        return self.owns_namespace(fn.__globals__)
 
     def owns_module(self, module: ModuleType) -> bool:
-        namespace = object.__getattribute__(module, "__dict__")  # a lazy module stays unloaded
+        return self.owns_namespace(object.__getattribute__(module, "__dict__"))  # a lazy module stays unloaded
+
+    def owns_namespace(self, namespace: dict[str, Any]) -> bool:
         return self._owns(namespace.get("__name__"), _file_of(namespace))
 
     def owns_class(self, kind: type) -> bool:

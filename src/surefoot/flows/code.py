@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from surefoot.cache.walk import source_hash
 from surefoot.flows import kinds, loops
 from surefoot.flows.binding import Bound, Callee
 from surefoot.flows.definition import Definition
@@ -105,10 +104,10 @@ class _Builder:
         def basis(scope: Scope) -> Any:
             names = more(scope)
             arguments = bound.arguments(scope, given(scope, names), names)
-            source = source_hash(callee.signature.fn)  # each time, since a constant may have been rebound
-            return [scope.claim.graph.name, spec.name, use, spec.cache_version, spec.cache_ttl, source, arguments]
+            return [scope.claim.graph.name, spec.name, use, spec.cache_version, spec.cache_ttl, arguments]
 
-        return StepCode(call, callee.signature.is_async, reads=bool(written), cache_basis=basis if spec.cache else None)
+        fn, is_async = callee.signature.fn, callee.signature.is_async
+        return StepCode(call, is_async, fn, reads=bool(written), cache_basis=basis if spec.cache else None)
 
     def _loop(self, find: Callable[[str], Definition | None]) -> StepCode:
         spec, items = self._spec, values.unpack(self._spec.for_each)

@@ -186,6 +186,7 @@ class StepCode:
 
     call: Hook
     is_async: bool
+    function: Callable[..., Any] | None = None  # the user's, or a step kind's
     reads: bool = False  # may need the database to make its arguments
     when: Hook | None = None
     guards: Callable[[Scope], list[Guard]] | None = None

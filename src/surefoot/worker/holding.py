@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from surefoot.model.errors import Fault, Stopped
-from surefoot.model.work import Claim, Outcome, StepCode
+from surefoot.model.work import Claim, Failed, HandedBack, Outcome, StepCode
 
 
 class Holding:
@@ -19,7 +19,7 @@ class Holding:
         self.outcome: Outcome | None = None
         self._ended = threading.Lock()
         self._executing: list[Callable[[], bool]] = []  # for each thread or task in the step's code, whether it counts
-        self.on_idle: Callable[[Holding], None] | None = None
+        self.has_background_work: Callable[[], bool] = lambda: False
 
     @property
     def ended(self) -> bool:
@@ -32,7 +32,14 @@ class Holding:
     @property
     def is_executing(self) -> bool:
         """It may be, long after it has ended: a thread cannot be interrupted, and a task can refuse to be."""
-        return any(counts() for counts in list(self._executing))
+        is_in_its_code = any(counts() for counts in list(self._executing))
+        return is_in_its_code or (self._was_cut_short() and self.has_background_work())
+
+    def _was_cut_short(self) -> bool:
+        """After any other error, what the step has left running is taken to be meant to outlive it, as a server is."""
+        if isinstance(self.outcome, Failed):
+            return "Timeout" in self.outcome.fault.type
+        return isinstance(self.outcome, HandedBack)
 
     @contextlib.contextmanager
     def executing(self, counts: Callable[[], bool] = lambda: True) -> Iterator[None]:
@@ -41,8 +48,6 @@ class Holding:
             yield
         finally:
             self._executing.remove(counts)
-            if self.on_idle is not None and not self.is_executing:
-                self.on_idle(self)
 
     def interrupt(self) -> None:
         """An async step is canceled. A sync step cannot be, and meets `Stopped` at its next use of the context."""

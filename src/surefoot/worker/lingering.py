@@ -14,9 +14,11 @@ from surefoot.store import workers
 from surefoot.store.base import Store, give_up_at
 from surefoot.worker.committer import Committer
 from surefoot.worker.holding import Holding
+from surefoot.worker.threads import start_thread
 
 # If the database is away for longer, the seats are freed when this worker's lease ends.
 _LAST_WRITE_SECONDS = 2.0
+_CHECK_SECONDS = 0.1
 
 
 class Lingering:
@@ -25,7 +27,6 @@ class Lingering:
         self._executing: set[Holding] = set()
         self._unfreed: set[Holding] = set()
         self._guard = threading.RLock()
-        self._leave: Callable[[], None] | None = None
 
     def keep_seats(self, holding: Holding, outcome: Outcome) -> None:
         """Call this before the outcome goes to the committer, which would free them."""
@@ -39,9 +40,12 @@ class Lingering:
             self._committer.write(claim, lambda change: admit.leave_seats(change, claim))
             self._executing.add(holding)
             self._unfreed.add(holding)
-        holding.on_idle = self._free
-        if not holding.is_executing:
-            self._free(holding)
+
+    def free_ended(self) -> None:
+        """Call this often. Nothing announces the end of a thread or a process."""
+        for holding in self._executing.copy():
+            if not holding.is_executing:
+                self._free(holding)
 
     def _free(self, holding: Holding) -> None:
         claim = holding.claim
@@ -56,22 +60,24 @@ class Lingering:
             self._executing.remove(holding)
             with contextlib.suppress(StoreError):  # the engine is closed, and a sweep frees them once we have left
                 self._committer.write(claim, lambda change: admit.free_left(change, claim)).add_done_callback(note)
-            self._leave_if_idle()
 
     def close(self, leave: Callable[[], None]) -> None:
         """`leave` tells this host that the worker is dead, so it is put off while any of the code is running."""
         if self._unfreed:
             contextvars.copy_context().run(self._sign_off)
-        with self._guard:
-            self._leave = leave
-            self._leave_if_idle()
+
+        def leave_once_idle() -> None:
+            while any(holding.is_executing for holding in self._executing.copy()):
+                time.sleep(_CHECK_SECONDS)
+            leave()
+
+        if any(holding.is_executing for holding in self._executing.copy()):
+            start_thread("lingering", leave_once_idle)
+        else:
+            leave()
 
     def _sign_off(self) -> None:
         """With no heartbeat to judge by, others go by whether this process is still there."""
         give_up_at.set(time.monotonic() + _LAST_WRITE_SECONDS)
         with contextlib.suppress(StoreError):
             self._store.write(lambda tx: workers.remove(tx, [self._worker_id]))
-
-    def _leave_if_idle(self) -> None:
-        if self._leave is not None and not self._executing:
-            self._leave()

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from surefoot.cache.files_read import FilesRead, files_are_unchanged
+from surefoot.cache.walk import source_hash
 from surefoot.engine import progress
 from surefoot.engine.dependent_writes import given_output
 from surefoot.model import values
@@ -56,6 +57,11 @@ class Running:
         if outcome is None and self._files and self._cache_key:
             log.debug("cache.miss: %s.%s reaches %s", self._claim.graph.name, self._claim.spec.name, self._variables)
             self._files.watch()
+        if outcome is None and code.function and (code.guards or self._cache_key):
+            # It imports multiprocessing and anyio, which most flows have no use for.
+            from surefoot.worker.background import Background
+
+            self.holding.has_background_work = Background(code.function).follow()
         return outcome
 
     def _is_wanted(self, when: Hook) -> bool:
@@ -74,7 +80,8 @@ class Running:
             return None
         attempt, settings = self.attempt, self.attempt.services.settings
         if self._narrow_key is None:
-            *step, source, arguments = self._code.cache_basis(attempt)
+            *step, arguments = self._code.cache_basis(attempt)
+            source = source_hash(self._code.function)  # each time, since a constant may have been rebound
             self._files, self._variables = FilesRead(source.keepers, source.templates), source.variables
             basis = values.pack([[*step, source.digest, arguments], settings.model, settings.model_url])
             if values.has_losses(basis):

@@ -280,6 +280,7 @@ class Worker:
             self._loop.check(self._committer.look_for_work)
         for holding, fault in late:
             self._finish(holding, Failed(Ending.TIMEOUT, fault))
+        self._lingering.free_ended()
         if self._loop.has_died(self._heartbeat.interval):
             self._leave_dead_loop()
         if self._slots.grow_back():

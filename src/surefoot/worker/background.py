@@ -1,0 +1,143 @@
+"""Follows the work that a step starts beside itself: jobs for pools, threads and processes.
+
+None of it stops when the step times out, so the step's key must stay taken. And a file that it reads is one that a
+cached step's output depends on. Python has no hook for starting such work, so importing this module wraps the methods
+that do. A call from outside a guarded or cached step passes straight through.
+"""
+
+import asyncio
+import contextvars
+import functools
+import multiprocessing.pool
+import multiprocessing.process
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from types import FrameType
+from typing import Any
+
+# anyio has no public name for its backend until a loop is running.
+from anyio._backends._asyncio import AsyncIOBackend
+
+from surefoot.cache import files_read
+from surefoot.cache.ownership import Ownership, package_of
+
+_LEAST_BEFORE_PRUNING = 100
+
+_current: contextvars.ContextVar["Background | None"] = contextvars.ContextVar("surefoot_background", default=None)
+
+
+class Background:
+    """One for each attempt."""
+
+    def __init__(self, step: Callable[..., Any]) -> None:
+        self._ownership = Ownership(step)
+        self._work: list[Callable[[], bool]] = []  # for each, whether it is still running
+        self._prune_at = _LEAST_BEFORE_PRUNING
+        self._guard = threading.RLock()
+
+    def follow(self) -> Callable[[], bool]:
+        """From now on, in this context and all that starts from it. The result tells whether any work is running."""
+        _current.set(self)
+        return lambda: any(is_running() for is_running in list(self._work))
+
+    def add(self, is_running: Callable[[], bool]) -> None:
+        with self._guard:
+            if len(self._work) >= self._prune_at:
+                self._work = [each for each in self._work if each()]
+                self._prune_at = _LEAST_BEFORE_PRUNING + 2 * len(self._work)
+            self._work.append(is_running)
+
+    def add_if_own(self, caller: FrameType | None, is_running: Callable[[], bool]) -> None:
+        """A library's thread or process usually serves a pool or a client, and never ends."""
+        if caller and self._ownership.owns_namespace(caller.f_globals):
+            self.add(is_running)
+
+    def inherited_by(self, job: Callable[..., Any]) -> Callable[..., Any]:
+        """A thread does not get its starter's context variables. It is given ours, and no others."""
+        files = files_read.watcher.get()
+
+        def run(*args: Any, **options: Any) -> Any:
+            ours, watching = _current.set(self), files_read.watcher.set(files)
+            try:
+                return job(*args, **options)
+            finally:
+                _current.reset(ours)
+                files_read.watcher.reset(watching)
+
+        return run
+
+
+def _submit(step: Background, submit: Any, pool: Any, job: Any, /, *args: Any, **options: Any) -> Future[Any]:
+    job = step.inherited_by(job) if isinstance(pool, ThreadPoolExecutor) else job
+    future: Future[Any] = submit(pool, job, *args, **options)
+    step.add(lambda: not future.done())
+    return future
+
+
+def _await_result(step: Background, create: Any, result: Any, /, *args: Any, **options: Any) -> None:
+    create(result, *args, **options)
+    pool = result._pool
+    step.add(lambda: not result.ready() and pool._state != multiprocessing.pool.TERMINATE)
+
+
+def _start_thread(step: Background, start: Any, thread: threading.Thread) -> None:
+    caller = sys._getframe(2)
+    # These keep their threads for later steps.
+    if package_of(caller.f_globals.get("__name__")) not in ("concurrent", "anyio", "surefoot"):
+        vars(thread)["run"] = step.inherited_by(thread.run)
+    start(thread)
+    step.add_if_own(caller, thread.is_alive)
+
+
+def _start_process(step: Background, start: Any, process: multiprocessing.process.BaseProcess) -> None:
+    start(process)
+    # `is_alive` raises once the process has been closed.
+    step.add_if_own(sys._getframe(2), lambda: process in multiprocessing.active_children())
+
+
+def _open_process(step: Background, create: Any, process: Any, /, *args: Any, **options: Any) -> None:
+    create(process, *args, **options)
+    step.add_if_own(sys._getframe(2), lambda: process.poll() is None)
+
+
+def _open_async_process(step: Background, create: Any, process: Any, /, *args: Any, **options: Any) -> None:
+    """Whoever starts it: canceling the task that awaits a process leaves the process running."""
+    create(process, *args, **options)
+    loop = asyncio.get_running_loop()
+    step.add(lambda: process.returncode is None and not loop.is_closed())
+
+
+def _run_on_anyio_thread(step: Background, run: Any, job: Any, /, *args: Any, **options: Any) -> Any:
+    def followed(*given: Any) -> Any:
+        ended = threading.Event()
+        step.add(lambda: not ended.is_set())
+        try:
+            return job(*given)
+        finally:
+            ended.set()
+
+    return run(followed, *args, **options)
+
+
+def _wrap(owner: type, name: str, inside_a_step: Callable[..., Any]) -> None:
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def wrapper(*args: Any, **options: Any) -> Any:
+        step = _current.get()
+        return original(*args, **options) if step is None else inside_a_step(step, original, *args, **options)
+
+    setattr(owner, name, wrapper)
+
+
+_wrap(ThreadPoolExecutor, "submit", _submit)
+_wrap(ProcessPoolExecutor, "submit", _submit)
+_wrap(multiprocessing.pool.ApplyResult, "__init__", _await_result)
+_wrap(threading.Thread, "start", _start_thread)
+_wrap(multiprocessing.process.BaseProcess, "start", _start_process)
+_wrap(subprocess.Popen, "__init__", _open_process)
+_wrap(asyncio.subprocess.Process, "__init__", _open_async_process)
+_wrap(AsyncIOBackend, "run_sync_in_worker_thread", _run_on_anyio_thread)
