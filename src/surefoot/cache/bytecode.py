@@ -57,6 +57,7 @@ class Usage:
     writes: set[Write] = field(default_factory=set)
     stores: set[Step] = field(default_factory=set)  # roots that are given a new value, which `+=` does not do
     arguments: set[tuple[Path | None, Path]] = field(default_factory=set)  # each with what it is passed to
+    calls: set[tuple[Path, Path | None]] = field(default_factory=set)  # what is called, with its first argument
     loads: Counter[Path] = field(default_factory=Counter)
     selections: Counter[Path] = field(default_factory=Counter)  # loads that only take an attribute
     recordings: Counter[Step] = field(default_factory=Counter)  # loads that only count or log
@@ -226,6 +227,7 @@ class _Reader:
         second, first = self._pop(), self._pop()
         callee = first or second
         self._usage.arguments.update((callee, each) for each in given[::-1] if each)
+        self._usage.calls.update([(callee, given[-1])] if callee and given else ())
         is_lookup = callee and callee[-1] in (Step("attribute", "get"), Step("attribute", "setdefault")) and given
         if callee == (Step("global", "type"),) and count == 1:
             self._push(given[0] and (*given[0], Step("attribute", "__class__")))

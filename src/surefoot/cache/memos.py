@@ -1,6 +1,6 @@
 """Finds where a step may have a file's text from memory, and so does not open the file itself.
 
-What a memo held when the process first saw it is in the key. The worker watches for the files that it reads later.
+What a memo held when the process first saw it is in the key. The files that it reads later are watched for.
 """
 
 import functools
@@ -8,15 +8,18 @@ import gc
 import inspect
 import re
 from collections.abc import Sequence
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any
 
+from surefoot.cache.bytecode import ANY, Step, usage_of
+from surefoot.cache.objects import computed_later
 from surefoot.cache.ownership import Ownership
 from surefoot.cache.scope import Scope
 from surefoot.cache.state import CONSTRUCTORS, first_sight
 
 LRU_CACHE = type(functools.cache(int))
 _MEMOIZES = re.compile("cache|memo|lru", re.IGNORECASE)
+_SELF = frozenset({"self", "cls"})
 _READS_A_FILE = re.compile(r"open|read|load|(read|load)_\w+|\w+_file|get_template")
 
 
@@ -27,7 +30,7 @@ class Memos:
         # Jinja takes a while to import, and a flow with no cached step never gets here.
         import jinja2
 
-        self._environment_type, self._file_reader = jinja2.Environment, jinja2.FileSystemLoader.get_source.__code__
+        self._environment_type = jinja2.Environment
         self._memoized: list[Any] = []
         self._environments: list[jinja2.Environment] = []
 
@@ -40,13 +43,17 @@ class Memos:
         elif _MEMOIZES.search(str(value.__globals__.get("__name__")) if kind is FunctionType else kind.__name__):
             self._memoized.append(inspect.getattr_static(value, "__wrapped__", None))
 
-    def keepers(self, scopes: Sequence[Scope]) -> list[CodeType]:
+    def keepers(self, scopes: Sequence[Scope], ownership: Ownership) -> list[CodeType]:
         memoized = [inspect.unwrap(fn) for fn in self._memoized if type(fn) is FunctionType]
-        found = [scope.fn.__code__ for scope in scopes if scope.fn in memoized or _stores(scope)]
-        # The environment may be made at first use, and then its templates are known only as they are loaded.
-        if found and not self._environments and any("get_template" in scope.usage.names for scope in scopes):
-            found.append(self._file_reader)
-        return found
+        found = [scope for scope in scopes if scope.fn in memoized or _stores(scope)]
+        # What stores text that it did not read was given that text, so its callers' files count.
+        given_text = [scope for scope in found if _stores_by_name(scope) and not may_read_a_file(scope.fn, ownership)]
+        for callee in given_text:
+            name, takes_arguments = callee.fn.__code__.co_name, set(inspect.signature(callee.fn).parameters) - _SELF
+            callers = [each for each in scopes if takes_arguments and name in each.usage.names and each not in found]
+            found += callers
+            given_text += [each for each in callers if not may_read_a_file(each.fn, ownership)]
+        return [scope.fn.__code__ for scope in found]
 
     def templates(self) -> dict[str, bool]:
         return {
@@ -62,21 +69,56 @@ def _stores(scope: Scope) -> bool:
     usage, is_constructor = scope.usage, scope.fn.__code__.co_name in CONSTRUCTORS
     for root in usage.stores:
         is_given = root.kind == "parameter" and root.name not in scope.defaults
-        outlives_the_call = not is_given or (root.name in ("self", "cls") and not is_constructor)
+        outlives_the_call = not is_given or (root.name in _SELF and not is_constructor)
         if outlives_the_call and not usage.only_records(root):
             return True
     return False
 
 
+def _stores_by_name(scope: Scope) -> bool:
+    """As a memo does, and a log that is only appended to does not."""
+    hows = {write.how for write in scope.usage.writes}
+    return bool(scope.usage.rebound) or any(
+        how.kind != "method" or how.name in ("setdefault", "update") for how in hows
+    )
+
+
+def library_memoizes(frame: FrameType) -> bool:
+    """Whether the library's function that runs in this frame keeps something for later calls."""
+    code = frame.f_code
+    if type(frame.f_globals.get(code.co_name)) is LRU_CACHE:
+        return True
+    usage = usage_of(code)
+    if code.co_name in CONSTRUCTORS or not usage.stores:
+        return False
+    if usage.rebound & usage.stores or any(write.how == Step("item", ANY) for write in usage.writes):
+        return True
+    # Most objects of a library last for one call. One that a step reaches has lasted longer.
+    return Step("parameter", "self") in usage.stores and first_sight.has_seen(frame.f_locals.get("self"))
+
+
+def filled_properties(value: Any, ownership: Ownership) -> dict[str, Any]:
+    """What an object's `cached_property`s held when this process first saw it, if that may be from files."""
+    kind: Any = type(value)
+
+    def filled() -> dict[str, Any]:
+        held = getattr(value, "__dict__", {})
+        found = {name: inspect.getattr_static(kind, name) for name in computed_later(kind) & set(held)}
+        return {name: held[name] for name in sorted(found) if may_read_a_file(found[name].func, ownership)}
+
+    return first_sight(value, "properties", filled) if computed_later(kind) else {}
+
+
 def first_results(memo: Any, ownership: Ownership) -> list[Any]:
-    """What a `functools.cache` of the user's held when this process first saw it, if that may be from files."""
+    """What a `functools.cache` held when this process first saw it, if that may be from files."""
 
     def results() -> list[Any]:
         fn = inspect.unwrap(memo)
-        if not (type(fn) is FunctionType and ownership.owns_function(fn) and memo.cache_info().currsize):
+        if type(fn) is not FunctionType or not memo.cache_info().currsize:
             return []
         # Results for arguments depend on what the process has been asked so far, so they count only when they must.
-        if inspect.signature(fn).parameters and not _may_read_a_file(fn, ownership):
+        is_constant = ownership.owns_function(fn) and not inspect.signature(fn).parameters
+        if not (is_constant or may_read_a_file(fn, ownership)):
             return []
         # Only the garbage collector is shown the arguments and results, among the cache's own parts.
         held = [each for each in gc.get_referents(memo) if each is not vars(memo) and not isinstance(each, type)]
@@ -90,7 +132,7 @@ def _is_index(value: object) -> bool:
     return type(value) is dict and any(type(each).__name__ == "_lru_list_elem" for each in list(value.values()))
 
 
-def _may_read_a_file(fn: FunctionType, ownership: Ownership) -> bool:
+def may_read_a_file(fn: FunctionType, ownership: Ownership) -> bool:
     found = [fn]
     for each in found:
         scope = Scope(each, ownership)

@@ -6,11 +6,11 @@ import dataclasses
 import enum
 import functools
 import hashlib
+import pickle
 import re
-import sys
 import typing
 from collections import ChainMap, defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -21,13 +21,7 @@ from surefoot.cache.state import first_sight
 ATOMS = frozenset({str, bytes, int, float, complex, bool, type(None), type(...)})
 # Their objects are values, and say all that they hold in their repr.
 _BY_REPR = frozenset({"datetime", "decimal", "fractions", "uuid", "zoneinfo", "ipaddress", "operator", "array"})
-# The rest of the standard library's objects are machinery: loggers, locks, queues, files, mocks.
-_STANDARD_HOLDERS = frozenset({"string", "textwrap", "argparse", "collections", "configparser", "functools", "json"})
-# These only report on the program, and their objects hold start times and random ids.
-_TELEMETRY = frozenset({"prometheus_client", "opentelemetry"})
-# Where a connection pool notes which process it belongs to.
-_PROCESS_MARKS = frozenset({"pid", "_pid", "_pool_id"})
-# Data of more values than this is read once in a process, and again only when its size changes.
+# Data of more values than this is taken apart only when its fingerprint has changed, which is far quicker to tell.
 LARGE = 20_000
 _CLASS_FACTS = frozenset({"__doc__", "__annotations__", "__required_keys__", "__private_attributes__"})
 _NO_FACTS = frozenset({"__module__", "__qualname__", "_abc_impl", "__hash__", "__signature__"})
@@ -52,10 +46,14 @@ def is_record(kind: type) -> bool:
     return kind is SimpleNamespace or dataclasses.is_dataclass(kind) or hasattr(kind, "__pydantic_fields_set__")
 
 
-def is_machinery(kind: type) -> bool:
-    package = package_of(kind.__module__)
-    is_standard = package in sys.stdlib_module_names and package not in _STANDARD_HOLDERS
-    return is_standard or package == "surefoot" or package in _TELEMETRY
+def fingerprint(value: Any) -> bytes | None:
+    """Of all that pickle would store, or None if it would refuse."""
+    digest = hashlib.sha256()
+    try:
+        pickle.Pickler(SimpleNamespace(write=digest.update), pickle.HIGHEST_PROTOCOL).dump(value)
+    except Exception:
+        return None
+    return digest.digest()
 
 
 def contents(value: Any) -> Parts | None:
@@ -122,9 +120,19 @@ def _of_library(value: Any, package: str) -> Parts | None:
     if package == "tqdm" and hasattr(value, "iterable"):
         return Parts("progress", [value.iterable])
     if (package == "numpy" and hasattr(value, "tobytes")) or (package == "pandas" and hasattr(value, "to_csv")):
-        read = functools.partial(_array if package == "numpy" else _table, value)
-        return first_sight(value, ("cells", value.shape), read) if value.size > LARGE else read()
+        return _cells(value, _array if package == "numpy" else _table)
     return None
+
+
+def _cells(value: Any, read: Callable[[Any], Parts]) -> Parts:
+    if value.size <= LARGE:
+        return read(value)
+    is_read_only = read is _array and not value.flags.writeable
+    known, mark = first_sight.about(value), b"read-only" if is_read_only else fingerprint(value)
+    if mark is None or known.get("cells", (None,))[0] != mark:
+        known["cells"] = mark, read(value)
+    parts: Parts = known["cells"][1]
+    return parts
 
 
 def _array(array: Any) -> Parts:
@@ -172,16 +180,12 @@ def attributes(value: Any) -> dict[str, Any]:
         name: each
         for name, each in found.items()
         if name == "__wrapped__"
-        or not (is_dunder(str(name)) or (is_member and name.endswith("_")) or name in _computed_later(kind))
+        or not (is_dunder(str(name)) or (is_member and name.endswith("_")) or name in computed_later(kind))
     }
 
 
-def library_attributes(value: Any) -> dict[str, Any]:
-    return {name: each for name, each in attributes(value).items() if name not in _PROCESS_MARKS}
-
-
 @functools.lru_cache(maxsize=1024)
-def _computed_later(kind: type) -> frozenset[str]:
+def computed_later(kind: type) -> frozenset[str]:
     members = (pair for base in kind.__mro__ for pair in vars(base).items())
     return frozenset(name for name, each in members if type(each).__name__ == "cached_property")
 

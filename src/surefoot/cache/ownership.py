@@ -28,6 +28,10 @@ def _is_installed(file: str) -> bool:
     return not _LIBRARY_FOLDERS.isdisjoint(Path(file).parts)
 
 
+def is_library_file(file: str) -> bool:
+    return file.startswith("<frozen") or _is_installed(file) or _is_standard(file)
+
+
 def _file_of(namespace: dict[str, Any]) -> str | None:
     return namespace.get("__file__") or next(iter(namespace.get("__path__") or ()), None)
 

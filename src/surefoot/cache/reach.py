@@ -8,17 +8,17 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
-from surefoot.cache import memos, objects
+from surefoot.cache import libraries, memos, objects
 from surefoot.cache.bytecode import Import, Step, usage_of
 from surefoot.cache.objects import ATOMS, Parts, flat, is_dunder
-from surefoot.cache.ownership import Ownership
+from surefoot.cache.ownership import Ownership, package_of
 from surefoot.cache.scope import MISSING, Scope, content
 from surefoot.cache.state import CONTAINERS, State, first_sight
 
 T = TypeVar("T")
 
-# A library's object may hold a prompt or a model's name. Further in, it holds pools and clocks.
-_LIBRARY_DEPTH = 3
+# A decorator's wrapper may hold the user's function and options. Further in, closures hold the library's registries.
+_CLOSURE_DEPTH = 3
 # These differ between a script and the same file imported, and between folders.
 _PLACES = ("__name__", "__file__", "__path__", "__package__", "__spec__")
 # Stands for what cannot be known, so that no other process's entry matches.
@@ -45,8 +45,11 @@ def is_definition(value: object) -> bool:
 
 
 class Reach:
-    def __init__(self, ownership: Ownership, state: State) -> None:
-        self._ownership, self._state = ownership, state
+    def __init__(self, ownership: Ownership, state: State, now: dict[Hashable, Any]) -> None:
+        """`now` keeps what has been read for this key, since it takes several walks."""
+        self._ownership, self._state, self._now = ownership, state, now
+        self.unreadable: list[str] = []
+        self.libraries: set[str] = set()
         self.scopes: dict[FunctionType, Scope] = {}
         self.handed_on: list[Any] = []
         self.memos = memos.Memos()
@@ -56,6 +59,8 @@ class Reach:
         """Its values are atoms, or `Seen`."""
         value, kind = seen.value, type(seen.value)
         self.memos.note(value)
+        if not seen.depth and not self._ownership.owns_class(kind):
+            self.libraries.add(package_of(kind.__module__))
         if kind is Members:
             return self._module_members(*value)
         if kind is FunctionType:
@@ -150,15 +155,10 @@ class Reach:
         usage = scope.usage
         if any(name in usage.globals and name not in scope.fn.__globals__ for name in ("globals", "eval", "exec")):
             yield from self._namespace(scope.fn.__globals__).values
-        found = []
-        for callee, argument in usage.arguments:
-            if (
-                callee
-                and callee[-1].name in ("import_module", "__import__")
-                and type(name := scope.find(argument)) is str
-            ):
-                found.append(name)
-        for name in sorted(found):
+        for path in usage.loads:
+            if type(memo := scope.find(path)) is memos.LRU_CACHE and len(path) > 1:
+                yield Seen(memo)
+        for name in sorted(filter(None, scope.imported_by_name())):
             yield Seen(scope.load(Import(name, ("__name__",), 0)))
 
     def _named_in_hints(self, hints: dict[str, Any], namespace: dict[str, Any]) -> list[Any]:
@@ -178,18 +178,20 @@ class Reach:
         fn = seen.value
         held = [*map(content, fn.__closure__ or ()), *flat(objects.attributes(fn))]
         depth = seen.depth + 1
-        inside = [Seen(each, True, depth) for each in held if depth <= _LIBRARY_DEPTH or is_definition(each)]
+        inside = [Seen(each, True, depth) for each in held if depth <= _CLOSURE_DEPTH or is_definition(each)]
         return Parts("library", [fn.__globals__.get("__name__"), fn.__code__.co_qualname, *inside])
 
     def _class(self, kind: type) -> Parts:
+        subclasses: list[type] = type.__subclasses__(kind) if self._state.lists_subclasses and kind is not object else []
+        below = [Seen(each) for each in subclasses if self._ownership.owns_class(each)]
         if not self._ownership.owns_class(kind):
             generic = vars(kind).get("__pydantic_generic_metadata__") or {}
-            return Parts("library", [kind.__module__, kind.__qualname__, *map(Seen, generic.get("args", ()))])
+            return Parts("library", [kind.__module__, kind.__qualname__, *map(Seen, generic.get("args", ())), *below])
         members = objects.class_members(kind)
         namespace = getattr(sys.modules.get(kind.__module__), "__dict__", {})
         hinted = self._named_in_hints(members.get("__annotations__", {}), namespace)
         bases = map(Seen, (type(kind), *kind.__bases__))
-        return Parts("class", [kind.__name__, *bases, *self._named(Seen(kind), members), *hinted])
+        return Parts("class", [kind.__name__, *bases, *self._named(Seen(kind), members), *hinted, *below])
 
     def _object(self, seen: Seen) -> Parts:
         value, kind = seen.value, type(seen.value)
@@ -207,24 +209,41 @@ class Reach:
                 return known._replace(label=f"set {kind.__name__}", values=inside)
             return known._replace(values=[Seen(kind), *own, *inside])
         if is_own or objects.is_record(kind):
-            return Parts("object", [Seen(kind), *self._attributes(seen)])
+            filled = flat(memos.filled_properties(value, self._ownership)) if is_own else []
+            return Parts("object", [Seen(kind), *self._attributes(seen), *(Seen(each, True) for each in filled)])
         if kind is memos.LRU_CACHE and (held := memos.first_results(value, self._ownership)):
             return Parts("memo", [Seen(value.__wrapped__), Seen(held, as_first_seen=True)])
-        if objects.is_machinery(kind) or seen.depth >= _LIBRARY_DEPTH:
-            return Parts(
-                "machinery", [kind.__module__, kind.__name__, Seen(objects.attributes(value).get("__wrapped__"))]
-            )
-        # Nothing says how a library changes its own objects.
-        seen = Seen(value, True, seen.depth + 1)
-        named = self._look(seen, "attributes", objects.library_attributes)
-        return Parts("object", [Seen(kind), *self._named(seen, named, of_object=True)])
+        if libraries.is_machinery(value, seen.depth):
+            wrapped = objects.attributes(value).get("__wrapped__")
+            return Parts("machinery", [kind.__module__, kind.__name__, Seen(wrapped)])
+        return self._library_object(seen)
+
+    def _library_object(self, seen: Seen) -> Parts:
+        """It is read as it was first seen, since using it may change it. Its settings are read as they are now."""
+        value, kind, inner = seen.value, type(seen.value), Seen(seen.value, True, seen.depth + 1)
+        named = self._look(inner, "attributes", libraries.attributes)
+        if libraries.is_native(value, seen.depth):
+            content = self._look(inner, "fingerprint", objects.fingerprint)
+            if content is None and not seen.depth:
+                self.unreadable.append(f"{kind.__module__}.{kind.__qualname__}")
+            return Parts("native", [Seen(kind), content])
+        now = {} if seen.as_first_seen else libraries.settings(value)
+        first = self._named(inner, {name: named[name] for name in named if name not in now}, of_object=True)
+        current = self._named(inner._replace(as_first_seen=False), now, of_object=True)
+        return Parts("object", [Seen(kind), *first, *current])
 
     def _attributes(self, seen: Seen) -> list[Any]:
         named = self._look(seen, "attributes", objects.attributes)
         return self._named(seen, named, of_object=True)
 
     def _look(self, seen: Seen, what: str, look: Callable[[Any], T]) -> T:
-        return first_sight(seen.value, what, lambda: look(seen.value)) if seen.as_first_seen else look(seen.value)
+        return first_sight(seen.value, what, lambda: look(seen.value)) if seen.as_first_seen else self.now(seen, look)
+
+    def now(self, seen: Seen, look: Callable[[Any], T]) -> T:
+        if (key := (id(seen.value), look)) not in self._now:
+            self._now[key] = seen.value, look(seen.value)
+        found: T = self._now[key][1]
+        return found
 
     def _named(
         self, owner: Seen, now: dict[Any, Any], among: Collection[Hashable] | None = None, *, of_object: bool = False

@@ -40,6 +40,15 @@ class Scope:
             return MISSING  # the step meets the same error, if it gets that far
         return MISSING if is_own is None else None
 
+    def imported_by_name(self) -> set[str | None]:
+        """The modules that it gives to `import_module`, with None for a name that is known only when it runs."""
+        names: set[str | None] = set()
+        for callee, argument in self.usage.calls:
+            if callee[-1].name in ("import_module", "__import__"):
+                name = self.find(argument) if argument and argument[0].kind != "parameter" else None
+                names.add(name if type(name) is str and not name.startswith(".") else None)
+        return names
+
     def find(self, path: Path) -> Any:
         """The object, or MISSING. No property or other code of the user's is run to find it."""
         value = self._root(path[0])

@@ -43,6 +43,9 @@ class _FirstSights:
                 self._sweep_at = _LEAST_BEFORE_SWEEP + 2 * len(self._seen)
             return self._seen.setdefault(id(owner), (owner, {}))[1]
 
+    def has_seen(self, owner: object) -> bool:
+        return id(owner) in self._seen
+
     def peek(self, owner: object, what: Hashable) -> Any:
         return self._seen.get(id(owner), (None, {}))[1].get(what)
 
@@ -60,11 +63,13 @@ class State:
         self.stored_attributes: set[str] = set()
         self.changed_attributes: set[str] = set()
         self._writes_to_arguments: set[Step] = set()
+        self.lists_subclasses = False
 
     def learn(self, scopes: Sequence[Scope], handed_on: Sequence[Any], ownership: Ownership) -> None:
         """`handed_on` are objects that some function may get as an argument."""
         handed_on = list(handed_on)
         called = {name for scope in scopes for name in scope.usage.names}
+        self.lists_subclasses = "__subclasses__" in called
         for scope in scopes:
             for root in scope.usage.rebound:
                 self.slots[id(scope.cells[root.name] if root.kind == "free" else scope.fn.__globals__)].add(root.name)
@@ -84,7 +89,7 @@ class State:
             self.containers.add(id(method.__self__))
 
     def size(self) -> int:
-        named = len(self.stored_attributes) + len(self.changed_attributes)
+        named = len(self.stored_attributes) + len(self.changed_attributes) + self.lists_subclasses
         return len(self.containers) + sum(map(len, self.slots.values())) + named
 
     def _note(self, scope: Scope, write: Write) -> None:
@@ -110,7 +115,9 @@ class State:
             self.slots[id(vars(value) if issubclass(kind, ModuleType) else value)].add(how.name)
         elif how.kind == "item" and how.name is not ANY and issubclass(kind, dict):
             self.slots[id(value)].add(how.name)
-        elif issubclass(kind, (*CONTAINERS, tuple)) and (how.kind == "item" or hasattr(kind, how.name)):
+        elif (issubclass(kind, (*CONTAINERS, tuple)) and (how.kind == "item" or hasattr(kind, how.name))) or (
+            how.kind == "item" and hasattr(kind, "__array__")
+        ):
             self.containers.add(id(value))
 
 

@@ -3,16 +3,18 @@
 import hashlib
 import marshal
 import os
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
-from surefoot.cache.objects import ATOMS, LARGE, Parts
-from surefoot.cache.ownership import Ownership
+from surefoot.cache.blind_spots import blind_spots, library_name
+from surefoot.cache.objects import ATOMS, LARGE, Parts, fingerprint
+from surefoot.cache.ownership import Ownership, package_of
 from surefoot.cache.reach import Reach, Seen, is_definition
-from surefoot.cache.scope import MISSING
+from surefoot.cache.scope import MISSING, Scope
 from surefoot.cache.state import CONTAINERS, State, first_sight
 
 # Later formats note which strings are shared, and that differs between processes.
@@ -21,18 +23,23 @@ _MARSHAL_FORMAT = 2
 # Runs that start together must not each read the same large data. The wait ends, since an import may be slow.
 _walking, _TURN_SECONDS = threading.Lock(), 30
 
+_SIZE_OR_TIME = re.compile(r"(st_|get)(size|mtime|ctime)(_ns)?")
+
 _Key = tuple[int, bool, int]
 
 
 @dataclass(frozen=True)
 class Source:
     digest: str
+    # Why the digest cannot stand for all that the function does, if it cannot.
+    blind_spot: str | None
     # A short digest of each variable that the code reads, to tell why two keys differ.
     variables: dict[str, str] = field(compare=False, repr=False)
-    # The functions that may keep in memory what they read from a file.
-    keepers: list[CodeType] = field(compare=False, repr=False)
+    # The functions, and the names of the libraries, that may keep in memory what they read from a file.
+    keepers: list[CodeType | str] = field(compare=False, repr=False)
     # Gives the files of the templates that are in memory, each with whether memory may be behind the file.
     templates: Callable[[], dict[str, bool]] = field(compare=False, repr=False)
+    reads_sizes_or_times: bool = field(compare=False, repr=False)
 
 
 def source_hash(fn: Any) -> Source:
@@ -46,15 +53,41 @@ def source_hash(fn: Any) -> Source:
 
 
 def _settled_hash(fn: Any) -> Source:
-    ownership, state = Ownership(fn), State()
+    ownership, state, now = Ownership(fn), State(), dict[Hashable, Any]()
     while True:
         # What is state is known only once all of the code has been seen.
-        reach, known = Reach(ownership, state), state.size()
+        reach, known = Reach(ownership, state, now), state.size()
         walk = _Walk(reach, ownership.folder, known)
         digest, scopes = walk.digest(Seen(fn)), list(reach.scopes.values())
         state.learn(scopes, reach.handed_on, ownership)
         if state.size() == known:
-            return Source(digest.hex(), walk.variables, reach.memos.keepers(scopes), reach.memos.templates)
+            break
+    names = {name for scope in scopes for name in scope.usage.names}
+    environment = _environment(scopes) if names & {"environ", "getenv"} else {}
+    spots = [spot for scope in scopes for spot in blind_spots(scope, ownership)]
+    spots += [f"it reaches a {kind}, whose content cannot be read" for kind in reach.unreadable]
+    used = (library_name(scope, path, ownership) for scope in scopes for path in scope.usage.loads)
+    return Source(
+        digest=hashlib.sha256(digest + ascii(environment).encode()).hexdigest(),
+        blind_spot=min(spots, default=None),
+        variables=walk.variables,
+        keepers=[
+            *reach.memos.keepers(scopes, ownership),
+            *reach.libraries,
+            *{package_of(each) for each in used if each},
+        ],
+        templates=reach.memos.templates,
+        reads_sizes_or_times=any(map(_SIZE_OR_TIME.fullmatch, names)),
+    )
+
+
+def _environment(scopes: list[Scope]) -> dict[str, str]:
+    """The variables whose names the code passes to a function or uses as keys."""
+    paths = [(scope, path) for scope in scopes for path in (*scope.usage.loads, *(p for _, p in scope.usage.arguments))]
+    texts = [
+        each for scope, path in paths for each in (scope.find(path), path[-1].name if path[-1].kind == "item" else 0)
+    ]
+    return {name: os.environ[name] for name in sorted({each for each in texts if type(each) is str} & set(os.environ))}
 
 
 @dataclass
@@ -113,8 +146,8 @@ class _Walk:
     def _enter(self, seen: Seen, depth: int) -> _Visit:
         self._open[_key(seen)] = depth
         if remembered := first_sight.peek(seen.value, self._memo(seen)):
-            length, digest, definitions = remembered
-            if length == len(seen.value) or self._reach.is_state(seen):
+            mark, digest, definitions = remembered
+            if self._reach.is_state(seen) or mark == self._reach.now(seen, _mark):
                 return _Visit(seen, Parts("large", [digest, *map(Seen, definitions)]), is_remembered=True)
         return _Visit(seen, self._reach.parts(seen))
 
@@ -131,7 +164,7 @@ class _Walk:
         is_collection = issubclass(type(seen.value), (*CONTAINERS, tuple, frozenset))
         if visit.size > LARGE and is_collection and not visit.is_remembered:
             # It is not closed, so it is entered again, and gives now the digest that it will give from memory.
-            memory = (len(seen.value), digest, list(visit.definitions.values()))
+            memory = (self._reach.now(seen, _mark), digest, list(visit.definitions.values()))
             first_sight.about(seen.value)[self._memo(seen)] = memory
         else:
             self._closed[key] = digest, visit
@@ -150,6 +183,11 @@ class _Walk:
 
     def _memo(self, seen: Seen) -> tuple[object, ...]:
         return ("large", self._folder, self._state_size, *seen[1:])
+
+
+def _mark(collection: object) -> object:
+    """It equals an earlier one only if the collection is known to be unchanged."""
+    return fingerprint(collection) or object()
 
 
 def _key(seen: Seen) -> _Key:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
+from surefoot.cache import file_hooks
 from surefoot.cache.files_read import FilesRead, files_are_unchanged
 from surefoot.cache.walk import source_hash
 from surefoot.engine import progress
@@ -23,6 +24,7 @@ log = logging.getLogger("surefoot")
 
 # In the annex of a cache entry's variables: digests of the secrets and the files that the step read.
 _SECRETS, _FILES = "secrets", "files"
+_VOUCH = 'To cache it all the same, give it cache={"version": 1}, and raise that number after such a change.'
 
 
 class Running:
@@ -32,7 +34,7 @@ class Running:
         self._narrow_key: str | None = None
         self._cache_key: str | None = None
         self._files: FilesRead | None = None
-        self._variables: dict[str, str] = {}
+        self._is_uncacheable = False
         self._is_in_case = self._claim.replay is not None and self._claim.run_id != self._claim.root_id
         self.is_plain = self._code.is_plain and not self._is_in_case
 
@@ -55,7 +57,8 @@ class Running:
         # Whoever held the seat may have just filled the cache.
         outcome = (admit(self.attempt, guards) or self._cached()) if guards else None
         if outcome is None and self._files and self._cache_key:
-            log.debug("cache.miss: %s.%s reaches %s", self._claim.graph.name, self._claim.spec.name, self._variables)
+            reached = self._files.source.variables
+            log.debug("cache.miss: %s.%s reaches %s", self._claim.graph.name, self._claim.spec.name, reached)
             self._files.watch()
         if outcome is None and code.function and (code.guards or self._cache_key):
             # It imports multiprocessing and anyio, which most flows have no use for.
@@ -76,16 +79,21 @@ class Running:
         return wanted
 
     def _cached(self) -> Outcome | None:
-        if self._code.cache_basis is None or self._claim.replay is not None:
+        if self._code.cache_basis is None or self._claim.replay is not None or self._is_uncacheable:
             return None
         attempt, settings = self.attempt, self.attempt.services.settings
         if self._narrow_key is None:
             *step, arguments = self._code.cache_basis(attempt)
             source = source_hash(self._code.function)  # each time, since a constant may have been rebound
-            self._files, self._variables = FilesRead(source.keepers, source.templates), source.variables
             basis = values.pack([[*step, source.digest, arguments], settings.model, settings.model_url])
             if values.has_losses(basis):
-                return None  # its arguments may differ in what the key cannot cover
+                return self._not_cached(
+                    "its arguments hold something that cannot be stored, and so cannot be compared."
+                )
+            if source.blind_spot and self._claim.spec.cache_version is None:
+                return self._not_cached(f"{source.blind_spot}. {_VOUCH}")
+            file_hooks.install()
+            self._files = FilesRead(source, values.decode(basis)[0][-1])
             self._narrow_key = self._cache_key = values.fingerprint([values.decode(basis), values.split(basis)[1]])
         entry = attempt.read(lambda tx: cache.get(tx, self._narrow_key or ""))
         if entry is not None and entry.output == cache.READS_MORE:
@@ -93,7 +101,7 @@ class Running:
             entry = attempt.read(lambda tx: cache.get(tx, wide))
         if entry is None or not are_unchanged(values.split(entry.variables)[1].get(_SECRETS, {}), settings):
             return None
-        if not files_are_unchanged(values.split(entry.variables)[1].get(_FILES, {})):
+        if not files_are_unchanged(values.split(entry.variables)[1][_FILES]):
             return None
         written = values.decode(entry.variables)
         try:
@@ -105,6 +113,14 @@ class Running:
             attempt.variables.note_read(values.decode(name))
         attempt.variables.written |= written
         return Succeeded(entry.output, self._assignments(entry.output), cached=entry.key)
+
+    def _not_cached(self, reason: str) -> Outcome | None:
+        """The step asked for a cache, so whoever pays for it is told why it has none."""
+        claim, self._is_uncacheable = self._claim, True
+        if not claim.row.begun:
+            log.warning("cache.refused: %s.%s is not cached, because %s", claim.graph.name, claim.spec.name, reason)
+            self.attempt.context.note(f"Not cached, because {reason}")
+        return None
 
     def _wide_key(self) -> str:
         """All that the context could show the step."""
@@ -123,11 +139,12 @@ class Running:
         if self._code.check_output and values.has_losses(whole):
             self._code.check_output(values.unpack(whole), what)
         output = attempt.secrets.mask(whole)
-        if not (self._narrow_key and self._cache_key):
+        if not (self._narrow_key and self._cache_key and self._files):
             return Succeeded(output, self._assignments(output))
         widens = attempt.read_its_run and self._cache_key == self._narrow_key
         cache_as = (self._wide_key(), self._narrow_key) if widens else (self._cache_key,)
-        read = {_SECRETS: attempt.secrets.digests(), _FILES: self._files and self._files.summary(attempt.secrets.scrub)}
+        files = self._files.summary(attempt.secrets.scrub, is_vouched_for=self._claim.spec.cache_version is not None)
+        read = {_SECRETS: attempt.secrets.digests(), _FILES: files}
         own = values.join(values.encode(attempt.variables.written), read)
         return Succeeded(output, self._assignments(output), cache_as, cached_variables=own)
 

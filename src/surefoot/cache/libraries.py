@@ -1,0 +1,83 @@
+"""Tells what a library's object says about a step's output from what only makes the object work."""
+
+import functools
+import io
+import random
+import re
+from types import FunctionType
+from typing import Any
+
+from surefoot.cache import objects
+from surefoot.cache.bytecode import Step, usage_of
+from surefoot.cache.ownership import package_of
+from surefoot.cache.state import CONSTRUCTORS, CONTAINERS
+
+# These packages' objects are locks, queues, files, connections, loggers, metrics and mocks.
+_MACHINERY = re.compile(
+    r"_?(builtins|thread(ing)?|queue|asyncio|concurrent|multiprocessing|subprocess|socket|ssl|select(ors)?|http|io|os"
+    r"|tempfile|sqlite3|dbm|shelve|gzip|zipfile|logging|unittest|itertools|weakref(set)?|context(lib|vars)|abc|typing"
+    r"|types|functools|(frozen_)?importlib\w*|surefoot|prometheus_client|opentelemetry)"
+)
+# Deep inside a client, these hold sockets and clocks.
+_CONNECTS = re.compile(r"Pool|Connection|Transport")
+# Where a connection pool notes which process it belongs to.
+_PROCESS_MARKS = frozenset({"pid", "_pid", "_pool_id"})
+
+
+def is_machinery(value: object, depth: int) -> bool:
+    """`depth` counts the libraries' objects that lie around it."""
+    kind = type(value)
+    if kind in (io.StringIO, io.BytesIO) and not depth:
+        return False
+    # The functions of `random` are methods of one generator, which is seeded anew in each process.
+    if kind is random.SystemRandom or value is random.random.__self__:  # type: ignore[attr-defined]
+        return True
+    return bool(_MACHINERY.fullmatch(package_of(kind.__module__)) or (depth > 1 and _CONNECTS.search(kind.__name__)))
+
+
+def is_native(value: object, depth: int) -> bool:
+    """Whether it keeps its content out of its attributes. Further in, such objects are caches or a model's weights."""
+    if isinstance(value, random.Random):
+        return not depth
+    kind = type(value)
+    has_hidden_fields = kind.__basicsize__ > _Empty.__basicsize__ or not hasattr(value, "__dict__")
+    is_in_python = all("__slots__" in vars(base) for base in kind.__mro__[:-1])
+    return depth < 2 and has_hidden_fields and not is_in_python and not attributes(value)
+
+
+class _Empty:
+    pass
+
+
+def attributes(value: Any) -> dict[str, Any]:
+    return {name: each for name, each in objects.attributes(value).items() if name not in _PROCESS_MARKS}
+
+
+def settings(value: Any) -> dict[str, Any]:
+    """The plain values that a program may set on it, and that its own methods leave alone."""
+    kind: Any = type(value)
+    changed, settable = _written_by_methods(kind)
+    return {
+        name: each
+        for name, each in attributes(value).items()
+        if (name in settable or (not name.startswith("_") and _is_plain(each))) and name not in changed
+    }
+
+
+def _is_plain(value: object) -> bool:
+    return type(value) in objects.ATOMS or type(value) in (*CONTAINERS, tuple)
+
+
+@functools.lru_cache(maxsize=1024)
+def _written_by_methods(kind: type) -> tuple[set[str], set[str]]:
+    """The attributes that its methods change, and those that its properties set."""
+    members = [pair for base in kind.__mro__ for pair in vars(base).items() if pair[0] not in CONSTRUCTORS]
+    methods = [getattr(each, "__wrapped__", each) if type(each) is FunctionType else each for _, each in members]
+    properties = [each for _, each in members if type(each) is property]
+    return _written([*methods, *(each.fget for each in properties)]), _written([each.fset for each in properties])
+
+
+def _written(functions: list[Any]) -> set[str]:
+    writes = (write for fn in functions if type(fn) is FunctionType for write in usage_of(fn.__code__).writes)
+    paths = ((*write.target, write.how) for write in writes)
+    return {path[1].name for path in paths if path[0] == Step("parameter", "self") and path[1].kind == "attribute"}
