@@ -1,11 +1,12 @@
 import asyncio
 import functools
-import runpy
+import sys
 from pathlib import Path
 
 import pytest
 
 from surefoot import Flow
+from tests.cache.programs import started
 
 
 def asked():
@@ -43,15 +44,6 @@ async def test_a_file_that_is_read_once_and_kept_counts_for_later_calls_too(engi
     assert await engine.run(flow, {"q": "2"}) == {"ask": "new2"}
 
 
-def started(source, *steps):
-    """Loads a program afresh, as a restart does. Its steps run one after the other."""
-    Path("program.py").write_text(f"import functools, pathlib, jinja2\ncalls = []\n{source}\n")
-    program, flow = runpy.run_path("program.py"), Flow("program")
-    for before, name in zip((None, *steps), steps, strict=False):
-        flow.add(name, program[name], cache=name != "uncached", after=[before] if before else [])
-    return flow, program["calls"]
-
-
 ENVIRONMENT = "jinja2.Environment(loader=jinja2.FileSystemLoader('.'))"
 LOADERS = {
     "cache": "@functools.cache\ndef prompt(): return pathlib.Path('p.txt').read_text()",
@@ -60,6 +52,10 @@ LOADERS = {
     "global": "P = None\ndef prompt():\n global P\n P = P or pathlib.Path('p.txt').read_text()\n return P",
     "object": "class A:\n p = None\n def get(self):\n  self.p = self.p or pathlib.Path('p.txt').read_text()\n"
     "  return self.p\nprompt = A().get",
+    "read by another function": "M = {}\ndef keep(text): M['p'] = text\n"
+    "def prompt():\n if not M: keep(pathlib.Path('p.txt').read_text())\n return M['p']",
+    "property": "class A:\n @functools.cached_property\n def p(self): return pathlib.Path('p.txt').read_text()\n"
+    "a = A()\ndef prompt(): return a.p",
     "jinja": f"E = {ENVIRONMENT}\ndef prompt(): return E.get_template('p.txt').render()",
     "jinja at first use": f"@functools.cache\ndef made(): return {ENVIRONMENT}\n"
     "def prompt(): return made().get_template('p.txt').render()",
@@ -110,6 +106,9 @@ async def test_one_inputs_file_does_not_affect_anothers_output(engine):
     [
         "D.mkdir(exist_ok=True); return ''.join(each.read_text() for each in D.glob('*.md'))",
         "(D / 'log').write_text(''); return ''.join(each.read_text() for each in D.glob('*.md'))",
+        "return (D / 'a.md').read_text() if (D / 'a.md').exists() else ''",
+        "return 'a' * os.path.isfile('examples/a.md')",
+        "return 'a' * os.access('examples/a.md', os.R_OK)",
         "try: return (D / 'a.md').read_text()\n except OSError: return ''",
     ],
 )
@@ -120,3 +119,83 @@ async def test_a_cached_step_runs_again_once_a_file_that_it_looked_for_is_there(
     Path("examples/a.md").write_text("a")
     outputs += [(await engine.run(flow))["ask"] for _ in range(2)]
     assert (outputs, len(calls)) == (["", "", "a", "a"], 2)
+
+
+async def outputs_around_an_edit(engine, source, edit, arguments=None):
+    """Two runs before the edit and two after it, and how many of them computed the step."""
+    flow, calls = started(source, "ask")
+    outputs = [(await engine.run(flow, arguments))["ask"] for _ in range(2)]
+    edit()
+    return [*outputs, *[(await engine.run(flow, arguments))["ask"] for _ in range(2)]], len(calls)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return 'old' if os.path.getsize('p.txt') == 3 else 'newer'",
+        "with open('p.txt', 'r+') as file: return file.read()",
+        "text = P.read_text(); P.write_text(text); return text",
+        "with futures.ThreadPoolExecutor() as pool: return pool.submit(P.read_text).result()",
+        "return POOL.submit(P.read_text).result()",
+        "got = []; t = threading.Thread(target=lambda: got.append(P.read_text())); t.start(); t.join(); return got[0]",
+    ],
+)
+async def test_an_edit_is_noticed_however_the_step_gets_at_the_file(engine, body):
+    source = "P, POOL = pathlib.Path('p.txt'), futures.ThreadPoolExecutor(1)\nPOOL.submit(int).result()\n"
+    Path("p.txt").write_text("old")
+    seen = await outputs_around_an_edit(
+        engine, f"{source}def ask():\n calls.append(1)\n {body}", lambda: Path("p.txt").write_text("newer")
+    )
+    assert seen == (["old", "old", "newer", "newer"], 2)
+
+
+async def test_a_folder_that_was_missing_counts_once_it_is_there(engine):
+    def edit():
+        Path("examples").mkdir()
+        Path("examples/a.md").touch()
+
+    source = "def ask(): calls.append(1); return len(list(pathlib.Path('examples').glob('*.md')))"
+    assert await outputs_around_an_edit(engine, source, edit) == ([0, 0, 1, 1], 2)
+
+
+async def test_a_file_that_an_argument_names_counts_though_native_code_reads_it(engine):
+    source = "from lxml import etree\ndef ask(path): calls.append(1); return etree.ElementTree(file=path).getroot().tag"
+    Path("a.xml").write_text("<old/>")
+    seen = await outputs_around_an_edit(engine, source, lambda: Path("a.xml").write_text("<new/>"), {"path": "a.xml"})
+    assert seen == (["old", "old", "new", "new"], 2)
+
+
+async def test_a_file_that_a_library_keeps_in_memory_counts_for_every_call(engine, monkeypatch):
+    library = Path("site-packages").absolute()
+    library.mkdir()
+    (library / "texts.py").write_text("import functools\n@functools.cache\ndef get(name): return open(name).read()")
+    monkeypatch.syspath_prepend(library)
+    flow, _ = started("import texts\ndef ask(q): return texts.get('p.txt')", "ask")
+    Path("p.txt").write_text("old")
+    for q in (1, 2):
+        await engine.run(flow, {"q": q})
+    Path("p.txt").write_text("new")
+    sys.modules.pop("texts").get.cache_clear()  # as a restart does
+    assert await engine.run(flow, {"q": 2}) == {"ask": "new"}
+
+
+async def test_an_edit_is_noticed_among_more_memoized_files_than_every_entry_lists(engine):
+    source = "@functools.cache\ndef text(n): return pathlib.Path(f'{n}.txt').read_text()\n"
+    source += "def ask(n, q): return ''.join(text(each) for each in range(n))[-3:]"
+    for n in range(120):
+        Path(f"{n}.txt").write_text("old")
+    flow, _ = started(source, "ask")
+    for q in (1, 2):
+        await engine.run(flow, {"n": 120, "q": q})
+    Path("119.txt").write_text("new")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("surefoot.cache.files_read._THIS_PROCESS", "another")
+        assert await engine.run(started(source, "ask")[0], {"n": 120, "q": 2}) == {"ask": "new"}
+
+
+async def test_a_log_that_every_call_appends_to_does_not_defeat_the_cache(engine):
+    source = "def ask(q):\n calls.append(q)\n pathlib.Path('logs').mkdir(exist_ok=True)\n"
+    flow, calls = started(source + " with open('logs/a.log', 'a') as log: log.write('x')", "ask")
+    for q in (1, 2, 1, 2):
+        await engine.run(flow, {"q": q})
+    assert calls == [1, 2]

@@ -78,6 +78,20 @@ REACHED = {
     " def __call__(self): self.n += 1; return self.p\nstep = A()",
     "library's object": "C = httpx.Client(base_url='http://localhost/OLD')\nL = logging.getLogger(__name__)\n"
     "K = threading.Lock()\ndef step(): return C, L, K",
+    "deep in a library's object": "C = httpx.Client(headers={'a': 'OLD'})\ndef step(): return C",
+    "mapped class": "import sqlalchemy as s\nfrom sqlalchemy import orm\n"
+    "class B(orm.DeclarativeBase): pass\nclass U(B):\n __tablename__ = 'OLD'\n"
+    " id = s.Column(s.Integer, primary_key=True)\nE = s.create_engine('sqlite://')\nB.metadata.create_all(E)\n"
+    "orm.configure_mappers()\n"
+    "def step():\n with orm.Session(E) as session: return session.scalars(s.select(U)).all()",
+    "query": "import sqlalchemy as s\nE, Q = s.create_engine('sqlite://'), s.select(s.literal('OLD'))\n"
+    "def step():\n with E.connect() as db: return db.scalar(Q)",
+    "library's objects in a cycle": "import argparse\nP = argparse.ArgumentParser('p')\n"
+    "P.add_argument('-a', default='OLD')\ndef step(): return P.parse_args([])",
+    "seeded generator": "import random\nR = random.Random('OLD')\ndef step(): return R.random(), random.random()",
+    "XML element": "import xml.etree.ElementTree as e\nP = e.XML('<a>OLD</a>')\ndef step(): return P.text",
+    "subclass": "class A: pass\nclass B(A): P = 'OLD'\ndef step(): return [c.P for c in A.__subclasses__()]",
+    "environment": "import os\nos.environ.update(TONE='OLD', MOOD='UNRELATED')\ndef step(): return os.getenv('TONE')",
     "cycle": "P = ['OLD']\nP += [P, P]\ndef step(): return P",
     "deep": "P = 'OLD'\nfor _ in range(5000): P = (P, P)\ndef step(): return len(P)",
     "large": "P = {n: str(n) for n in range(50_000)} | {7: 'OLD'}\ndef step(): return P[1]",
@@ -128,6 +142,8 @@ STATE = {
 def load(tmp_path, monkeypatch):
     """Loads a program afresh, each time from a folder of its own."""
     monkeypatch.setattr(sys, "path", list(sys.path))
+    for name in ("TONE", "MOOD"):
+        monkeypatch.setenv(name, "")
     folders = (tmp_path / str(number) for number in range(100))
 
     def forget():
@@ -188,6 +204,11 @@ def test_a_count_that_is_never_read_is_no_part_of_the_key(load):
         "RULES.append('new')",
         "bot.tune('new')",
         "helper = lambda: 'new'",
+        "MANY[7] = -1",
+        "ARRAY[7] = -1",
+        "TABLE.loc[7, 'a'] = -1",
+        "client.base_url = 'http://localhost/new'",
+        "template.template = 'new'",
     ],
 )
 def test_a_change_from_outside_in_the_running_process_changes_the_key(load, change):
@@ -200,8 +221,12 @@ def test_a_change_from_outside_in_the_running_process_changes_the_key(load, chan
             def tune(self, p): self.p = p
             def ask(self, log): self.n += 1; log.append(1); return self.p
         bot, helper = Bot(), lambda: "old"
+        MANY = list(range(30_000))
+        ARRAY, TABLE = numpy.array(MANY), pandas.DataFrame({"a": MANY})
+        client, template = httpx.Client(), string.Template("old")
         def step():
             S["n"] += 1
+            print(MANY[7], ARRAY[7], TABLE.a[7], client.base_url, template.substitute())
             return P, prompts.SYSTEM, S["p"], " ".join(RULES), bot.ask(calls), helper()
         """)
     )
@@ -212,7 +237,7 @@ def test_a_change_from_outside_in_the_running_process_changes_the_key(load, chan
     assert source_hash(program.step) != first
 
 
-def test_a_large_table_is_read_once_in_a_process(load, monkeypatch):
+def test_a_large_table_is_not_taken_apart_again_while_it_is_unchanged(load, monkeypatch):
     program, reads = load("P = pandas.DataFrame({'a': range(30_000)})\ndef step(): return P"), []
     first = source_hash(program.step)
     for name in ("items", "to_csv"):

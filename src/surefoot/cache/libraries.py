@@ -10,7 +10,7 @@ from typing import Any
 from surefoot.cache import objects
 from surefoot.cache.bytecode import Step, usage_of
 from surefoot.cache.ownership import package_of
-from surefoot.cache.state import CONSTRUCTORS, CONTAINERS
+from surefoot.cache.state import CONSTRUCTORS
 
 # These packages' objects are locks, queues, files, connections, loggers, metrics and mocks.
 _MACHINERY = re.compile(
@@ -50,22 +50,25 @@ class _Empty:
 
 
 def attributes(value: Any) -> dict[str, Any]:
-    return {name: each for name, each in objects.attributes(value).items() if name not in _PROCESS_MARKS}
+    named = objects.attributes(value).items()
+    return {name: each for name, each in named if name not in _PROCESS_MARKS and not _is_lazy(type(value), name)}
+
+
+def _is_lazy(kind: type, name: str) -> bool:
+    """Libraries have their own kinds of `cached_property`, which fill an attribute when it is first asked for."""
+    found = type(next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None))
+    return found is not FunctionType and hasattr(found, "__get__") and not hasattr(found, "__set__")
 
 
 def settings(value: Any) -> dict[str, Any]:
-    """The plain values that a program may set on it, and that its own methods leave alone."""
+    """The values that a program may set on it, and that its own methods leave alone."""
     kind: Any = type(value)
     changed, settable = _written_by_methods(kind)
     return {
         name: each
         for name, each in attributes(value).items()
-        if (name in settable or (not name.startswith("_") and _is_plain(each))) and name not in changed
+        if (name in settable or not name.startswith("_")) and name not in changed
     }
-
-
-def _is_plain(value: object) -> bool:
-    return type(value) in objects.ATOMS or type(value) in (*CONTAINERS, tuple)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -45,7 +45,9 @@ class Memos:
 
     def keepers(self, scopes: Sequence[Scope], ownership: Ownership) -> list[CodeType]:
         memoized = [inspect.unwrap(fn) for fn in self._memoized if type(fn) is FunctionType]
-        found = [scope for scope in scopes if scope.fn in memoized or _stores(scope)]
+        roots = ((scope, path) for scope in scopes for path in scope.usage.loads if len(path) == 1)
+        read = {id(scope.find(root)) for scope, root in roots if not scope.usage.only_records(root[0])}
+        found = [scope for scope in scopes if scope.fn in memoized or _stores(scope, read)]
         # What stores text that it did not read was given that text, so its callers' files count.
         given_text = [scope for scope in found if _stores_by_name(scope) and not may_read_a_file(scope.fn, ownership)]
         for callee in given_text:
@@ -64,13 +66,13 @@ class Memos:
         }
 
 
-def _stores(scope: Scope) -> bool:
-    """Whether it leaves something for later calls to use. A counter or a log that it never reads is no such thing."""
+def _stores(scope: Scope, read: set[int]) -> bool:
+    """Whether it leaves something for later calls to use. `read` has the ids of the variables that any code reads."""
     usage, is_constructor = scope.usage, scope.fn.__code__.co_name in CONSTRUCTORS
     for root in usage.stores:
         is_given = root.kind == "parameter" and root.name not in scope.defaults
         outlives_the_call = not is_given or (root.name in _SELF and not is_constructor)
-        if outlives_the_call and not usage.only_records(root):
+        if outlives_the_call and (not usage.only_records(root) or id(scope.find((root,))) in read):
             return True
     return False
 

@@ -10,7 +10,7 @@ import pickle
 import re
 import typing
 from collections import ChainMap, defaultdict, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
 from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -79,7 +79,7 @@ def contents(value: Any) -> Parts | None:
     if issubclass(kind, PurePath):
         return Parts("path", [str(value)])
     if package in _BY_REPR or kind in (range, slice, bytearray):
-        return Parts("repr", [re.sub(r" at 0x[0-9a-f]+", "", repr(value))])
+        return Parts("repr", [_repr(value)])
     if kind in (property, staticmethod, classmethod):
         return Parts("method", [value.fget, value.fset] if kind is property else [value.__func__])
     if issubclass(kind, functools.cached_property):
@@ -117,11 +117,28 @@ def _of_library(value: Any, package: str) -> Parts | None:
         return Parts("adapter", [value._type])
     if package == "pydantic_core" and name.endswith("Url"):
         return Parts("url", [str(value)])
+    if package == "sqlalchemy":
+        return _of_sqlalchemy(value)
     if package == "tqdm" and hasattr(value, "iterable"):
         return Parts("progress", [value.iterable])
     if (package == "numpy" and hasattr(value, "tobytes")) or (package == "pandas" and hasattr(value, "to_csv")):
         return _cells(value, _array if package == "numpy" else _table)
     return None
+
+
+def _of_sqlalchemy(value: Any) -> Parts:
+    """Its objects' attributes are full of addresses, so they are known by their description and their SQL."""
+    if isinstance(value, Sequence):
+        return Parts("row", list(value))
+    element = value.expression if getattr(type(value), "is_attribute", False) else value
+    if getattr(type(element), "is_clause_element", False) is not True:
+        return Parts("repr", [_repr(value)])
+    compiled = element.compile()
+    return Parts("sql", [_repr(element), str(compiled), list((compiled.params or {}).values())])
+
+
+def _repr(value: object) -> str:
+    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
 
 
 def _cells(value: Any, read: Callable[[Any], Parts]) -> Parts:

@@ -32,6 +32,11 @@ class Seen(NamedTuple):
     as_first_seen: bool = False
     depth: int = 0  # the libraries' objects that lie around it
 
+    @property
+    def inner_depth(self) -> int:
+        """It stops growing, or objects that refer to each other would be new at each turn of the cycle."""
+        return min(self.depth, _CLOSURE_DEPTH) + 1
+
 
 class Members(NamedTuple):
     """Those of a module's members that a function names."""
@@ -177,12 +182,14 @@ class Reach:
         """Its code is not read, but a decorator's wrapper holds the user's function and the options given for it."""
         fn = seen.value
         held = [*map(content, fn.__closure__ or ()), *flat(objects.attributes(fn))]
-        depth = seen.depth + 1
+        depth = seen.inner_depth
         inside = [Seen(each, True, depth) for each in held if depth <= _CLOSURE_DEPTH or is_definition(each)]
         return Parts("library", [fn.__globals__.get("__name__"), fn.__code__.co_qualname, *inside])
 
     def _class(self, kind: type) -> Parts:
-        subclasses: list[type] = type.__subclasses__(kind) if self._state.lists_subclasses and kind is not object else []
+        subclasses: list[type] = (
+            type.__subclasses__(kind) if self._state.lists_subclasses and kind is not object else []
+        )
         below = [Seen(each) for each in subclasses if self._ownership.owns_class(each)]
         if not self._ownership.owns_class(kind):
             generic = vars(kind).get("__pydantic_generic_metadata__") or {}
@@ -220,7 +227,7 @@ class Reach:
 
     def _library_object(self, seen: Seen) -> Parts:
         """It is read as it was first seen, since using it may change it. Its settings are read as they are now."""
-        value, kind, inner = seen.value, type(seen.value), Seen(seen.value, True, seen.depth + 1)
+        value, kind, inner = seen.value, type(seen.value), Seen(seen.value, True, seen.inner_depth)
         named = self._look(inner, "attributes", libraries.attributes)
         if libraries.is_native(value, seen.depth):
             content = self._look(inner, "fingerprint", objects.fingerprint)

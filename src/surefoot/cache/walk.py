@@ -97,6 +97,7 @@ class _Visit:
     is_remembered: bool = False
     done: list[Any] = field(default_factory=list)  # atoms, and for each other value its digest in a tuple
     size: int = 0
+    has_cycle: bool = False  # its digest then depends on where the walk entered the cycle
     definitions: dict[int, Any] = field(default_factory=dict)  # the functions and classes that its data holds
 
 
@@ -131,6 +132,7 @@ class _Walk:
                 done.append([value[len(folder) :]] if folder and is_inside else value)
             elif (key := _key(seen)) in self._open:
                 done.append((depth - self._open[key],))
+                visit.has_cycle |= not is_definition(value)
             elif key in self._closed:
                 digest, inner = self._closed[key]
                 done.append((digest,))
@@ -138,6 +140,7 @@ class _Walk:
                     visit.definitions[id(value)] = value
                 else:
                     visit.size += inner.size
+                    visit.has_cycle |= inner.has_cycle
                     visit.definitions |= inner.definitions
             else:
                 return seen  # type: ignore[no-any-return]
@@ -162,7 +165,7 @@ class _Walk:
             self._note_variables(visit)
         visit.size += len(done)
         is_collection = issubclass(type(seen.value), (*CONTAINERS, tuple, frozenset))
-        if visit.size > LARGE and is_collection and not visit.is_remembered:
+        if visit.size > LARGE and is_collection and not (visit.is_remembered or visit.has_cycle):
             # It is not closed, so it is entered again, and gives now the digest that it will give from memory.
             memory = (self._reach.now(seen, _mark), digest, list(visit.definitions.values()))
             first_sight.about(seen.value)[self._memo(seen)] = memory
@@ -177,9 +180,8 @@ class _Walk:
         names = self._reach.scopes[owner].usage.names if visit.parts.label == "function" else owner.scope.usage.names
         for name, value, done in zip(values, values[1:], visit.done[1:], strict=False):
             if type(name) is str and name in names and value is not MISSING and not is_definition(value):
-                self.variables[f"{prefix}:{name}"] = hashlib.sha256(marshal.dumps(done, _MARSHAL_FORMAT)).hexdigest()[
-                    :4
-                ]
+                digest = hashlib.sha256(marshal.dumps(done, _MARSHAL_FORMAT))
+                self.variables[f"{prefix}:{name}"] = digest.hexdigest()[:4]
 
     def _memo(self, seen: Seen) -> tuple[object, ...]:
         return ("large", self._folder, self._state_size, *seen[1:])
