@@ -1,10 +1,11 @@
 """A worker that dies around a `sql` step's commit never repeats the write by itself."""
 
 import json
+import sqlite3
 
 import pytest
 
-from tests.processes import Cli
+from tests.processes import Cli, until
 from tests.steps.test_sql_session import rows, run
 
 DYING = """
@@ -45,7 +46,7 @@ async def test_postgres_is_asked_whether_it_committed(tmp_path, sqlite_url, user
 
 
 @pytest.mark.parametrize("committed", [False, True])
-@pytest.mark.parametrize("users_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("users_url", ["sqlite", "mysql"], indirect=True)
 async def test_a_commit_in_doubt_fails_until_the_run_is_retried(tmp_path, sqlite_url, users_url, committed):
     await run(users_url, "CREATE TABLE paid (n int)")
     with Cli(tmp_path, sqlite_url) as cli:
@@ -82,3 +83,113 @@ def test_a_commit_that_a_reader_blocked_is_not_in_doubt(tmp_path, sqlite_url):
     with Cli(tmp_path, sqlite_url) as cli:
         assert cli.json("run", cli.flow(READ_MEANWHILE))["output"] == {"pay": 1}
     assert len((tmp_path / "pay.marks").read_text().split()) == 2
+
+
+# The first commit is made, and then the worker dies.
+DIES_ONCE = """
+import sqlalchemy
+from surefoot.steps.sql import sql
+
+commit = sqlalchemy.Connection.commit
+
+def dying(connection):
+    commit(connection)
+    if not Path("died.marks").exists():
+        mark("died")
+        os.kill(os.getpid(), signal.SIGKILL)
+
+sqlalchemy.Connection.commit = dying
+
+async def pay(ctx: Context):
+    await sql(ctx, "sqlite:///paid.db", "INSERT INTO paid VALUES (1)")
+"""
+
+
+@pytest.fixture
+def paid():
+    db = sqlite3.connect("paid.db")
+    db.execute("CREATE TABLE paid (n int)")
+    yield lambda: db.execute("SELECT count(*) FROM paid").fetchone()[0]
+    db.close()
+
+
+def retried(cli, run, status):
+    assert cli("retry", run["id"]).returncode == 0
+    return cli.json("run", "flow.py", status=status)
+
+
+@pytest.mark.parametrize("loop", ["", ", for_each='{{ [1] }}'"])
+def test_a_retry_repeats_a_write_only_after_the_doubt_was_reported(tmp_path, sqlite_url, paid, loop):
+    with Cli(tmp_path, sqlite_url) as cli:
+        file = cli.flow(f"{DIES_ONCE}flow.add('pay', pay, attempts=1{loop})")
+        assert cli("run", file).returncode == -9
+        crashed = cli.json("run", file, status=1)
+        assert "may have been applied" not in str(crashed["error"])
+        assert ("may have been applied" in str(retried(cli, crashed, 1)["error"]), paid()) == (True, 1)
+        assert (retried(cli, crashed, 0)["id"], paid()) == (crashed["id"], 2)
+
+
+def test_an_undo_in_doubt_is_made_again_after_a_retry(tmp_path, sqlite_url, paid):
+    steps = "flow.add('first', lambda: 1, undo=pay)\nflow.add('fails', lambda first: 1 / 0, attempts=1)"
+    with Cli(tmp_path, sqlite_url) as cli:
+        assert cli("run", cli.flow(DIES_ONCE + steps)).returncode == -9
+        failed = cli.json("run", "flow.py", status=1)
+        assert ("may have been applied" in str(failed["error"]["undoFailures"]), paid()) == (True, 1)
+        assert ("undoFailures" in retried(cli, failed, 1)["error"], paid()) == (False, 2)
+
+
+def test_a_commit_that_a_foreign_key_refused_is_not_in_doubt(tmp_path, sqlite_url):
+    db = sqlite3.connect("paid.db", isolation_level=None)
+    db.execute("CREATE TABLE owed (n int PRIMARY KEY)")
+    db.execute("CREATE TABLE paid (n int REFERENCES owed DEFERRABLE INITIALLY DEFERRED)")
+    with Cli(tmp_path, sqlite_url) as cli:
+        mark = "mark('died')\nflow.add('pay', pay)"
+        failed = cli.json("run", cli.flow(DIES_ONCE + mark), status=1)
+        assert "FOREIGN KEY" in failed["error"]["message"]
+        db.execute("INSERT INTO owed VALUES (1)")
+        retried(cli, failed, 0)
+    assert db.execute("SELECT count(*) FROM paid").fetchall() == [(1,)]
+    db.close()
+
+
+ENGINE_AWAY = """
+import sqlalchemy
+from surefoot.steps import sql_commits, sql_session
+from surefoot.steps.sql import sql
+
+sql_commits._RECORD_SECONDS = 0.2
+close, run = sqlalchemy.Connection.close, sql_session.Session.run
+
+def closing(connection):
+    close(connection)
+    mark("closed")
+
+def running(session, *args, **more):
+    mark("began")
+    gate("began")
+    return run(session, *args, **more)
+
+sqlalchemy.Connection.close, sql_session.Session.run = closing, running
+
+@flow.step(attempts=1)
+async def pay(ctx: Context):
+    return (await sql(ctx, {url!r}, "UPDATE paid SET n = n + 1"))["changed"]
+"""
+
+
+async def test_nothing_is_committed_or_kept_locked_while_the_engines_database_is_away(tmp_path, sqlite_url, users_url):
+    await run(users_url, "CREATE TABLE paid (n int)", "INSERT INTO paid VALUES (1)")
+    with Cli(tmp_path, sqlite_url) as cli:
+        process = cli.start("run", cli.flow(ENGINE_AWAY.format(url=users_url)), "--json")
+        until(lambda: cli.marks("began"))
+        blocker = sqlite3.connect("test.db", isolation_level=None, timeout=60)
+        blocker.execute("BEGIN IMMEDIATE")
+        cli.open("began")
+        until(lambda: cli.marks("closed"))
+        # This would wait if the step still held its lock.
+        assert await rows(users_url, "UPDATE paid SET n = n * 10", "SELECT n FROM paid") == [[10]]
+        blocker.close()
+        assert process.wait() == 0
+        (attempt,) = cli.json("show", json.loads(process.out.read_text())["id"], "--step", "pay")
+    assert [record["name"] for record in attempt["records"]] == ["sql call"]
+    assert await rows(users_url, "SELECT n FROM paid") == [[11]]

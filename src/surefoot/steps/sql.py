@@ -1,10 +1,12 @@
 """The `sql` step kind: statements on a user's database, in one recorded transaction."""
 
 import asyncio
+import contextlib
 import importlib
 import itertools
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -12,7 +14,7 @@ from pydantic import Field
 from surefoot import Context, PermanentError
 from surefoot.steps.secrecy import without_login
 from surefoot.steps.sql_address import FORMS, Address, dialect_of
-from surefoot.steps.sql_commits import Commit
+from surefoot.steps.sql_commits import Commit, RecordLate, Reply, reply_of
 from surefoot.steps.sql_text import DIALECTS, Statement, has_template, split
 
 MAX_STATEMENTS = 20
@@ -37,41 +39,49 @@ async def sql(
     request = {name: value for name, value in given.items() if value}
     commit = Commit(ctx, request)
 
-    async def call(_bill: object) -> dict[str, Any]:
+    async def call(_bill: object) -> Reply:
         # SQLAlchemy is slow enough to import that other async steps would notice.
         await asyncio.to_thread(importlib.import_module, "surefoot.steps.sql_session")
-        from surefoot.steps.sql_session import MAX_ROWS, CommitBlocked, Cut, Session, in_transaction
+        from surefoot.steps.sql_session import MAX_ROWS, CommitRefused, Cut, Session, WriteRefused, in_transaction
 
         address = Address.parse(url)
         statements = _statements(sql, address.dialect)
         writes = not all(statement.only_looks for statement in statements)
-        # A query may change rows in its WITH.
-        commits = not read_only and any(not each.only_looks or each.changes_inside for each in statements)
         is_engines = _is_engines_file(address, ctx.settings.db)
         if is_engines and writes:
             raise PermanentError("This file is Surefoot's own database. Write to another file, or use ctx.transact.")
 
-        def run(session: Session) -> dict[str, Any]:
-            *earlier, last = [session.run(statement, params) for statement in statements]
-            return last | {"earlier": earlier}
+        def read(session: Session) -> list[Reply]:
+            return [session.run(statement, params) for statement in statements]
 
-        def run_once(session: Session) -> dict[str, Any]:
-            return commit.once(session, address.dialect, lambda: run(session))
+        def write(session: Session) -> list[Reply]:
+            return commit.run(session, statements, partial(session.run, params=params))
 
-        try:
-            return await in_transaction(
-                address,
-                run_once if commits else run,
-                timeout=timeout,
-                max_rows=max_rows or MAX_ROWS,
-                allowed_cuts=Cut.ROWS if max_rows else Cut.NONE,
-                read_only=read_only or is_engines,
-                writes=writes,
-                create=any(statement.verb == "create" for statement in statements),
-            )
-        except CommitBlocked:
-            await commit.forget()
-            raise
+        transact = partial(
+            in_transaction,
+            address,
+            timeout=timeout,
+            max_rows=max_rows or MAX_ROWS,
+            allowed_cuts=Cut.ROWS if max_rows else Cut.NONE,
+            writes=writes,
+            create=any(statement.verb == "create" for statement in statements),
+        )
+        if read_only or is_engines:
+            return reply_of(await transact(read, read_only=True))
+        if earlier := await commit.earlier_reply(address, timeout):
+            return earlier
+        if address.dialect == "mysql" and not writes:
+            # Asking afterwards would be too late for a table without transactions. This way MySQL tells us before.
+            with contextlib.suppress(WriteRefused):
+                return reply_of(await transact(read, read_only=True))
+        while True:
+            try:
+                return reply_of(await transact(write))
+            except RecordLate:
+                await commit.forget()
+            except CommitRefused:
+                await commit.forget()
+                raise
 
     reply = await ctx.acall("sql", request, call)
     await commit.forget()

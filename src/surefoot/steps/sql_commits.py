@@ -1,31 +1,31 @@
-"""A write is recorded just before its COMMIT, so that a later attempt can ask whether that COMMIT happened."""
+"""No write of a `sql` step can last before a record of it is stored, so a later attempt knows to ask what happened."""
 
 import asyncio
-import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent import futures
 from typing import TYPE_CHECKING, Any
 
 from surefoot import Context, PermanentError, Throttled
 from surefoot.engine import progress
 from surefoot.engine.change import Change
 from surefoot.model import values
+from surefoot.steps import sql_writes
+from surefoot.steps.sql_address import Address
+from surefoot.steps.sql_text import Statement
 from surefoot.store import history
 
 if TYPE_CHECKING:
     from surefoot.steps.sql_session import Session
 
-# After a crash or on another server, a transaction's number may have gone to another transaction.
-_SERVER = (
-    "concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()),"
-    " extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()))"
-)
-_IDENTITY = f"SELECT txid_current(), {_SERVER}"
-_STATUS = f"SELECT CASE WHEN {_SERVER} = :server THEN txid_status(:number) END"
-_WAIT_SECONDS = 5
-_IN_DOUBT = (
-    "An earlier attempt was cut off as it committed, so its writes may have been applied. Look in the database. "
-    "Retrying the run makes them again."
-)
+Reply = dict[str, Any]
+
+# How long the user's locks are held while the engine's database takes the record.
+_RECORD_SECONDS = 5.0
+_OPEN_TRANSACTION_SECONDS = 5
+
+
+class RecordLate(Exception):
+    """Rolls the transaction back, while nothing in it has lasted yet."""
 
 
 class Commit:
@@ -36,53 +36,91 @@ class Commit:
         name = values.fingerprint(values.decode(self._attempt.secrets.encode(request, "A sql request")))
         self._key = values.encode(["sql", "commit", name, self._attempt.next_number(f"sql commit {name}")])
         self._is_stored = False
+        self._patience = _RECORD_SECONDS
 
-    def once(self, session: "Session", dialect: str, write: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        """The reply of `write`, or of an earlier attempt's that is known to have been committed. It blocks."""
+    async def earlier_reply(self, address: Address, timeout: float) -> Reply | None:
+        """The reply of an earlier attempt that committed, or None if the statements may run. In doubt it raises."""
+        from surefoot.steps.sql_session import in_transaction
+
         attempt, claim = self._attempt, self._attempt.claim
-        if claim.token > 1 and (stored := attempt.recorded(self._key)):
-            self._is_stored = True
-            earlier = values.decode(attempt.whole(stored, "The reply to a sql call"))
-            (status,) = (earlier["transaction"] and _ask(session, _STATUS, earlier["transaction"])) or [None]
-            if status == "committed":
-                return dict(earlier["reply"])
-            if status == "in progress":
-                raise Throttled(_WAIT_SECONDS, "An earlier attempt's transaction is still open.")
-            # Only someone who retries the run can decide to risk a second write.
-            if status is None and earlier["reopened"] == claim.row.reopened:
-                raise PermanentError(_IN_DOUBT)
-        reply = write()
-        identity = _ask(session, _IDENTITY, {}) if dialect == "postgresql" else None
-        transaction = identity and {"number": identity[0], "server": identity[1]}
-        head = values.encode({"transaction": transaction, "reopened": claim.row.reopened})[:-1] + ',"reply":'
-        text = attempt.secrets.mask(head + values.encode(identity and reply, "A sql reply") + "}", len(head))
+        stored = await attempt.services.threads.call(lambda: attempt.recorded(self._key))
+        if not stored:
+            return None
+        self._is_stored = True
+        earlier, status = values.decode(attempt.whole(stored, "The reply to a sql call")), None
+        if transaction := earlier["transaction"]:
+            status = await in_transaction(
+                address, lambda session: sql_writes.status_of(session, transaction), timeout=timeout, read_only=True
+            )
+        if status == "committed":
+            return dict(earlier["reply"])
+        if status == "in progress":
+            raise Throttled(_OPEN_TRANSACTION_SECONDS, "An earlier attempt's transaction is still open.")
+        # A retry accepts the risk only if the doubt was reported before it. The run may have failed for another reason.
+        # This count moves at each retry, and also when an undo is begun again.
+        retries = claim.row.attempts_forgiven
+        if status is None and earlier["reported"] in (None, retries):
+            await asyncio.wrap_future(self._store(earlier["cause"], reported=retries))
+            raise PermanentError(
+                f"An earlier attempt {earlier['cause']}, so its writes may have been applied. Look in the database. "
+                "Retrying the run makes them again."
+            )
+        await self.forget()
+        return None
+
+    def run(
+        self, session: "Session", statements: Sequence[Statement], run_one: Callable[[Statement], Reply]
+    ) -> list[Reply]:
+        """Runs the statements, and stores the record before the first thing that cannot be rolled back. It blocks."""
+        results = []
+        for statement, lasting in sql_writes.with_lasting_causes(session, statements):
+            if lasting and not self._is_stored:
+                self._require(session, self._store(f"stopped after it began what MySQL may not roll back ({lasting})"))
+            results.append(run_one(statement))
+        if not self._is_stored and sql_writes.has_written(session, statements):
+            transaction = sql_writes.transaction_of(session)
+            reply = reply_of(results) if transaction else None
+            self._require(session, self._store("was cut off as it committed", transaction=transaction, reply=reply))
+        return results
+
+    def _store(
+        self, cause: str, *, transaction: list[Any] | None = None, reply: object = None, reported: int | None = None
+    ) -> futures.Future[None]:
+        attempt, claim = self._attempt, self._attempt.claim
+        head = values.encode({"cause": cause, "transaction": transaction, "reported": reported})[:-1] + ',"reply":'
+        text = attempt.secrets.mask(head + values.encode(reply, "A sql reply") + "}", len(head))
 
         def keep(change: Change) -> None:
             # The fence also stops a worker that has lost the step from committing.
             step = progress.locked(change, claim)
             history.replace_record(change.tx, step.id, self._key, claim.attempt, change.put(claim.root_id, text))
 
-        # While the engine's database is away or full, the step must neither hold the user's locks nor time out.
-        with contextlib.suppress(TimeoutError):
-            attempt.write(keep).result(min(_WAIT_SECONDS, session.restart_clock() / 2))
         self._is_stored = True
-        return reply
+        return attempt.write(keep)
+
+    def _require(self, session: "Session", storing: futures.Future[None]) -> None:
+        session.pause_clock()
+        if not futures.wait([storing], self._patience).done:
+            # Otherwise a database that is always this slow would never see a commit.
+            self._patience *= 2
+            raise RecordLate
+        storing.result()
+        session.restart_clock()
 
     async def forget(self) -> None:
-        """Once the call has its own record, or its commit is known not to have happened."""
+        """Once the call has its own record, or its writes are known not to have lasted.
+
+        Writes are made in order, so this also waits for a late record, and removes it.
+        """
 
         def remove(change: Change) -> None:
             history.remove_record(change.tx, progress.locked(change, self._attempt.claim).id, self._key)
 
         if self._is_stored:
             await asyncio.wrap_future(self._attempt.write(remove))
+            self._is_stored = False
 
 
-def _ask(session: "Session", query: str, params: dict[str, Any]) -> list[Any] | None:
-    """None from a server that speaks PostgreSQL's protocol but lacks these functions."""
-    session.run("SAVEPOINT surefoot_commit")
-    try:
-        return list(session.run(query, params)["rows"][0])
-    except PermanentError:
-        session.run("ROLLBACK TO surefoot_commit")
-        return None
+def reply_of(results: list[Reply]) -> Reply:
+    *earlier, last = results
+    return last | {"earlier": earlier}

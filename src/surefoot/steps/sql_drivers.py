@@ -222,6 +222,8 @@ class MySql:
         if self._options.read_only:
             # For the session, since a statement that commits by itself would end a read-only transaction.
             self._db.query("SET SESSION TRANSACTION READ ONLY")
+        # The URL may turn it on, and then each statement after a CREATE would commit by itself.
+        self._db.autocommit(False)
         self._db.begin()
 
     def rows(self, statement: Statement, sql: str, values: list[Any], outcome: Outcome) -> Rows:

@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 import enum
+import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -26,6 +27,7 @@ MAX_ROWS = 5_000
 MAX_RESULT_BYTES = 16 * 2**20
 # How long a stopped transaction is given to roll back before its caller goes on.
 _WIND_DOWN_SECONDS = 1
+_MYSQL_READ_ONLY = 1792
 
 
 class SqlError(SurefootError):
@@ -50,8 +52,20 @@ class Cut(enum.Flag):
     ANY = ROWS | BYTES | LATER_RESULTS
 
 
-class CommitBlocked(SqlError):
-    """A reader kept SQLite from committing, so nothing was written."""
+class WriteRefused(SqlRefused):
+    """MySQL was asked to write, or to lock rows, in a read-only transaction."""
+
+
+class CommitRefused(SurefootError):
+    """SQLite has answered that it did not commit, so nothing was written."""
+
+
+class CommitBlocked(CommitRefused, SqlError):
+    """By a reader."""
+
+
+class CommitInvalid(CommitRefused, SqlRefused):
+    """By a deferred foreign key."""
 
 
 class Session:
@@ -59,6 +73,7 @@ class Session:
 
     def __init__(self, address: Address, options: Options, allowed_cuts: Cut) -> None:
         self._address, self._options, self._allowed_cuts = address, options, allowed_cuts
+        self.dialect = address.dialect
         self._driver: Driver | None = None
         self._bytes_left = options.max_bytes
         self._stopped = False
@@ -106,10 +121,20 @@ class Session:
         found = {"sql": statement.text, "columns": outcome.columns, "rows": rows, "truncated": truncated}
         return found | {"changed": outcome.changed}
 
-    def restart_clock(self) -> float:
-        """For work between statements. Returns the seconds that it has."""
+    def ask(self, query: str, params: Mapping[str, Any] | None = None) -> list[Sequence[Any]]:
+        """A query of our own, with the driver's placeholders. Its rows count against none of the user's limits."""
+        self.restart_clock()
+        with self._explained():
+            result = self.connection.exec_driver_sql(query, params or None)
+            return list(result) if result.returns_rows else []
+
+    def pause_clock(self) -> None:
+        """For a wait that is not the database's fault, and has a limit of its own."""
+        self._allow(math.inf, "")
+
+    def restart_clock(self) -> None:
+        """For work between statements."""
         self._start(f"{self._address} was locked or silent for more than {self._options.timeout:g} s.")
-        return self._options.timeout
 
     def _cut(self, cut: Cut, shown: str) -> bool:
         if cut in self._allowed_cuts:
@@ -158,9 +183,11 @@ class Session:
         try:
             with self._explained():
                 connection.commit()
-        except SqlError as error:
-            if self._address.dialect == "sqlite" and "database is locked" in str(error):
+        except (SqlError, SqlRefused) as error:
+            if self.dialect == "sqlite" and "database is locked" in str(error):
                 raise CommitBlocked(str(error)) from None
+            if self.dialect == "sqlite" and "constraint failed" in str(error):
+                raise CommitInvalid(str(error)) from None
             raise
 
     def _start(self, complaint: str) -> None:
@@ -199,7 +226,8 @@ class Session:
                 raise
             message, passing = DRIVERS[self._address.dialect].explain(error)
             message = self._address.without_password(" ".join(message.split()))
-            raise (SqlError if passing else SqlRefused)(f"{before}{message}{after}") from None
+            refusal = WriteRefused if error.args[:1] == (_MYSQL_READ_ONLY,) else SqlRefused
+            raise (SqlError if passing else refusal)(f"{before}{message}{after}") from None
 
 
 async def in_transaction(

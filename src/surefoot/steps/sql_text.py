@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -30,6 +31,12 @@ _QUERIES = frozenset({"select", "values", "table"})
 _CHANGES = frozenset({"insert", "update", "delete", "merge", "replace"})
 _LOOKS = frozenset({"show", "describe", "desc", "explain", "pragma"})
 _TRANSACTION_CONTROL = frozenset({"abort", "begin", "commit", "end", "rollback", "start", "xa"})
+_NEVER_COMMIT = _QUERIES | _CHANGES | _LOOKS | {"with", "do", "use", "savepoint", "release", "rollback"}
+_COMMITTING_SET = re.compile(r"\b(autocommit|password|role|statement)\b", re.IGNORECASE)
+_TEMPORARY_TABLE = re.compile(r"(create|drop) temporary table ")
+_CREATE_IF_MISSING = re.compile(r"create (?!temporary )(\w+ ){1,2}if not exists\b")
+# MySQL lets a bare name start with a digit or $, which the lexer does not take for a word.
+_ODD_NAME = re.compile(r"(?<![\w$])(?:\d++[\w$]|\$)[\w$]*+")
 
 DIALECTS = tuple(_QUOTED)
 
@@ -98,6 +105,33 @@ class Statement:
     @property
     def only_looks(self) -> bool:
         return self.verb in _QUERIES | _LOOKS | {"with"} and "into" not in self.words
+
+    @property
+    def may_commit(self) -> bool:
+        """On MySQL, where all but a few kinds of statement commit, or run others that can."""
+        if self.verb == "set":
+            return _COMMITTING_SET.search(self.text) is not None
+        return self.verb not in _NEVER_COMMIT and not _TEMPORARY_TABLE.match(self._opening)
+
+    @property
+    def creates_if_missing(self) -> bool:
+        """And does nothing else. One that is filled from a query might call a function that writes."""
+        return _CREATE_IF_MISSING.match(self._opening) is not None and "select" not in self.words
+
+    @property
+    def _opening(self) -> str:
+        return " ".join(token[0].lower() for token in itertools.islice(_tokens(self.text, self.dialect), 6))
+
+    @property
+    def names(self) -> set[str]:
+        """In lower case, all that may be the name of something in a MySQL database."""
+        found = set(self.words)
+        for token in _tokens(self.text, self.dialect):
+            if token.lastgroup == "quoted" and token[0][0] != "'":
+                found.add(token[0][1:-1].lower())
+        found.update(_ODD_NAME.findall(self.text.lower()))
+        # No name is longer or has a character past U+FFFF, and the catalogue refuses to be compared with one.
+        return {name for name in found if len(name) <= 64 and max(name, default="") <= "\uffff"}
 
     @property
     def controls_transaction(self) -> bool:
