@@ -193,3 +193,81 @@ async def test_nothing_is_committed_or_kept_locked_while_the_engines_database_is
         (attempt,) = cli.json("show", json.loads(process.out.read_text())["id"], "--step", "pay")
     assert [record["name"] for record in attempt["records"]] == ["sql call"]
     assert await rows(users_url, "SELECT n FROM paid") == [[11]]
+
+
+# Both writes are committed but not answered, and both second attempts are under way before either fails.
+TWO_IN_DOUBT = """
+import asyncio
+import sqlalchemy
+from surefoot.steps.sql import sql
+from surefoot.steps.sql_session import SqlError
+
+commit, both = sqlalchemy.Connection.commit, asyncio.Barrier(2)
+is_first_process = not Path("began.marks").exists()
+
+def unanswered(connection):
+    commit(connection)
+    if is_first_process:
+        raise SqlError("the connection was lost")
+
+sqlalchemy.Connection.commit = unanswered
+
+async def pay(ctx, n):
+    mark("began")
+    if is_first_process:
+        await both.wait()
+    await sql(ctx, "sqlite:///paid.db", "INSERT INTO paid VALUES (:n)", {"n": n})
+
+async def pay_0(ctx: Context):
+    await pay(ctx, 0)
+
+async def pay_1(ctx: Context):
+    await pay(ctx, 1)
+
+async def pay_item(ctx: Context, item: int):
+    await pay(ctx, item)
+"""
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "flow.add('pay_0', pay_0, backoff=0)\nflow.add('pay_1', pay_1, backoff=0)",
+        "flow.add('pay', pay_item, backoff=0, for_each='{{ [0, 1] }}', concurrency=2)",
+    ],
+    ids=["steps", "items"],
+)
+async def test_a_retry_repeats_only_the_write_that_the_runs_error_named(tmp_path, sqlite_url, paid, steps):
+    with Cli(tmp_path, sqlite_url) as cli:
+        failed = cli.json("run", cli.flow(TWO_IN_DOUBT + steps), status=1)
+        named = int(failed["error"]["step"] == "pay_1" or "Item 1" in failed["error"]["message"])
+        assert ("may have been applied" in failed["error"]["message"], paid()) == (True, 2)
+        assert "may have been applied" in retried(cli, failed, 1)["error"]["message"]
+        assert await rows("sqlite:///paid.db", f"SELECT n FROM paid WHERE n <> {named}") == [[1 - named]]
+
+
+def test_a_failure_that_was_caught_does_not_cost_a_second_retry(tmp_path, sqlite_url, paid):
+    steps = "flow.add('fails', lambda: 1 / 0, attempts=1)\nflow.add('pay', pay, backoff=0, catch=['fails'])"
+    with Cli(tmp_path, sqlite_url) as cli:
+        assert cli("run", cli.flow(DIES_ONCE + steps)).returncode == -9
+        failed = cli.json("run", "flow.py", status=1)
+        assert ("may have been applied" in failed["error"]["message"], paid()) == (True, 1)
+        assert (retried(cli, failed, 0)["id"], paid()) == (failed["id"], 2)
+
+
+def forked(cli, *arguments):
+    fork = cli.json("fork", *arguments)["id"]
+    until(lambda: cli.json("show", fork)["state"] == "finished")
+    return fork
+
+
+def test_a_fork_makes_its_own_write_and_reuses_one_that_succeeded(tmp_path, sqlite_url, paid):
+    with Cli(tmp_path, sqlite_url) as cli:
+        file = cli.flow(f"{DIES_ONCE}flow.add('pay', pay)\nflow.add('last', lambda pay: 1)")
+        assert cli("run", file).returncode == -9
+        failed = cli.json("run", file, status=1)
+        cli.start("worker", file)
+        fork = forked(cli, failed["id"])
+        assert paid() == 2
+        forked(cli, fork, "--from", "last")
+        assert paid() == 2

@@ -9,7 +9,7 @@ from surefoot import Context, PermanentError, Throttled
 from surefoot.engine import progress
 from surefoot.engine.change import Change
 from surefoot.model import values
-from surefoot.steps import sql_writes
+from surefoot.steps import sql_retries, sql_writes
 from surefoot.steps.sql_address import Address
 from surefoot.steps.sql_text import Statement
 from surefoot.store import history
@@ -42,7 +42,7 @@ class Commit:
         """The reply of an earlier attempt that committed, or None if the statements may run. In doubt it raises."""
         from surefoot.steps.sql_session import in_transaction
 
-        attempt, claim = self._attempt, self._attempt.claim
+        attempt = self._attempt
         stored = await attempt.services.threads.call(lambda: attempt.recorded(self._key))
         if not stored:
             return None
@@ -56,17 +56,24 @@ class Commit:
             return dict(earlier["reply"])
         if status == "in progress":
             raise Throttled(_OPEN_TRANSACTION_SECONDS, "An earlier attempt's transaction is still open.")
-        # A retry accepts the risk only if the doubt was reported before it. The run may have failed for another reason.
-        # This count moves at each retry, and also when an undo is begun again.
-        retries = claim.row.attempts_forgiven
-        if status is None and earlier["reported"] in (None, retries):
-            await asyncio.wrap_future(self._store(earlier["cause"], reported=retries))
+        if status is None and not await self._is_risk_accepted(earlier["reported"]):
+            await asyncio.wrap_future(self._store(earlier["cause"], reported=attempt.claim.row.attempts_forgiven))
             raise PermanentError(
                 f"An earlier attempt {earlier['cause']}, so its writes may have been applied. Look in the database. "
                 "Retrying the run makes them again."
             )
         await self.forget()
         return None
+
+    async def _is_risk_accepted(self, reported: int | None) -> bool:
+        """Only a person who was shown this very doubt, and then retried the run, has chosen to write again."""
+        services, claim = self._attempt.services, self._attempt.claim
+        # This count moves at each retry, and also when an undo is begun again.
+        if reported in (None, claim.row.attempts_forgiven):
+            return False
+        return await services.threads.call(
+            lambda: self._attempt.read(lambda tx: sql_retries.was_named(services.core, tx, claim))
+        )
 
     def run(
         self, session: "Session", statements: Sequence[Statement], run_one: Callable[[Statement], Reply]
