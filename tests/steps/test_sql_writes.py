@@ -111,7 +111,9 @@ async def test_a_reply_at_the_size_limit_is_still_recovered(postgres_url, step, 
     assert await paid(postgres_url) == 1
 
 
-@pytest.mark.parametrize("query", ["SELECT pay()", "SELECT * FROM paying", "SELECT careful()"])
+@pytest.mark.parametrize(
+    "query", ["SELECT pay()", "SELECT * FROM paying", "SELECT careful()", "SET @a = pay(); SELECT @a"]
+)
 async def test_a_mysql_query_that_writes_is_in_doubt(mysql_url, clerk_url, step, lose_commit_reply, query):
     careful = f"BEGIN DECLARE CONTINUE HANDLER FOR SQLEXCEPTION BEGIN END; {PAY}; RETURN 1; END"
     views = ["CREATE VIEW paying AS SELECT pay() AS n", f"CREATE FUNCTION careful() RETURNS int {careful}"]
@@ -135,7 +137,7 @@ async def test_a_read_leaves_no_record(users_url, step, records):
         ["SELECT total()"],
         ["SELECT n FROM paid FOR UPDATE"],
         ["WITH a AS (SELECT 1) SELECT n FROM paid FOR UPDATE"],
-        ["SET @a = 1" if is_mysql else "SET LOCAL work_mem = '8MB'", "SELECT n FROM paid"],
+        ["SET @a = 1" if is_mysql else "SET LOCAL work_mem = '8MB'", "SELECT total() FROM seen"],
     ):
         assert ((await step(users_url, *statements))["rows"], records) == ([[1]], [])
     await step(users_url, PAY)
@@ -152,6 +154,7 @@ async def test_a_read_leaves_no_record(users_url, step, records):
         ([], [f"{ENSURE} ENGINE=MyISAM", PAY], "paid is a table without transactions"),
         ([f"{ENSURE} ENGINE=Aria"], ["INSERT INTO `paid` VALUES (1)"], "paid is a table without transactions"),
         ([f"{ENSURE} ENGINE=MyISAM", MYSQL_PAY], ["SELECT PAY()"], "pay is a stored function"),
+        ([f"{ENSURE} ENGINE=MyISAM", MYSQL_PAY], ["SET tx_read_only = 0", "SELECT pay()"], "pay is a stored function"),
         ([f"{ENSURE} ENGINE=MyISAM", "CREATE VIEW 1v AS SELECT * FROM paid"], ["INSERT 1v SET n = 1"], "1v is a view"),
         (
             [

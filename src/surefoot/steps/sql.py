@@ -54,6 +54,10 @@ async def sql(
         def read(session: Session) -> list[Reply]:
             return [session.run(statement, params) for statement in statements]
 
+        def try_reading(session: Session) -> list[Reply]:
+            session.ask("START TRANSACTION READ ONLY")
+            return read(session)
+
         def write(session: Session) -> list[Reply]:
             return commit.run(session, statements, partial(session.run, params=params))
 
@@ -70,10 +74,10 @@ async def sql(
             return reply_of(await transact(read, read_only=True))
         if earlier := await commit.earlier_reply(address, timeout):
             return earlier
-        if address.dialect == "mysql" and not writes:
+        if address.dialect == "mysql" and all(each.only_looks or each.only_sets for each in statements):
             # Asking afterwards would be too late for a table without transactions. This way MySQL tells us before.
             with contextlib.suppress(WriteRefused):
-                return reply_of(await transact(read, read_only=True))
+                return reply_of(await transact(try_reading))
         while True:
             try:
                 return reply_of(await transact(write))

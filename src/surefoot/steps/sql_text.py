@@ -34,7 +34,8 @@ _TRANSACTION_CONTROL = frozenset({"abort", "begin", "commit", "end", "rollback",
 _NEVER_COMMIT = _QUERIES | _CHANGES | _LOOKS | {"with", "do", "use", "savepoint", "release", "rollback"}
 _COMMITTING_SET = re.compile(r"\b(autocommit|password|role|statement)\b", re.IGNORECASE)
 _TEMPORARY_TABLE = re.compile(r"(create|drop) temporary table ")
-_CREATE_IF_MISSING = re.compile(r"create (?!temporary )(\w+ ){1,2}if not exists\b")
+# An event is dropped once it has run, so it would be made and run again.
+_CREATE_IF_MISSING = re.compile(r"create (?!temporary |event )(\w+ ){1,2}if not exists\b")
 # MySQL lets a bare name start with a digit or $, which the lexer does not take for a word.
 _ODD_NAME = re.compile(r"(?<![\w$])(?:\d++[\w$]|\$)[\w$]*+")
 
@@ -105,6 +106,11 @@ class Statement:
     @property
     def only_looks(self) -> bool:
         return self.verb in _QUERIES | _LOOKS | {"with"} and "into" not in self.words
+
+    @property
+    def only_sets(self) -> bool:
+        """On MySQL, whether it only prepares the connection for the statements after it."""
+        return self.verb in ("set", "use") and not self.may_commit
 
     @property
     def may_commit(self) -> bool:
