@@ -15,9 +15,11 @@ from surefoot.engine.control import position_of
 from surefoot.engine.creation import Given
 from surefoot.model import values
 from surefoot.model.errors import InputError
+from surefoot.model.ids import step_id
 from surefoot.model.states import StepState
-from surefoot.store import schedules, seats, steps
+from surefoot.store import large_values, schedules, seats, steps
 from surefoot.store.base import Tx
+from surefoot.worker.secrets import whole_output
 
 __all__ = ["ClockedEngine", "run_step"]
 
@@ -94,6 +96,10 @@ class ClockedEngine(Engine):
         )
 
 
+def _stored_output(tx: Tx, run_id: str, position: int) -> str | None:
+    return large_values.get(tx, run_id, steps.by_ids(tx, [step_id(run_id, position)])[0].output)
+
+
 def run_step(
     flow: Flow, step: str, *, input: object = None, results: Mapping[str, object] | None = None, **settings: Any
 ) -> Any:
@@ -117,12 +123,13 @@ def run_step(
             runtime = engine._runtime
             run = Run(runtime, (await asyncio.wrap_future(runtime.submit(flow, input, {}, given=given))).run_id)
             await engine.settle()
-            while (described := await run.describe())["endedAt"] is None:
+            while (await run.describe())["endedAt"] is None:
                 if (pause := runtime.core.store.read(steps.next_timer)) is None:
                     raise InputError(f'Step "{step}" cannot end alone. {(await run.why())["summary"]}')
                 await engine.advance(max(0.0, pause - engine.now.timestamp()))
             await run.result()
-            return described["steps"][position]["output"]
+            stored = runtime.core.store.read(lambda tx: _stored_output(tx, run.id, position))
+            return whole_output({step: stored}, runtime.settings)[step]
 
     with ThreadPoolExecutor(1) as own_loop:  # so that async tests can call this too
         return own_loop.submit(asyncio.run, work()).result()

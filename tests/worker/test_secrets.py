@@ -1,4 +1,8 @@
 import asyncio
+import base64
+import contextlib
+import dataclasses
+import decimal
 import json
 import random
 from urllib.parse import quote
@@ -8,7 +12,9 @@ import pytest
 from surefoot import Engine, Flow, InputError, RunFailed, SurefootError
 from surefoot.model import values
 from surefoot.model.settings import load_settings
+from surefoot.testing import run_step
 from surefoot.worker.secrets import Secrets, reveal
+from tests.cases.bench import Bench
 from tests.flows.written import ended, eventually, state
 
 SHOP = "https://shop.example"
@@ -40,7 +46,10 @@ def test_masking_and_revealing_give_any_value_back(monkeypatch):
         return "".join(rng.choices(parts, k=rng.randrange(4)))
 
     for _ in range(1000):
-        value = {text(): [text(), 2025, {text(), text()}] for _ in range(rng.randrange(4))}
+        value = {
+            text(): [text(), 2025, 2025.0, -2025, 12025, 1e-2025, {2025: 2025}, {text(), text()}]
+            for _ in range(rng.randrange(4))
+        }
         stored = secrets.pack(value, "It")
         assert "admin" not in stored and "ss/w" not in json.dumps(values.decode(stored))
         assert reveal(stored, settings, "It")[0] == values.pack(value)
@@ -83,6 +92,74 @@ async def test_code_gets_values_whole_and_nothing_stored_or_shown_holds_a_secret
         await engine.read(everything_stored),
     ):
         assert "shop.example" not in text and "admin" not in text
+
+
+@dataclasses.dataclass
+class Card:
+    pin: int
+    limit: float
+    code: decimal.Decimal
+
+
+async def test_a_secret_that_became_a_number_is_masked_whole_and_code_gets_the_number(engine, monkeypatch):
+    monkeypatch.setenv("SUREFOOT_SECRET_PIN", "073915528")
+    flow, pin, mask = Flow("numbers"), 73915528, "[secret PIN]"
+
+    @flow.step
+    def card(ctx) -> Card:
+        number = ctx.once("pin", lambda: int(ctx.secret("PIN")))
+        ctx.note("read", pin=number)
+        ctx.set_var("pin", number)
+        return Card(number, float(number), decimal.Decimal(number))
+
+    @flow.step
+    def typed(card: Card):
+        return repr(card) == repr(Card(pin, float(pin), decimal.Decimal(pin)))
+
+    flow.add("template", "value", after="card", args=["{{ secrets.PIN | int }}", "{{ vars.pin - 28 }}"])
+    run = await engine.submit(flow)
+    assert await run.result() == {"typed": True, "template": [pin, pin - 28]}
+    assert (await run.describe())["output"]["template"] == [mask, pin - 28]
+    assert (await run.attempts("card"))[0]["notes"][0]["data"] == {"pin": mask}
+    assert str(pin) not in await engine.read(everything_stored)
+    assert await asyncio.to_thread(run_step, flow, "card") == {"pin": pin, "limit": pin, "code": str(pin)}
+
+
+async def test_a_number_that_only_holds_a_secrets_digits_is_not_masked(engine, monkeypatch):
+    monkeypatch.setenv("SUREFOOT_SECRET_PIN", "0482")
+    flow, others = Flow("digits"), [1482, 4820, -482, 0.482, 482.5, "482"]
+    flow.add("make", lambda ctx: [int(ctx.secret("PIN")), *others])
+    run = await engine.submit(flow)
+    assert await run.result() == {"make": [482, *others]}
+    assert (await run.describe())["output"] == {"make": ["[secret PIN]", *others]}
+
+
+def test_a_case_replays_a_reply_that_holds_a_secret_as_a_number(db_url, monkeypatch):
+    monkeypatch.setenv("SUREFOOT_SECRET_PIN", "73915528")
+    flow = Flow("numbers")
+
+    @flow.step
+    async def ask(ctx):
+        pin = int(ctx.secret("PIN"))
+        return [pin, await ctx.acall("bank", pin, lambda bill: pin) == pin]
+
+    with contextlib.closing(Bench(db_url)) as bench:
+        assert "73915528" not in json.dumps(bench.record(flow))
+        assert bench.one(flow)["verdict"] == "passed"
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode])
+async def test_a_secret_in_base64_is_masked_at_any_alignment(engine, monkeypatch, encode):
+    monkeypatch.setenv("SUREFOOT_SECRET_TOKEN", token := "t0k?>~n???>>>~~~x")
+    texts = [f"{user}{token}{rest}" for user in ("", "a:", "ab:", "abc:") for rest in ("", ":", ":x")]
+    flow, encoded = Flow("basic"), [encode(text.encode()).decode() for text in texts]
+    flow.add("make", lambda ctx: ctx.secret("TOKEN") and encoded)
+    flow.add("take", lambda make: make)
+    run = await engine.submit(flow)
+    assert await run.result() == {"take": encoded}
+    shown, stored = (await run.describe())["output"]["take"], await engine.read(everything_stored)
+    assert shown[0] == "[secret TOKEN]" and all("[secret TOKEN]" in each for each in shown)
+    assert [each for each in encoded if each[8:20] in stored] == []
 
 
 async def test_text_that_looks_like_a_mask_stays_text(engine):

@@ -15,6 +15,7 @@ from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import FAILED_STEP_STATES, RunState, StepState
 from surefoot.store import history, large_values, runs, steps, variables
 from surefoot.store.base import Tx
+from surefoot.worker.secrets import for_a_case
 
 _HAS_RUN = FAILED_STEP_STATES | {StepState.SUCCESS}
 
@@ -31,14 +32,14 @@ def capture(core: Core, tx: Tx, run: RunRow) -> Json:
     reader.read_run(run, "")
     (root,) = runs.by_ids(tx, [run.root_id])
     tick = scheduling.tick_of(root)
+    input, annex = for_a_case(large_values.get(tx, run.root_id, run.input) or "{}")
     case = {
         "scheduledFor": tick and tick.isoformat(),
         "expect": result_of(core, tx, run) if run.state is RunState.FINISHED else {},
         "recordings": reader.recordings,
-        "input": load(tx, run.root_id, run.input),
+        "input": input,
     }
     case = dict(replaying.portable(tx, case, reader.root_ids))
-    _, annex = values.split(large_values.get(tx, run.root_id, run.input) or "")
     # Validators may have changed the input, and JSON has lost its types. Both count only until somebody edits it.
     return case | {"inputAsRun": annex | {"for": input_hash(case)}} if annex else case
 
@@ -84,15 +85,19 @@ class _Reader:
             run, step = source, earlier
         return run, step
 
+    def _load(self, run: RunRow, stored: str | None) -> Any:
+        """Of a value that a replay gives to code."""
+        return for_a_case(large_values.get(self._tx, run.root_id, stored) or "null")[0]
+
     def _stand_in(self, run: RunRow, step: StepRow) -> Json:
         tx, root_id = self._tx, run.root_id
         if step.state is not StepState.SUCCESS:
             error = load(tx, root_id, step.error)
             return {"error": {"type": error["type"], "message": error["message"]}}
         written = {
-            values.decode(each.name): load(tx, root_id, each.value) for each in variables.writes(tx, run.id, step.id)
+            values.decode(each.name): self._load(run, each.value) for each in variables.writes(tx, run.id, step.id)
         }
-        return {"output": load(tx, root_id, step.output)} | ({"variables": written} if written else {})
+        return {"output": self._load(run, step.output)} | ({"variables": written} if written else {})
 
     def _read_step(self, run: RunRow, step: StepRow, path: str) -> None:
         records = [(values.decode(name), stored) for name, _, _, stored in history.records_of(self._tx, step.id)]
@@ -125,7 +130,7 @@ class _Reader:
                 numbered = by_request[f"{name[1]} {name[2]}"]
                 if name[0] == "call" or name[3] not in numbered:
                     numbered[name[3]] = stored
-        calls = (load(self._tx, run.root_id, each[number]) for each in by_request.values() for number in sorted(each))
+        calls = (self._load(run, each[number]) for each in by_request.values() for number in sorted(each))
         return [{key: value for key, value in call.items() if key != "usage"} for call in calls]
 
     def _signals(self, run: RunRow, records: list[tuple[list[Any], str]]) -> list[Json]:
@@ -135,5 +140,5 @@ class _Reader:
             if name[0] in ("signal", "timeout") and name[2] > 0:
                 wait = waits.setdefault((name[1], name[2]), {"name": name[1]})
                 if name[0] == "signal":
-                    wait["data"] = load(self._tx, run.root_id, stored)
+                    wait["data"] = self._load(run, stored)
         return [waits[place] for place in sorted(waits)]

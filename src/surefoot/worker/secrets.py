@@ -4,31 +4,29 @@ The annex of a stored value lists each mask's place, so text that merely looks l
 holds a digest of what was masked, so a secret that has since changed is never put in the old one's place.
 """
 
-import contextlib
 import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, quote_plus, unquote, urlsplit
 
 from surefoot.model import values
 from surefoot.model.errors import Fault, PermanentError
 from surefoot.store import access
 from surefoot.store.base import Tx
+from surefoot.worker.secret_spellings import SHORTEST_ASKED_FOR, SHORTEST_OTHER, numbers, spellings_of
 
 if TYPE_CHECKING:
     from surefoot.model.settings import Settings
 
 _PREFIX = "SUREFOOT_SECRET_"
-# Shorter ones are found in ordinary text by chance, and a mask there would give them away. So a secret
-# that the step has not asked for must be long, which also spares placeholder keys such as "ollama".
-_SHORTEST_ASKED_FOR, _SHORTEST_OTHER = 4, 12
 _MASKS, _READ = "masks", "read"
-_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_LABEL = re.compile(r"\[secret (\w+)\]")
+_AS_NUMBER = "number"
+_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+')
+_LABEL = re.compile(r"\[secret (\w+)(?: as a number)?\]")
+_NUMBER_LABEL = re.compile(r'(?<!\\)"\[secret (\w+) as a number\]"')
 
 
 class SecretUnavailable(PermanentError):
@@ -48,38 +46,6 @@ def _in_json(text: str) -> str:
     return values.encode(text)[1:-1]
 
 
-def _with_lower_host(secret: str) -> str:
-    """As a URL is once it has been parsed."""
-    return re.sub(r"^(\w+://(?:[^/@]*@)?)([^/?#]*)", lambda found: found[1] + found[2].lower(), secret)
-
-
-def _spellings(secret: str) -> Iterator[str]:
-    yield from (secret, secret.strip(), quote(secret, safe=""), quote(secret), quote_plus(secret), repr(secret)[1:-1])
-    yield from (json.dumps(secret)[1:-1], _with_lower_host(secret))
-    with contextlib.suppress(ValueError, AttributeError):
-        # A key file is a JSON object, and a template may take it apart.
-        yield from (
-            each for each in json.loads(secret).values() if isinstance(each, str) and len(each) >= _SHORTEST_OTHER
-        )
-    with contextlib.suppress(ValueError):
-        if password := urlsplit(secret).password:
-            yield from (
-                f":{password}@",
-                *(each for each in (password, unquote(password)) if len(each) >= _SHORTEST_OTHER),
-            )
-
-
-def _hidden(secrets: Mapping[str, str], shortest: int) -> dict[str, str]:
-    """By spelling, the secret's name."""
-    return {
-        spelling: name
-        for name, secret in secrets.items()
-        if len(secret) >= shortest
-        for spelling in _spellings(secret)
-        if len(spelling) >= _SHORTEST_ASKED_FOR
-    }
-
-
 def _available(settings: "Settings") -> dict[str, str]:
     given = {name.removeprefix(_PREFIX): value for name, value in os.environ.items() if name.startswith(_PREFIX)}
     keys = {"MODEL_KEY": settings.model_key, "EMBEDDING_KEY": settings.embedding_key}
@@ -87,7 +53,8 @@ def _available(settings: "Settings") -> dict[str, str]:
 
 
 def always_hidden(settings: "Settings") -> dict[str, str]:
-    return _hidden(_available(settings), _SHORTEST_OTHER)
+    """By name, the secrets that are masked whether or not anyone has asked for them."""
+    return {name: secret for name, secret in _available(settings).items() if len(secret) >= SHORTEST_OTHER}
 
 
 def _placeholder(name: str) -> str:
@@ -106,7 +73,8 @@ def _find(name: str, digest: str, available: Mapping[str, str]) -> tuple[str, st
     """The spelling, and the secret that it is of. After a rotation the old value may be set under another name."""
     salt = digest.partition(":")[0]
     for _, secret in sorted([*available.items(), (name, _placeholder(name))], key=lambda each: each[0] != name):
-        if spelling := next((each for each in _spellings(secret) if _digest(each, salt) == digest), None):
+        known = (*numbers(secret), *spellings_of((name, secret)).texts)
+        if spelling := next((each for each in known if _digest(each, salt) == digest), None):
             return spelling, secret
     return None
 
@@ -118,7 +86,7 @@ def reveal(text: str, settings: "Settings", what: str) -> tuple[str, dict[str, s
         return text, {}
     available, places = _available(settings), list[tuple[int, int, str]]()
     found = {name: available[name] for name in annex.pop(_READ, ()) if name in available}
-    for name, digest, offsets in annex.pop(_MASKS, ()):
+    for name, digest, offsets, *kind in annex.pop(_MASKS, ()):
         if (match := _find(name, digest, available)) is None:
             problem = "has another value here" if name in available else "is not set here"
             raise SecretUnavailable(
@@ -126,19 +94,38 @@ def reveal(text: str, settings: "Settings", what: str) -> tuple[str, dict[str, s
                 f"or in another secret such as {_PREFIX}{name}_OLD. Or fork the run from the step that stored it."
             )
         found[name] = match[1]
-        places += ((offset, len(_in_json(_label(name))), _in_json(match[0])) for offset in offsets)
+        # A number's mask is a whole string, so its quotes go too.
+        length = len(_in_json(_label(name))) + (2 if _AS_NUMBER in kind else 0)
+        places += ((offset, length, _in_json(match[0])) for offset in offsets)
+    return values.join(_spliced(written, places), annex), found
+
+
+def _spliced(text: str, places: list[tuple[int, int, str]]) -> str:
+    """Each place is an offset, a length, and what to put there."""
     parts, at = list[str](), 0
-    for offset, length, spelling in sorted(places):
-        parts += written[at:offset], spelling
+    for offset, length, new in sorted(places):
+        parts += text[at:offset], new
         at = offset + length
-    return values.join("".join(parts) + written[at:], annex), found
+    return "".join(parts) + text[at:]
+
+
+def for_a_case(text: str) -> tuple[Any, dict[str, Any]]:
+    """A stored value, and its annex without the digests. People commit cases, so only the masks say what was there."""
+    written, annex = values.split(text)
+    places = [
+        (offset, len(values.encode(_label(name))), values.encode(_label(f"{name} as a number")))
+        for name, _, offsets, *kind in annex.pop(_MASKS, ())
+        if _AS_NUMBER in kind
+        for offset in offsets
+    ]
+    return json.loads(_spliced(written, places)), annex
 
 
 class Secrets:
     """What one attempt must mask. `salt` is the deployment's, so that equal values are stored alike."""
 
-    def __init__(self, hidden: dict[str, str], salt: str = "") -> None:
-        self._hidden, self._salt = hidden, salt
+    def __init__(self, hidden: Mapping[str, str], salt: str = "") -> None:
+        (self._hidden, self._numbers), self._salt = spellings_of(*hidden.items()), salt
         self._read: dict[str, str] = {}
 
     def read(self, name: str, *, may_be_unset: bool = False) -> str:
@@ -154,13 +141,22 @@ class Secrets:
         """The step's code has these now, so they are masked however short they are."""
         if secrets:
             # Copied once, and from then on changed in place, since a step's threads may learn at the same time.
-            self._hidden = self._hidden if self._read else dict(self._hidden)
+            if not self._read:
+                self._hidden, self._numbers = dict(self._hidden), dict(self._numbers)
             self._read |= secrets
-            self._hidden |= _hidden(secrets, _SHORTEST_ASKED_FOR)
+            more = spellings_of(*(each for each in secrets.items() if len(each[1]) >= SHORTEST_ASKED_FOR))
+            self._hidden |= more.texts
+            self._numbers |= more.numbers
 
     def fill_in(self, text: str) -> str:
         """For the JSON of an offline test case, which is a file that people edit and so has no annex."""
+        text = _NUMBER_LABEL.sub(lambda label: self._number(label[1]), text)
         return _LABEL.sub(lambda label: _in_json(self.read(label[1], may_be_unset=True)), text)
+
+    def _number(self, name: str) -> str:
+        if (number := next(numbers(self.read(name)), None)) is None:
+            raise PermanentError(f'The case holds secret "{name}" as a number. Set {_PREFIX}{name} to one.')
+        return number
 
     def scrub(self, text: str) -> str:
         """For good: this is for text that only people read."""
@@ -176,7 +172,7 @@ class Secrets:
     def name_fault(self, what: str, name: str) -> str | None:
         """Others must spell this name too, so it cannot be masked. A short secret is in it by chance."""
         secret = next(
-            (own for each, own in list(self._hidden.items()) if len(each) >= _SHORTEST_OTHER and each in name), None
+            (own for each, own in list(self._hidden.items()) if len(each) >= SHORTEST_OTHER and each in name), None
         )
         return secret and f'{what} is stored and shown, and must not hold secret "{secret}".'
 
@@ -197,7 +193,7 @@ class Secrets:
             return text
         written, annex = values.split(text)
         masked, places = self._masked(written, start)
-        masks = [[self._hidden[spelling], _digest(spelling, self._salt), at] for spelling, at in places.items()]
+        masks = [[name, _digest(spelling, self._salt), at, *kind] for (name, spelling, *kind), at in places.items()]
         return values.join(masked, annex | {_MASKS: masks}) if masks else text
 
     def noting_reads(self, text: str) -> str:
@@ -211,12 +207,12 @@ class Secrets:
     def _pattern(self) -> re.Pattern[str]:
         return re.compile("|".join(map(re.escape, sorted(self._hidden, key=len, reverse=True))))
 
-    def _masked(self, text: str, start: int = 0) -> tuple[str, dict[str, list[int]]]:
-        """JSON text with masks, and by spelling where they start."""
+    def _masked(self, text: str, start: int = 0) -> tuple[str, dict[tuple[str, ...], list[int]]]:
+        """JSON text with masks, and where they start: by the secret's name, its spelling, and any kind."""
         present = [each for each in map(_in_json, list(self._hidden)) if each in text]
-        if not present:
+        if not present and not any(each in text for each in list(self._numbers)):
             return text, {}
-        pattern, places = self._pattern(), dict[str, list[int]]()
+        pattern, places = self._pattern(), dict[tuple[str, ...], list[int]]()
         parts, at, size = list[str](), 0, 0
 
         def add(part: str) -> None:
@@ -224,14 +220,19 @@ class Secrets:
             parts.append(part)
             size += len(part)
 
-        # String by string: a replacement in the JSON text itself could land in a number or an escape.
-        for token in _JSON_STRING.finditer(text, start):
-            if any(each in token[0] for each in present):
+        # Token by token: a replacement in the JSON text itself could land inside a number or an escape.
+        for token in _STRING_OR_NUMBER.finditer(text, start):
+            if name := self._numbers.get(token[0]):
+                add(text[at : token.start()])
+                places.setdefault((name, token[0], _AS_NUMBER), []).append(size)
+                add(values.encode(_label(name)))
+                at = token.end()
+            elif token[0][0] == '"' and any(each in token[0] for each in present):
                 string, end = json.loads(token[0]), 0
                 add(text[at : token.start() + 1])
                 for found in pattern.finditer(string):
                     add(_in_json(string[end : found.start()]))
-                    places.setdefault(found[0], []).append(size)
+                    places.setdefault((self._hidden[found[0]], found[0]), []).append(size)
                     add(_in_json(_label(self._hidden[found[0]])))
                     end = found.end()
                 add(_in_json(string[end:]))

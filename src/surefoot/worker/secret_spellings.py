@@ -1,0 +1,80 @@
+"""The forms in which a secret may turn up in a value: escaped, taken apart, in base64, or as a number."""
+
+import base64
+import contextlib
+import json
+import math
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import quote, quote_plus, unquote, urlsplit
+
+# Shorter ones are found in ordinary text by chance, and a mask there would give them away. So a secret
+# that the step has not asked for must be long, which also spares placeholder keys such as "ollama".
+SHORTEST_ASKED_FOR, SHORTEST_OTHER = 4, 12
+
+
+class Spellings(NamedTuple):
+    """Each gives the secret's name by its spelling. A text counts anywhere in a string, and a number only whole."""
+
+    texts: dict[str, str]
+    numbers: dict[str, str]
+
+
+@lru_cache(maxsize=256)
+def spellings_of(*secrets: tuple[str, str]) -> Spellings:
+    """Of pairs of a name and a secret. Callers share the result, so they must not change it."""
+    return Spellings(
+        {each: name for name, secret in secrets for each in _texts(secret) if len(each) >= SHORTEST_ASKED_FOR},
+        {each: name for name, secret in secrets for each in numbers(secret)},
+    )
+
+
+def numbers(secret: str) -> Iterator[str]:
+    """As JSON writes it once it is an int or a float."""
+    for kind in (int, float):
+        with contextlib.suppress(ValueError, OverflowError):
+            # A secret that is all zeros is a placeholder, and would put a mask on every 0.
+            if (number := kind(secret)) and math.isfinite(number):
+                yield repr(number)
+
+
+def _texts(secret: str) -> Iterator[str]:
+    parts = list(_parts(secret))
+    yield from (secret, secret.strip(), quote(secret, safe=""), quote(secret), quote_plus(secret), repr(secret)[1:-1])
+    yield from (json.dumps(secret)[1:-1], _with_lower_host(secret), *parts)
+    with contextlib.suppress(ValueError):
+        if password := urlsplit(secret).password:
+            yield f":{password}@"
+    with contextlib.suppress(ValueError):
+        yield str(int(secret))  # without its leading zeros, as in a mapping's key or a Decimal
+    for each in (secret.strip(), *parts):
+        yield from _in_base64(each)
+
+
+def _parts(secret: str) -> Iterator[str]:
+    found: list[object] = []
+    with contextlib.suppress(ValueError, AttributeError):
+        # A key file is a JSON object, and a template may take it apart.
+        found += json.loads(secret).values()
+    with contextlib.suppress(ValueError):
+        if password := urlsplit(secret).password:
+            found += password, unquote(password)
+    return (each for each in found if isinstance(each, str) and len(each) >= SHORTEST_OTHER)
+
+
+def _with_lower_host(secret: str) -> str:
+    """As a URL is once it has been parsed."""
+    return re.sub(r"^(\w+://(?:[^/@]*@)?)([^/?#]*)", lambda found: found[1] + found[2].lower(), secret)
+
+
+def _in_base64(secret: str) -> Iterator[str]:
+    """Base64 takes three bytes at a time, so the spelling depends on how many come before, as in `user:secret`."""
+    data = secret.encode(errors="surrogatepass")
+    for before in range(3):
+        # A character holds six bits. One at either end may hold some of the neighbour's, and is then left out.
+        start, end = math.ceil(8 * before / 6), 8 * (before + len(data)) // 6
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            text = encode(bytes(before) + data).decode()
+            yield from (text[start:], text[start:end])
