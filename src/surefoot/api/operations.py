@@ -1,5 +1,6 @@
 """An operator's actions that take more than one verb, or that check what a person gave. They block."""
 
+import contextlib
 import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -20,7 +21,7 @@ from surefoot.model.ids import batch_flow_name
 from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.store import large_values
 from surefoot.store.base import Tx
-from surefoot.worker.secrets import Secrets, always_hidden, masked_name, salt_of
+from surefoot.worker.secrets import SecretUnavailable, masked_name, reveal
 
 
 def _stored(value: object, what: str) -> str:
@@ -32,7 +33,7 @@ def _stored(value: object, what: str) -> str:
 
 def signal(runtime: Runtime, run_id: str, name: str, data: object) -> bool:
     """No data is an empty object, since null is what a skipped wait reads as."""
-    text = _stored({} if data is None else data, "The signal's data")
+    text = runtime.mask(_stored({} if data is None else data, "The signal's data"))
     return runtime.apply(lambda change: waits.send(change, run_id, name, text))
 
 
@@ -62,16 +63,15 @@ def fork(
     definition = onto._definition() if onto else runtime.definition_of(graph.name)
     if definition is not None and onto is None and not (definition.has_input_model and input):
         definition = None  # the run's own version decides
-    changed = _changed_input(graph, original, plain_input(graph.name, input), definition)
+    changed = _changed_input(runtime, graph, original, plain_input(graph.name, input), definition)
     graph = onto._definition().graph if onto else graph
-    secrets = Secrets(always_hidden(runtime.settings), runtime.core.store.read(salt_of))
     names = list(redo)
     if input and not names and not outputs:
         # Nobody has said which steps the new input leaves as they were.
         names = [step.name for step in graph.steps if not step.after]
     how = Forking(
         names,
-        {name: secrets.mask(_edited(name, value)) for name, value in outputs.items()},
+        {name: runtime.mask(_edited(f'The value for step "{name}"', value)) for name, value in outputs.items()},
         changed,
         None if onto is None else graph,
         budget,
@@ -80,35 +80,56 @@ def fork(
     return runtime.apply(lambda change: fork_run(change, run_id, how))
 
 
-def _edited(step: str, value: object) -> str:
-    text = _stored(value, f'The value for step "{step}"')
+def _edited(what: str, value: object) -> str:
+    text = _stored(value, what)
     if name := masked_name(text):
         raise InputError(
-            f'The value for step "{step}" has the mask of secret "{name}", and the next step would get the mask. '
+            f'{what} has the mask of secret "{name}", and a step would get the mask. '
             "Write what it stands for, or leave that part out."
         )
     return text
 
 
-def _changed_input(graph: Graph, original: str, given: dict[str, Any], definition: Definition | None) -> str | None:
+def _changed_input(
+    runtime: Runtime, graph: Graph, original: str, given: dict[str, Any], definition: Definition | None
+) -> str | None:
     """None if the fork's input is the original's."""
-    stored, sensitive = values.unpack(original), changed_by_checking(original)
+    lacking: list[SecretUnavailable] = []
+    whole, _ = reveal(original, runtime.settings, "The input", lacking)
+    shown, stored = values.unpack(original), values.unpack(whole)
     # A form sends back what it showed. That is no change, and must not lose its types or be validated again.
     changes = {
         name: value
         for name, value in given.items()
-        if name not in stored or values.pack(value) not in (values.pack(stored[name]), values.encode(stored[name]))
+        if not any(name in each and _is_same(value, each[name]) for each in (shown, stored))
     }
-    if definition is not None:
-        checked = definition.check_changes(stored, changes)
-    elif name := next((name for name in sensitive if name in changes), None):
-        raise InputError(f'The flow\'s input model changes "{name}", so a new value needs the flow. Add --onto FILE.')
-    elif graph.input is not None:
-        checked = check_against_schema(graph.name, values.decode(graph.input), stored | changes)
-    else:
-        checked = stored | changes
+    if whole != original:
+        _edited("The new input", changes)
+    if lacking and masked_name(values.encode(stored | changes)):
+        # A check of the masked input proves only that the input can stay as it is.
+        with contextlib.suppress(InputError):
+            if not changes and (definition is None or definition.check_changes(stored, {}) == stored):
+                return None
+        raise InputError(f"The fork's input cannot be checked. {lacking[0]}")
+    checked = _checked(graph, stored, changes, sensitive := changed_by_checking(original), definition)
     text = to_stored(checked, changes if definition and definition.has_input_model else {}, sensitive)
-    return None if values.pack(checked) == values.pack(stored) else text
+    return None if values.pack(checked) == values.pack(stored) else runtime.mask(text)
+
+
+def _is_same(given: object, stored: object) -> bool:
+    return values.pack(given) in (values.pack(stored), values.encode(stored))
+
+
+def _checked(
+    graph: Graph, stored: dict[str, Any], changes: dict[str, Any], sensitive: list[str], definition: Definition | None
+) -> dict[str, Any]:
+    if definition is not None:
+        return definition.check_changes(stored, changes)
+    if name := next((name for name in sensitive if name in changes), None):
+        raise InputError(f'The flow\'s input model changes "{name}", so a new value needs the flow. Add --onto FILE.')
+    if graph.input is not None:
+        return check_against_schema(graph.name, values.decode(graph.input), stored | changes)
+    return stored | changes
 
 
 def purge(runtime: Runtime, flow: str, confirm: str | None) -> dict[str, int]:

@@ -37,6 +37,7 @@ from surefoot.store.migrations import migrate
 from surefoot.worker.admission import Admission
 from surefoot.worker.committer import Committer
 from surefoot.worker.observers import Observer
+from surefoot.worker.secrets import Secrets, always_hidden, salt_of
 from surefoot.worker.threads import Chore, contained
 from surefoot.worker.worker import Worker
 
@@ -62,6 +63,7 @@ class Runtime:
         self.core = Core(store := open_store(settings.db, settings.lease_seconds))
         try:
             services.require_durable(settings, store)
+            self._salt = store.read(salt_of)
             gate, self._broker = services.open_gate(settings, store), services.open_broker(settings, store)
         except BaseException:
             store.close()
@@ -76,7 +78,7 @@ class Runtime:
         self._registering = threading.Lock()
         self._orphans: dict[tuple[str, str], list[RunRow]] = {}
         self._is_dead = Presence(store.presence_folder).is_dead
-        self.schedules = Schedules(self.core.store, self._is_dead)
+        self.schedules = Schedules(self.core.store, self._is_dead, self.mask)
         self.endings = Endings(self.core, settings.sweep_seconds)
         self._wakeups = open_wakeups(self.core.store)
         self._committer = Committer(self.core, self._is_dead, self._committed)
@@ -99,6 +101,10 @@ class Runtime:
 
         self._chores.append(chore := Chore(name, paced, seconds))
         chore.start()
+
+    def mask(self, text: str) -> str:
+        """For a value that comes from outside a step, and is about to be stored."""
+        return Secrets(always_hidden(self.settings), self._salt).mask(text)
 
     def knows(self, flow: Flow) -> bool:
         return flow._compiled is not None and self._flows.by_name.get(flow.name) is flow._compiled
@@ -210,7 +216,8 @@ class Runtime:
             raise InputError(fault)
         definition = flow._definition()
         given = plain_input(flow.name, input)
-        stored = definition.stored_input(given)
+        stored = self.mask(definition.stored_input(given))
+        # Of the whole input, so that processes with different secrets agree on which run it is.
         fingerprint = values.fingerprint([flow.name, given])
         submitter = self.worker.id if self.worker else None
         left = self._orphans.get((definition.graph.version, fingerprint)) if pick_up and key is None else None

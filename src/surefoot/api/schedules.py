@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from surefoot.engine import scheduling, timetable
 from surefoot.flows.definition import Definition
+from surefoot.model.cron import Schedule
 from surefoot.model.records import DeclarationRow
 from surefoot.store import schedules
 from surefoot.store.base import Store, Tx
@@ -12,8 +13,8 @@ from surefoot.worker.worker import Worker
 
 
 class Schedules:
-    def __init__(self, store: Store, is_dead: Callable[[str], bool]) -> None:
-        self._store, self._is_dead = store, is_dead
+    def __init__(self, store: Store, is_dead: Callable[[str], bool], mask: Callable[[str], str]) -> None:
+        self._store, self._is_dead, self._mask = store, is_dead, mask
         self.worker: Worker | None = None  # only one that works on every run keeps schedules
         self._saved: weakref.WeakKeyDictionary[Definition, str | None] = weakref.WeakKeyDictionary()
 
@@ -51,11 +52,14 @@ class Schedules:
 
     def save(self, tx: Tx, definition: Definition, replaces: str | None) -> None:
         """A save is always the newest declaration, even of a text that was saved before."""
-        row = scheduling.saved_declaration_of(definition.graph, definition.schedules, replaces)
+        row = scheduling.saved_declaration_of(definition.graph, self._masked(definition), replaces)
         scheduling.record(tx, definition.graph, row)
         scheduling.update(tx, timetable.agenda(tx, "", {row.flow: row.id}, self._is_dead))
 
     def _declaration_of(self, definition: Definition) -> DeclarationRow:
         if definition in self._saved:
-            return scheduling.saved_declaration_of(definition.graph, definition.schedules, self._saved[definition])
-        return scheduling.declaration_of(definition.graph, definition.schedules)
+            return scheduling.saved_declaration_of(definition.graph, self._masked(definition), self._saved[definition])
+        return scheduling.declaration_of(definition.graph, self._masked(definition))
+
+    def _masked(self, definition: Definition) -> list[Schedule]:
+        return [each._replace(input=self._mask(each.input)) for each in definition.schedules]

@@ -15,15 +15,17 @@ from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.model.validation import name_fault
 from surefoot.store import cases
 from surefoot.store.base import Tx
-from surefoot.worker.secrets import Secrets, always_hidden
+from surefoot.worker.secrets import Secrets, always_hidden, for_a_case
 
 if TYPE_CHECKING:
     from surefoot.model.settings import Settings
 
 
 def stored_form(settings: "Settings", case: Json) -> str:
-    """Steps scrub what they store. A run's input and its signals come from outside, and are scrubbed here."""
-    return Secrets(always_hidden(settings)).encode(case, f'Case "{case["name"]}"')
+    """A case that somebody wrote, or that came from a process without the secret, may still hold one."""
+    secrets, what = Secrets(always_hidden(settings)), f'Case "{case["name"]}"'
+    input, _ = for_a_case(secrets.mask(values.encode(case["input"], what)))
+    return secrets.encode(case | {"input": input}, what)
 
 
 def chosen(tx: Tx, flow: str, wanted: Sequence[str]) -> list[str]:

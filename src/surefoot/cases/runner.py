@@ -63,9 +63,11 @@ class Runner:
             case = values.decode(body) | ({"expect": {}} if self._plan["accept"] else {})
             if claim.replay != OFFLINE:
                 verdicts.require_unmasked(case)
-            input = values.pack(verdicts.precheck(self._definition, case), "The input")
+            input = attempt.secrets.pack(
+                verdicts.precheck(self._definition, case, attempt.secrets.fill_in), "The input"
+            )
         except (InputError, PermanentError) as error:
-            result = {"verdict": Verdict.FAILED_PRECHECK, "message": str(error)}
+            result = {"verdict": Verdict.FAILED_PRECHECK, "message": attempt.secrets.scrub(str(error))}
             self._record(number, lambda _: result)
             return
 

@@ -1,6 +1,6 @@
 """The verdict on a case. The first cause decides."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from surefoot.cases.capture import result_of
 from surefoot.cases.shape import Json, input_hash
@@ -22,7 +22,7 @@ from surefoot.worker.secrets import masked_name
 _NAMES_SHOWN = 20
 
 
-def precheck(definition: Definition, case: Json) -> Json:
+def precheck(definition: Definition, case: Json, fill_in: Callable[[str], str]) -> Json:
     """The input for the case's run. Raises InputError if the case does not fit the flow as it is today."""
     known, expect = definition.graph.positions, case["expect"]
     if gone := [
@@ -30,11 +30,11 @@ def precheck(definition: Definition, case: Json) -> Json:
     ]:
         faults = [f'There is no step "{name}".{did_you_mean(name, known)}' for name in gone[:_NAMES_SHOWN]]
         raise InputError(f'The case expects steps that flow "{definition.graph.name}" does not have:', faults)
-    as_run = case.get("inputAsRun", {})
+    as_run, text = case.get("inputAsRun", {}), fill_in(values.encode(case["input"]))
     if as_run.get("for") != input_hash(case):
-        return definition.check_input(case["input"])
+        return definition.check_input(values.decode(text))
     try:
-        stored = values.unpack(values.join(values.encode(case["input"]), as_run))
+        stored = values.unpack(values.join(text, as_run))
     except (ValueError, TypeError, LookupError):
         raise InputError("inputAsRun has been edited. Take that key out of the case.") from None
     return definition.check_changes(stored, {})

@@ -79,8 +79,13 @@ def _find(name: str, digest: str, available: Mapping[str, str]) -> tuple[str, st
     return None
 
 
-def reveal(text: str, settings: "Settings", what: str) -> tuple[str, dict[str, str]]:
-    """Stored text with its secrets put back, and those secrets by name."""
+def reveal(
+    text: str, settings: "Settings", what: str, lacking: list[SecretUnavailable] | None = None
+) -> tuple[str, dict[str, str]]:
+    """Stored text with its secrets put back, and those secrets by name.
+
+    With `lacking`, a secret that is unavailable stays masked, and its error is added to that list.
+    """
     written, annex = values.split(text) if values.has_annex(text) else (text, {})
     if _MASKS not in annex and _READ not in annex:
         return text, {}
@@ -89,10 +94,15 @@ def reveal(text: str, settings: "Settings", what: str) -> tuple[str, dict[str, s
     for name, digest, offsets, *kind in annex.pop(_MASKS, ()):
         if (match := _find(name, digest, available)) is None:
             problem = "has another value here" if name in available else "is not set here"
-            raise SecretUnavailable(
+            error = SecretUnavailable(
                 f'{what} holds secret "{name}", which {problem}. Set the value that it had in {_PREFIX}{name}, '
-                f"or in another secret such as {_PREFIX}{name}_OLD. Or fork the run from the step that stored it."
+                f"or in another secret such as {_PREFIX}{name}_OLD. Or fork the run from the step that stored it, "
+                "or with new input if the input holds it."
             )
+            if lacking is None:
+                raise error
+            lacking.append(error)
+            continue
         found[name] = match[1]
         # A number's mask is a whole string, so its quotes go too.
         length = len(_in_json(_label(name))) + (2 if _AS_NUMBER in kind else 0)
