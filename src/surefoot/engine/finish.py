@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from surefoot import planner
-from surefoot.engine import advance, ending, ledger, undoing, variables, waits
+from surefoot.engine import advance, ending, fatal, ledger, undoing, variables, waits
 from surefoot.engine.change import Change
 from surefoot.engine.progress import still_held
 from surefoot.model import values
@@ -107,7 +107,8 @@ def fail(change: Change, run: RunRow, step: StepRow, how: Ending, fault: Fault) 
 def _fail_for_good(
     change: Change, run: RunRow, step: StepRow, state: StepState, fault: Fault, details: dict[str, object]
 ) -> None:
-    default = change.spec(step).default
+    is_fatal = fault.type in fatal.TYPES
+    default = None if is_fatal else change.spec(step).default
     ending.halt_loops(change, run, only=step)
     if default is not None and not step.undoing and run.ending is None:
         step.output, step.stage = change.put(run.root_id, default), Stage.SUCCEEDED
@@ -115,7 +116,7 @@ def _fail_for_good(
         advance.after(change, run, step)
         return
     change.move(run, step, state, "step.failed" if state is StepState.FAILED else "step.dead_letter", **details)
-    if step.position in change.graph(run).caught and not step.undoing:
+    if step.position in change.graph(run).caught and not step.undoing and not is_fatal:
         advance.after(change, run, step)
         return
     if state is StepState.ERROR:
@@ -124,6 +125,8 @@ def _fail_for_good(
         undoing.failed(change, run, step, fault)
     else:
         ending.fail_run(change, run, step.name, fault)
+        if is_fatal:
+            fatal.fail_parents(change, run, fault)
 
 
 def _give_back_attempt(change: Change, run: RunRow, step: StepRow) -> bool:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from surefoot.engine import dependent_writes, ledger, replies, scheduling
+from surefoot.engine import dependent_writes, fatal, ledger, replies, scheduling
 from surefoot.engine.change import Change
 from surefoot.engine.control import position_of, set_budget, top_level
 from surefoot.engine.creation import Given, create
@@ -15,7 +15,7 @@ from surefoot.model.errors import Conflict, InputError
 from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
 from surefoot.model.records import RunRow, StepRow
-from surefoot.model.states import FAILED_STEP_STATES, StepState
+from surefoot.model.states import StepState
 from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.store import history, runs, spend
 
@@ -42,7 +42,7 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
     redo = {position_of(graph, name) for name in how.redo}
     if both := redo & edited.keys():
         raise InputError(f'Step "{graph.steps[min(both)].name}" cannot both be run again and be given a value.')
-    kept = _reusable(graph, before, redo | edited.keys())
+    kept = _reusable(change, graph, before, redo | edited.keys())
     # These steps keep their outputs, and a worker evaluates their `set` again.
     setting = _setting_again(change, source, graph, before, kept, edited, redo)
     kept = {at: step for at, step in kept.items() if at not in setting}
@@ -85,14 +85,13 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
     return run.id
 
 
-def _reusable(graph: Graph, before: Mapping[str, StepRow], changed: set[int]) -> dict[int, StepRow]:
+def _reusable(change: Change, graph: Graph, before: Mapping[str, StepRow], changed: set[int]) -> dict[int, StepRow]:
     kept: dict[int, StepRow] = {}
     for at in graphlib.TopologicalSorter(dict(enumerate(graph.predecessors))).static_order():
         step = before.get(graph.steps[at].name)
         if step is None or step.undoing or at in changed or not all(each in kept for each in graph.predecessors[at]):
             continue
-        is_caught = step.state in FAILED_STEP_STATES and at in graph.caught
-        if is_caught or step.state in (StepState.SUCCESS, StepState.SKIPPED):
+        if step.state in (StepState.SUCCESS, StepState.SKIPPED) or fatal.is_caught(change, graph, at, step):
             kept[at] = step
     return kept
 

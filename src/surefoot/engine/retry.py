@@ -1,13 +1,13 @@
 """Reopening a run that ended in error."""
 
 from surefoot import planner
-from surefoot.engine import advance, undoing
+from surefoot.engine import advance, fatal, undoing
 from surefoot.engine.change import Change
 from surefoot.engine.control import top_level
 from surefoot.engine.dependent_writes import Writes, set_again
 from surefoot.model.errors import Conflict
 from surefoot.model.records import RunRow, StepRow
-from surefoot.model.states import FAILED_STEP_STATES, REOPENED_BY_RETRY, RunState, Stage, StepState
+from surefoot.model.states import REOPENED_BY_RETRY, RunState, Stage, StepState
 from surefoot.store import variables
 
 
@@ -31,7 +31,7 @@ def reopen(change: Change, run: RunRow) -> None:
     resolved = {}
     for step in steps:
         spec = graph.steps[step.position]
-        is_caught = step.state in FAILED_STEP_STATES and step.position in graph.caught
+        is_caught = fatal.is_caught(change, graph, step.position, step)
         if step.undoing and step.position not in stale:
             step.undoing, step.error, step.stage = False, None, Stage.SUCCEEDED
             change.move(run, step, StepState.SUCCESS, "step.kept")

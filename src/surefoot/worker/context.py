@@ -95,7 +95,7 @@ class Context:
     def set_var(self, name: str, value: object) -> None:
         """It is written with the step's output, so not at all if the step fails.
 
-        The step fails if it has read this variable and another step has changed it since.
+        The run fails if the step has read this variable and another step has changed it since.
         """
         self._attempt.variables.set(name, value)
 

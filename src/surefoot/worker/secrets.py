@@ -187,7 +187,13 @@ class Secrets:
         return secret and f'{what} is stored and shown, and must not hold secret "{secret}".'
 
     def fault(self, error: BaseException) -> Fault:
-        return Fault.of(error, self.scrub)
+        # A task group wraps the error, and the engine knows by its type that no default may absorb it.
+        inner: BaseException | None = (
+            error.subgroup(SecretUnavailable) if isinstance(error, BaseExceptionGroup) else None
+        )
+        while isinstance(inner, BaseExceptionGroup):
+            inner = inner.exceptions[0]
+        return Fault.of(inner or error, self.scrub)
 
     def encode(self, value: object, what: str) -> str:
         """JSON, masked for good."""
