@@ -61,6 +61,7 @@ async def test_an_input_is_masked_and_keys_and_the_cache_go_by_its_value(engine,
     with pytest.raises(Conflict):
         await engine.submit(flow, {"token": other}, key="k")
     assert await engine.run(flow, {"token": other}) == logged_in(token=other)
+    assert len(calls) == 2
 
 
 async def test_input_and_signals_that_come_over_http_are_masked(db_url):

@@ -32,7 +32,7 @@ def fail_parents(change: Change, run: RunRow, fault: Fault) -> None:
     fault = dataclasses.replace(fault, message=f"In child run {run.id}: {fault.message}")
     for child, parent in itertools.pairwise(lineage):
         starter = change.step(change.loop(child.loop_id).step_id)
-        ending.fail_run(change, parent, starter and starter.name, fault)
+        ending.fail_run(change, parent, starter.name if starter else None, fault)
         # Left running, it could fail with ChildFailed, which a retry would keep as a caught failure.
         if starter is not None and starter.state is StepState.RUNNING:
             ending.stop(change, parent, starter)
