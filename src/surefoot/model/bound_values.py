@@ -1,31 +1,52 @@
-"""A look at the values that are bound into a function, to tell whether a second call would be the same call."""
+"""The values that are bound into a function, taken apart so that two looks at them can be compared."""
 
+import collections
 import dataclasses
 import functools
 import io
 import itertools
+import pickle
 import types
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-# Every recorded call pays for this look, and what is bound into it may be a whole conversation.
-_PARTS_COMPARED = 200
+_PARTS_IN_A_GLANCE = 200
 _LONGEST_TEXT_KEPT = 100
 _BY_IDENTITY = (type, types.ModuleType, types.CodeType)
+_positions = itertools.count()
+
+SCALARS = (str, bytes, int, float, type(None))
+COLLECTIONS = (dict, list, tuple, set, frozenset, collections.deque)
 
 Snapshot = tuple[object, ...]
 
 
-class _Length(int):
-    pass
+class Length(int):
+    """A collection's."""
 
 
+@dataclasses.dataclass(frozen=True)
 class _Position:
     """An iterator's. It equals no other, since nothing shows whether an iterator has moved on."""
 
+    number: int
 
-def snapshot(fn: object) -> Snapshot:
-    return tuple(itertools.islice(_parts(fn), _PARTS_COMPARED))
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Sealed:
+    """Stands for a value that has content but no public parts, such as an array. `content` reads it."""
+
+    value: object
+
+
+def glance(fn: object) -> Snapshot:
+    """The nearest parts. Breadth first, so that a large value cannot crowd out the others."""
+    parts, waiting = list[object](), [fn]
+    for value in itertools.islice(waiting, _PARTS_IN_A_GLANCE):
+        own, inner = opened(value, _PARTS_IN_A_GLANCE)
+        parts.append(type(value) if isinstance(own, Sealed) else own)
+        waiting += itertools.islice(inner, _PARTS_IN_A_GLANCE) if len(waiting) < _PARTS_IN_A_GLANCE else ()
+    return tuple(parts)
 
 
 def has_iterator(bound: Snapshot) -> bool:
@@ -35,46 +56,42 @@ def has_iterator(bound: Snapshot) -> bool:
 def growth(before: Snapshot, after: Snapshot) -> int:
     """By how much a collection has grown, if that is the first difference. Otherwise 0."""
     was, now = next((pair for pair in zip(before, after, strict=False) if pair[0] != pair[1]), (None, None))
-    return now - was if isinstance(was, _Length) and isinstance(now, _Length) else 0
+    return now - was if isinstance(was, Length) and isinstance(now, Length) else 0
 
 
-def _parts(fn: object) -> Iterator[object]:
-    """Breadth first, so that a large value cannot crowd out the loop's own variable."""
-    waiting = [fn]
-    for value in waiting:
-        if isinstance(value, str | bytes):
-            yield value if len(value) <= _LONGEST_TEXT_KEPT else hash(value)
-        elif isinstance(value, int | float | None):
-            yield type(value), repr(value) if isinstance(value, float) else value
-        elif isinstance(value, io.IOBase) and (value.closed or not value.readable()):
-            yield id(value)
-        elif isinstance(value, itertools.count):
-            yield repr(value)
-        elif isinstance(value, Iterator):
-            yield _Position()
-        else:
-            own, inner = _opened(value)
-            yield own
-            waiting += itertools.islice(inner, _PARTS_COMPARED) if len(waiting) < _PARTS_COMPARED else ()
+def scalar(value: object) -> object:
+    if isinstance(value, str | bytes):
+        return value if len(value) <= _LONGEST_TEXT_KEPT else hash(value)
+    # As text, since parts may be hashed, and -1 has the hash of -2.
+    return type(value), hex(value) if isinstance(value, int) else repr(value)
 
 
-def _opened(value: Any) -> tuple[object, Iterator[object]]:
-    """What stands for the value itself, and the values in it."""
+def opened(value: Any, most: int | None = None) -> tuple[object, Iterable[object]]:
+    """What stands for the value itself, and the values in it: of a collection, at most so many."""
+    if isinstance(value, SCALARS):
+        return scalar(value), ()
+    if isinstance(value, COLLECTIONS):
+        return Length(len(value)), _members(value, most)
     if isinstance(value, types.FunctionType):
-        cells = (cell.cell_contents for cell in value.__closure__ or () if cell != types.CellType())
         named = (value.__globals__[name] for name in names_in(value.__code__) if name in value.__globals__)
-        variables = (each for each in named if not callable(each))
-        defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
-        return id(value.__code__), itertools.chain(defaults, cells, variables)
+        return id(value.__code__), [*enclosed(value), *(each for each in named if not callable(each))]
     if isinstance(value, functools.partial):
-        return None, iter((*value.args, *value.keywords.values(), value.func))
+        return None, (*value.args, *value.keywords.values(), value.func)
     if isinstance(value, types.MethodType | types.BuiltinMethodType | types.MethodWrapperType):
-        return value.__name__, iter((value.__self__,))
-    if isinstance(value, dict | list | tuple | set | frozenset):
-        return _members(value)
+        return value.__name__, (value.__self__,)
+    if isinstance(value, io.IOBase) and (value.closed or not value.readable()):
+        return id(value), ()
+    if isinstance(value, itertools.count):
+        return repr(value), ()
+    if isinstance(value, Iterator):
+        return _Position(next(_positions)), ()
+    return _object(value)
+
+
+def _object(value: Any) -> tuple[object, Iterable[object]]:
     cls: Any = type(value)
     if isinstance(value, _BY_IDENTITY) or cls.__module__.startswith(("surefoot.", "logging")):
-        return id(value), iter(())
+        return id(value), ()
     slots = getattr(cls, "__slots__", ()) if cls.__eq__ is object.__eq__ or dataclasses.is_dataclass(cls) else ()
     own = {name: getattr(value, name, None) for name in slots} | dict(getattr(value, "__dict__", {}))
     # A private object may be a pool or a cache that others change. A private number may well be a cursor.
@@ -84,9 +101,29 @@ def _opened(value: Any) -> tuple[object, Iterator[object]]:
         if name[0] != "_" or (isinstance(each, int | str) and cls.__eq__ is object.__eq__)
     ]
     if cls.__eq__ is object.__eq__:
-        return id(value), iter(public)
+        return id(value), public
     # It compares by content, as a date or a dataclass does, so a fresh one that is equal is the same.
-    return (cls, iter(public)) if public else (_content(value), iter(()))
+    if public:
+        return cls, public
+    try:
+        return (hash(value), repr(value)[:_LONGEST_TEXT_KEPT]), ()
+    except TypeError:
+        return Sealed(value), ()
+
+
+def content(value: object) -> str | bytes:
+    text = repr(value)
+    try:
+        # An array or a table shows only its ends.
+        return pickle.dumps(value) if "..." in text else text
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return text
+
+
+def enclosed(fn: types.FunctionType) -> list[object]:
+    """Its defaults, and what it has from the functions around it."""
+    cells = (cell.cell_contents for cell in fn.__closure__ or () if cell != types.CellType())
+    return [*(fn.__defaults__ or ()), *(fn.__kwdefaults__ or {}).values(), *cells]
 
 
 def names_in(code: types.CodeType) -> Iterator[str]:
@@ -95,14 +132,7 @@ def names_in(code: types.CodeType) -> Iterator[str]:
         yield from names_in(inner) if isinstance(inner, types.CodeType) else ()
 
 
-def _members(value: Collection[Any]) -> tuple[object, Iterator[object]]:
+def _members(value: Collection[Any], most: int | None) -> Iterable[object]:
     # Copied in one step, since another thread may be changing it.
-    first = list(itertools.islice(value.items() if isinstance(value, Mapping) else value, _PARTS_COMPARED))
-    return _Length(len(value)), itertools.chain.from_iterable(first) if isinstance(value, Mapping) else iter(first)
-
-
-def _content(value: object) -> object:
-    try:
-        return hash(value), repr(value)[:_LONGEST_TEXT_KEPT]
-    except TypeError:
-        return repr(value)
+    first = list(itertools.islice(value.items() if isinstance(value, Mapping) else value, most))
+    return itertools.chain.from_iterable(first) if isinstance(value, Mapping) else first

@@ -38,12 +38,12 @@ class Repeatable(Generic[T]):
     """An application's function, which is not called again if its first call may have used up what it reads."""
 
     def __init__(self, fn: Callable[[Database], T]) -> None:
-        self._fn, self._bound, self._was_called = fn, bound_values.snapshot(fn), False
+        self._fn, self._bound, self._was_called = fn, bound_values.glance(fn), False
         self.has_one_try = bound_values.has_iterator(self._bound)
 
     def __call__(self, db: Database) -> T:
         if self._was_called and (
-            self.has_one_try or bound_values.growth(self._bound, bound_values.snapshot(self._fn)) < 0
+            self.has_one_try or bound_values.growth(self._bound, bound_values.glance(self._fn)) < 0
         ):
             raise CannotRepeat(
                 "The transaction was rolled back, and cannot be repeated: its function has used up an iterator or a "

@@ -19,7 +19,7 @@ from surefoot.model.validation import is_seconds, name_fault, stage_fault
 from surefoot.store.app_database import lend
 from surefoot.worker.attempt import Attempt
 from surefoot.worker.calls import Bill, Calls
-from surefoot.worker.record_names import RecordNames, Site, call_site
+from surefoot.worker.record_names.uses import RecordNames, Site, call_site
 from surefoot.worker.transactions import transact
 
 if TYPE_CHECKING:
@@ -124,7 +124,8 @@ class Context:
         """Call `fn` and record its value; once the name has a record, give that instead.
 
         The value is read back from its record even the first time, as the type `returns` or `fn`'s return hint.
-        In a loop, give each call its own name.
+        In a loop, give each call its own name. The same name with the same bound values gives the first value again,
+        and with other values it fails the step.
         """
         site = call_site()
         key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
