@@ -11,8 +11,9 @@ from surefoot.engine.core import Core
 from surefoot.engine.outputs import load, output_at_hand, stored_outputs
 from surefoot.model.errors import NotFound, RunFailed, StoreError
 from surefoot.model.states import FINAL_RUN_STATES, STANDING_RUN_STATES, RunState
-from surefoot.store import runs, steps
+from surefoot.store import health, runs, steps
 from surefoot.store.base import Tx
+from surefoot.store.damage import Damaged, MissingTables
 from surefoot.worker.threads import Chore
 
 # By step, its output as it is stored: with secrets masked.
@@ -68,12 +69,19 @@ class Endings:
     def _check(self) -> float:
         with self._guard:
             # Hints may be lost, so every waiter's run is looked at on a clock, however many hints come in between.
-            if time.monotonic() >= self._next_full_look:
+            if is_full_look := time.monotonic() >= self._next_full_look:
                 self._next_full_look = time.monotonic() + self._poll_seconds
                 self._suspects.update(self._waiters)
             ids, self._suspects = list(self._suspects), set()
-        for id, answer in (self._core.store.read(lambda tx: self._read(tx, ids)) if ids else {}).items():
-            self._answer(id, answer)
+        try:
+            for id, answer in (self._core.store.read(lambda tx: self._read(tx, ids)) if ids else {}).items():
+                self._answer(id, answer)
+            if is_full_look and self._waiters:
+                health.require_sound(self._core.store)
+        except (Damaged, MissingTables) as error:
+            # No worker can store the end of these runs.
+            for id in ids:
+                self._answer(id, error)
         return max(0.0, self._next_full_look - time.monotonic())
 
     def _read(self, tx: Tx, ids: list[str]) -> dict[str, Output | Exception]:

@@ -27,7 +27,10 @@ class Run:
         return f"Run({self.id!r})"
 
     async def result(self) -> dict[str, Any]:
-        """Wait for the output, with any secret in it unmasked. Raises RunFailed if the run ends any other way."""
+        """Wait for the output, with any secret in it unmasked. Raises RunFailed if the run ends any other way.
+
+        If the database is damaged meanwhile, it raises a SurefootError with the code "store", which names the damage.
+        """
         return whole_output(await asyncio.wrap_future(self._runtime.endings.output_of(self.id)), self._runtime.settings)
 
     async def describe(self) -> dict[str, Any]:

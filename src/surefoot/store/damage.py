@@ -10,9 +10,13 @@ class Damaged(StoreError):
     """The stored pages are not what was written."""
 
 
-def missing_tables(*names: str) -> StoreError:
+class MissingTables(StoreError):
+    """Writes go on after this, since a restore that is under way may bring the tables back."""
+
+
+def missing_tables(*names: str) -> MissingTables:
     listed = ", ".join(f'"{name}"' for name in names)
-    return StoreError(
+    return MissingTables(
         f"The database lacks Surefoot's {'table' if len(names) == 1 else 'tables'} {listed}, which may have been "
         "dropped or left out of a restore. Restore a whole backup, or point SUREFOOT_DB at a new database."
     )
@@ -22,6 +26,12 @@ class StopsAtDamage(Store):
     """More writes could spread the damage. They would also count it as the failure of each step that met it."""
 
     damage: str | None = None
+    has_missed_table = False
+
+    def require_sound(self) -> None:
+        """Raises Damaged if damage is known. It does not search for any."""
+        if self.damage is not None:
+            raise Damaged(self.damage)
 
     def write(self, work: Callable[[Tx], T], *, lent: bool = False) -> T:
         if self.damage is not None:
@@ -33,6 +43,9 @@ class StopsAtDamage(Store):
             return super()._repeat(transaction)
         except Damaged as error:
             self._met_damage(str(error))
+            raise
+        except MissingTables:
+            self.has_missed_table = True
             raise
 
     def _met_damage(self, message: str) -> None:

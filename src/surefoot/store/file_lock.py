@@ -6,7 +6,7 @@ import os
 import weakref
 from pathlib import Path
 
-_SIGNATURE_BYTES, _NOTE_BYTES = 12, 1000
+_SIGNATURE_BYTES, _NOTE_BYTES, _INODE_BYTES = 12, 1000, 40
 
 
 class FileLock:
@@ -40,10 +40,18 @@ class FileLock:
         self._put(text.encode(errors="replace"), _SIGNATURE_BYTES, _NOTE_BYTES)
 
     def note(self) -> str:
-        return os.pread(self._file.fileno(), _NOTE_BYTES, _SIGNATURE_BYTES).decode(errors="replace").strip()
+        return os.pread(self._file.fileno(), _NOTE_BYTES, _SIGNATURE_BYTES).decode(errors="replace").strip("\0 ")
+
+    def leave_inode(self, number: str) -> None:
+        """Of the file that this lock guards."""
+        self._put(number.encode(), _SIGNATURE_BYTES + _NOTE_BYTES, _INODE_BYTES)
+
+    def inode(self) -> str:
+        stored = os.pread(self._file.fileno(), _INODE_BYTES, _SIGNATURE_BYTES + _NOTE_BYTES)
+        return stored.decode(errors="replace").strip()
 
     def _put(self, data: bytes, offset: int, size: int) -> None:
-        # Both only help a diagnosis, so neither may fail a write. ValueError is for a file that has been closed.
+        # These only help a diagnosis, so none may fail a write. ValueError is for a file that has been closed.
         with contextlib.suppress(OSError, ValueError):
             os.pwrite(self._file.fileno(), data[:size].ljust(size), offset)
 

@@ -7,12 +7,23 @@ from surefoot.model.errors import StoreError
 from surefoot.store import sqlite_faults
 from surefoot.store.base import Store, give_up_at
 from surefoot.store.damage import StopsAtDamage
+from surefoot.store.migrations import applied
+from surefoot.store.schema import ENGINE_SCHEMA
 from surefoot.store.sqlite import SqliteStore
 
 
 def known_damage(store: Store) -> str | None:
     """What this process has met already. Asking costs nothing."""
     return store.damage if isinstance(store, StopsAtDamage) else None
+
+
+def require_sound(store: Store) -> None:
+    """Raises Damaged or MissingTables if work has met either. It is cheap enough to ask every second."""
+    if isinstance(store, StopsAtDamage):
+        store.require_sound()
+        if store.has_missed_table:
+            store.read(lambda tx: applied(tx, ENGINE_SCHEMA))
+            store.has_missed_table = False
 
 
 def try_writing(store: Store) -> None:

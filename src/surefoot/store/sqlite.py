@@ -14,7 +14,7 @@ from typing import Any
 
 from surefoot.model.database import Rows
 from surefoot.model.errors import StoreError
-from surefoot.store import sqlite_faults
+from surefoot.store import sqlite_faults, sqlite_mark
 from surefoot.store.base import T, Table, Tx, expect_rows, log
 from surefoot.store.damage import Damaged, StopsAtDamage
 from surefoot.store.file_lock import FileLock
@@ -128,16 +128,18 @@ class SqliteStore(StopsAtDamage):
         self._turn, self._lent_turn = threading.Lock(), threading.Lock()
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
+            sqlite_mark.forget_if_deleted(self.path)
             self._writer = self._connect()
             in_wal = self._writer.execute("PRAGMA journal_mode").fetchone() == ("wal",)
             # SQLite before 3.51.3 can lose a commit that races a checkpoint. Checkpoints happen inside
             # COMMIT, so one lock around every write rules the race out. It also queues writers in the
             # kernel, where SQLite's busy handler would sleep and try again.
-            self._lock = FileLock(self.path.with_name(f"{self.path.name}-lock"))
+            self._lock = FileLock(sqlite_mark.lock_path(self.path))
             if not in_wal:
                 self._lock.acquire()
                 self._writer.execute("PRAGMA journal_mode = WAL")
                 self._lock.release()
+            sqlite_mark.mark(self.path, self._lock)
         except OSError as error:
             raise StoreError(sqlite_faults.explained(error, self.path)) from None
         except sqlite3.Error as error:
@@ -148,6 +150,7 @@ class SqliteStore(StopsAtDamage):
         self._failing_thread: int | None = None
 
     def _connect(self) -> sqlite3.Connection:
+        sqlite_mark.require_not_emptied(self.path)
         connection = sqlite3.connect(
             self.path, isolation_level=None, check_same_thread=False, timeout=5, cached_statements=512
         )
@@ -188,14 +191,22 @@ class SqliteStore(StopsAtDamage):
         moment, _, reason = rest.partition(" ")
         return reason if kind == _FAILING_NOTE and time.time() - float(moment) < _FAILING_SECONDS else None
 
+    def require_sound(self) -> None:
+        # Our own transactions may never touch the page that stopped a worker, and may be served from the log alone.
+        if self.damage is None and self._lock.note() == _DAMAGE_NOTE:
+            self._recheck()
+        self._repeat(lambda: sqlite_mark.require_not_emptied(self.path))
+        super().require_sound()
+
     def _met_damage(self, message: str) -> None:
         super()._met_damage(message)
         # Otherwise each restart of a worker would use up an attempt of the step that meets the damage.
         self._lock.leave_note(_DAMAGE_NOTE)
 
     def _recheck(self) -> None:
-        """An earlier process met damage. The file may have been restored since."""
+        """Another process met damage. The file may have been restored since."""
         try:
+            sqlite_mark.require_not_emptied(self.path)
             with contextlib.suppress(TimeoutError):
                 sqlite_faults.find_damage(self.path, _RECHECK_SECONDS)
             self._lock.leave_note("")

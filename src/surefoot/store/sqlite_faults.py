@@ -12,6 +12,7 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from surefoot.model.errors import StoreError
+from surefoot.store import sqlite_mark
 from surefoot.store.base import Passing
 from surefoot.store.damage import Damaged, missing_tables
 
@@ -37,6 +38,8 @@ def judged(error: sqlite3.Error, path: Path) -> Exception:
         return StoreError(
             disk_fault(path) or f"Cannot use the database {path}: {error}. Check the path and its rights."
         )
+    if emptied := sqlite_mark.emptied(path):
+        return emptied
     if code == sqlite3.SQLITE_NOTADB:
         return Damaged(f"{path} is not a database, or its start is damaged. Check SUREFOOT_DB, or restore a backup.")
     if str(error).startswith("no such table: sf_"):

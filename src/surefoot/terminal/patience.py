@@ -36,4 +36,7 @@ def has_ended(runtime: Runtime, ending: Future[Any]) -> bool:
     """Waits a moment. A full disk is waited out, since a finished step may be unsaved. Damage does not pass."""
     if damage := health.known_damage(runtime.core.store):
         raise StoreError(damage)
-    return bool(wait([ending], _TICK_SECONDS).done)
+    is_done = bool(wait([ending], _TICK_SECONDS).done)
+    if is_done and isinstance(error := ending.exception(), StoreError):
+        raise error
+    return is_done
