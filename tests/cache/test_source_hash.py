@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from surefoot import Flow
-from surefoot.cache.walk import source_hash
+from surefoot.cache import cells
+from surefoot.cache.source import source_hash
 
 IMPORTS = """\
 import collections, contextlib, dataclasses, datetime, decimal, enum, functools, importlib, itertools, json, logging
@@ -159,6 +160,14 @@ def load(tmp_path, monkeypatch):
     forget()
 
 
+def call(step):
+    """As a worker does, once it has looked the step up."""
+    cells.calls.add(running := cells.Call(step))
+    step()
+    source_hash(step)
+    cells.calls.discard(running)
+
+
 def write(folder, source, edit=lambda text: text):
     (folder / "kit").mkdir(parents=True)
     program = f"{IMPORTS}def unrelated(): return 'UNRELATED'\n{source}\n"
@@ -171,7 +180,7 @@ def write(folder, source, edit=lambda text: text):
 def test_an_edit_changes_the_key_only_if_the_step_reaches_it(load, case):
     program = load(REACHED[case])
     first = source_hash(program.step)
-    program.step()
+    call(program.step)
     assert source_hash(program.step) == first
     assert source_hash(load(REACHED[case], lambda text: text.replace("OLD", "NEW")).step) != first
     if case not in WHOLE_MODULE:
@@ -184,7 +193,7 @@ def test_counting_and_logging_do_not_change_the_key(load, case):
     program, keys = load(STATE[case]), set()
     for _ in range(3):
         keys.add(source_hash(program.step).digest)
-        program.step()
+        call(program.step)
     assert len(keys) == 1
 
 
@@ -231,7 +240,7 @@ def test_a_change_from_outside_in_the_running_process_changes_the_key(load, chan
         """)
     )
     first = source_hash(program.step)
-    program.step()
+    call(program.step)
     assert source_hash(program.step) == first
     exec(change, vars(program))
     assert source_hash(program.step) != first
@@ -263,7 +272,7 @@ def test_the_key_is_of_the_loaded_code_and_not_of_its_file(load):
 
 
 def test_the_key_is_the_same_in_any_process_and_folder_and_in_a_script(tmp_path):
-    show = "\nfrom surefoot.cache.walk import source_hash\nprint({!r}, source_hash(step).digest)\n"
+    show = "\nfrom surefoot.cache.source import source_hash\nprint({!r}, source_hash(step).digest)\n"
     source = "".join(text + show.format(case) for case, text in REACHED.items() if case != "globals")
     outputs = [
         subprocess.check_output(

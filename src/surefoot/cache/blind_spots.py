@@ -12,10 +12,12 @@ from surefoot.cache.bytecode import Path
 from surefoot.cache.ownership import Ownership, package_of
 from surefoot.cache.scope import MISSING, Scope
 
+VOUCH = 'To cache it all the same, give it cache={"version": 1}, and raise that number after such a change.'
+
 _RUNS_UNSEEN = re.compile(
     r"subprocess\.(run|call|check_\w+|Popen|get\w*output)|(os|posix)\.(system|popen|\w*spawn\w*|fork)"
     r"|asyncio\..*create_subprocess_\w+|concurrent\..*ProcessPoolExecutor.*|ctypes\..*DLL.*"
-    r"|multiprocessing\..*\b(Pool|Process|get_context)\b.*"
+    r"|multiprocessing\.(?!dummy).*\b(Pool|Process|get_context)\b.*"
 )
 _FINDS_CODE = re.compile(
     r"sys\.modules.*|(runpy|pkgutil)\.(run_\w+|resolve_name|iter_modules|walk_packages)"

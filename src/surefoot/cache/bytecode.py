@@ -23,6 +23,7 @@ _CALLS = ("CALL", "CALL_KW")
 _GIVES_NO_VALUE = re.compile(
     "POP_|JUMP|STORE_|DELETE_|RETURN_|END_FOR|NOP|RESUME|EXTENDED|NOT_TAKEN|LIST_|SET_|MAP_|DICT_"
 )
+_TESTS = re.compile("POP_JUMP.*|JUMP_IF.*|TO_BOOL|COPY")
 _ENDS_A_PATH = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
 
 
@@ -35,8 +36,9 @@ Path = tuple[Step, ...]
 
 
 class Write(NamedTuple):
-    target: Path
-    how: Step  # the attribute or item that is stored, or the method that is called
+    target: Path  # empty where a variable is rebound
+    how: Step  # the variable, attribute or item that is stored, or the method that is called
+    is_sum: bool = False  # as in `n += 1` or `n = n - 1`
 
 
 class Import(NamedTuple):
@@ -51,6 +53,8 @@ class Usage:
 
     digest: bytes = b""
     names: set[str] = field(default_factory=set)
+    attributes: set[str] = field(default_factory=set)  # those that it reads, of any object
+    tested: set[Path] = field(default_factory=set)  # as in `if client is None`
     globals: dict[str, None] = field(default_factory=dict)
     imports: dict[Import, None] = field(default_factory=dict)
     rebound: set[Step] = field(default_factory=set)
@@ -95,7 +99,7 @@ class _Reader:
         self._usage, self._variables = usage, variables
         self._stack: list[Path | None] = []
         self._augmented: Path | None = None
-        self._is_counting = False
+        self._is_counting = self._is_sum = False
 
     def read(self, code: CodeType) -> None:
         self._usage.names.update(code.co_names)
@@ -108,6 +112,10 @@ class _Reader:
             if each.opcode in dis.hasjrel:
                 at_jumps[each.argval] = self._resized(dis.stack_effect(each.opcode, each.arg, jump=True))
             self._follow(each, following)
+            if self._stack and (top := self._stack[-1]) and _is_test(each, following):
+                self._usage.tested.add(top)
+            if each.opname not in ("SWAP", "EXTENDED_ARG", "LOAD_FAST", "LOAD_GLOBAL", "LOAD_CONST", "LOAD_ATTR"):
+                self._is_sum = each.opname == "BINARY_OP" and each.argrepr[0] in "+-"
             if each.opname not in ("SWAP", "EXTENDED_ARG"):
                 self._is_counting = each.opname == "BINARY_OP" and each.argrepr == "+="
             is_reached = each.opname not in _ENDS_A_PATH
@@ -143,6 +151,7 @@ class _Reader:
         elif name in ("STORE_GLOBAL", "DELETE_GLOBAL"):
             self._rebind(Step("global", value), self._pop() if effect else None)
         elif name in ("LOAD_ATTR", "LOAD_METHOD"):
+            usage.attributes.add(value)
             if owner := self._pop():
                 usage.selections[owner] += 1
                 if value in MUTATING:
@@ -196,10 +205,15 @@ class _Reader:
                 self._rebind(Step("free", name), self._pop())
             else:
                 stored = self._pop()
-                self._variables[name] = stored if stored and stored[0].kind != "constant" else known
+                # `log += [1]` keeps the list, and `log = log or []` may. `table = table.copy()` does not.
+                is_kept = known and (known[0].kind == "parameter" or known == self._augmented)
+                self._variables[name] = (
+                    stored if stored and stored[0].kind != "constant" else known if is_kept else None
+                )
 
     def _rebind(self, root: Step, stored: Path | None) -> None:
         self._usage.rebound.add(root)
+        self._usage.writes.add(Write((), root, self._is_sum))
         if not self._is_counting:
             self._usage.stores.add(root)
         if stored is None and self._augmented == (root,):
@@ -208,7 +222,7 @@ class _Reader:
 
     def _write(self, target: Path | None, how: Step, *, is_recording: bool = False) -> None:
         if target:
-            self._usage.writes.add(Write(target, how))
+            self._usage.writes.add(Write(target, how, self._is_sum and how.kind != "method"))
             if how.name in _STORING if how.kind == "method" else not self._is_counting:
                 self._usage.stores.add(target[0])
             self._usage.selections[target] += how.kind == "attribute"
@@ -233,6 +247,11 @@ class _Reader:
             self._push(given[0] and (*given[0], Step("attribute", "__class__")))
         else:
             self._push((*callee[:-1], _item(given[-1])) if callee and is_lookup else None)
+
+
+def _is_test(load: dis.Instruction, following: dis.Instruction) -> bool:
+    """Later Pythons copy the value for `a or b`, and all copy the owner for `a.b += 1`, which is no whole path."""
+    return load.opname.startswith(("LOAD_", "BINARY_")) and bool(_TESTS.fullmatch(following.opname))
 
 
 def _item(key: Path | None) -> Step:

@@ -1,4 +1,4 @@
-"""Sees what the process does with files. Python has audit events for all of it except `stat` and `access`."""
+"""Sees what the process does with files and the environment. Where Python has no audit event, a function is wrapped."""
 
 import contextlib
 import functools
@@ -12,7 +12,7 @@ from typing import Any
 
 from surefoot.cache import memoized_files
 from surefoot.cache.files import Use, is_digesting
-from surefoot.cache.files_read import NOT_DATA, FilesRead, watcher
+from surefoot.cache.files_read import FilesRead, is_data, watcher
 from surefoot.cache.ownership import is_library_file, package_of
 
 _IMPORTING = re.compile(r"^<frozen (importlib|zipimport)|/importlib[/_]metadata/")
@@ -20,6 +20,8 @@ _CHANGES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir")
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir", "subprocess.Popen", "sqlite3.connect", *_CHANGES})
 # An error in a hook would become the caller's own. A descriptor has no path.
 _NO_PATH = (TypeError, OSError, ValueError)
+# Libraries ask for these to find folders and to draw on a terminal, and they differ from one shell to the next.
+_ABOUT_THE_SHELL = re.compile(r".*(TERM|COLOR|PATH|HOME|DIR|PWD).*|COLUMNS|LINES|TE?MP|USER|SHELL|SHLVL|_|XDG_.*")
 
 _once = threading.Lock()
 
@@ -28,6 +30,8 @@ def install() -> None:
     if not _once.acquire(blocking=False):
         return
     sys.addaudithook(_audit)
+    environ = type(os.environ)
+    environ.__getitem__ = _watched_environ(environ.__getitem__)  # type: ignore[method-assign]
     for name in ("stat", "access"):
         setattr(os, name, watched := _watched(original := getattr(os, name)))
         # Callers look a function up in these to learn which arguments it takes.
@@ -50,11 +54,11 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _opened(path: str, flags: int, caller: FrameType) -> None:
     files, is_new = watcher.get(), bool(flags & (os.O_TRUNC | os.O_EXCL))
-    if not (flags & os.O_WRONLY or is_new or NOT_DATA.search(path)):
+    if not (flags & os.O_WRONLY or is_new) and is_data(path):
         if files:
             files.read(Use.CONTENT, path)
         if not (files and files.has_changed(path)):
-            memoized_files.note_opened(path, caller, is_input=bool(files and files.is_input(path)))
+            memoized_files.note_read((Use.CONTENT, path), caller, is_input=bool(files and files.is_input(path)))
     if files and flags & (os.O_WRONLY | os.O_RDWR):
         files.changed(path, from_nothing=is_new)
 
@@ -64,9 +68,10 @@ def _note(files: FilesRead, event: str, arguments: tuple[Any, ...]) -> None:
         files.read_those_named(map(os.fsdecode, arguments[1][1:]))
     elif event == "sqlite3.connect":
         files.connected(os.fsdecode(arguments[0]))
+    elif event == "os.rename":
+        files.moved(os.fsdecode(arguments[0]), os.fsdecode(arguments[1]))
     elif event in _CHANGES:
-        for path in arguments[: 2 if event == "os.rename" else 1]:
-            files.changed(os.fsdecode(path), from_nothing=False)
+        files.changed(os.fsdecode(arguments[0]), from_nothing=False)
     else:
         files.read(Use.LISTING, os.fsdecode(arguments[0] or os.curdir))
 
@@ -82,10 +87,32 @@ def _watched(look: Callable[..., Any]) -> Callable[..., Any]:
     return watched
 
 
-def _looked_at(files: FilesRead, path: str, frame: FrameType) -> None:
+def _watched_environ(get: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(get)
+    def watched(environ: Any, name: Any) -> Any:
+        asking = sys._getframe(1)
+        # Listing or copying the environment asks for every variable, and depends on none in particular.
+        is_asked_for = type(name) is str and asking.f_code.co_name not in ("__iter__", "update", "copy")
+        if is_asked_for and not is_digesting.get() and (frame := _caller(asking)):
+            is_library = is_library_file(frame.f_code.co_filename)
+            if not (is_library and _ABOUT_THE_SHELL.fullmatch(name)):
+                if files := watcher.get():
+                    files.read(Use.VARIABLE, name)
+                memoized_files.note_read((Use.VARIABLE, name), frame, is_input=False)
+        return get(environ, name)
+
+    return watched
+
+
+def _caller(frame: FrameType) -> FrameType | None:
+    """The nearest outside the standard library. None if that is Surefoot itself."""
     while frame.f_back and package_of(frame.f_globals.get("__name__")) in sys.stdlib_module_names:
         frame = frame.f_back
-    if package_of(frame.f_globals.get("__name__")) == "surefoot":
+    return None if package_of(frame.f_globals.get("__name__")) == "surefoot" else frame
+
+
+def _looked_at(files: FilesRead, path: str, asking: FrameType) -> None:
+    if (frame := _caller(asking)) is None:
         return
     if is_library_file(frame.f_code.co_filename):
         # A library that checks for a file may go on to read it in native code.

@@ -1,7 +1,9 @@
-"""The ways in which a step may depend on a path, each with a digest that shows a change."""
+"""The ways in which a step may depend on a path or an environment variable, each with a digest that shows a change."""
 
 import contextvars
+import functools
 import hashlib
+import os
 import re
 from enum import StrEnum
 from pathlib import Path
@@ -21,16 +23,23 @@ class Use(StrEnum):
     LISTING = "listing"
     EXISTENCE = "existence"
     SIZE_AND_TIME = "size and time"
+    VARIABLE = "environment variable"
 
 
 def digest(use: Use, path: str) -> str:
     digesting = is_digesting.set(True)
     try:
-        return _digest(use, Path(path))
-    except (OSError, ValueError):
+        return _hidden(path, os.environ[path]) if use is Use.VARIABLE else _digest(use, Path(path))
+    except (OSError, ValueError, KeyError):
         return _ABSENT
     finally:
         is_digesting.reset(digesting)
+
+
+@functools.lru_cache(maxsize=1024)
+def _hidden(name: str, text: str) -> str:
+    """A variable may hold a password, so its digest is slow to make, and short."""
+    return hashlib.scrypt(os.fsencode(text), salt=os.fsencode(name), n=2**13, r=8, p=1, dklen=6).hex()
 
 
 def _digest(use: Use, path: Path) -> str:

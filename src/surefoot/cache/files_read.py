@@ -3,33 +3,42 @@
 import contextvars
 import os
 import re
-import secrets
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from surefoot.cache import memoized_files
+from surefoot.cache.blind_spots import VOUCH
 from surefoot.cache.files import Use, digest
-from surefoot.cache.walk import Source
+from surefoot.cache.source import Source
 
-NOT_DATA = re.compile(r"^/(proc|sys|dev)/|/(site|dist)-packages(/|$)|\.pyc$")
+_NOT_DATA = re.compile(r"^/(proc|sys|dev)/|\.pyc$|\0")
+_INSTALLED = re.compile(r"/(?:site|dist)-packages(?:/([^/]*)|$)")
 _LONGEST_PATH = 1024
 _LIKE_A_FILE = re.compile(r".+\.\w{1,8}")
-_THIS_PROCESS = secrets.token_hex(16)
+# Those that hold cached steps. They are the user's own even when they are installed.
+_own_packages: set[str] = set()
 
 watcher: contextvars.ContextVar["FilesRead | None"] = contextvars.ContextVar("surefoot_files_read", default=None)
+
+
+def is_data(path: str) -> bool:
+    installed = _INSTALLED.search(path)
+    return not _NOT_DATA.search(path) and (installed is None or installed[1] in _own_packages)
 
 
 class FilesRead:
     def __init__(self, source: Source, arguments: Any) -> None:
         """`arguments` are the step's, as plain JSON."""
         self.source = source
+        _own_packages.add(source.package)
         self._texts = {text for text in _texts(arguments) if len(text) <= _LONGEST_PATH}
         self._names = {part for text in self._texts for part in (text, Path(text).stem)}
         self._memos = [memoized_files.of(keeper) for keeper in source.keepers]
         self._read: dict[tuple[Use, str], str] = {}
         self._changed: set[str] = set()
+        self._named: set[str] = set()
         self._created: set[str] = set()
         self._databases: set[str] = set()
         self._is_done = False
@@ -41,23 +50,30 @@ class FilesRead:
         watcher.set(self)
 
     def read(self, use: Use, path: str) -> None:
-        if not (self._is_done or (use, path) in self._read or NOT_DATA.search(path) or path in self._created):
+        if use is Use.CONTENT:
+            self._named.discard(path)
+        if not (self._is_done or (use, path) in self._read or path in self._created) and is_data(path):
             self._read[use, path] = digest(use, path)
 
     def read_those_named(self, texts: Iterable[str]) -> None:
         """A file that is handed on by name may be read where no hook sees it."""
         for text in filter(_LIKE_A_FILE.fullmatch, texts):
-            if digest(Use.EXISTENCE, text) == "file":
+            if (Use.CONTENT, text) not in self._read and digest(Use.EXISTENCE, text) == "file":
                 self.read(Use.CONTENT, text)
+                self._named.add(text)
 
     def is_input(self, path: str) -> bool:
         return not self._names.isdisjoint(memoized_files.names_of(path))
 
     def changed(self, path: str, *, from_nothing: bool) -> None:
         """What the step writes from nothing and then reads back is no input."""
-        if not self._is_done:
+        if not self._is_done and is_data(path):
             self._changed.add(os.path.realpath(path))
             self._created.update([path] if from_nothing else ())
+
+    def moved(self, old: str, new: str) -> None:
+        self.changed(old, from_nothing=False)
+        self.changed(new, from_nothing=old in self._created)
 
     def has_changed(self, path: str) -> bool:
         return bool(self._changed) and os.path.realpath(path) in self._changed
@@ -68,19 +84,38 @@ class FilesRead:
 
     def _note_memoized(self) -> None:
         """Nothing shows which of these the step uses, so all of them count."""
-        for path in [*(path for memo in self._memos for path in memo.held(self._names)), *self.source.templates()]:
+        for memo in self._memos:
+            for read in memo.held(self._names):
+                self.read(*read)
+        for path in self.source.templates():
             self.read(Use.CONTENT, path)
 
-    def summary(self, scrub: Callable[[str], str], *, is_vouched_for: bool) -> dict[str, Any]:
-        """For the cache entry. What the step has changed counts as it has left it, unless the user vouches for that."""
+    def stop(self) -> None:
         watcher.set(None)
         self._note_memoized()
         self._is_done = True
+
+    def doubt(self, *, is_vouched_for: bool) -> str | None:
+        """Why the output must not be stored, if so. It completes the sentence "Not cached, because ..."."""
+        held = [pair for memo in self._memos for pair in memo.held(self._names).items()]
+        edited = [path for (use, path), was in held if self._read.get((use, path), was) != was]
+        edited += [path for path, is_behind in self.source.templates().items() if is_behind]
+        if edited := [path for path in edited if not self.has_changed(path)]:
+            return f"{edited[0]} has changed since this process read it into memory. Restart the process."
+        if not is_vouched_for and any(memo.has_overflowed for memo in self._memos):
+            return f"a memo that it reaches has read over {memoized_files.MOST_SHARED:,} files. {VOUCH}"
+        return None
+
+    def summary(self, scrub: Callable[[str], str], *, is_vouched_for: bool) -> dict[str, Any]:
+        """For the cache entry. What the step has changed counts as it has left it, unless the user vouches for that."""
         ignored = self._databases | (self._changed if is_vouched_for else set())
         changed = self._changed | {str(Path(path).parent) for path in self._changed}
+        # A later step may read what this one wrote. A log that an argument names is only added to.
+        written = {(Use.CONTENT, path): "" for path in list(self._created) if Path(path).is_file()}
+        ignored |= {os.path.realpath(path) for path in self._named - self._created if self.has_changed(path)}
         files = {
             (use, path): digest(use, path) if real in changed else was
-            for (use, path), was in list(self._read.items())
+            for (use, path), was in (written | self._read).items()
             if (real := os.path.realpath(path)) not in ignored
         }
         # Another copy of the project has the same key, and files of its own.
@@ -88,23 +123,12 @@ class FilesRead:
         return {
             "paths": [[use, scrub(path), each] for (use, path), each in files.items()],
             "projects": list(map(scrub, projects)),
-            "process": _process() if self._may_be_behind(files) else None,
         }
-
-    def _may_be_behind(self, files: dict[tuple[Use, str], str]) -> bool:
-        """The output may come from text that this process read before an edit. No other process would give that."""
-        held = (pair for memo in self._memos for pair in memo.held(self._names).items())
-        is_edited = any(files.get((Use.CONTENT, path), was) != was for path, was in held)
-        return is_edited or any(memo.has_overflowed for memo in self._memos) or any(self.source.templates().values())
 
 
 def files_are_unchanged(summary: dict[str, Any]) -> bool:
-    is_ours = summary["process"] in (None, _process()) and all(each in sys.path for each in summary["projects"])
+    is_ours = all(each in sys.path for each in summary["projects"])
     return is_ours and all(digest(Use(use), path) == was for use, path, was in summary["paths"])
-
-
-def _process() -> str:
-    return f"{_THIS_PROCESS} {os.getpid()}"
 
 
 def _texts(value: Any) -> Iterator[str]:

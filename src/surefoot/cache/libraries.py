@@ -1,9 +1,12 @@
 """Tells what a library's object says about a step's output from what only makes the object work."""
 
 import functools
+import gc
 import io
+import itertools
 import random
 import re
+from collections.abc import Iterable
 from types import FunctionType
 from typing import Any
 
@@ -15,8 +18,8 @@ from surefoot.cache.state import CONSTRUCTORS
 # These packages' objects are locks, queues, files, connections, loggers, metrics and mocks.
 _MACHINERY = re.compile(
     r"_?(builtins|thread(ing)?|queue|asyncio|concurrent|multiprocessing|subprocess|socket|ssl|select(ors)?|http|io|os"
-    r"|tempfile|sqlite3|dbm|shelve|gzip|zipfile|logging|unittest|itertools|weakref(set)?|context(lib|vars)|abc|typing"
-    r"|types|functools|(frozen_)?importlib\w*|surefoot|prometheus_client|opentelemetry)"
+    r"|tempfile|sqlite3|dbm|shelve|gzip|zipfile|logging|unittest|weakref(set)?|context(lib|vars)|abc|typing"
+    r"|types|filelock|(frozen_)?importlib\w*|surefoot|prometheus_client|opentelemetry)"
 )
 # Deep inside a client, these hold sockets and clocks.
 _CONNECTS = re.compile(r"Pool|Connection|Transport")
@@ -60,19 +63,32 @@ def _is_lazy(kind: type, name: str) -> bool:
     return found is not FunctionType and hasattr(found, "__get__") and not hasattr(found, "__set__")
 
 
-def settings(value: Any) -> dict[str, Any]:
-    """The values that a program may set on it, and that its own methods leave alone."""
-    kind: Any = type(value)
+def settings(kind: Any, names: Iterable[str]) -> set[str]:
+    """The attributes that a program may set on it, and that its own methods leave alone."""
     changed, settable = _written_by_methods(kind)
-    return {
-        name: each
-        for name, each in attributes(value).items()
-        if (name in settable or not name.startswith("_")) and name not in changed
-    }
+    return {name for name in names if (name in settable or not name.startswith("_")) and name not in changed}
+
+
+def setting_names(kind: Any) -> set[str]:
+    """In lower case, the environment variables that fill a pydantic-settings class."""
+    if not any(package_of(base.__module__) == "pydantic_settings" for base in kind.__mro__):
+        return set()
+    prefix, fields = kind.model_config.get("env_prefix", ""), kind.model_fields
+    aliases = [getattr(each.validation_alias, "choices", [each.validation_alias]) for each in fields.values()]
+    return {str(name).lower() for name in (*(prefix + name for name in fields), *itertools.chain(*aliases))}
+
+
+def is_iterator(kind: type) -> bool:
+    return kind.__module__ == "itertools" or (kind.__module__ == "builtins" and kind.__name__.endswith("iterator"))
+
+
+def iterated(iterator: object) -> list[Any]:
+    """What it draws from, such as the list in `itertools.cycle(MODELS)`. Only the garbage collector is shown that."""
+    return [each for each in gc.get_referents(iterator) if not isinstance(each, type)]
 
 
 @functools.lru_cache(maxsize=1024)
-def _written_by_methods(kind: type) -> tuple[set[str], set[str]]:
+def _written_by_methods(kind: Any) -> tuple[set[str], set[str]]:
     """The attributes that its methods change, and those that its properties set."""
     members = [pair for base in kind.__mro__ for pair in vars(base).items() if pair[0] not in CONSTRUCTORS]
     methods = [getattr(each, "__wrapped__", each) if type(each) is FunctionType else each for _, each in members]
@@ -82,5 +98,5 @@ def _written_by_methods(kind: type) -> tuple[set[str], set[str]]:
 
 def _written(functions: list[Any]) -> set[str]:
     writes = (write for fn in functions if type(fn) is FunctionType for write in usage_of(fn.__code__).writes)
-    paths = ((*write.target, write.how) for write in writes)
+    paths = ((*write.target, write.how) for write in writes if write.target)
     return {path[1].name for path in paths if path[0] == Step("parameter", "self") and path[1].kind == "attribute"}

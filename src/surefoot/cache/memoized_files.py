@@ -8,31 +8,35 @@ from surefoot.cache.files import Use, digest
 from surefoot.cache.memos import library_memoizes
 from surefoot.cache.ownership import is_library_file, package_of
 
-# A function that memoizes more files than this reads inputs, and every entry would have to list them all.
-_MOST_SHARED = 100
+# Past this many, a file that a step's argument names counts only for the calls that name it.
+_MOST_SHARED_INPUTS = 100
+# Every entry lists the shared files, and every look-up reads them.
+MOST_SHARED = 5_000
 _MOST_INPUTS = 100_000
+
+Read = tuple[Use, str]
 
 
 class Memoized:
-    """The files of one function or one library, each with its digest when it was last read."""
+    """What one function or one library has read, each with its digest when it was last read."""
 
     def __init__(self, keeper: CodeType | str) -> None:
         self._keeper = keeper  # kept, so that its id is not given to other code
-        self._shared: dict[str, str] = {}
-        self._inputs: dict[str, dict[str, str]] = {}  # by each name that a step's argument may know them by
+        self._shared: dict[Read, str] = {}
+        self._inputs: dict[str, dict[Read, str]] = {}  # by each name that a step's argument may know them by
         self.has_overflowed = False
 
-    def add(self, path: str, *, is_input: bool) -> None:
-        if path in self._shared or len(self._shared) < _MOST_SHARED:
-            self._shared[path] = digest(Use.CONTENT, path)
+    def add(self, read: Read, *, is_input: bool) -> None:
+        if read in self._shared or len(self._shared) < (_MOST_SHARED_INPUTS if is_input else MOST_SHARED):
+            self._shared[read] = digest(*read)
         elif is_input and len(self._inputs) < _MOST_INPUTS:
-            found = digest(Use.CONTENT, path)
-            for name in names_of(path):
-                self._inputs.setdefault(name, {})[path] = found
+            found = digest(*read)
+            for name in names_of(read[1]):
+                self._inputs.setdefault(name, {})[read] = found
         else:
             self.has_overflowed = True
 
-    def held(self, names: Collection[str]) -> dict[str, str]:
+    def held(self, names: Collection[str]) -> dict[Read, str]:
         """Those that a call with these names among its arguments may use."""
         named = (pair for name in names for pair in list(self._inputs.get(name, {}).items()))
         return dict(self._shared) | dict(named)
@@ -50,13 +54,13 @@ def names_of(path: str) -> set[str]:
     return {path, Path(path).stem}
 
 
-def note_opened(path: str, frame: FrameType | None, *, is_input: bool) -> None:
-    """`frame` opened the file, for any step or for none."""
+def note_read(read: Read, frame: FrameType | None, *, is_input: bool) -> None:
+    """`frame` has read it, for any step or for none."""
     is_in_library, is_kept = True, False
     while frame and _memos:
         package = package_of(frame.f_globals.get("__name__"))
         is_in_library = is_in_library and package != "surefoot" and is_library_file(frame.f_code.co_filename)
         is_kept = is_in_library and (is_kept or library_memoizes(frame))
         if memo := _memos.get(id(frame.f_code)) or (is_kept and _memos.get(package)):
-            memo.add(path, is_input=is_input)
+            memo.add(read, is_input=is_input)
         frame = frame.f_back

@@ -12,10 +12,11 @@ from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any
 
 from surefoot.cache.bytecode import ANY, Step, usage_of
-from surefoot.cache.objects import computed_later
+from surefoot.cache.cells import notes
+from surefoot.cache.objects import flat
 from surefoot.cache.ownership import Ownership
 from surefoot.cache.scope import Scope
-from surefoot.cache.state import CONSTRUCTORS, first_sight
+from surefoot.cache.state import CONSTRUCTORS, running_scopes
 
 LRU_CACHE = type(functools.cache(int))
 _MEMOIZES = re.compile("cache|memo|lru", re.IGNORECASE)
@@ -47,7 +48,8 @@ class Memos:
         memoized = [inspect.unwrap(fn) for fn in self._memoized if type(fn) is FunctionType]
         roots = ((scope, path) for scope in scopes for path in scope.usage.loads if len(path) == 1)
         read = {id(scope.find(root)) for scope, root in roots if not scope.usage.only_records(root[0])}
-        found = [scope for scope in scopes if scope.fn in memoized or _stores(scope, read)]
+        attributes = {name for scope in running_scopes(scopes) for name in scope.usage.attributes}
+        found = [scope for scope in scopes if scope.fn in memoized or _stores(scope, read, attributes)]
         # What stores text that it did not read was given that text, so its callers' files count.
         given_text = [scope for scope in found if _stores_by_name(scope) and not may_read_a_file(scope.fn, ownership)]
         for callee in given_text:
@@ -66,12 +68,15 @@ class Memos:
         }
 
 
-def _stores(scope: Scope, read: set[int]) -> bool:
-    """Whether it leaves something for later calls to use. `read` has the ids of the variables that any code reads."""
+def _stores(scope: Scope, read: set[int], attributes: set[str]) -> bool:
+    """Whether it leaves something for later calls to use. Some code reads these variables, by id, and `attributes`."""
     usage, is_constructor = scope.usage, scope.fn.__code__.co_name in CONSTRUCTORS
     for root in usage.stores:
         is_given = root.kind == "parameter" and root.name not in scope.defaults
         outlives_the_call = not is_given or (root.name in _SELF and not is_constructor)
+        hows = [write.how for write in usage.writes if write.target[:1] == (root,)]
+        if hows and root not in usage.rebound and all(h.kind == "attribute" and h.name not in attributes for h in hows):
+            continue
         if outlives_the_call and (not usage.only_records(root) or id(scope.find((root,))) in read):
             return True
     return False
@@ -96,37 +101,27 @@ def library_memoizes(frame: FrameType) -> bool:
     if usage.rebound & usage.stores or any(write.how == Step("item", ANY) for write in usage.writes):
         return True
     # Most objects of a library last for one call. One that a step reaches has lasted longer.
-    return Step("parameter", "self") in usage.stores and first_sight.has_seen(frame.f_locals.get("self"))
+    return Step("parameter", "self") in usage.stores and notes.has_seen(frame.f_locals.get("self"))
 
 
-def filled_properties(value: Any, ownership: Ownership) -> dict[str, Any]:
-    """What an object's `cached_property`s held when this process first saw it, if that may be from files."""
-    kind: Any = type(value)
+def results(memo: Any, ownership: Ownership) -> list[Any]:
+    """What a `functools.cache` holds, as far as that belongs in the key."""
 
-    def filled() -> dict[str, Any]:
-        held = getattr(value, "__dict__", {})
-        found = {name: inspect.getattr_static(kind, name) for name in computed_later(kind) & set(held)}
-        return {name: held[name] for name in sorted(found) if may_read_a_file(found[name].func, ownership)}
-
-    return first_sight(value, "properties", filled) if computed_later(kind) else {}
-
-
-def first_results(memo: Any, ownership: Ownership) -> list[Any]:
-    """What a `functools.cache` held when this process first saw it, if that may be from files."""
-
-    def results() -> list[Any]:
-        fn = inspect.unwrap(memo)
-        if type(fn) is not FunctionType or not memo.cache_info().currsize:
-            return []
-        # Results for arguments depend on what the process has been asked so far, so they count only when they must.
-        is_constant = ownership.owns_function(fn) and not inspect.signature(fn).parameters
-        if not (is_constant or may_read_a_file(fn, ownership)):
-            return []
+    def held() -> list[Any]:
         # Only the garbage collector is shown the arguments and results, among the cache's own parts.
-        held = [each for each in gc.get_referents(memo) if each is not vars(memo) and not isinstance(each, type)]
-        return [each for each in held if not _is_index(each)]
+        parts = [each for each in gc.get_referents(memo) if each is not vars(memo) and not isinstance(each, type)]
+        found = [
+            each for each in parts if not _is_index(each) and each is not memo.__wrapped__ and type(each) is not object
+        ]
+        return [each for part in found for each in (flat(part) if type(part) is dict else [part])]
 
-    return first_sight(memo, "results", results)
+    if type(fn := inspect.unwrap(memo)) is not FunctionType:
+        return []
+    if ownership.owns_function(fn) and not inspect.signature(fn).parameters:
+        return held()
+    # Results for arguments depend on what the process has been asked so far. Files that it reads later are watched for.
+    is_needed = memo.cache_info().currsize > 0
+    return notes.first_sight(memo, "results", lambda: held() if is_needed and may_read_a_file(fn, ownership) else [])
 
 
 def _is_index(value: object) -> bool:

@@ -15,14 +15,14 @@ from pathlib import PurePath
 from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any, NamedTuple
 
+from surefoot.cache.cells import notes
 from surefoot.cache.ownership import package_of
-from surefoot.cache.state import first_sight
 
 ATOMS = frozenset({str, bytes, int, float, complex, bool, type(None), type(...)})
 # Their objects are values, and say all that they hold in their repr.
 _BY_REPR = frozenset({"datetime", "decimal", "fractions", "uuid", "zoneinfo", "ipaddress", "operator", "array"})
 # Data of more values than this is taken apart only when its fingerprint has changed, which is far quicker to tell.
-LARGE = 20_000
+LARGE = 2_000
 _CLASS_FACTS = frozenset({"__doc__", "__annotations__", "__required_keys__", "__private_attributes__"})
 _NO_FACTS = frozenset({"__module__", "__qualname__", "_abc_impl", "__hash__", "__signature__"})
 
@@ -110,7 +110,8 @@ def _of_library(value: Any, package: str) -> Parts | None:
         compiled = [value.root_render_func, *value.blocks.values()]
         return Parts("template", [*(each.__code__ for each in compiled), value.environment])
     if package == "jinja2" and hasattr(value, "loader"):
-        return Parts("templates", [value.loader, dict(value.globals), value.filters])
+        options = {name: each for name, each in vars(value).items() if name != "cache"}
+        return Parts("templates", flat(options))
     if package == "pydantic" and name == "FieldInfo":
         return Parts("field", flat(dict(value.__repr_args__()) | {"annotation": value.annotation}))
     if package == "pydantic" and name == "TypeAdapter":
@@ -145,7 +146,7 @@ def _cells(value: Any, read: Callable[[Any], Parts]) -> Parts:
     if value.size <= LARGE:
         return read(value)
     is_read_only = read is _array and not value.flags.writeable
-    known, mark = first_sight.about(value), b"read-only" if is_read_only else fingerprint(value)
+    known, mark = notes.about(value), b"read-only" if is_read_only else fingerprint(value)
     if mark is None or known.get("cells", (None,))[0] != mark:
         known["cells"] = mark, read(value)
     parts: Parts = known["cells"][1]

@@ -44,7 +44,7 @@ class Ownership:
             step = step.func
         step = inspect.unwrap(step)
         module = getattr(step if inspect.isroutine(step) or inspect.isclass(step) else type(step), "__module__", "")
-        self._package = package_of(module)
+        self.package = package_of(module)
         namespace = getattr(step, "__globals__", None) or getattr(sys.modules.get(module), "__dict__", {})
         file, packages = namespace.get("__file__"), str(namespace.get("__package__") or "").split(".")
         # The folder that the step's module, or its outermost package, lies in.
@@ -58,7 +58,7 @@ class Ownership:
             return False
         if file is None:
             return package not in sys.stdlib_module_names
-        return not _is_standard(file) and (package == self._package or not _is_installed(file))
+        return not _is_standard(file) and (package == self.package or not _is_installed(file))
 
     def owns_function(self, fn: FunctionType) -> bool:
         # Not by __module__, which a library's decorator copies from the function that it wraps.

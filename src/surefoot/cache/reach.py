@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from surefoot.cache import libraries, memos, objects
 from surefoot.cache.bytecode import Import, Step, usage_of
+from surefoot.cache.cells import Allowed, Change
 from surefoot.cache.objects import ATOMS, Parts, flat, is_dunder
 from surefoot.cache.ownership import Ownership, package_of
 from surefoot.cache.scope import MISSING, Scope, content
-from surefoot.cache.state import CONTAINERS, State, first_sight
+from surefoot.cache.state import CONTAINERS, State
 
 T = TypeVar("T")
 
@@ -21,6 +22,9 @@ T = TypeVar("T")
 _CLOSURE_DEPTH = 3
 # These differ between a script and the same file imported, and between folders.
 _PLACES = ("__name__", "__file__", "__path__", "__package__", "__spec__")
+# A library's object changes as it is used, and steps that are not cached may move its counters and clocks.
+_BY_USE = Allowed(Change.ANY, Change.RISE)
+_FILLED_ONCE = Allowed(Change.FILLING | Change.GROWTH)
 # Stands for what cannot be known, so that no other process's entry matches.
 _THIS_PROCESS = secrets.token_hex(16)
 
@@ -29,13 +33,23 @@ class Seen(NamedTuple):
     """A value, and how it is to be read."""
 
     value: Any
-    as_first_seen: bool = False
+    is_in_use: bool = False  # it lies in a cell that any call may overwrite, so it needs no cells of its own
     depth: int = 0  # the libraries' objects that lie around it
+    is_opened: bool = False  # it is a collection that is a cell itself, and its members are wanted
 
     @property
     def inner_depth(self) -> int:
         """It stops growing, or objects that refer to each other would be new at each turn of the cycle."""
         return min(self.depth, _CLOSURE_DEPTH) + 1
+
+
+class Held(NamedTuple):
+    """A value that is in a cell."""
+
+    owner: object
+    name: Hashable
+    seen: Seen
+    allowed: Allowed
 
 
 class Members(NamedTuple):
@@ -45,8 +59,14 @@ class Members(NamedTuple):
     scope: Scope
 
 
-def is_definition(value: object) -> bool:
+def _is_definition(value: object) -> bool:
     return issubclass(type(value), FunctionType | type | ModuleType | Members)
+
+
+def _held(owner: object, name: Hashable, seen: Seen, allowed: Allowed) -> Seen | Held:
+    if not allowed or seen.is_in_use:
+        return seen
+    return Held(owner, name, seen._replace(is_in_use=allowed.in_a_call == Change.ANY), allowed)
 
 
 class Reach:
@@ -54,14 +74,16 @@ class Reach:
         """`now` keeps what has been read for this key, since it takes several walks."""
         self._ownership, self._state, self._now = ownership, state, now
         self.unreadable: list[str] = []
+        self.has_flow = False
         self.libraries: set[str] = set()
+        self.setting_names: set[str] = set()
         self.scopes: dict[FunctionType, Scope] = {}
         self.handed_on: list[Any] = []
         self.memos = memos.Memos()
         self._members: dict[tuple[int, int], Members] = {}
 
     def parts(self, seen: Seen) -> Parts:
-        """Its values are atoms, or `Seen`."""
+        """Its values are atoms, `Seen` or `Held`."""
         value, kind = seen.value, type(seen.value)
         self.memos.note(value)
         if not seen.depth and not self._ownership.owns_class(kind):
@@ -83,7 +105,7 @@ class Reach:
                 self._scope(value.__func__).is_bound = True
             return Parts("bound", [seen._replace(value=each) for each in (value.__func__, value.__self__)])
         if issubclass(kind, BuiltinFunctionType):
-            self._state.note_bound_method(value)
+            self.handed_on.append(value)
             return Parts("builtin", [value.__name__, seen._replace(value=value.__self__)])
         if issubclass(kind, functools.partial):
             self.handed_on += [*value.args, *value.keywords.values()]
@@ -94,8 +116,13 @@ class Reach:
         except Exception:  # such as a proxy that works only inside a request
             return Parts("unreadable", [_THIS_PROCESS, id(value)])
 
-    def is_state(self, seen: Seen) -> bool:
-        return seen.as_first_seen or id(seen.value) in self._state.containers
+    def is_own_definition(self, value: Any) -> bool:
+        kind, ownership = type(value), self._ownership
+        if kind is FunctionType:
+            return ownership.owns_function(value)
+        if issubclass(kind, type):
+            return ownership.owns_class(value)
+        return kind is Members or (issubclass(kind, ModuleType) and ownership.owns_module(value))
 
     def _scope(self, fn: FunctionType) -> Scope:
         return self.scopes.get(fn) or self.scopes.setdefault(fn, Scope(fn, self._ownership))
@@ -124,13 +151,11 @@ class Reach:
         return Parts("function", [usage.digest, fn.__doc__, *values, *self._named(Seen(fn), objects.attributes(fn))])
 
     def _variable(self, scope: Scope, root: Step, owner: object, value: Any) -> list[Any]:
-        is_rebound = root.name in self._state.slots.get(id(owner), ())
-        is_tally = issubclass(type(value), CONTAINERS) or (is_rebound and type(value) in ATOMS)
+        rebound = self._state.slots.get(id(owner), {}).get(root.name, Allowed())
+        is_tally = issubclass(type(value), CONTAINERS) or (rebound and type(value) in ATOMS)
         if is_tally and type(value).__module__ in ("builtins", "collections") and scope.usage.only_records(root):
             return []
-        if is_rebound:
-            return [root.name, Seen(first_sight(owner, ("slot", root.name), lambda: value), as_first_seen=True)]
-        return [root.name, self._narrowed(Seen(value), scope)]
+        return [root.name, _held(owner, root.name, self._narrowed(Seen(value), scope), rebound)]
 
     def _narrowed(self, seen: Seen, scope: Scope) -> Seen:
         """An edit to one prompt in a module of prompts leaves the steps that use the others alone."""
@@ -183,7 +208,11 @@ class Reach:
         fn = seen.value
         held = [*map(content, fn.__closure__ or ()), *flat(objects.attributes(fn))]
         depth = seen.inner_depth
-        inside = [Seen(each, True, depth) for each in held if depth <= _CLOSURE_DEPTH or is_definition(each)]
+        inside = [
+            _held(fn, at, Seen(each, seen.is_in_use, depth), _BY_USE)
+            for at, each in enumerate(held)
+            if each is not MISSING and (depth <= _CLOSURE_DEPTH or _is_definition(each))
+        ]
         return Parts("library", [fn.__globals__.get("__name__"), fn.__code__.co_qualname, *inside])
 
     def _class(self, kind: type) -> Parts:
@@ -195,6 +224,7 @@ class Reach:
             generic = vars(kind).get("__pydantic_generic_metadata__") or {}
             return Parts("library", [kind.__module__, kind.__qualname__, *map(Seen, generic.get("args", ())), *below])
         members = objects.class_members(kind)
+        self.setting_names |= libraries.setting_names(kind)
         namespace = getattr(sys.modules.get(kind.__module__), "__dict__", {})
         hinted = self._named_in_hints(members.get("__annotations__", {}), namespace)
         bases = map(Seen, (type(kind), *kind.__bases__))
@@ -202,13 +232,13 @@ class Reach:
 
     def _object(self, seen: Seen) -> Parts:
         value, kind = seen.value, type(seen.value)
-        is_own = self._ownership.owns_class(kind)
-        seen = seen._replace(as_first_seen=self.is_state(seen))
-        known = self._look(seen, "contents", objects.contents)
-        if known is not None:
+        if not seen.is_in_use and (allowed := self._state.containers.get(id(value))) and not seen.is_opened:
+            return Parts("same", [_held(value, None, seen._replace(is_opened=True), allowed)])
+        seen, is_own = seen._replace(is_opened=False), self._ownership.owns_class(kind)
+        if (known := self.now(value, objects.contents)) is not None:
             inside = known.values
-            if issubclass(kind, dict) and id(value) in self._state.slots and not seen.as_first_seen:
-                inside = self._named(seen, dict(value))
+            if issubclass(kind, dict) and id(value) in self._state.slots:
+                inside = [*self._named(seen, dict(value)), *map(Seen, inside[2 * len(value) :])]
             elif not set(map(type, inside)) <= ATOMS:
                 inside = [each if type(each) in ATOMS else Seen(each, *seen[1:]) for each in inside]
             own = self._attributes(seen) if is_own else []
@@ -216,56 +246,56 @@ class Reach:
                 return known._replace(label=f"set {kind.__name__}", values=inside)
             return known._replace(values=[Seen(kind), *own, *inside])
         if is_own or objects.is_record(kind):
-            filled = flat(memos.filled_properties(value, self._ownership)) if is_own else []
-            return Parts("object", [Seen(kind), *self._attributes(seen), *(Seen(each, True) for each in filled)])
-        if kind is memos.LRU_CACHE and (held := memos.first_results(value, self._ownership)):
-            return Parts("memo", [Seen(value.__wrapped__), Seen(held, as_first_seen=True)])
+            return Parts("object", [Seen(kind), *self._attributes(seen), *(self._properties(seen) if is_own else ())])
+        if kind is memos.LRU_CACHE:
+            results = Seen(memos.results(value, self._ownership), seen.is_in_use)
+            return Parts("memo", [Seen(value.__wrapped__), _held(value, "results", results, _FILLED_ONCE)])
+        if libraries.is_iterator(kind):
+            held = Seen(libraries.iterated(value), seen.is_in_use, seen.depth)
+            return Parts("iterator", [Seen(kind), _held(value, "iterated", held, Allowed(Change.ANY, Change.ANY))])
         if libraries.is_machinery(value, seen.depth):
+            self.has_flow |= kind.__module__.startswith("surefoot.") and kind.__name__ in ("Flow", "Engine")
             wrapped = objects.attributes(value).get("__wrapped__")
             return Parts("machinery", [kind.__module__, kind.__name__, Seen(wrapped)])
         return self._library_object(seen)
 
     def _library_object(self, seen: Seen) -> Parts:
-        """It is read as it was first seen, since using it may change it. Its settings are read as they are now."""
-        value, kind, inner = seen.value, type(seen.value), Seen(seen.value, True, seen.inner_depth)
-        named = self._look(inner, "attributes", libraries.attributes)
+        """Using it may change it, apart from its settings."""
+        value, kind, inner = seen.value, type(seen.value), seen._replace(depth=seen.inner_depth)
         if libraries.is_native(value, seen.depth):
-            content = self._look(inner, "fingerprint", objects.fingerprint)
-            if content is None and not seen.depth:
+            if (content := self.now(value, objects.fingerprint)) is None and not seen.depth:
                 self.unreadable.append(f"{kind.__module__}.{kind.__qualname__}")
-            return Parts("native", [Seen(kind), content])
-        now = {} if seen.as_first_seen else libraries.settings(value)
-        first = self._named(inner, {name: named[name] for name in named if name not in now}, of_object=True)
-        current = self._named(inner._replace(as_first_seen=False), now, of_object=True)
-        return Parts("object", [Seen(kind), *first, *current])
+            return Parts("native", [Seen(kind), _held(value, "content", inner._replace(value=content), _BY_USE)])
+        named = self.now(value, libraries.attributes)
+        settings = libraries.settings(kind, named)
+        rest = inner._replace(value={name: each for name, each in named.items() if name not in settings})
+        own = self._named(inner, {name: named[name] for name in named if name in settings}, is_object=True)
+        return Parts("object", [Seen(kind), _held(value, None, rest, _BY_USE), *own])
 
     def _attributes(self, seen: Seen) -> list[Any]:
-        named = self._look(seen, "attributes", objects.attributes)
-        return self._named(seen, named, of_object=True)
+        return self._named(seen, self.now(seen.value, objects.attributes), is_object=True)
 
-    def _look(self, seen: Seen, what: str, look: Callable[[Any], T]) -> T:
-        return first_sight(seen.value, what, lambda: look(seen.value)) if seen.as_first_seen else self.now(seen, look)
+    def _properties(self, seen: Seen) -> list[Any]:
+        """What its `cached_property`s hold."""
+        kind: Any = type(seen.value)
+        later, filled = objects.computed_later(kind), getattr(seen.value, "__dict__", {})
+        cells = [(name, seen._replace(value=filled.get(name, MISSING))) for name in sorted(later)]
+        return [each for name, inner in cells for each in (name, _held(seen.value, name, inner, _FILLED_ONCE))]
 
-    def now(self, seen: Seen, look: Callable[[Any], T]) -> T:
-        if (key := (id(seen.value), look)) not in self._now:
-            self._now[key] = seen.value, look(seen.value)
+    def now(self, value: Any, look: Callable[[Any], T]) -> T:
+        if (key := (id(value), look)) not in self._now:
+            self._now[key] = value, look(value)
         found: T = self._now[key][1]
         return found
 
     def _named(
-        self, owner: Seen, now: dict[Any, Any], among: Collection[Hashable] | None = None, *, of_object: bool = False
+        self, owner: Seen, now: dict[Any, Any], among: Collection[Hashable] | None = None, *, is_object: bool = False
     ) -> list[Any]:
-        """Names and their values in turn, with those that are state as they were first seen."""
-        state = self._state
-        stored, changed = set(state.slots.get(id(owner.value), ())), set[str]()
-        if of_object or issubclass(type(owner.value), type):
-            stored, changed = stored | state.stored_attributes, state.changed_attributes
+        """Names and their values in turn. Those that the code may change are in cells, even while they are absent."""
+        cells = self._state.of_members(owner.value, is_object=is_object or issubclass(type(owner.value), type))
+        absent = [] if owner.is_in_use else [each for each in cells if each not in now and (not among or each in among)]
         values: list[Any] = []
-        for name, value in now.items():
-            if name not in stored:
-                values += [Seen(name), Seen(value, owner.as_first_seen or name in changed, owner.depth)]
-        for name in sorted((name for name in stored if among is None or name in among), key=repr):
-            first = first_sight(owner.value, ("slot", name), functools.partial(now.get, name, MISSING))
-            if first is not MISSING:
-                values += [name, Seen(first, True, owner.depth)]
+        for name in (*now, *sorted(absent, key=repr)):
+            inner = Seen(now.get(name, MISSING), owner.is_in_use, owner.depth)
+            values += [name if type(name) in ATOMS else Seen(name), _held(owner.value, name, inner, cells[name])]
         return values

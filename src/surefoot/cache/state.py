@@ -1,124 +1,133 @@
-"""Tells a program's state from its constants. State is what the reached code itself changes: a counter, a log, a memo.
+"""Tells from the bytecode what the reached code may itself change, and how: a counter, a log, a memo."""
 
-State enters the key as this process first saw it. So an edit to its first value still counts, and using it does not.
-"""
-
-import sys
-import threading
+import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from types import BuiltinFunctionType, FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from surefoot.cache.bytecode import ANY, MUTATING, Step, Write
+from surefoot.cache.cells import Allowed, Change
 from surefoot.cache.ownership import Ownership
 from surefoot.cache.scope import MISSING, Scope, member
-
-T = TypeVar("T")
 
 CONTAINERS = (list, dict, set, deque, bytearray)
 # What these set is the object's configuration.
 CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "model_post_init")
-_LEAST_BEFORE_SWEEP = 1_000
+# A method of the user's that has one of these names seems to be called by any code that uses a dict or a list.
+_COMMON_METHODS = frozenset(name for kind in (*CONTAINERS, str) for name in dir(kind) if not name.startswith("_"))
+_CLOCK = re.compile("time|monotonic|perf_counter|now|utcnow")
+_UNREAD = Allowed(Change.ANY, Change.ANY)
+
+_Table = defaultdict[Hashable, Allowed]
 
 
-class _FirstSights:
-    def __init__(self) -> None:
-        # An owner is kept, so that its id is not given to another object.
-        self._seen: dict[int, tuple[object, dict[Hashable, Any]]] = {}
-        self._sweep_at = _LEAST_BEFORE_SWEEP
-        self._guard = threading.Lock()
+def _table() -> _Table:
+    return defaultdict(Allowed)
 
-    def __call__(self, owner: object, what: Hashable, look: Callable[[], T]) -> T:
-        if what not in (known := self.about(owner)):
-            known.setdefault(what, look())
-        found: T = known[what]
+
+@dataclass
+class State:
+    """Objects are known by id."""
+
+    containers: _Table = field(default_factory=_table)
+    slots: defaultdict[int, _Table] = field(default_factory=lambda: defaultdict(_table))  # by owner, then name or key
+    # For objects that the bytecode does not reveal: by the class's name for `self`, and under None for any other.
+    attributes: defaultdict[str | None, _Table] = field(default_factory=lambda: defaultdict(_table))
+    lists_subclasses: bool = False
+
+    def of_members(self, owner: object, *, is_object: bool) -> _Table:
+        found = _table()
+        kinds = (owner if isinstance(owner, type) else type(owner)).__mro__ if is_object else ()
+        named = [self.attributes.get(each) for each in (None, *(kind.__name__ for kind in kinds))] if kinds else []
+        for table in (self.slots.get(id(owner)), *named):
+            for name, allowed in (table or {}).items():
+                found[name] |= allowed
         return found
 
-    def about(self, owner: object) -> dict[Hashable, Any]:
-        with self._guard:
-            if len(self._seen) > self._sweep_at:
-                # Two references are ours: the entry's, and the argument of getrefcount.
-                self._seen = {key: entry for key, entry in self._seen.items() if sys.getrefcount(entry[0]) > 2}
-                self._sweep_at = _LEAST_BEFORE_SWEEP + 2 * len(self._seen)
-            return self._seen.setdefault(id(owner), (owner, {}))[1]
-
-    def has_seen(self, owner: object) -> bool:
-        return id(owner) in self._seen
-
-    def peek(self, owner: object, what: Hashable) -> Any:
-        return self._seen.get(id(owner), (None, {}))[1].get(what)
-
-
-first_sight = _FirstSights()
-
-
-class State:
-    """Objects are known by id, which holds for one walk."""
-
-    def __init__(self) -> None:
-        self.containers: set[int] = set()
-        self.slots: defaultdict[int, set[Hashable]] = defaultdict(set)  # by owner, the names or keys that are stored
-        # Of an object that the bytecode does not reveal, such as `self`: these hold for every object.
-        self.stored_attributes: set[str] = set()
-        self.changed_attributes: set[str] = set()
-        self._writes_to_arguments: set[Step] = set()
-        self.lists_subclasses = False
-
     def learn(self, scopes: Sequence[Scope], handed_on: Sequence[Any], ownership: Ownership) -> None:
-        """`handed_on` are objects that some function may get as an argument."""
-        handed_on = list(handed_on)
-        called = {name for scope in scopes for name in scope.usage.names}
-        self.lists_subclasses = "__subclasses__" in called
+        """`handed_on` are objects that some function may get as an argument, and bound methods of containers."""
+        running = list(running_scopes(scopes))
+        read = {name for scope in running for name in scope.usage.attributes}
+        self.lists_subclasses |= "__subclasses__" in read
+        handed_on, on_arguments = list(handed_on), set[tuple[Step, Allowed]]()
         for scope in scopes:
-            for root in scope.usage.rebound:
-                self.slots[id(scope.cells[root.name] if root.kind == "free" else scope.fn.__globals__)].add(root.name)
             for callee, argument in scope.usage.arguments:
                 if not (callee and _is_library(scope.find(callee), ownership)):
                     handed_on.append(scope.find(argument))
-            if _may_run(scope, called):
-                for write in scope.usage.writes:
-                    self._note(scope, write)
+        for scope in running:
+            for write in scope.usage.writes:
+                self._note(scope, write)
+                if write.target[:1] and write.target[0].kind == "parameter":
+                    on_arguments.update(self._note_on_parameter(scope, write, read))
         for value in handed_on:
-            for how in self._writes_to_arguments if issubclass(type(value), CONTAINERS) else ():
-                self._note_on(value, how)
-
-    def note_bound_method(self, method: BuiltinFunctionType) -> None:
-        """As in `log = calls.append`."""
-        if method.__name__ in MUTATING:
-            self.containers.add(id(method.__self__))
-
-    def size(self) -> int:
-        named = len(self.stored_attributes) + len(self.changed_attributes) + self.lists_subclasses
-        return len(self.containers) + sum(map(len, self.slots.values())) + named
+            if type(value) is BuiltinFunctionType and value.__name__ in MUTATING:  # as in `log = calls.append`
+                self.containers[id(value.__self__)] |= Allowed(Change.ANY, Change.GROWTH)
+            for how, allowed in on_arguments if issubclass(type(value), CONTAINERS) else ():
+                self._note_on(value, how, allowed)
 
     def _note(self, scope: Scope, write: Write) -> None:
-        (root, *steps), how = write
+        allowed = _allowed(scope, write, is_certain=True)
+        if not write.target:
+            root = write.how
+            self.slots[id(scope.cells[root.name] if root.kind == "free" else scope.fn.__globals__)][root.name] |= (
+                allowed
+            )
+            return
+        root, *steps = write.target
         value = scope.find((root,))
         while steps and (inner := member(value, steps[0])) is not MISSING and not _is_descriptor(inner):
             value, steps = inner, steps[1:]
         if value is not MISSING:
-            self._note_on(value, steps[0] if steps else how)
-        if root.kind != "parameter" or scope.fn.__code__.co_name in CONSTRUCTORS:
-            return
-        attributes = [step.name for step in write.target[1:] if step.kind == "attribute"]
-        if how.kind == "attribute":
-            self.stored_attributes.add(how.name)
-            return
-        self.changed_attributes.update(attributes[-1:])
-        is_nested = len(write.target) > 1 and not attributes
-        self._writes_to_arguments.add(write.target[1] if is_nested else how)
+            self._note_on(value, steps[0] if steps else write.how, allowed)
 
-    def _note_on(self, value: Any, how: Step) -> None:
+    def _note_on_parameter(self, scope: Scope, write: Write, read: set[str]) -> Iterable[tuple[Step, Allowed]]:
+        """Gives what it may do to a collection that is passed to some function."""
+        if scope.fn.__code__.co_name in CONSTRUCTORS:
+            return []
+        path, possible = (*write.target, write.how), _allowed(scope, write, is_certain=False)
+        if attributes := [step.name for step in path[1:] if step.kind == "attribute"]:
+            *outer, method = scope.fn.__code__.co_qualname.split(".")
+            is_own = bool(outer) and path[0].name == "self" and len(attributes) == 1 and method not in _COMMON_METHODS
+            allowed = _allowed(scope, write, is_certain=is_own)
+            if attributes[-1] not in read:
+                allowed = _UNREAD if is_own else Allowed(Change.ANY)
+            self.attributes[outer[-1] if is_own else None][attributes[-1]] |= allowed
+        return [] if write.how.kind == "attribute" else [(write.how if attributes else path[1], possible)]
+
+    def _note_on(self, value: Any, how: Step, allowed: Allowed) -> None:
         kind = type(value)
         if how.kind == "attribute":
-            self.slots[id(vars(value) if issubclass(kind, ModuleType) else value)].add(how.name)
+            self.slots[id(vars(value) if issubclass(kind, ModuleType) else value)][how.name] |= allowed
         elif how.kind == "item" and how.name is not ANY and issubclass(kind, dict):
-            self.slots[id(value)].add(how.name)
+            self.slots[id(value)][how.name] |= allowed
         elif (issubclass(kind, (*CONTAINERS, tuple)) and (how.kind == "item" or hasattr(kind, how.name))) or (
             how.kind == "item" and hasattr(kind, "__array__")
         ):
-            self.containers.add(id(value))
+            self.containers[id(value)] |= allowed
+
+
+def _allowed(scope: Scope, write: Write, *, is_certain: bool) -> Allowed:
+    """`is_certain` says that the write is known to be to the cell, and not only to something like it."""
+    counts = write.is_sum or any(map(_CLOCK.fullmatch, scope.usage.names))
+    adds = write.is_sum or write.how.kind == "method" or write.how.name is ANY
+    usual = Change.FILLING | Change.GROWTH | (Change.RISE | Change.FALL if counts or is_certain else Change.NONE)
+    if not is_certain:
+        return Allowed(usual)
+    shared = (Change.RISE if counts else Change.NONE) | (Change.GROWTH if adds else Change.NONE)
+    # Code that sets something only if it is not yet set does not replace it.
+    return Allowed(usual if (*write.target, write.how) in scope.usage.tested else Change.ANY, shared)
+
+
+def running_scopes(scopes: Sequence[Scope]) -> Iterable[Scope]:
+    """A class is reached as a whole. A method of it that no reached code names, such as a setter, changes nothing."""
+    called = {name for scope in scopes for name in scope.usage.names}
+    for scope in scopes:
+        *outer, name = scope.fn.__code__.co_qualname.split(".")
+        is_method = bool(outer) and outer[-1] != "<locals>"
+        if not is_method or name in called or name.startswith(("__", "<")) or scope.is_bound:
+            yield scope
 
 
 def _is_descriptor(value: object) -> bool:
@@ -129,10 +138,3 @@ def _is_library(callee: object, ownership: Ownership) -> bool:
     if type(callee) is FunctionType:
         return not ownership.owns_function(callee) and not hasattr(callee, "__wrapped__")
     return type(callee) is BuiltinFunctionType or hasattr(type(callee), "__objclass__")
-
-
-def _may_run(scope: Scope, called: set[str]) -> bool:
-    """A class is reached as a whole. A method of it that no reached code names, such as a setter, changes nothing."""
-    *outer, name = scope.fn.__code__.co_qualname.split(".")
-    is_method = bool(outer) and outer[-1] != "<locals>"
-    return not is_method or name in called or name.startswith(("__", "<")) or scope.is_bound

@@ -83,6 +83,11 @@ def _await_result(step: Background, create: Any, result: Any, /, *args: Any, **o
     step.add(lambda: not result.ready() and pool._state != multiprocessing.pool.TERMINATE)
 
 
+def _give_to_threads(step: Background, give: Any, pool: Any, func: Any, *args: Any, **options: Any) -> Any:
+    """A caller may pass `func` by that name."""
+    return give(pool, step.inherited_by(func), *args, **options)
+
+
 def _start_thread(step: Background, start: Any, thread: threading.Thread) -> None:
     caller = sys._getframe(2)
     # These keep their threads for later steps.
@@ -136,6 +141,8 @@ def _wrap(owner: type, name: str, inside_a_step: Callable[..., Any]) -> None:
 _wrap(ThreadPoolExecutor, "submit", _submit)
 _wrap(ProcessPoolExecutor, "submit", _submit)
 _wrap(multiprocessing.pool.ApplyResult, "__init__", _await_result)
+for _name in ("apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered"):
+    _wrap(multiprocessing.pool.ThreadPool, _name, _give_to_threads)
 _wrap(threading.Thread, "start", _start_thread)
 _wrap(multiprocessing.process.BaseProcess, "start", _start_process)
 _wrap(subprocess.Popen, "__init__", _open_process)

@@ -4,9 +4,10 @@ import logging
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
-from surefoot.cache import file_hooks
+from surefoot.cache import cells, file_hooks
+from surefoot.cache.blind_spots import VOUCH
 from surefoot.cache.files_read import FilesRead, files_are_unchanged
-from surefoot.cache.walk import source_hash
+from surefoot.cache.source import source_hash
 from surefoot.engine import progress
 from surefoot.engine.dependent_writes import given_output
 from surefoot.model import values
@@ -24,7 +25,6 @@ log = logging.getLogger("surefoot")
 
 # In the annex of a cache entry's variables: digests of the secrets and the files that the step read.
 _SECRETS, _FILES = "secrets", "files"
-_VOUCH = 'To cache it all the same, give it cache={"version": 1}, and raise that number after such a change.'
 
 
 class Running:
@@ -35,6 +35,7 @@ class Running:
         self._cache_key: str | None = None
         self._files: FilesRead | None = None
         self._is_uncacheable = False
+        self._call: cells.Call | None = None
         self._is_in_case = self._claim.replay is not None and self._claim.run_id != self._claim.root_id
         self.is_plain = self._code.is_plain and not self._is_in_case
 
@@ -60,6 +61,8 @@ class Running:
             reached = self._files.source.variables
             log.debug("cache.miss: %s.%s reaches %s", self._claim.graph.name, self._claim.spec.name, reached)
             self._files.watch()
+            self._call = cells.Call(code.function)
+            cells.calls.add(self._call)
         if outcome is None and code.function and (code.guards or self._cache_key):
             # It imports multiprocessing and anyio, which most flows have no use for.
             from surefoot.worker.background import Background
@@ -91,7 +94,7 @@ class Running:
                     "its arguments hold something that cannot be stored, and so cannot be compared."
                 )
             if source.blind_spot and self._claim.spec.cache_version is None:
-                return self._not_cached(f"{source.blind_spot}. {_VOUCH}")
+                return self._not_cached(f"{source.blind_spot}. {VOUCH}")
             file_hooks.install()
             self._files = FilesRead(source, values.decode(basis)[0][-1])
             self._narrow_key = self._cache_key = values.fingerprint([values.decode(basis), values.split(basis)[1]])
@@ -117,10 +120,18 @@ class Running:
     def _not_cached(self, reason: str) -> Outcome | None:
         """The step asked for a cache, so whoever pays for it is told why it has none."""
         claim, self._is_uncacheable = self._claim, True
-        if not claim.row.begun:
+        if self._cache_key or not claim.row.begun:
             log.warning("cache.refused: %s.%s is not cached, because %s", claim.graph.name, claim.spec.name, reason)
             self.attempt.context.note(f"Not cached, because {reason}")
         return None
+
+    def _returned(self) -> None:
+        """Notes what a cached step's code has changed, so that it is not taken for an edit. It blocks."""
+        if (call := self._call) and self._files:
+            self._call = None
+            self._files.stop()
+            source_hash(self._code.function)
+            cells.calls.discard(call)
 
     def _wide_key(self) -> str:
         """All that the context could show the step."""
@@ -130,6 +141,7 @@ class Running:
 
     def success(self, value: object) -> Outcome:
         attempt = self.attempt
+        self._returned()
         if attempt.made_context:
             attempt.made_context._calls.send_tokens()
         if attempt.wait is not None:
@@ -141,9 +153,13 @@ class Running:
         output = attempt.secrets.mask(whole)
         if not (self._narrow_key and self._cache_key and self._files):
             return Succeeded(output, self._assignments(output))
+        is_vouched_for = self._claim.spec.cache_version is not None
+        if doubt := self._files.doubt(is_vouched_for=is_vouched_for):
+            self._not_cached(doubt)
+            return Succeeded(output, self._assignments(output))
         widens = attempt.read_its_run and self._cache_key == self._narrow_key
         cache_as = (self._wide_key(), self._narrow_key) if widens else (self._cache_key,)
-        files = self._files.summary(attempt.secrets.scrub, is_vouched_for=self._claim.spec.cache_version is not None)
+        files = self._files.summary(attempt.secrets.scrub, is_vouched_for=is_vouched_for)
         read = {_SECRETS: attempt.secrets.digests(), _FILES: files}
         own = values.join(values.encode(attempt.variables.written), read)
         return Succeeded(output, self._assignments(output), cache_as, cached_variables=own)
@@ -159,10 +175,21 @@ class Running:
         result = attempt.load(output, "Its output") if sets else None
         return attempt.variables.assignments({name: partial(each, attempt, result) for name, each in sets.items()})
 
+    def call(self) -> object:
+        try:
+            return self._code.call(self.attempt)
+        except (Exception, Suspended):
+            self._returned()
+            raise
+
     async def awaited(self, work: Callable[[], Awaitable[object]]) -> Outcome:
         with self.holding.interruptible():
             try:
                 value = await work()
+            except (Exception, Suspended):
+                if self._call:
+                    await self.attempt.services.threads.call(self._returned)
+                raise
             finally:
                 if self.attempt.made_context and not self.holding.ended:
                     await self.attempt.made_context._calls.land(close=True)
@@ -171,6 +198,7 @@ class Running:
         return self.success(value)
 
     def failure(self, error: BaseException) -> Outcome:
+        self._call = None
         causes, scrub = list(_leaves(error)), self.attempt.secrets.scrub
         if any(isinstance(each, PermanentError) for each in causes):
             return Failed(Ending.PERMANENT, self.attempt.secrets.fault(error))

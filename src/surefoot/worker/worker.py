@@ -202,7 +202,7 @@ class Worker:
             return outcome
         holding.require_live()
         with self._observed(holding.claim):
-            value = holding.code.call(running.attempt)
+            value = running.call()
         if not inspect.iscoroutine(value):
             return running.success(value)
         # Also a lambda or a wrapper around an async function, where only calling it could tell.

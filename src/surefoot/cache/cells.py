@@ -1,0 +1,190 @@
+"""Keeps a program's state out of the key, without missing an edit to it.
+
+A cell is a variable, attribute or collection that the reached code may change. It is looked at before and after each
+call. After a change that the code could have made, the cell is keyed as it was before. After any other, as it is now.
+"""
+
+import dataclasses
+import datetime
+import enum
+import numbers
+import sys
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar
+
+from surefoot.cache.scope import MISSING
+
+T = TypeVar("T")
+
+_LEAST_BEFORE_SWEEP = 1_000
+
+
+class Change(enum.Flag):
+    NONE = 0
+    RISE = enum.auto()  # of a number or a time
+    FALL = enum.auto()
+    GROWTH = enum.auto()  # of a collection, whose earlier members are as they were
+    FILLING = enum.auto()  # of what was None or absent
+    OTHER = enum.auto()
+    ANY = RISE | FALL | GROWTH | FILLING | OTHER
+
+
+class Allowed(NamedTuple):
+    """The changes to a cell that are taken for the code's own."""
+
+    in_a_call: Change = Change.NONE
+    # Steps that are not cached may share a counter, a log or a memo.
+    between_calls: Change = Change.NONE
+
+    def __or__(self, other: "Allowed") -> "Allowed":
+        return Allowed(self.in_a_call | other.in_a_call, self.between_calls | other.between_calls)
+
+    def __bool__(self) -> bool:
+        return bool(self.in_a_call)
+
+    def covers(self, made: "Allowed") -> bool:
+        return self | made == self
+
+
+class _Notes:
+    """What this process remembers about objects that are not its own."""
+
+    def __init__(self) -> None:
+        # An owner is kept, so that its id is not given to another object.
+        self._seen: dict[int, tuple[object, dict[Hashable, Any]]] = {}
+        self._sweep_at = _LEAST_BEFORE_SWEEP
+        self._guard = threading.Lock()
+
+    def first_sight(self, owner: object, what: Hashable, look: Callable[[], T]) -> T:
+        if what not in (known := self.about(owner)):
+            known.setdefault(what, look())
+        found: T = known[what]
+        return found
+
+    def about(self, owner: object) -> dict[Hashable, Any]:
+        with self._guard:
+            if len(self._seen) > self._sweep_at:
+                # Two references are ours: the entry's, and the argument of getrefcount.
+                self._seen = {key: entry for key, entry in self._seen.items() if sys.getrefcount(entry[0]) > 2}
+                self._sweep_at = _LEAST_BEFORE_SWEEP + 2 * len(self._seen)
+            return self._seen.setdefault(id(owner), (owner, {}))[1]
+
+    def has_seen(self, owner: object) -> bool:
+        return id(owner) in self._seen
+
+    def peek(self, owner: object, what: Hashable) -> Any:
+        return self._seen.get(id(owner), (None, {}))[1].get(what)
+
+
+notes = _Notes()
+
+
+class Call:
+    """A cached step's function is running for as long as one of these is in `calls`."""
+
+    def __init__(self, step: object) -> None:
+        self.step = id(step)
+
+
+calls: weakref.WeakSet[Call] = weakref.WeakSet()
+
+
+class _Members(list[Any]):
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class Cell:
+    first: Any  # its digest when the process first saw it
+    last: Any
+    shallow: Any  # the value itself, or a copy of a collection
+    steps: frozenset[int]  # those that reach it
+    made: Allowed = dataclasses.field(default_factory=Allowed)  # all the changes since `first`
+    keyed: dict[Allowed, Any] = dataclasses.field(default_factory=dict)
+    is_large: bool = False
+
+
+class Cells:
+    """Those that one walk meets. Nothing is remembered until `keep`, since a key may take several walks."""
+
+    def __init__(self, step: object) -> None:
+        self._step = id(step)
+        self._met: dict[tuple[int, Hashable], tuple[object, Cell]] = {}
+
+    def skip(self, owner: object, name: Hashable, value: Any, allowed: Allowed) -> Any:
+        """The digest to use, if there is no need to read the value. Otherwise MISSING.
+
+        A log or a memo that is read after each call would cost the square of its length.
+        """
+        cell = self._cell(owner, name)
+        if cell is None or allowed not in cell.keyed or not cell.made:
+            return MISSING
+        shallow = _shallow(value)
+        if allowed.between_calls != Change.ANY and not (cell.is_large and type(shallow) is _Members):
+            return MISSING
+        if not allowed.covers(made := self._made(cell, _change(cell.shallow, shallow))):
+            return MISSING
+        return self._note(owner, name, dataclasses.replace(cell, last=MISSING, shallow=shallow), made, allowed)
+
+    def settle(self, owner: object, name: Hashable, value: Any, allowed: Allowed, digest: Any, is_large: bool) -> Any:
+        """The digest to use, given that of the value as it is now."""
+        shallow = _shallow(value)
+        cell = self._cell(owner, name) or Cell(digest, digest, shallow, frozenset())
+        change = Change.NONE if digest == cell.last else _change(cell.shallow, shallow)
+        if not change and cell.last is not MISSING and digest != cell.last:
+            change = Change.OTHER
+        now = dataclasses.replace(cell, last=digest, shallow=shallow, is_large=is_large)
+        return self._note(owner, name, now, self._made(cell, change), allowed)
+
+    def keep(self) -> None:
+        for (_, name), (owner, cell) in self._met.items():
+            notes.about(owner)["cell", name] = cell
+
+    def _cell(self, owner: object, name: Hashable) -> Cell | None:
+        met = self._met.get((id(owner), name))
+        return met[1] if met else notes.peek(owner, ("cell", name))
+
+    def _made(self, cell: Cell, change: Change) -> Allowed:
+        is_in_a_call = bool(change) and any(call.step in cell.steps for call in list(calls))
+        return Allowed(change, Change.NONE if is_in_a_call else change)
+
+    def _note(self, owner: object, name: Hashable, cell: Cell, made: Allowed, allowed: Allowed) -> Any:
+        # Each step that reaches the cell has its own code, and so its own idea of what that code may change.
+        keyed, so_far = {each: was for each, was in cell.keyed.items() if each.covers(made)}, cell.made | made
+        keyed.setdefault(allowed, cell.first if allowed.covers(so_far) else cell.last)
+        noted = dataclasses.replace(cell, steps=cell.steps | {self._step}, made=so_far, keyed=keyed)
+        self._met[id(owner), name] = owner, noted
+        return keyed[allowed]
+
+
+def _shallow(value: Any) -> Any:
+    if issubclass(type(value), dict):
+        return _Members(each for pair in list(dict.items(value)) for each in pair)
+    return _Members(value) if issubclass(type(value), list | tuple | set | deque) else value
+
+
+def _change(before: Any, now: Any) -> Change:
+    """As far as it shows without looking inside the members."""
+    if before is now:
+        return Change.NONE
+    if before is None or before is MISSING:
+        return Change.FILLING
+    if type(before) is type(now) is _Members and len(now) >= len(before):
+        moved = {_move(was, each) for was, each in zip(before, now, strict=False) if was is not each}
+        if Change.OTHER in moved and set(map(id, before)) < set(map(id, now)):
+            moved = set()  # a set's members change places as it grows
+        return Change(sum(each.value for each in moved)) | (Change.GROWTH if len(now) > len(before) else Change.NONE)
+    return _move(before, now)
+
+
+def _move(before: Any, now: Any) -> Change:
+    for kind in (numbers.Number, datetime.datetime):
+        if all(issubclass(type(each), kind) and type(each) is not bool for each in (before, now)):
+            try:
+                return Change.RISE if now > before else Change.FALL
+            except (TypeError, ArithmeticError):
+                break
+    return Change.OTHER
