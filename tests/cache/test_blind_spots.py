@@ -33,6 +33,13 @@ async def test_an_object_whose_content_cannot_be_read_is_named(engine, caplog):
     assert "lxml.etree._Element" in caplog.text
 
 
+async def test_a_step_that_runs_a_flow_by_itself_is_not_cached(engine):
+    for text in ("old", "new"):
+        source = f"import surefoot\nF = surefoot.Flow('inner')\nF.add('a', lambda: '{text}')\n"
+        flow, _ = started(source + "def ask(): return F.run(db='sqlite:///inner.db')['a']", "ask")
+        assert await engine.run(flow) == {"ask": text}
+
+
 async def test_with_a_version_such_a_step_is_cached_until_the_version_changes(engine):
     source, outputs = UNSEEN["subprocess.run"] + "\ndef ask(): return text()", []
     for text, version in (("old", 1), ("new", 1), ("new", 2)):

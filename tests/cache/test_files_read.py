@@ -1,5 +1,6 @@
 import asyncio
 import functools
+import importlib
 import sys
 from pathlib import Path
 
@@ -77,19 +78,21 @@ async def test_an_edit_is_noticed_whoever_first_loaded_the_file(engine, loader, 
     assert seen == [("old", 1), ("old", 0), ("new", 1)]
 
 
-async def test_an_output_from_text_memoized_before_an_edit_serves_only_its_own_process(engine, monkeypatch):
-    source = f"{LOADERS['cache']}\ndef ask(q): calls.append(q); return prompt()"
-    flow, calls = started(source, "ask")
+@pytest.mark.parametrize("memo", ["functools.cache", "cachetools.cached({})"])
+async def test_an_output_from_text_memoized_before_an_edit_is_not_stored(engine, memo, caplog):
+    source = f"import cachetools\n@{memo}\ndef text(name): return pathlib.Path(name).read_text()\n"
+    flow, _ = started(source + "def ask(q): return text.cache_clear() if q == 0 else text('p.txt')", "ask")
     Path("p.txt").write_text("old")
     await engine.run(flow, {"q": 1})
     Path("p.txt").write_text("new")
-    assert [(await engine.run(flow, {"q": 2}))["ask"] for _ in range(2)] == ["old", "old"] and calls == [1, 2]
-    monkeypatch.setattr("surefoot.cache.files_read._THIS_PROCESS", "another")
-    assert await engine.run(started(source, "ask")[0], {"q": 2}) == {"ask": "new"}
+    assert await engine.run(flow, {"q": 2}) == {"ask": "old"}
+    assert "p.txt has changed since this process read it" in caplog.text
+    await engine.run(flow, {"q": 0})
+    assert await engine.run(flow, {"q": 2}) == {"ask": "new"}
 
 
 async def test_one_inputs_file_does_not_affect_anothers_output(engine):
-    source = "class A:\n n = 0\n def ask(self, q):\n  self.n += 1\n  calls.append(q)\n"
+    source = "class A:\n n = 0\n def ask(self, q):\n  self.n += 1\n  self.last = q\n  calls.append(q)\n"
     flow, calls = started(source + "  return pathlib.Path(f'{q}.txt').read_text()\nask = A().ask", "ask")
     for q in (1, 2, 3):
         Path(f"{q}.txt").write_text("old")
@@ -136,12 +139,14 @@ async def outputs_around_an_edit(engine, source, edit, arguments=None):
         "with open('p.txt', 'r+') as file: return file.read()",
         "text = P.read_text(); P.write_text(text); return text",
         "with futures.ThreadPoolExecutor() as pool: return pool.submit(P.read_text).result()",
+        "return THREADS.map(pathlib.Path.read_text, [P])[0]",
         "return POOL.submit(P.read_text).result()",
         "got = []; t = threading.Thread(target=lambda: got.append(P.read_text())); t.start(); t.join(); return got[0]",
     ],
 )
 async def test_an_edit_is_noticed_however_the_step_gets_at_the_file(engine, body):
     source = "P, POOL = pathlib.Path('p.txt'), futures.ThreadPoolExecutor(1)\nPOOL.submit(int).result()\n"
+    source += "import multiprocessing.dummy\nTHREADS = multiprocessing.dummy.Pool(1)\n"
     Path("p.txt").write_text("old")
     seen = await outputs_around_an_edit(
         engine, f"{source}def ask():\n calls.append(1)\n {body}", lambda: Path("p.txt").write_text("newer")
@@ -179,23 +184,69 @@ async def test_a_file_that_a_library_keeps_in_memory_counts_for_every_call(engin
     assert await engine.run(flow, {"q": 2}) == {"ask": "new"}
 
 
-async def test_an_edit_is_noticed_among_more_memoized_files_than_every_entry_lists(engine):
-    source = "@functools.cache\ndef text(n): return pathlib.Path(f'{n}.txt').read_text()\n"
-    source += "def ask(n, q): return ''.join(text(each) for each in range(n))[-3:]"
+@pytest.mark.parametrize(("most", "computed"), [(200, [1, 0, 1]), (100, [1, 1, 1])])
+async def test_a_memo_of_many_files_is_cached_up_to_a_limit(engine, monkeypatch, most, computed):
+    monkeypatch.setattr("surefoot.cache.memoized_files.MOST_SHARED", most)
+    source = "@functools.cache\ndef text(n): return pathlib.Path(f'p{n}.txt').read_text()\n"
+    source += "def first(): return [text(n) for n in range(120)]\ndef ask(): calls.append(1); return first()[-1]"
     for n in range(120):
-        Path(f"{n}.txt").write_text("old")
-    flow, _ = started(source, "ask")
-    for q in (1, 2):
-        await engine.run(flow, {"n": 120, "q": q})
-    Path("119.txt").write_text("new")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("surefoot.cache.files_read._THIS_PROCESS", "another")
-        assert await engine.run(started(source, "ask")[0], {"n": 120, "q": 2}) == {"ask": "new"}
+        Path(f"p{n}.txt").write_text("old")
+    seen = []
+    for text in ("old", "old", "new"):
+        Path("p119.txt").write_text(text)
+        flow, calls = started(source, "first", "ask")
+        seen.append(((await engine.run(flow))["ask"], len(calls)))
+    assert seen == list(zip(["old", "old", "new"], computed, strict=True))
+
+
+@pytest.mark.parametrize("write", ["P.write_text(q)", "(t := pathlib.Path('t')).write_text(q); t.replace(P)"])
+async def test_a_step_is_computed_again_once_the_file_that_it_wrote_is_no_longer_as_it_left_it(engine, write):
+    flow, calls = started(f"P = pathlib.Path('draft.md')\ndef ask(q): calls.append(q); {write}", "ask")
+    for q in ("goats", "goats", "sheep", "goats"):
+        await engine.run(flow, {"q": q})
+        assert Path("draft.md").read_text() == q
+    Path("draft.md").unlink()
+    await engine.run(flow, {"q": "goats"})
+    assert calls == ["goats", "sheep", "goats", "goats"]
+
+
+async def test_a_prompt_in_the_steps_own_installed_package_counts(engine, monkeypatch):
+    package, flow = Path("site-packages/own_app").absolute(), Flow("installed")
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text("def ask():\n with open(__path__[0] + '/p.txt') as file: return file.read()")
+    monkeypatch.syspath_prepend(package.parent)
+    monkeypatch.delitem(sys.modules, "own_app", raising=False)
+    flow.add("ask", importlib.import_module("own_app").ask, cache=True)
+    for text in ("old", "new"):
+        (package / "p.txt").write_text(text)
+        assert await engine.run(flow) == {"ask": text}
+
+
+async def test_text_that_cannot_be_a_path_may_be_tested_for_being_one(engine):
+    flow, calls = started("def ask(): calls.append(1); return os.path.isfile('a' + chr(0))", "ask")
+    assert [await engine.run(flow) for _ in range(2)] == [{"ask": False}] * 2 and calls == [1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "def text(): return 'new' if 'APP_TONE' in os.environ else None",
+        "def text(part='tone'): return os.environ.get(f'APP_{part.upper()}')",
+        "@functools.cache\ndef text(part='tone'): return os.getenv(key=f'APP_{part.upper()}')",
+    ],
+)
+async def test_an_environment_variable_that_the_step_asked_for_counts(engine, monkeypatch, text):
+    seen = []
+    for name in ("APP_UNRELATED", "APP_OTHER", "APP_TONE"):
+        monkeypatch.setenv(name, "new")
+        flow, calls = started(f"{text}\ndef first(): text()\ndef ask(): calls.append(1); return text()", "first", "ask")
+        seen.append(((await engine.run(flow))["ask"], len(calls)))
+    assert seen == [(None, 1), (None, 0), ("new", 1)]
 
 
 async def test_a_log_that_every_call_appends_to_does_not_defeat_the_cache(engine):
-    source = "def ask(q):\n calls.append(q)\n pathlib.Path('logs').mkdir(exist_ok=True)\n"
+    source = "def ask(q, to):\n calls.append(q)\n pathlib.Path('logs').mkdir(exist_ok=True)\n"
     flow, calls = started(source + " with open('logs/a.log', 'a') as log: log.write('x')", "ask")
     for q in (1, 2, 1, 2):
-        await engine.run(flow, {"q": q})
+        await engine.run(flow, {"q": q, "to": "logs/a.log"})
     assert calls == [1, 2]

@@ -93,6 +93,12 @@ REACHED = {
     "XML element": "import xml.etree.ElementTree as e\nP = e.XML('<a>OLD</a>')\ndef step(): return P.text",
     "subclass": "class A: pass\nclass B(A): P = 'OLD'\ndef step(): return [c.P for c in A.__subclasses__()]",
     "environment": "import os\nos.environ.update(TONE='OLD', MOOD='UNRELATED')\ndef step(): return os.getenv('TONE')",
+    "jinja option": "E = jinja2.Environment(line_comment_prefix='OLD')\ndef step(): return E.from_string('').render()",
+    "partial method": "class A:\n def m(self, p): return p\n ask = functools.partialmethod(m, 'OLD')\n"
+    "def step(): return A().ask()",
+    "dispatching method": "class A:\n @functools.singledispatchmethod\n def m(self, x): pass\n @m.register\n"
+    " def _(self, x: int): return 'OLD'\n @m.register\n def _(self, x: str): pass\ndef step(): return A().m(1)",
+    "rotation": "M = itertools.cycle(['OLD', 'b'])\ndef step(): return next(M)",
     "cycle": "P = ['OLD']\nP += [P, P]\ndef step(): return P",
     "deep": "P = 'OLD'\nfor _ in range(5000): P = (P, P)\ndef step(): return len(P)",
     "large": "P = {n: str(n) for n in range(50_000)} | {7: 'OLD'}\ndef step(): return P[1]",

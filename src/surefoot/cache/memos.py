@@ -41,7 +41,7 @@ class Memos:
             self._environments.append(value)
         elif issubclass(kind, functools.cached_property):
             self._memoized.append(value.func)
-        elif _MEMOIZES.search(str(value.__globals__.get("__name__")) if kind is FunctionType else kind.__name__):
+        elif _MEMOIZES.search(str(value.__globals__.get("__name__")) if kind is FunctionType else type.__repr__(kind)):
             self._memoized.append(inspect.getattr_static(value, "__wrapped__", None))
 
     def keepers(self, scopes: Sequence[Scope], ownership: Ownership) -> list[CodeType]:
@@ -74,7 +74,7 @@ def _stores(scope: Scope, read: set[int], attributes: set[str]) -> bool:
     for root in usage.stores:
         is_given = root.kind == "parameter" and root.name not in scope.defaults
         outlives_the_call = not is_given or (root.name in _SELF and not is_constructor)
-        hows = [write.how for write in usage.writes if write.target[:1] == (root,)]
+        hows = [write.how for write in usage.writes if write.target[:1] == (root,) and not write.is_sum]
         if hows and root not in usage.rebound and all(h.kind == "attribute" and h.name not in attributes for h in hows):
             continue
         if outlives_the_call and (not usage.only_records(root) or id(scope.find((root,))) in read):

@@ -80,7 +80,8 @@ class State:
         while steps and (inner := member(value, steps[0])) is not MISSING and not _is_descriptor(inner):
             value, steps = inner, steps[1:]
         if value is not MISSING:
-            self._note_on(value, steps[0] if steps else write.how, allowed)
+            # Where the write is to something further in, a new member of this value is no part of it.
+            self._note_on(value, steps[0] if steps else write.how, Allowed(allowed.in_a_call) if steps else allowed)
 
     def _note_on_parameter(self, scope: Scope, write: Write, read: set[str]) -> Iterable[tuple[Step, Allowed]]:
         """Gives what it may do to a collection that is passed to some function."""
