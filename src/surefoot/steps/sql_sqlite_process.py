@@ -20,6 +20,7 @@ MAX_MEMORY_BYTES = 200 * 2**20
 _BATCH_BYTES = 256 * 2**10
 # An interrupt does not end a wait for a lock. Nothing has been written by then.
 _ROLLBACK_SECONDS = 10
+_COMMIT_TRY_MILLISECONDS = 20
 
 
 def send(stream: io.BufferedIOBase, message: object) -> None:
@@ -40,10 +41,11 @@ class _Database:
 
     def __init__(self) -> None:
         self.connection: sqlite3.Connection | None = None
+        self.is_abandoned = False
 
     def open(self, uri: str, wait: float, max_row_bytes: int) -> None:
         db = self.connection = sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None)
-        self._cursor, self._max_row_bytes = db.cursor(), max_row_bytes
+        self._cursor, self._wait, self._max_row_bytes = db.cursor(), wait, max_row_bytes
         db.text_factory = lambda data: data.decode(errors="replace")
         db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
         db.execute(f"PRAGMA hard_heap_limit = {MAX_MEMORY_BYTES}")
@@ -62,8 +64,22 @@ class _Database:
         return rows
 
     def end(self, how: str) -> None:
-        if self._cursor.connection.in_transaction:
-            self._cursor.execute(how)
+        """A commit waits for readers in short tries, or it could land long after its caller has given up."""
+        deadline = time.monotonic() + self._wait
+        self._cursor.execute(f"PRAGMA busy_timeout = {_COMMIT_TRY_MILLISECONDS}")
+        try:
+            while self._cursor.connection.in_transaction:
+                try:
+                    self._cursor.execute(how)
+                except sqlite3.OperationalError as error:
+                    if (
+                        error.sqlite_errorcode != sqlite3.SQLITE_BUSY
+                        or self.is_abandoned
+                        or time.monotonic() > deadline
+                    ):
+                        raise
+        finally:
+            self._cursor.execute(f"PRAGMA busy_timeout = {min(int(self._wait * 1000), 2**31 - 1)}")
 
     def close(self) -> None:
         connection, self.connection = self.connection, None
@@ -83,6 +99,7 @@ def _listen(requests: queue.SimpleQueue[tuple[object, ...]], database: _Database
         while True:
             requests.put(receive(sys.stdin.buffer))  # type: ignore[arg-type]
     except (EOFError, OSError):
+        database.is_abandoned = True
         requests.put(())
     deadline = time.monotonic() + _ROLLBACK_SECONDS
     while time.monotonic() < deadline:
