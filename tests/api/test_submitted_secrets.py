@@ -135,3 +135,20 @@ def test_the_command_line_masks_and_picks_up_an_interrupted_run(cli):
     cli.open("use")
     again = cli.json(*command)
     assert (again["id"], again["input"], again["output"]) == (run["id"], {"token": MASK}, {"use": True})
+
+
+@pytest.mark.parametrize("place", ["key", "variables", "args"])
+async def test_a_secret_that_could_not_be_masked_is_refused(engine, place):
+    given = {name: f"Bearer {TOKEN}" if name == place else "none" for name in ("key", "variables", "args")}
+    flow = Flow("pasted", variables={"token": given["variables"]})
+    flow.add("use", lambda token: len(token), args={"token": given["args"]})
+    with pytest.raises(InputError, match='must not hold secret "TOKEN"') as refusal:
+        await engine.run(flow, key=given["key"])
+    assert TOKEN not in str(refusal.value)
+
+
+async def test_a_flow_may_spell_out_an_address_that_is_also_a_secret(engine, monkeypatch):
+    monkeypatch.setenv("SUREFOOT_SECRET_SHOP_URL", "https://shop.example")
+    flow = Flow("shopping")
+    flow.add("use", lambda url: url, args={"url": "https://shop.example/orders"})
+    assert await engine.run(flow) == {"use": "https://shop.example/orders"}

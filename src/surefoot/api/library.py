@@ -17,6 +17,7 @@ from surefoot.model.errors import InputError, NotFound, did_you_mean
 from surefoot.model.ids import batch_flow_name
 from surefoot.store import runs, sources
 from surefoot.store.base import Tx
+from surefoot.worker.secrets import require_none_in_flow
 
 log = logging.getLogger("surefoot")
 
@@ -95,7 +96,7 @@ class Library:
 
     def save(self, source: str) -> Flow:
         definition = (flow := self.check(source))._definition()
-        graph = definition.graph
+        require_none_in_flow(graph := definition.graph, self._runtime.settings)
 
         def verb(change: Change) -> None:
             runs.save_graph(change.tx, graph)

@@ -37,7 +37,7 @@ from surefoot.store.migrations import migrate
 from surefoot.worker.admission import Admission
 from surefoot.worker.committer import Committer
 from surefoot.worker.observers import Observer
-from surefoot.worker.secrets import Secrets, always_hidden, salt_of
+from surefoot.worker.secrets import Secrets, always_hidden, require_no_secret, require_none_in_flow, salt_of
 from surefoot.worker.threads import Chore, contained
 from surefoot.worker.worker import Worker
 
@@ -127,6 +127,8 @@ class Runtime:
         """Make the tables of the flow and of its children, and let the worker take their steps."""
         family = flow._family()
         definitions = [each._definition() for each in family]
+        for definition in definitions:
+            require_none_in_flow(definition.graph, self.settings)
         with self._registering:
             for definition in definitions:
                 self.take_up(definition.schemas)
@@ -214,6 +216,7 @@ class Runtime:
         key, priority = options.get("key"), options.get("priority", 0)
         if fault := priority_fault(priority):
             raise InputError(fault)
+        require_no_secret("A run's key", _key(key) or "", self.settings, "Use a hash of it.")
         definition = flow._definition()
         given = plain_input(flow.name, input)
         stored = self.mask(definition.stored_input(given))

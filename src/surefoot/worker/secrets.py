@@ -13,7 +13,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from surefoot.model import values
-from surefoot.model.errors import Fault, PermanentError
+from surefoot.model.errors import Fault, InputError, PermanentError
+from surefoot.model.graph import Graph
 from surefoot.store import access
 from surefoot.store.base import Tx
 from surefoot.worker.secret_spellings import SHORTEST_ASKED_FOR, SHORTEST_OTHER, numbers, spellings_of
@@ -27,6 +28,7 @@ _AS_NUMBER = "number"
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+')
 _LABEL = re.compile(r"\[secret (\w+)(?: as a number)?\]")
 _NUMBER_LABEL = re.compile(r'(?<!\\)"\[secret (\w+) as a number\]"')
+_ORIGIN = re.compile(r"\w+://[^/@?#]+/?")
 
 
 class SecretUnavailable(PermanentError):
@@ -55,6 +57,20 @@ def _available(settings: "Settings") -> dict[str, str]:
 def always_hidden(settings: "Settings") -> dict[str, str]:
     """By name, the secrets that are masked whether or not anyone has asked for them."""
     return {name: secret for name, secret in _available(settings).items() if len(secret) >= SHORTEST_OTHER}
+
+
+def require_no_secret(what: str, text: str, settings: "Settings", remedy: str) -> None:
+    """For text that every process must spell alike, so that it cannot be masked. A bare address may stand in it."""
+    secrets = {name: secret for name, secret in always_hidden(settings).items() if not _ORIGIN.fullmatch(secret)}
+    for name, secret in secrets.items():
+        if secret in text or _in_json(secret) in text:
+            raise InputError(f'{what} is stored as it is, and must not hold secret "{name}". {remedy}')
+
+
+def require_none_in_flow(graph: Graph, settings: "Settings") -> None:
+    given = [graph.variables, *(text for step in graph.steps for text in (step.args, step.default, step.undo))]
+    remedy = "Read it with ctx.secret, or with {{ secrets.NAME }} in a template."
+    require_no_secret(f'Flow "{graph.name}"', " ".join(filter(None, given)), settings, remedy)
 
 
 def _placeholder(name: str) -> str:
