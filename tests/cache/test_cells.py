@@ -47,6 +47,27 @@ EDITS = {
         "P = None\ndef text():\n global P\n if P is None: P = ['old']\n return P[0]",
         "P = ['new']",
     ),
+    "number that a fallback would set": (
+        "import time\nclass A:\n t = 0.0\n def ask(self):\n  if time.time() < 0: self.t = 1.0\n"
+        "  return 'new' if self.t else 'old'\na = A()\na.t = 0.0\ntext = a.ask",
+        "a.t = 0.5",
+    ),
+    "number that a retry would raise": (
+        "T = 0\ndef text():\n global T\n if not sys: T += 1\n return ['old', 'new'][T]",
+        "T = 1",
+    ),
+    "dict that is given a default": (
+        "P = {}\ndef text(): P.setdefault('n', 1); return P.get('m', 'old')",
+        "P['m'] = 'new'",
+    ),
+    "list that a call adds to and takes from": (
+        "M = ['old']\ndef text(): M.append('q'); said = M[-2]; M.pop(); return said",
+        "M.append('new')",
+    ),
+    "index that loads itself": (
+        "D = []\ndef text():\n if not D: D.extend(['old'])\n return [each for each in D][-1]",
+        "D.append('new')",
+    ),
     "library's object": (
         "import configparser\nC = configparser.ConfigParser()\nC.read_dict({'a': {'m': 'old'}})\n"
         "def text(): return C['a']['m']",
@@ -88,6 +109,40 @@ async def test_an_edit_is_noticed_while_another_call_is_running(engine, case):
     assert await engine.run(flow, {"q": 1}) == {"ask": "new"}
     barrier.wait()
     await slow.result()
+
+
+HISTORIES = {
+    "list": "H = []\ndef ask(q): H.append(q); return ' '.join(H)",
+    "text": "H = ''\ndef ask(q):\n global H\n H += f' {q}'\n return H.strip()",
+    "attribute": "class A:\n def __init__(self): self.h = []\n def said(self): return ' '.join(self.h)\n"
+    " def ask(self, q): self.h.append(q); return self.said()\nask = A().ask",
+    "argument": "H = []\ndef chat(h, q): h.append(q); return ' '.join(h)\ndef ask(q): return chat(H, q)",
+    "session": "S = {}\ndef ask(q, user=1):\n h = S.setdefault(user, [])\n h.append(q)\n return ' '.join(h)",
+}
+
+
+@pytest.mark.parametrize("case", HISTORIES)
+async def test_a_step_that_keeps_a_conversation_is_not_cached(engine, case, caplog):
+    for name in ("Ann", "Bob", "Ann"):
+        flow = flow_of(loaded(HISTORIES[case]))
+        assert [(await engine.run(flow, {"q": q}))["ask"] for q in (name, "who?")] == [name, f"{name} who?"]
+    assert "depends on earlier calls" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "class A:\n def ask(self, q): calls.append(q); self.h = []; self.h.append(q); return self.h[:]\nask = A().ask",
+        "import time\nT = []\ndef ask(q): calls.append(q); T.append(time.time()); return len([t for t in T if t])",
+        "C = []\ndef ask(q): calls.append(q); C.append(0.1); assert sum(C) < 9",
+    ],
+)
+async def test_a_fresh_conversation_a_rate_limit_and_a_sum_of_costs_are_no_history(engine, source):
+    for computed in ([1, 2], []):
+        flow = flow_of(program := loaded(source))
+        for q in (1, 2, 1):
+            await engine.run(flow, {"q": q})
+        assert program["calls"] == computed
 
 
 CLIENT = """

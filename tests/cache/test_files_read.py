@@ -1,6 +1,8 @@
 import asyncio
 import functools
 import importlib
+import os
+import pickle
 import sys
 from pathlib import Path
 
@@ -231,6 +233,7 @@ async def test_text_that_cannot_be_a_path_may_be_tested_for_being_one(engine):
     "text",
     [
         "def text(): return 'new' if 'APP_TONE' in os.environ else None",
+        "def text(): return {k: v for k, v in os.environ.items() if k.startswith('APP_T')}.get('APP_TONE')",
         "def text(part='tone'): return os.environ.get(f'APP_{part.upper()}')",
         "@functools.cache\ndef text(part='tone'): return os.getenv(key=f'APP_{part.upper()}')",
     ],
@@ -250,3 +253,20 @@ async def test_a_log_that_every_call_appends_to_does_not_defeat_the_cache(engine
     for q in (1, 2, 1, 2):
         await engine.run(flow, {"q": q, "to": "logs/a.log"})
     assert calls == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["'APP_TONE'", "'app_tone'.upper()"])
+async def test_a_variable_that_the_step_sets_counts_as_it_was_before(engine, monkeypatch, name):
+    source, seen = f"def ask(q): calls.append(q); return os.environ.setdefault({name}, 'old')", []
+    for preset in (None, None, "new"):
+        monkeypatch.setenv("APP_TONE", preset or "")
+        if preset is None:
+            monkeypatch.delenv("APP_TONE")
+        flow, calls = started(source, "ask")
+        seen.append(([(await engine.run(flow, {"q": q}))["ask"] for q in (1, 2, 1)], calls))
+    assert seen == [(["old"] * 3, [1, 2]), (["old"] * 3, []), (["new"] * 3, [1, 2])]
+
+
+async def test_what_the_hooks_wrap_can_still_be_sent_to_another_process(engine):
+    await engine.run(started("def ask(): pass", "ask")[0])
+    assert pickle.loads(pickle.dumps(os.stat)) is os.stat

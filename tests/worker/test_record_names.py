@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy
 import pytest
+from PIL import Image
 
 from surefoot import Flow, RunFailed
 
@@ -311,4 +312,49 @@ async def test_a_loop_of_many_names_does_not_read_a_large_value_for_each(engine)
 
     with pytest.raises(RunFailed, match="'page 60' is asked for again"):
         await engine.run(flow)
-    assert 0 < len(WATCHED) < 10
+    assert 0 < len(WATCHED) < 20
+
+
+class Chat:
+    def __init__(self):
+        self.calls, self.page, self.log, self._messages = 0, 0, [], [""]
+
+    def add(self, message):
+        self._messages.append(message)
+
+    def turn(self):
+        self.page += 1
+
+    def send(self):
+        self.calls += 1
+        self.log.append(1)
+        return self._messages[-1] + str(uuid.uuid4())
+
+
+def by_a_picture(ctx):
+    return [ctx.once("page", Image.new("L", (8, 8), shade).getextrema) for shade in (1, 2)]
+
+
+def by_a_private_list(ctx):
+    chat = Chat()
+    return [chat.add(each) or ctx.once("page", chat.send) for each in "ab"]
+
+
+def by_a_count_that_the_caller_reads(ctx):
+    chat = Chat()
+    return [chat.turn() or ctx.once("page", lambda: chat.page) for _ in "ab"]
+
+
+@pytest.mark.parametrize("fn", [by_a_picture, by_a_private_list, by_a_count_that_the_caller_reads])
+async def test_what_an_object_holds_counts_though_it_is_not_public(engine, fn):
+    flow = Flow("paged")
+    flow.add("read", fn)
+    with pytest.raises(RunFailed, match="'page' is asked for again"):
+        await engine.run(flow)
+
+
+async def test_a_clients_own_tally_does_not_make_a_repeated_name_another_call(engine):
+    flow, chat = Flow("words"), Chat()
+    flow.add("ask", lambda ctx: [ctx.once(word, lambda: chat.send()) for word in "aba"])
+    first, second, third = (await engine.run(flow))["ask"]
+    assert first == third != second

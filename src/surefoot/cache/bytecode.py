@@ -24,6 +24,9 @@ _GIVES_NO_VALUE = re.compile(
     "POP_|JUMP|STORE_|DELETE_|RETURN_|END_FOR|NOP|RESUME|EXTENDED|NOT_TAKEN|LIST_|SET_|MAP_|DICT_"
 )
 _TESTS = re.compile("POP_JUMP.*|JUMP_IF.*|TO_BOOL|COPY")
+_ONLY_LOOKS = re.compile("POP_|JUMP_IF|TO_BOOL|UNARY_NOT|CONTAINS_OP|IS_OP|COMPARE_OP")
+_USES_ITS_OPERAND = re.compile("GET_ITER|FORMAT_|CONVERT_|UNPACK_|YIELD_VALUE|UNARY_|LIST_TO_TUPLE")
+_COUNTS = frozenset({"len", "sum", "min", "max", "isinstance"})
 _ENDS_A_PATH = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
 
 
@@ -39,6 +42,7 @@ class Write(NamedTuple):
     target: Path  # empty where a variable is rebound
     how: Step  # the variable, attribute or item that is stored, or the method that is called
     is_sum: bool = False  # as in `n += 1` or `n = n - 1`
+    is_reset: bool = False  # the function has not looked at what was there
 
 
 class Import(NamedTuple):
@@ -55,6 +59,8 @@ class Usage:
     names: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)  # those that it reads, of any object
     tested: set[Path] = field(default_factory=set)  # as in `if client is None`
+    wholes: set[Path] = field(default_factory=set)  # passed on, computed with or returned, and not just counted
+    picked: set[Path] = field(default_factory=set)  # asked for a written key or a slice, as a memo is not
     globals: dict[str, None] = field(default_factory=dict)
     imports: dict[Import, None] = field(default_factory=dict)
     rebound: set[Step] = field(default_factory=set)
@@ -65,6 +71,10 @@ class Usage:
     loads: Counter[Path] = field(default_factory=Counter)
     selections: Counter[Path] = field(default_factory=Counter)  # loads that only take an attribute
     recordings: Counter[Step] = field(default_factory=Counter)  # loads that only count or log
+
+    def used(self) -> set[Path]:
+        """The values whose content may bear on what the function gives."""
+        return self.wholes | self.picked
 
     def only_records(self, root: Step) -> bool:
         return 0 < self.recordings[root] == self.loads[root,]
@@ -99,7 +109,7 @@ class _Reader:
         self._usage, self._variables = usage, variables
         self._stack: list[Path | None] = []
         self._augmented: Path | None = None
-        self._is_counting = self._is_sum = False
+        self._is_counting = self._is_sum = self._is_slicing = False
 
     def read(self, code: CodeType) -> None:
         self._usage.names.update(code.co_names)
@@ -118,6 +128,7 @@ class _Reader:
                 self._is_sum = each.opname == "BINARY_OP" and each.argrepr[0] in "+-"
             if each.opname not in ("SWAP", "EXTENDED_ARG"):
                 self._is_counting = each.opname == "BINARY_OP" and each.argrepr == "+="
+            self._is_slicing = each.opname == "BUILD_SLICE"
             is_reached = each.opname not in _ENDS_A_PATH
         for inner in (each for each in code.co_consts if isinstance(each, CodeType)):
             given = inner.co_varnames[: inner.co_argcount + inner.co_kwonlyargcount]
@@ -154,6 +165,8 @@ class _Reader:
             usage.attributes.add(value)
             if owner := self._pop():
                 usage.selections[owner] += 1
+                if value not in MUTATING and value != "get":
+                    usage.wholes.add(owner)
                 if value in MUTATING:
                     self._write(owner, Step("method", value), is_recording=value in _RECORDING)
             self._push(owner and (*owner, Step("attribute", value)), effect + 1)
@@ -166,9 +179,11 @@ class _Reader:
             self._stack = self._resized(effect + 2)
         elif name == "BINARY_SUBSCR" or (name == "BINARY_OP" and each.argrepr == "[]"):
             key, owner = self._pop(), self._pop()
+            usage.wholes.update(filter(None, [key]))
+            usage.picked.update(filter(None, [owner] if self._is_slicing or _item(key).name is not ANY else ()))
             self._push(owner and (*owner, _item(key)))
         elif name == "BINARY_OP" and each.argrepr.endswith("="):
-            self._pop()
+            usage.wholes.update(filter(None, [self._pop()]))
             self._augmented = self._pop()
             self._stack.append(None)
             if self._augmented and following.opname == "STORE_FAST":
@@ -188,8 +203,13 @@ class _Reader:
         elif name in _CALLS:
             self._call(value, has_names=name == "CALL_KW")
         else:
+            gives_a_value = not _GIVES_NO_VALUE.match(name)
+            if not _ONLY_LOOKS.match(name) and (taken := gives_a_value - effect if effect < 0 else 0):
+                usage.wholes.update(filter(None, self._stack[-taken:]))
+            elif _USES_ITS_OPERAND.match(name) or (name.startswith("BUILD_") and not effect):
+                usage.wholes.update(filter(None, self._stack[-1:]))
             self._stack = self._resized(effect)
-            if self._stack and not _GIVES_NO_VALUE.match(name):
+            if self._stack and gives_a_value:
                 self._stack[-1] = None
 
     def _variable(self, operation: str, value: Any) -> None:
@@ -213,7 +233,7 @@ class _Reader:
 
     def _rebind(self, root: Step, stored: Path | None) -> None:
         self._usage.rebound.add(root)
-        self._usage.writes.add(Write((), root, self._is_sum))
+        self._usage.writes.add(Write((), root, self._is_sum, not self._usage.loads[root,]))
         if not self._is_counting:
             self._usage.stores.add(root)
         if stored is None and self._augmented == (root,):
@@ -222,7 +242,9 @@ class _Reader:
 
     def _write(self, target: Path | None, how: Step, *, is_recording: bool = False) -> None:
         if target:
-            self._usage.writes.add(Write(target, how, self._is_sum and how.kind != "method"))
+            is_method = how.kind == "method"
+            is_reset = how.name == "clear" if is_method else how.name is not ANY and not self._usage.loads[*target, how]
+            self._usage.writes.add(Write(target, how, self._is_sum and not is_method, is_reset))
             if how.name in _STORING if how.kind == "method" else not self._is_counting:
                 self._usage.stores.add(target[0])
             self._usage.selections[target] += how.kind == "attribute"
@@ -242,7 +264,11 @@ class _Reader:
         callee = first or second
         self._usage.arguments.update((callee, each) for each in given[::-1] if each)
         self._usage.calls.update([(callee, given[-1])] if callee and given else ())
+        if not (callee and callee[-1].name in _COUNTS):
+            self._usage.wholes.update(filter(None, given))
         is_lookup = callee and callee[-1] in (Step("attribute", "get"), Step("attribute", "setdefault")) and given
+        if callee and is_lookup and _item(given[-1]).name is not ANY:
+            self._usage.picked.add(callee[:-1])
         if callee == (Step("global", "type"),) and count == 1:
             self._push(given[0] and (*given[0], Step("attribute", "__class__")))
         else:

@@ -7,12 +7,14 @@ call. After a change that the code could have made, the cell is keyed as it was 
 import dataclasses
 import datetime
 import enum
-import numbers
+import operator
 import sys
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Hashable
+from decimal import Decimal
 from typing import Any, NamedTuple, TypeVar
 
 from surefoot.cache.scope import MISSING
@@ -20,16 +22,18 @@ from surefoot.cache.scope import MISSING
 T = TypeVar("T")
 
 _LEAST_BEFORE_SWEEP = 1_000
+_RECENT_SECONDS = 3600
 
 
 class Change(enum.Flag):
     NONE = 0
-    RISE = enum.auto()  # of a number or a time
+    TICK = enum.auto()  # of a time, or of a collection of times
+    RISE = enum.auto()  # of a number
     FALL = enum.auto()
     GROWTH = enum.auto()  # of a collection, whose earlier members are as they were
     FILLING = enum.auto()  # of what was None or absent
     OTHER = enum.auto()
-    ANY = RISE | FALL | GROWTH | FILLING | OTHER
+    ANY = TICK | RISE | FALL | GROWTH | FILLING | OTHER
 
 
 class Allowed(NamedTuple):
@@ -38,15 +42,23 @@ class Allowed(NamedTuple):
     in_a_call: Change = Change.NONE
     # Steps that are not cached may share a counter, a log or a memo.
     between_calls: Change = Change.NONE
+    # The code adds to it and also uses what it holds, as with a conversation. That is harmless if it starts afresh.
+    is_history: bool = False
+    is_reset: bool = False
 
     def __or__(self, other: "Allowed") -> "Allowed":
-        return Allowed(self.in_a_call | other.in_a_call, self.between_calls | other.between_calls)
+        return Allowed(*map(operator.or_, self, other))
 
     def __bool__(self) -> bool:
         return bool(self.in_a_call)
 
     def covers(self, made: "Allowed") -> bool:
-        return self | made == self
+        is_within = made.in_a_call in self.in_a_call and made.between_calls in self.between_calls
+        return is_within and not self.is_remembered(made.in_a_call)
+
+    def is_remembered(self, change: Change) -> bool:
+        """Whether a later call's output may depend on such a change."""
+        return self.is_history and not self.is_reset and bool(change & (Change.GROWTH | Change.OTHER))
 
 
 class _Notes:
@@ -103,6 +115,7 @@ class Cell:
     shallow: Any  # the value itself, or a copy of a collection
     steps: frozenset[int]  # those that reach it
     made: Allowed = dataclasses.field(default_factory=Allowed)  # all the changes since `first`
+    made_by_calls: Change = Change.NONE
     keyed: dict[Allowed, Any] = dataclasses.field(default_factory=dict)
     is_large: bool = False
 
@@ -112,6 +125,7 @@ class Cells:
 
     def __init__(self, step: object) -> None:
         self._step = id(step)
+        self.histories: list[Hashable] = []  # by name, those that calls have added to
         self._met: dict[tuple[int, Hashable], tuple[object, Cell]] = {}
 
     def skip(self, owner: object, name: Hashable, value: Any, allowed: Allowed) -> Any:
@@ -155,7 +169,10 @@ class Cells:
         # Each step that reaches the cell has its own code, and so its own idea of what that code may change.
         keyed, so_far = {each: was for each, was in cell.keyed.items() if each.covers(made)}, cell.made | made
         keyed.setdefault(allowed, cell.first if allowed.covers(so_far) else cell.last)
-        noted = dataclasses.replace(cell, steps=cell.steps | {self._step}, made=so_far, keyed=keyed)
+        steps, by_calls = cell.steps | {self._step}, cell.made_by_calls | (made.in_a_call & ~made.between_calls)
+        noted = dataclasses.replace(cell, steps=steps, made=so_far, made_by_calls=by_calls, keyed=keyed)
+        if allowed.is_remembered(by_calls):
+            self.histories.append(name)
         self._met[id(owner), name] = owner, noted
         return keyed[allowed]
 
@@ -172,19 +189,30 @@ def _change(before: Any, now: Any) -> Change:
         return Change.NONE
     if before is None or before is MISSING:
         return Change.FILLING
-    if type(before) is type(now) is _Members and len(now) >= len(before):
-        moved = {_move(was, each) for was, each in zip(before, now, strict=False) if was is not each}
-        if Change.OTHER in moved and set(map(id, before)) < set(map(id, now)):
-            moved = set()  # a set's members change places as it grows
-        return Change(sum(each.value for each in moved)) | (Change.GROWTH if len(now) > len(before) else Change.NONE)
-    return _move(before, now)
+    if not (type(before) is type(now) is _Members):
+        return _move(before, now)
+    if all(map(_is_time, now or before)) and (now or before):
+        return Change.TICK
+    if len(now) < len(before):
+        return Change.OTHER
+    moved = {_move(was, each) for was, each in zip(before, now, strict=False) if was is not each}
+    if Change.OTHER in moved and set(map(id, before)) < set(map(id, now)):
+        moved = set()  # a set's members change places as it grows
+    return Change(sum(each.value for each in moved)) | (Change.GROWTH if len(now) > len(before) else Change.NONE)
 
 
 def _move(before: Any, now: Any) -> Change:
-    for kind in (numbers.Number, datetime.datetime):
-        if all(issubclass(type(each), kind) and type(each) is not bool for each in (before, now)):
-            try:
-                return Change.RISE if now > before else Change.FALL
-            except (TypeError, ArithmeticError):
-                break
+    if _is_time(now):
+        return Change.TICK
+    if all(type(each) in (int, float, Decimal) and each == each for each in (before, now)):
+        return Change.RISE if now > before else Change.FALL
     return Change.OTHER
+
+
+def _is_time(value: Any) -> bool:
+    """Whether it looks like a recent reading of a clock."""
+    if type(value) is datetime.datetime:
+        return abs(value - datetime.datetime.now(value.tzinfo)) < datetime.timedelta(seconds=_RECENT_SECONDS)
+    clocks = (time.time(), time.monotonic()) if type(value) is float else ()
+    # A machine that has just started has a clock like any small number.
+    return any(abs(value - clock) < min(_RECENT_SECONDS, clock / 2) for clock in clocks)

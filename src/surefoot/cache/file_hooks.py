@@ -10,18 +10,16 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from surefoot.cache import memoized_files
+from surefoot.cache import environment, memoized_files
 from surefoot.cache.files import Use, is_digesting
 from surefoot.cache.files_read import FilesRead, is_data, watcher
 from surefoot.cache.ownership import is_library_file, package_of
 
 _IMPORTING = re.compile(r"^<frozen (importlib|zipimport)|/importlib[/_]metadata/")
 _CHANGES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir")
-_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "subprocess.Popen", "sqlite3.connect", *_CHANGES})
+_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "subprocess.Popen", "sqlite3.connect", "os.putenv", *_CHANGES})
 # An error in a hook would become the caller's own. A descriptor has no path.
 _NO_PATH = (TypeError, OSError, ValueError)
-# Libraries ask for these to find folders and to draw on a terminal, and they differ from one shell to the next.
-_ABOUT_THE_SHELL = re.compile(r".*(TERM|COLOR|PATH|HOME|DIR|PWD).*|COLUMNS|LINES|TE?MP|USER|SHELL|SHLVL|_|XDG_.*")
 
 _once = threading.Lock()
 
@@ -34,6 +32,7 @@ def install() -> None:
     environ.__getitem__ = _watched_environ(environ.__getitem__)  # type: ignore[method-assign]
     for name in ("stat", "access"):
         setattr(os, name, watched := _watched(original := getattr(os, name)))
+        watched.__module__ = "os"  # where pickle will find it
         # Callers look a function up in these to learn which arguments it takes.
         for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
             able.update([watched] if original in able else ())
@@ -68,6 +67,10 @@ def _note(files: FilesRead, event: str, arguments: tuple[Any, ...]) -> None:
         files.read_those_named(map(os.fsdecode, arguments[1][1:]))
     elif event == "sqlite3.connect":
         files.connected(os.fsdecode(arguments[0]))
+    elif event == "os.putenv":
+        reading = is_digesting.set(True)
+        environment.note_set(files.source.step, *map(os.fsdecode, arguments))
+        is_digesting.reset(reading)
     elif event == "os.rename":
         files.moved(os.fsdecode(arguments[0]), os.fsdecode(arguments[1]))
     elif event in _CHANGES:
@@ -95,7 +98,7 @@ def _watched_environ(get: Callable[..., Any]) -> Callable[..., Any]:
         is_asked_for = type(name) is str and asking.f_code.co_name not in ("__iter__", "update", "copy")
         if is_asked_for and not is_digesting.get() and (frame := _caller(asking)):
             is_library = is_library_file(frame.f_code.co_filename)
-            if not (is_library and _ABOUT_THE_SHELL.fullmatch(name)):
+            if not (is_library and environment.ABOUT_THE_SHELL.fullmatch(name)):
                 if files := watcher.get():
                     files.read(Use.VARIABLE, name)
                 memoized_files.note_read((Use.VARIABLE, name), frame, is_input=False)

@@ -8,6 +8,8 @@ import re
 from enum import StrEnum
 from pathlib import Path
 
+from surefoot.cache import environment
+
 # A larger file is known by its size and time, since every look-up would read it.
 _LARGEST_READ = 8 * 2**20
 # These come and go by themselves: hidden files, bytecode, and what lies beside a SQLite database.
@@ -20,17 +22,21 @@ is_digesting = contextvars.ContextVar("surefoot_digesting", default=False)
 
 class Use(StrEnum):
     CONTENT = "content"
+    WRITTEN = "written"
     LISTING = "listing"
     EXISTENCE = "existence"
     SIZE_AND_TIME = "size and time"
-    VARIABLE = "environment variable"
+    VARIABLE = "value"
 
 
-def digest(use: Use, path: str) -> str:
+def digest(use: Use, path: str, step: object = None) -> str:
+    """A variable is taken as it was before `step` set it."""
     digesting = is_digesting.set(True)
     try:
-        return _hidden(path, os.environ[path]) if use is Use.VARIABLE else _digest(use, Path(path))
-    except (OSError, ValueError, KeyError):
+        if use is not Use.VARIABLE:
+            return _digest(use, Path(path))
+        return _ABSENT if (text := environment.value(step, path)) is None else _hidden(path, text)
+    except (OSError, ValueError):
         return _ABSENT
     finally:
         is_digesting.reset(digesting)

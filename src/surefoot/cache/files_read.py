@@ -1,6 +1,7 @@
 """The files and folders that one call of a cached step depends on. Its output stands while they are unchanged."""
 
 import contextvars
+import itertools
 import os
 import re
 import sys
@@ -8,12 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from surefoot.cache import memoized_files
+from surefoot.cache import environment, memoized_files
 from surefoot.cache.blind_spots import VOUCH
 from surefoot.cache.files import Use, digest
 from surefoot.cache.source import Source
 
-_NOT_DATA = re.compile(r"^/(proc|sys|dev)/|\.pyc$|\0")
+_NOT_DATA = re.compile(r"^/(proc|sys|dev(?!/shm))/|\.pyc$|\0")
 _INSTALLED = re.compile(r"/(?:site|dist)-packages(?:/([^/]*)|$)")
 _LONGEST_PATH = 1024
 _LIKE_A_FILE = re.compile(r".+\.\w{1,8}")
@@ -53,7 +54,7 @@ class FilesRead:
         if use is Use.CONTENT:
             self._named.discard(path)
         if not (self._is_done or (use, path) in self._read or path in self._created) and is_data(path):
-            self._read[use, path] = digest(use, path)
+            self._read[use, path] = digest(use, path, self.source.step)
 
     def read_those_named(self, texts: Iterable[str]) -> None:
         """A file that is handed on by name may be read where no hook sees it."""
@@ -100,8 +101,11 @@ class FilesRead:
         held = [pair for memo in self._memos for pair in memo.held(self._names).items()]
         edited = [path for (use, path), was in held if self._read.get((use, path), was) != was]
         edited += [path for path, is_behind in self.source.templates().items() if is_behind]
-        if edited := [path for path in edited if not self.has_changed(path)]:
+        own = environment.set_by(self.source.step)
+        if edited := [path for path in edited if not self.has_changed(path) and path not in own]:
             return f"{edited[0]} has changed since this process read it into memory. Restart the process."
+        if not is_vouched_for and self.source.blind_spot:
+            return f"{self.source.blind_spot}. {VOUCH}"
         if not is_vouched_for and any(memo.has_overflowed for memo in self._memos):
             return f"a memo that it reaches has read over {memoized_files.MOST_SHARED:,} files. {VOUCH}"
         return None
@@ -111,10 +115,10 @@ class FilesRead:
         ignored = self._databases | (self._changed if is_vouched_for else set())
         changed = self._changed | {str(Path(path).parent) for path in self._changed}
         # A later step may read what this one wrote. A log that an argument names is only added to.
-        written = {(Use.CONTENT, path): "" for path in list(self._created) if Path(path).is_file()}
+        written = {(Use.WRITTEN, path): "" for path in list(self._created) if Path(path).is_file()}
         ignored |= {os.path.realpath(path) for path in self._named - self._created if self.has_changed(path)}
         files = {
-            (use, path): digest(use, path) if real in changed else was
+            (use, path): digest(use, path) if real in changed and use is not Use.VARIABLE else was
             for (use, path), was in (written | self._read).items()
             if (real := os.path.realpath(path)) not in ignored
         }
@@ -126,9 +130,11 @@ class FilesRead:
         }
 
 
-def files_are_unchanged(summary: dict[str, Any]) -> bool:
-    is_ours = all(each in sys.path for each in summary["projects"])
-    return is_ours and all(digest(Use(use), path) == was for use, path, was in summary["paths"])
+def first_change(summary: dict[str, Any], step: object) -> tuple[Use, str] | None:
+    """What keeps the entry with this summary from being used, if anything does."""
+    elsewhere = ((Use.LISTING, each) for each in summary["projects"] if each not in sys.path)
+    changed = ((Use(use), path) for use, path, was in summary["paths"] if digest(Use(use), path, step) != was)
+    return next(itertools.chain(elsewhere, changed), None)
 
 
 def _texts(value: Any) -> Iterator[str]:

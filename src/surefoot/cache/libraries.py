@@ -3,7 +3,6 @@
 import functools
 import gc
 import io
-import itertools
 import random
 import re
 from collections.abc import Iterable
@@ -67,15 +66,6 @@ def settings(kind: Any, names: Iterable[str]) -> set[str]:
     """The attributes that a program may set on it, and that its own methods leave alone."""
     changed, settable = _written_by_methods(kind)
     return {name for name in names if (name in settable or not name.startswith("_")) and name not in changed}
-
-
-def setting_names(kind: Any) -> set[str]:
-    """In lower case, the environment variables that fill a pydantic-settings class."""
-    if not any(package_of(base.__module__) == "pydantic_settings" for base in kind.__mro__):
-        return set()
-    prefix, fields = kind.model_config.get("env_prefix", ""), kind.model_fields
-    aliases = [getattr(each.validation_alias, "choices", [each.validation_alias]) for each in fields.values()]
-    return {str(name).lower() for name in (*(prefix + name for name in fields), *itertools.chain(*aliases))}
 
 
 def is_iterator(kind: type) -> bool:

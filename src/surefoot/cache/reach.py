@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
-from surefoot.cache import libraries, memos, objects
+from surefoot.cache import environment, libraries, memos, objects
 from surefoot.cache.bytecode import Import, Step, usage_of
 from surefoot.cache.cells import Allowed, Change
 from surefoot.cache.objects import ATOMS, Parts, flat, is_dunder
@@ -22,8 +22,8 @@ T = TypeVar("T")
 _CLOSURE_DEPTH = 3
 # These differ between a script and the same file imported, and between folders.
 _PLACES = ("__name__", "__file__", "__path__", "__package__", "__spec__")
-# A library's object changes as it is used, and steps that are not cached may move its counters and clocks.
-_BY_USE = Allowed(Change.ANY, Change.RISE)
+# A library's object changes as it is used, and steps that are not cached may move its clocks.
+_BY_USE = Allowed(Change.ANY, Change.TICK)
 _FILLED_ONCE = Allowed(Change.FILLING | Change.GROWTH)
 # Stands for what cannot be known, so that no other process's entry matches.
 _THIS_PROCESS = secrets.token_hex(16)
@@ -224,7 +224,7 @@ class Reach:
             generic = vars(kind).get("__pydantic_generic_metadata__") or {}
             return Parts("library", [kind.__module__, kind.__qualname__, *map(Seen, generic.get("args", ())), *below])
         members = objects.class_members(kind)
-        self.setting_names |= libraries.setting_names(kind)
+        self.setting_names |= environment.setting_names(kind)
         namespace = getattr(sys.modules.get(kind.__module__), "__dict__", {})
         hinted = self._named_in_hints(members.get("__annotations__", {}), namespace)
         bases = map(Seen, (type(kind), *kind.__bases__))

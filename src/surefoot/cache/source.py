@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import os
 import re
 import sys
 import threading
@@ -11,11 +10,11 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
+from surefoot.cache import environment
 from surefoot.cache.blind_spots import blind_spots, library_name
 from surefoot.cache.cells import Cells, notes
 from surefoot.cache.ownership import Ownership, package_of
 from surefoot.cache.reach import Reach
-from surefoot.cache.scope import Scope
 from surefoot.cache.state import State
 from surefoot.cache.walk import Walk
 
@@ -38,22 +37,23 @@ class Source:
     # Gives the files of the templates that are in memory, each with whether memory may be behind the file.
     templates: Callable[[], dict[str, bool]] = field(compare=False, repr=False)
     reads_sizes_or_times: bool = field(compare=False, repr=False)
+    step: object = field(compare=False, repr=False)
     package: str = field(compare=False, repr=False)
 
 
-def source_hash(fn: Any) -> Source:
+def source_hash(fn: Any, *, is_vouched_for: bool = False) -> Source:
     """Of the code that is loaded and the values that it reaches now. No file is read."""
     has_turn = _walking.acquire(timeout=_TURN_SECONDS)
     try:
-        return _settled_hash(fn)
+        return _settled_hash(fn, State(is_vouched_for=is_vouched_for))
     finally:
         if has_turn:
             _walking.release()
 
 
-def _settled_hash(fn: Any) -> Source:
+def _settled_hash(fn: Any, learned: State) -> Source:
     # What is state is known only once all of the code has been seen. Usually it is what it was the last time.
-    ownership, now, learned = Ownership(fn), dict[Hashable, Any](), State()
+    ownership, now = Ownership(fn), dict[Hashable, Any]()
     state = notes.peek(fn, "state") or State()
     while True:
         reach, cells = Reach(ownership, state, now), Cells(fn)
@@ -67,11 +67,14 @@ def _settled_hash(fn: Any) -> Source:
     notes.about(fn)["state"] = state
     names = {name for scope in scopes for name in scope.usage.names}
     outside = [
-        _environment(scopes, reach.setting_names) if names & {"environ", "getenv"} or reach.setting_names else {},
+        environment.in_the_key(fn, scopes, ownership, reach.setting_names),
         sys.argv[1:] if names & _READS_THE_COMMAND_LINE else [],
     ]
     spots = [spot for scope in scopes for spot in blind_spots(scope, ownership)]
     spots += [f"it reaches a {kind}, whose content cannot be read" for kind in reach.unreadable]
+    for name in cells.histories:
+        what = name if isinstance(name, str) else "a list"
+        spots.append(f"it adds to {what} and also uses what that holds, so its output depends on earlier calls")
     if reach.has_flow and names & {"run", "submit"}:
         spots.append("it may run a flow by itself, and an edit to that flow would go unnoticed")
     used = {package_of(library_name(scope, path, ownership)) for scope in scopes for path in scope.usage.loads}
@@ -82,19 +85,6 @@ def _settled_hash(fn: Any) -> Source:
         keepers=[*reach.memos.keepers(scopes, ownership), *reach.libraries, *used],
         templates=reach.memos.templates,
         reads_sizes_or_times=any(map(_SIZE_OR_TIME.fullmatch, names)),
+        step=fn,
         package=ownership.package,
     )
-
-
-def _environment(scopes: list[Scope], setting_names: set[str]) -> dict[str, str]:
-    """The variables whose names the code passes to a function or uses as keys, and those that may fill its settings."""
-    paths = [(scope, path) for scope in scopes for path in (*scope.usage.loads, *(p for _, p in scope.usage.arguments))]
-    texts = [
-        each for scope, path in paths for each in (scope.find(path), path[-1].name if path[-1].kind == "item" else 0)
-    ]
-    named = {each for each in texts if type(each) is str}
-    return {
-        name: text
-        for name, text in sorted(os.environ.items())
-        if name in named or name.lower().partition("__")[0] in setting_names
-    }

@@ -1,13 +1,12 @@
 """Tells from the bytecode what the reached code may itself change, and how: a counter, a log, a memo."""
 
-import re
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
-from surefoot.cache.bytecode import ANY, MUTATING, Step, Write
+from surefoot.cache.bytecode import ANY, MUTATING, Path, Step, Write
 from surefoot.cache.cells import Allowed, Change
 from surefoot.cache.ownership import Ownership
 from surefoot.cache.scope import MISSING, Scope, member
@@ -17,7 +16,7 @@ CONTAINERS = (list, dict, set, deque, bytearray)
 CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "model_post_init")
 # A method of the user's that has one of these names seems to be called by any code that uses a dict or a list.
 _COMMON_METHODS = frozenset(name for kind in (*CONTAINERS, str) for name in dir(kind) if not name.startswith("_"))
-_CLOCK = re.compile("time|monotonic|perf_counter|now|utcnow")
+_LENGTHENS = frozenset({"append", "appendleft", "extend", "insert"})
 _UNREAD = Allowed(Change.ANY, Change.ANY)
 
 _Table = defaultdict[Hashable, Allowed]
@@ -36,6 +35,7 @@ class State:
     # For objects that the bytecode does not reveal: by the class's name for `self`, and under None for any other.
     attributes: defaultdict[str | None, _Table] = field(default_factory=lambda: defaultdict(_table))
     lists_subclasses: bool = False
+    is_vouched_for: bool = False  # the step has a version, so even a history is left out of its key
 
     def of_members(self, owner: object, *, is_object: bool) -> _Table:
         found = _table()
@@ -56,19 +56,23 @@ class State:
             for callee, argument in scope.usage.arguments:
                 if not (callee and _is_library(scope.find(callee), ownership)):
                     handed_on.append(scope.find(argument))
+        used = {_name_of(path) for scope in running for path in scope.usage.used()} - {None}
         for scope in running:
             for write in scope.usage.writes:
-                self._note(scope, write)
+                place = (
+                    write.target if write.how.kind == "method" or write.how.name is ANY else (*write.target, write.how)
+                )
+                is_used = not self.is_vouched_for and (place in scope.usage.used() or _name_of(place) in used)
+                self._note(scope, write, _allowed(scope, write, is_used, is_certain=True))
                 if write.target[:1] and write.target[0].kind == "parameter":
-                    on_arguments.update(self._note_on_parameter(scope, write, read))
+                    on_arguments.update(self._note_on_parameter(scope, write, is_used, read))
         for value in handed_on:
             if type(value) is BuiltinFunctionType and value.__name__ in MUTATING:  # as in `log = calls.append`
                 self.containers[id(value.__self__)] |= Allowed(Change.ANY, Change.GROWTH)
             for how, allowed in on_arguments if issubclass(type(value), CONTAINERS) else ():
                 self._note_on(value, how, allowed)
 
-    def _note(self, scope: Scope, write: Write) -> None:
-        allowed = _allowed(scope, write, is_certain=True)
+    def _note(self, scope: Scope, write: Write, allowed: Allowed) -> None:
         if not write.target:
             root = write.how
             self.slots[id(scope.cells[root.name] if root.kind == "free" else scope.fn.__globals__)][root.name] |= (
@@ -81,17 +85,20 @@ class State:
             value, steps = inner, steps[1:]
         if value is not MISSING:
             # Where the write is to something further in, a new member of this value is no part of it.
-            self._note_on(value, steps[0] if steps else write.how, Allowed(allowed.in_a_call) if steps else allowed)
+            inside = allowed._replace(between_calls=Change.NONE)
+            self._note_on(value, steps[0] if steps else write.how, inside if steps else allowed)
 
-    def _note_on_parameter(self, scope: Scope, write: Write, read: set[str]) -> Iterable[tuple[Step, Allowed]]:
+    def _note_on_parameter(
+        self, scope: Scope, write: Write, is_used: bool, read: set[str]
+    ) -> Iterable[tuple[Step, Allowed]]:
         """Gives what it may do to a collection that is passed to some function."""
         if scope.fn.__code__.co_name in CONSTRUCTORS:
             return []
-        path, possible = (*write.target, write.how), _allowed(scope, write, is_certain=False)
+        path, possible = (*write.target, write.how), _allowed(scope, write, is_used, is_certain=False)
         if attributes := [step.name for step in path[1:] if step.kind == "attribute"]:
             *outer, method = scope.fn.__code__.co_qualname.split(".")
             is_own = bool(outer) and path[0].name == "self" and len(attributes) == 1 and method not in _COMMON_METHODS
-            allowed = _allowed(scope, write, is_certain=is_own)
+            allowed = _allowed(scope, write, is_used, is_certain=is_own)
             if attributes[-1] not in read:
                 allowed = _UNREAD if is_own else Allowed(Change.ANY)
             self.attributes[outer[-1] if is_own else None][attributes[-1]] |= allowed
@@ -109,16 +116,27 @@ class State:
             self.containers[id(value)] |= allowed
 
 
-def _allowed(scope: Scope, write: Write, *, is_certain: bool) -> Allowed:
+def _name_of(path: Path) -> Step | None:
+    """What other functions would know the same value by."""
+    return path[-1] if path[-1].kind in ("attribute", "global", "free") else None
+
+
+def _allowed(scope: Scope, write: Write, is_used: bool, *, is_certain: bool) -> Allowed:
     """`is_certain` says that the write is known to be to the cell, and not only to something like it."""
-    counts = write.is_sum or any(map(_CLOCK.fullmatch, scope.usage.names))
-    adds = write.is_sum or write.how.kind == "method" or write.how.name is ANY
-    usual = Change.FILLING | Change.GROWTH | (Change.RISE | Change.FALL if counts or is_certain else Change.NONE)
-    if not is_certain:
-        return Allowed(usual)
-    shared = (Change.RISE if counts else Change.NONE) | (Change.GROWTH if adds else Change.NONE)
+    how, tested = write.how, scope.usage.tested
+    in_a_call = Change.TICK | Change.FILLING | Change.GROWTH
+    if write.is_sum or is_certain:
+        in_a_call |= Change.RISE | Change.FALL
     # Code that sets something only if it is not yet set does not replace it.
-    return Allowed(usual if (*write.target, write.how) in scope.usage.tested else Change.ANY, shared)
+    if is_certain and (*write.target, how) not in tested:
+        in_a_call = Change.ANY
+    between_calls = Change.TICK if is_certain else Change.NONE
+    if is_certain and not is_used:
+        between_calls |= Change.RISE if write.is_sum else Change.NONE
+        between_calls |= Change.GROWTH if write.is_sum or how.kind == "method" or how.name is ANY else Change.NONE
+    lengthens = how.name in _LENGTHENS if how.kind == "method" else write.is_sum and how.kind != "item"
+    is_loaded_once = how.name == "extend" and write.target in tested
+    return Allowed(in_a_call, between_calls, is_used and lengthens and not is_loaded_once, write.is_reset)
 
 
 def running_scopes(scopes: Sequence[Scope]) -> Iterable[Scope]:

@@ -94,12 +94,7 @@ def _object(value: Any) -> tuple[object, Iterable[object]]:
         return id(value), ()
     slots = getattr(cls, "__slots__", ()) if cls.__eq__ is object.__eq__ or dataclasses.is_dataclass(cls) else ()
     own = {name: getattr(value, name, None) for name in slots} | dict(getattr(value, "__dict__", {}))
-    # A private object may be a pool or a cache that others change. A private number may well be a cursor.
-    public = [
-        each
-        for name, each in own.items()
-        if name[0] != "_" or (isinstance(each, int | str) and cls.__eq__ is object.__eq__)
-    ]
+    public = public_attributes(cls, own)
     if cls.__eq__ is object.__eq__:
         return id(value), public
     # It compares by content, as a date or a dataclass does, so a fresh one that is equal is the same.
@@ -111,11 +106,20 @@ def _object(value: Any) -> tuple[object, Iterable[object]]:
         return Sealed(value), ()
 
 
+def public_attributes(cls: Any, attributes: Mapping[str, object]) -> list[object]:
+    # A private object may be a pool or a cache that others change. A private number may well be a cursor.
+    return [
+        each
+        for name, each in attributes.items()
+        if name[0] != "_" or (isinstance(each, int | str) and cls.__eq__ is object.__eq__)
+    ]
+
+
 def content(value: object) -> str | bytes:
     text = repr(value)
     try:
-        # An array or a table shows only its ends.
-        return pickle.dumps(value) if "..." in text else text
+        # An array or a table shows only its ends, and a picture only its address.
+        return pickle.dumps(value) if "..." in text or " at 0x" in text else text
     except (pickle.PicklingError, TypeError, AttributeError):
         return text
 

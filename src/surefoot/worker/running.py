@@ -6,8 +6,9 @@ from functools import partial
 
 from surefoot.cache import cells, file_hooks
 from surefoot.cache.blind_spots import VOUCH
-from surefoot.cache.files_read import FilesRead, files_are_unchanged
-from surefoot.cache.source import source_hash
+from surefoot.cache.files import Use
+from surefoot.cache.files_read import FilesRead, first_change
+from surefoot.cache.source import Source, source_hash
 from surefoot.engine import progress
 from surefoot.engine.dependent_writes import given_output
 from surefoot.model import values
@@ -34,7 +35,8 @@ class Running:
         self._narrow_key: str | None = None
         self._cache_key: str | None = None
         self._files: FilesRead | None = None
-        self._is_uncacheable = False
+        self._is_uncacheable, self._is_vouched_for = False, self._claim.spec.cache_version is not None
+        self._changed: tuple[Use, str] | None = None  # what has outdated the entry that was found
         self._call: cells.Call | None = None
         self._is_in_case = self._claim.replay is not None and self._claim.run_id != self._claim.root_id
         self.is_plain = self._code.is_plain and not self._is_in_case
@@ -58,8 +60,7 @@ class Running:
         # Whoever held the seat may have just filled the cache.
         outcome = (admit(self.attempt, guards) or self._cached()) if guards else None
         if outcome is None and self._files and self._cache_key:
-            reached = self._files.source.variables
-            log.debug("cache.miss: %s.%s reaches %s", self._claim.graph.name, self._claim.spec.name, reached)
+            self._log_miss(self._files.source)
             self._files.watch()
             self._call = cells.Call(code.function)
             cells.calls.add(self._call)
@@ -87,13 +88,13 @@ class Running:
         attempt, settings = self.attempt, self.attempt.services.settings
         if self._narrow_key is None:
             *step, arguments = self._code.cache_basis(attempt)
-            source = source_hash(self._code.function)  # each time, since a constant may have been rebound
+            source = self._source()  # each time, since a constant may have been rebound
             basis = values.pack([[*step, source.digest, arguments], settings.model, settings.model_url])
             if values.has_losses(basis):
                 return self._not_cached(
                     "its arguments hold something that cannot be stored, and so cannot be compared."
                 )
-            if source.blind_spot and self._claim.spec.cache_version is None:
+            if source.blind_spot and not self._is_vouched_for:
                 return self._not_cached(f"{source.blind_spot}. {VOUCH}")
             file_hooks.install()
             self._files = FilesRead(source, values.decode(basis)[0][-1])
@@ -104,7 +105,8 @@ class Running:
             entry = attempt.read(lambda tx: cache.get(tx, wide))
         if entry is None or not are_unchanged(values.split(entry.variables)[1].get(_SECRETS, {}), settings):
             return None
-        if not files_are_unchanged(values.split(entry.variables)[1][_FILES]):
+        if changed := first_change(values.split(entry.variables)[1][_FILES], self._code.function):
+            self._changed = changed
             return None
         written = values.decode(entry.variables)
         try:
@@ -116,6 +118,19 @@ class Running:
             attempt.variables.note_read(values.decode(name))
         attempt.variables.written |= written
         return Succeeded(entry.output, self._assignments(entry.output), cached=entry.key)
+
+    def _source(self) -> Source:
+        return source_hash(self._code.function, is_vouched_for=self._is_vouched_for)
+
+    def _log_miss(self, source: Source) -> None:
+        step = self._claim.graph.name, self._claim.spec.name
+        if self._changed is None:
+            log.debug("cache.miss: %s.%s reaches %s", *step, source.variables)
+        elif self._changed[0] is Use.WRITTEN:
+            # Nobody has edited anything, so the cost would come as a surprise.
+            log.warning("cache.miss: %s.%s is computed again, since %s is not as it wrote it", *step, self._changed[1])
+        else:
+            log.debug("cache.miss: %s.%s finds that the %s of %s has changed", *step, *self._changed)
 
     def _not_cached(self, reason: str) -> Outcome | None:
         """The step asked for a cache, so whoever pays for it is told why it has none."""
@@ -130,7 +145,7 @@ class Running:
         if (call := self._call) and self._files:
             self._call = None
             self._files.stop()
-            source_hash(self._code.function)
+            self._files.source = self._source()
             cells.calls.discard(call)
 
     def _wide_key(self) -> str:
@@ -153,13 +168,12 @@ class Running:
         output = attempt.secrets.mask(whole)
         if not (self._narrow_key and self._cache_key and self._files):
             return Succeeded(output, self._assignments(output))
-        is_vouched_for = self._claim.spec.cache_version is not None
-        if doubt := self._files.doubt(is_vouched_for=is_vouched_for):
+        if doubt := self._files.doubt(is_vouched_for=self._is_vouched_for):
             self._not_cached(doubt)
             return Succeeded(output, self._assignments(output))
         widens = attempt.read_its_run and self._cache_key == self._narrow_key
         cache_as = (self._wide_key(), self._narrow_key) if widens else (self._cache_key,)
-        files = self._files.summary(attempt.secrets.scrub, is_vouched_for=is_vouched_for)
+        files = self._files.summary(attempt.secrets.scrub, is_vouched_for=self._is_vouched_for)
         read = {_SECRETS: attempt.secrets.digests(), _FILES: files}
         own = values.join(values.encode(attempt.variables.written), read)
         return Succeeded(output, self._assignments(output), cache_as, cached_variables=own)

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from surefoot.cache.bytecode import usage_of
+from surefoot.cache.objects import is_record
 from surefoot.cache.ownership import Ownership
 from surefoot.model import bound_values
 
@@ -30,10 +32,13 @@ class OwnCode:
     def __init__(self, namespace: dict[str, Any], written: Callable[[], Mapping[str, str]]) -> None:
         # The package that asks for the record is the user's, so a function of that module stands for the step.
         self._own, self._written = Ownership(types.FunctionType((lambda: None).__code__, namespace)), written
+        self._readers: dict[str, set[str]] = {}  # by attribute, the classes whose code names it, and "" for other code
 
     def opened(self, value: Any) -> tuple[object, Iterable[object]]:
         """As `bound_values.opened`, with all that the value's own code can read."""
-        kind = type(value)
+        kind: Any = type(value)
+        if kind is bound_values.Sealed:
+            return value, ()
         if kind is types.FunctionType and self._own.owns_function(value):
             return id(value.__code__), self._read_by(value)
         if issubclass(kind, type):
@@ -41,13 +46,34 @@ class OwnCode:
         own, inner = bound_values.opened(value)
         if kind is types.MethodType:
             return own, [*inner, self._followed(value.__func__)]
-        return own, [*inner, kind] if self._owns_class(kind) else inner
+        if self._owns_class(kind):
+            return own, [*self._attributes(value, inner), kind]
+        # Such as a picture, whose public attributes give only its size.
+        has_own_state = any("__getstate__" in vars(base) for base in kind.__mro__[:-1])
+        keeps_content = has_own_state and not is_record(kind) and own is kind
+        return own, [*inner, bound_values.Sealed(value)] if keeps_content else inner
+
+    def _attributes(self, value: object, public: Iterable[object]) -> Iterable[object]:
+        """Without the tallies that only its methods keep, and with the private collections that they use."""
+        kind: Any = type(value)
+        held = getattr(value, "__dict__", {})
+        if not held or issubclass(kind, bound_values.COLLECTIONS + bound_values.SCALARS):
+            return public
+        tallies, used = _by_methods(kind)
+        classes = {base.__name__ for base in kind.__mro__}
+        ignored = [name for name in tallies & set(held) if self._readers.get(name, set()) <= classes]
+        kept = {name: each for name, each in held.items() if name not in ignored}
+        private = [kept[name] for name in sorted(used & set(kept)) if name[0] == "_"]
+        shown = bound_values.public_attributes(kind, kept) if ignored else public
+        return [*shown, *(each for each in private if isinstance(each, bound_values.COLLECTIONS))]
 
     def _owns_class(self, kind: type) -> bool:
         return kind.__module__ != "builtins" and self._own.owns_class(kind)
 
     def _read_by(self, fn: types.FunctionType) -> Iterator[object]:
         uses, namespace = _uses(fn.__code__), fn.__globals__
+        for name in uses.names:
+            self._readers.setdefault(name, set()).add(fn.__qualname__.rpartition(".")[0].rpartition(".")[2])
         values = bound_values.enclosed(fn)
         for name in uses.read:
             value = namespace.get(name)
@@ -92,6 +118,17 @@ class OwnCode:
             return self._followed(object.__getattribute__(value, "__dict__")["__wrapped__"])
         except (AttributeError, KeyError):
             return id(value)
+
+
+@functools.lru_cache(maxsize=1024)
+def _by_methods(kind: Any) -> tuple[set[str], set[str]]:
+    """The attributes that its methods only add to, and those whose content they use."""
+    members = (getattr(each, "fget", each) for base in kind.__mro__ for each in vars(base).values())
+    usages = [usage_of(each.__code__) for each in members if type(each) is types.FunctionType]
+    used = {path[1].name for usage in usages for path in usage.used() if path[0].name == "self" and len(path) > 1}
+    writes = (write for usage in usages for write in usage.writes if write.is_sum or write.how.name == "append")
+    paths = ((*write.target, write.how) for write in writes)
+    return {path[1].name for path in paths if path[0].name == "self" and len(path) > 1} - used, used
 
 
 def _loaded(names: Iterable[str], package: str | None) -> Iterator[object]:

@@ -87,7 +87,7 @@ class Snapshots:
                 return own, list(inner)
             if large:
                 return large(value), []
-            content = bound_values.content(value)
+            content = bound_values.content(own.value)
             self._credit -= len(content) // _BYTES_PER_PART + _NEAR_PARTS
             return hash(content), []
         except Exception:
