@@ -7,6 +7,7 @@ import json
 import random
 from urllib.parse import quote
 
+import pydantic
 import pytest
 
 from surefoot import Engine, Flow, InputError, RunFailed, SurefootError
@@ -160,6 +161,17 @@ async def test_a_secret_in_base64_is_masked_at_any_alignment(engine, monkeypatch
     shown, stored = (await run.describe())["output"]["take"], await engine.read(everything_stored)
     assert shown[0] == "[secret TOKEN]" and all("[secret TOKEN]" in each for each in shown)
     assert [each for each in encoded if each[8:20] in stored] == []
+
+
+@pytest.mark.parametrize("secret", ['pa"ss word/90817263<x', "it's{a}^90817263 é"])
+async def test_a_secret_is_masked_in_a_parsed_url_and_in_json_that_is_escaped_again(engine, monkeypatch, secret):
+    monkeypatch.setenv("SUREFOOT_SECRET_ODD", secret)
+    url = str(pydantic.HttpUrl(f"https://shop.example/{secret}?t={secret}"))
+    texts, flow = [url, repr(json.dumps(secret)), json.dumps(json.dumps(secret))], Flow("spelled")
+    flow.add("spell", lambda ctx: ctx.secret("ODD") and texts)
+    run = await engine.submit(flow)
+    assert await run.result() == {"spell": texts}
+    assert "90817263" not in json.dumps(await run.describe())
 
 
 async def test_text_that_looks_like_a_mask_stays_text(engine):

@@ -10,6 +10,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote, urlsplit
 
+from pydantic_core import Url
+
 # Shorter ones are found in ordinary text by chance, and a mask there would give them away. So a secret
 # that the step has not asked for must be long, which also spares placeholder keys such as "ollama".
 SHORTEST_ASKED_FOR, SHORTEST_OTHER = 4, 12
@@ -43,7 +45,15 @@ def numbers(secret: str) -> Iterator[str]:
 def _texts(secret: str) -> Iterator[str]:
     parts = list(_parts(secret))
     yield from (secret, secret.strip(), quote(secret, safe=""), quote(secret), quote_plus(secret), repr(secret)[1:-1])
-    yield from (json.dumps(secret)[1:-1], _with_lower_host(secret), *parts)
+    yield from (in_json := json.dumps(secret)[1:-1], _with_lower_host(secret), *parts)
+    # JSON text is escaped once more in an error's message, or inside other JSON.
+    yield from (repr(f'"{in_json}"')[2:-2], json.dumps(in_json)[1:-1])
+    # A parsed URL escapes only a few characters, which differ between its path and its query.
+    for start in ("https://host/", "https://host/?"):
+        with contextlib.suppress(ValueError):
+            # Parsing also drops what lies before a "..", and the rest alone is no secret.
+            if len(parsed := str(Url(start + secret)).removeprefix(start)) >= len(secret):
+                yield parsed
     with contextlib.suppress(ValueError):
         if password := urlsplit(secret).password:
             yield f":{password}@"
