@@ -39,6 +39,14 @@ EDITS = {
         "@functools.lru_cache\ndef settings(): return {'m': 'old'}\ndef text(): return settings()['m']",
         "settings()['m'] = 'new'",
     ),
+    "settings that a memo keeps by name": (
+        "@functools.lru_cache\ndef settings(name): return {'m': 'old'}\ndef text(): return settings('a')['m']",
+        "settings('a')['m'] = 'new'",
+    ),
+    "object that a memo keeps by name": (
+        "class A: m = 'old'\n@functools.cache\ndef made(name): return A()\ndef text(): return made('a').m",
+        "made('a').m = 'new'",
+    ),
     "settings in a property": (
         "class A:\n @functools.cached_property\n def s(self): return ['old']\na = A()\ndef text(): return a.s[0]",
         "a.s[0] = 'new'",
@@ -134,10 +142,11 @@ async def test_a_step_that_keeps_a_conversation_is_not_cached(engine, case, capl
     [
         "class A:\n def ask(self, q): calls.append(q); self.h = []; self.h.append(q); return self.h[:]\nask = A().ask",
         "import time\nT = []\ndef ask(q): calls.append(q); T.append(time.time()); return len([t for t in T if t])",
+        "@functools.lru_cache(1)\ndef fetch(q): return {'q': q}\ndef ask(q): calls.append(fetch(q)['q'])",
         "C = []\ndef ask(q): calls.append(q); C.append(0.1); assert sum(C) < 9",
     ],
 )
-async def test_a_fresh_conversation_a_rate_limit_and_a_sum_of_costs_are_no_history(engine, source):
+async def test_a_fresh_conversation_a_rate_limit_a_memo_and_a_sum_are_no_history(engine, source):
     for computed in ([1, 2], []):
         flow = flow_of(program := loaded(source))
         for q in (1, 2, 1):

@@ -20,6 +20,8 @@ from surefoot.cache.state import CONSTRUCTORS, running_scopes
 
 LRU_CACHE = type(functools.cache(int))
 _MEMOIZES = re.compile("cache|memo|lru", re.IGNORECASE)
+# A memo of more results than this holds answers, and not a few clients or settings by name.
+_MOST_EDITABLE = 16
 _SELF = frozenset({"self", "cls"})
 _READS_A_FILE = re.compile(r"open|read|load|(read|load)_\w+|\w+_file|get_template")
 
@@ -53,8 +55,8 @@ class Memos:
         # What stores text that it did not read was given that text, so its callers' files count.
         given_text = [scope for scope in found if _stores_by_name(scope) and not may_read_a_file(scope.fn, ownership)]
         for callee in given_text:
-            name, takes_arguments = callee.fn.__code__.co_name, set(inspect.signature(callee.fn).parameters) - _SELF
-            callers = [each for each in scopes if takes_arguments and name in each.usage.names and each not in found]
+            name, is_given = callee.fn.__code__.co_name, set(inspect.signature(callee.fn).parameters) - _SELF
+            callers = [each for each in scopes if is_given and name in each.usage.names and each not in found]
             found += callers
             given_text += [each for each in callers if not may_read_a_file(each.fn, ownership)]
         return [scope.fn.__code__ for scope in found]
@@ -104,6 +106,10 @@ def library_memoizes(frame: FrameType) -> bool:
     return Step("parameter", "self") in usage.stores and notes.has_seen(frame.f_locals.get("self"))
 
 
+def takes_arguments(memo: Any) -> bool:
+    return type(fn := inspect.unwrap(memo)) is not FunctionType or bool(inspect.signature(fn).parameters)
+
+
 def results(memo: Any, ownership: Ownership) -> list[Any]:
     """What a `functools.cache` holds, as far as that belongs in the key."""
 
@@ -113,20 +119,31 @@ def results(memo: Any, ownership: Ownership) -> list[Any]:
         found = [
             each for each in parts if not _is_index(each) and each is not memo.__wrapped__ and type(each) is not object
         ]
-        return [each for part in found for each in (flat(part) if type(part) is dict else [part])]
+        is_bounded = memo.cache_info().maxsize is not None
+        return found if is_bounded else [each for part in found if type(part) is dict for each in flat(part)]
 
     if type(fn := inspect.unwrap(memo)) is not FunctionType:
         return []
-    if ownership.owns_function(fn) and not inspect.signature(fn).parameters:
+    if ownership.owns_function(fn) and not takes_arguments(memo):
         return held()
-    # Results for arguments depend on what the process has been asked so far. Files that it reads later are watched for.
+    # Results for arguments depend on what the process has been asked so far. So they count only if they may be from
+    # files that were read before any hook could see it, or if they are settings or objects that a program may edit.
     is_needed = memo.cache_info().currsize > 0
-    return notes.first_sight(memo, "results", lambda: held() if is_needed and may_read_a_file(fn, ownership) else [])
+    first = notes.first_sight(memo, "results", lambda: held() if is_needed and may_read_a_file(fn, ownership) else [])
+    editable = notes.first_sight(memo, "editable", dict[int, Any])
+    if ownership.owns_function(fn) and max(memo.cache_info().currsize, len(editable)) <= _MOST_EDITABLE:
+        editable.update((id(each), each) for each in held() if _is_editable(each))
+    return [*first, *editable.values()]
+
+
+def _is_editable(value: object) -> bool:
+    kind = type(value)
+    return kind is dict or (kind.__dictoffset__ != 0 and kind.__module__ != "functools")
 
 
 def _is_index(value: object) -> bool:
     """A bounded cache has a dict of links beside its results."""
-    return type(value) is dict and any(type(each).__name__ == "_lru_list_elem" for each in list(value.values()))
+    return type(value) is dict and all(type(each).__name__ == "_lru_list_elem" for each in list(value.values()))
 
 
 def may_read_a_file(fn: FunctionType, ownership: Ownership) -> bool:

@@ -249,7 +249,8 @@ class Reach:
             return Parts("object", [Seen(kind), *self._attributes(seen), *(self._properties(seen) if is_own else ())])
         if kind is memos.LRU_CACHE:
             results = Seen(memos.results(value, self._ownership), seen.is_in_use)
-            return Parts("memo", [Seen(value.__wrapped__), _held(value, "results", results, _FILLED_ONCE)])
+            allowed = Allowed(Change.GROWTH, Change.GROWTH) if memos.takes_arguments(value) else _FILLED_ONCE
+            return Parts("memo", [Seen(value.__wrapped__), _held(value, "results", results, allowed)])
         if libraries.is_iterator(kind):
             held = Seen(libraries.iterated(value), seen.is_in_use, seen.depth)
             return Parts("iterator", [Seen(kind), _held(value, "iterated", held, Allowed(Change.ANY, Change.ANY))])
