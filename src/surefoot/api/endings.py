@@ -72,10 +72,12 @@ class Endings:
             if is_full_look := time.monotonic() >= self._next_full_look:
                 self._next_full_look = time.monotonic() + self._poll_seconds
                 self._suspects.update(self._waiters)
-            ids, self._suspects = list(self._suspects), set()
+            # One who starts to wait during the read may have retried the run, and must not get its earlier failure.
+            waiting = {id: len(self._waiters[id]) for id in self._suspects if id in self._waiters}
+            ids, self._suspects = list(waiting), set()
         try:
             for id, answer in (self._core.store.read(lambda tx: self._read(tx, ids)) if ids else {}).items():
-                self._answer(id, answer)
+                self._answer(id, answer, waiting[id])
             if is_full_look and self._waiters:
                 health.require_sound(self._core.store)
         except (Damaged, MissingTables) as error:
@@ -99,10 +101,14 @@ class Endings:
             answers[run.id] = RunFailed(run.id, run.state.value, load(tx, run.root_id, run.error))
         return answers | stored_outputs(self._core, tx, [run for run in ended if run.state is RunState.FINISHED])
 
-    def _answer(self, run_id: str, answer: Output | Exception) -> None:
+    def _answer(self, run_id: str, answer: Output | Exception, most: int | None = None) -> None:
+        """With `most`, only so many of the earliest waiters."""
         with self._guard:
-            futures = self._waiters.pop(run_id, [])
-            self._until_standing.discard(run_id)
+            futures = self._waiters[run_id][:most]
+            del self._waiters[run_id][:most]
+            if not self._waiters[run_id]:
+                del self._waiters[run_id]
+                self._until_standing.discard(run_id)
         for future in futures:
             if not future.set_running_or_notify_cancel():
                 continue
