@@ -25,10 +25,11 @@ def noting(name, order, *, length=1, gate=None, **options):
 async def worked_off(db_url, orders, slots):
     """All are stored before any worker starts. Each order is a flow, how many runs, and their priority."""
     async with Engine(db_url, slots=0) as client:
+        # One after another, since submissions that overlap may be stored in any order.
         runs = [
-            run
+            await client.submit(flow, {"n": n}, priority=priority)
             for flow, count, priority in orders
-            for run in await asyncio.gather(*(client.submit(flow, {"n": n}, priority=priority) for n in range(count)))
+            for n in range(count)
         ]
         async with Engine(db_url, flows={flow for flow, *_ in orders}, slots=slots):
             await asyncio.gather(*(run.result() for run in runs))
