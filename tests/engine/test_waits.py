@@ -129,7 +129,9 @@ async def test_a_schedule_makes_one_run_a_tick_in_its_zone_however_many_workers(
     ticks, start = [], datetime.datetime(2025, 3, 8, tzinfo=datetime.UTC)
     flow = Flow("daily", schedule={"cron": "0 9 * * *", "timezone": "America/New_York", "input": {"n": 1}})
     flow.add("note", lambda ctx, n: ticks.append(ctx.scheduled_for.strftime("%d %H:%M")))
-    async with ClockedEngine(db_url, flows=[flow], now=start) as a, ClockedEngine(db_url, flows=[flow], now=start) as b:
+    # Each has a clock of its own, and the one that is ahead must not find the other's lease ended.
+    options = {"flows": [flow], "now": start, "lease_seconds": 7 * 86_400}
+    async with ClockedEngine(db_url, **options) as a, ClockedEngine(db_url, **options) as b:
         for _ in range(2):
             await asyncio.gather(a.advance(86_400), b.advance(86_400))
     assert ticks == ["08 14:00", "09 13:00"]  # the clocks went forward in between
