@@ -43,6 +43,10 @@ EDITS = {
         "@functools.lru_cache\ndef settings(name): return {'m': 'old'}\ndef text(): return settings('a')['m']",
         "settings('a')['m'] = 'new'",
     ),
+    "list that a memo keeps by name": (
+        "@functools.cache\ndef examples(name): return ['old']\ndef text(): return examples('a')[-1]",
+        "examples('a').append('new')",
+    ),
     "object that a memo keeps by name": (
         "class A: m = 'old'\n@functools.cache\ndef made(name): return A()\ndef text(): return made('a').m",
         "made('a').m = 'new'",

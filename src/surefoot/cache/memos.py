@@ -138,7 +138,7 @@ def results(memo: Any, ownership: Ownership) -> list[Any]:
 
 def _is_editable(value: object) -> bool:
     kind = type(value)
-    return kind is dict or (kind.__dictoffset__ != 0 and kind.__module__ != "functools")
+    return kind in (dict, list, set) or (kind.__dictoffset__ != 0 and kind.__module__ != "functools")
 
 
 def _is_index(value: object) -> bool:
