@@ -179,6 +179,31 @@ class PgBouncer(Server):
         self.url = f"postgresql://anyone@127.0.0.1:{self.port}/pooled"
 
 
+class Nginx(Server):
+    """A proxy in front of `url`. As root, its workers are another user's unless `user` says otherwise."""
+
+    def __init__(self, url, settings="", user=None):
+        nginx = program("nginx", "usr/sbin")
+        super().__init__()
+        temporary = "".join(f"{each}_temp_path temp;" for each in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        (self.folder / "conf").write_text(
+            f"{f'user {user};' if user else ''} daemon off; pid pid; events {{}} http {{ access_log off; {temporary}"
+            f" server {{ listen 127.0.0.1:{self.port}; location / {{ proxy_pass {url}; {settings} }} }} }}"
+        )
+        self.command = [nginx, "-p", self.folder, "-c", "conf", "-e", "stderr"]
+        self.url = f"http://127.0.0.1:{self.port}"
+
+
+class Socat(Server):
+    """It passes bytes on unchanged, as a tunnel does."""
+
+    def __init__(self, port):
+        socat = program("socat")
+        super().__init__()
+        self.command = [socat, f"TCP-LISTEN:{self.port},bind=127.0.0.1,fork,reuseaddr", f"TCP:127.0.0.1:{port}"]
+        self.url = f"http://127.0.0.1:{self.port}"
+
+
 class Redis(Server):
     def __init__(self, *settings):
         server = program("redis-server")

@@ -15,6 +15,10 @@ class Served(httpx.Client):
         assert isinstance(said, re.Match), self.process.err.read_text()
         super().__init__(base_url=f"http://127.0.0.1:{said[1]}", timeout=60, trust_env=False)
 
+    @property
+    def sign_in_link(self):
+        return until(lambda: re.search(r"http\S+#token=\S+", self.process.err.read_text()))[0]
+
     def read(self, path, **params):
         return self.get(f"/api{path}", params=params).raise_for_status().json()
 

@@ -15,7 +15,7 @@ import pytest
 
 from surefoot import Engine, Flow
 from surefoot.api import doctor
-from surefoot.server import create_app, gate
+from surefoot.server import create_app, middleware
 from surefoot.store.connect import open_store
 from tests.processes import Cli, step, until
 from tests.servers import Postgres
@@ -125,7 +125,7 @@ def test_a_file_that_cannot_be_opened_on_its_disk_says_why(tmp_path):
 
 
 async def test_a_request_does_not_wait_for_ever_on_a_full_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(gate, "_PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(middleware, "_PATIENCE_SECONDS", 0.5)
     flow = Flow("plain")
     flow.add("only", lambda text: 1)
     with small_disk(tmp_path / "disk", 8) as disk:

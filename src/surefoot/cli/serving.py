@@ -35,19 +35,17 @@ def serve(
     files: Annotated[list[str] | None, typer.Argument(metavar="[FILE...]", help="Flows to offer and work on.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65_535, help="With 0, any that is free.")] = 8000,
     host: Annotated[str, typer.Option(help="Any address but loopback needs tokens.")] = "127.0.0.1",
-    require_tokens: Annotated[
-        bool, typer.Option("--require-tokens", help="On loopback too, as behind a proxy.")
-    ] = False,
+    require_tokens: Annotated[bool, typer.Option("--require-tokens", help="Of your own requests too.")] = False,
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the work to other processes.")] = False,
     slots: SlotsOption = None,
     as_json: JsonOption = False,
     db: DbOption = None,
 ) -> None:
     """Serve the HTTP API and the web console, and work on runs."""
-    from surefoot.server import create_app, gate, serving
+    from surefoot.server import create_app, peers, serving
 
     with session(db, as_json, slots=0 if no_worker else slots) as terminal:
-        needs_tokens = require_tokens or not gate.is_loopback(host) or terminal.settings.profile == "production"
+        needs_tokens = require_tokens or not peers.is_loopback(host) or terminal.settings.profile == "production"
         app = create_app(_engine(terminal, files), require_tokens=needs_tokens)
         runtime = terminal._runtime
         app.state.offer()
@@ -59,6 +57,10 @@ def serve(
             runtime.work()
             with serving.serving(app, listener):
                 terminal.progress.print(f"Surefoot is serving on {url} (API: {url}/docs)")
+                if not needs_tokens:
+                    link = f"{url}/#token={app.state.auth.make_link_token()}"
+                    said = f"Through a proxy or as another user, sign in as an admin until this server stops: {link}"
+                    terminal.progress.print(render.text(said), soft_wrap=True)
                 wait_for(Future(), stop)
                 terminal._say_stopping()
             runtime.stop_working(stop.hurry)

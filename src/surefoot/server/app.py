@@ -24,8 +24,9 @@ from surefoot.server import (
     shapes,
     task_routes,
 )
+from surefoot.server.auth import Auth
 from surefoot.server.console import add_console
-from surefoot.server.gate import Gate
+from surefoot.server.middleware import Admission
 from surefoot.server.offer import Offer, applications
 from surefoot.server.streams import Streams
 from surefoot.store.base import give_up_at
@@ -38,7 +39,8 @@ _READY_SECONDS = 3
 def create_app(engine: Engine, *, require_tokens: bool = False) -> FastAPI:
     """The API and the console, to serve or to mount. The engine must be open while it takes requests.
 
-    Requests from other machines always need a token, and so do all under the production profile.
+    Only a direct request from the user who runs the server needs no token. With `require_tokens`, or under the
+    production profile, that needs one too.
     """
     app = FastAPIOffline(
         title="Surefoot",
@@ -51,8 +53,8 @@ def create_app(engine: Engine, *, require_tokens: bool = False) -> FastAPI:
         separate_input_output_schemas=False,
     )
     app.state.streams, app.state.offer = Streams(), _opening(engine)
-    needs_tokens = require_tokens or engine.settings.profile == "production"
-    app.add_middleware(Gate, engine=engine, library=lambda: app.state.offer().library, needs_tokens=needs_tokens)
+    app.state.auth = Auth(engine, needs_tokens=require_tokens or engine.settings.profile == "production")
+    app.add_middleware(Admission, engine=engine, library=lambda: app.state.offer().library, auth=app.state.auth)
     problems.answer_with_problems(app)
     for router in (*(module.router for module in _OWN), *(each.router for each in applications())):
         app.include_router(router, prefix="/api")

@@ -27,6 +27,12 @@ MEDIA_TYPE = "application/problem+json"
 _FAULTS_LISTED = 100
 
 
+class Refusal(SurefootError):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
 def problem(code: str, detail: str, faults: Sequence[str] = ()) -> Json:
     """A code of an application's own is a request that cannot be carried out."""
     status = STATUS.get(code, 422)

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
-from surefoot.engine import tokens, views
+from surefoot.engine import views
 from surefoot.model.errors import StoreError
-from surefoot.server.gate import Refusal, bearer_token
+from surefoot.server.auth import bearer_token
+from surefoot.server.problems import Refusal
 from surefoot.store import runs
 from surefoot.store.base import Tx
 from surefoot.web import Caller
@@ -39,15 +40,17 @@ def follow(caller: Caller, request: Request, run_id: str, seen: int) -> Response
         return Response(status_code=204)  # which tells a browser not to reconnect
     if streams.open >= MAX_STREAMS:
         raise Refusal("too_many_streams", f"This server has {MAX_STREAMS} streams open, which is its limit.")
-    events = _events(caller, streams, run_id, seen, bearer_token(request.headers))
+    events = _events(caller, streams, run_id, seen, request)
     return StreamingResponse(events, media_type=MEDIA_TYPE, headers={"X-Accel-Buffering": "no"})
 
 
-async def _events(caller: Caller, streams: Streams, run_id: str, seen: int, token: str | None) -> AsyncIterator[str]:
+async def _events(caller: Caller, streams: Streams, run_id: str, seen: int, request: Request) -> AsyncIterator[str]:
+    token = bearer_token(request.headers)
+
     def read(tx: Tx) -> tuple[list[views.Json], bool]:
         """The next events, and whether more can come."""
         found = runs.by_ids(tx, [run_id])
-        if not found or (token is not None and tokens.holder(tx, token) is None):
+        if not found or (token is not None and request.app.state.auth.holder(tx, token) is None):
             return [], False
         fresh = views.events(tx, found[0], after=seen, limit=_EVENTS_AT_ONCE) if found[0].last_event > seen else []
         return fresh, bool(fresh) or found[0].ended_at is None

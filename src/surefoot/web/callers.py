@@ -1,9 +1,10 @@
 """Who is asking. A route takes one of `Viewer`, `Operator` and `Admin`, and that is its rule of access."""
 
+import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar, Unpack
 
 from fastapi import Depends, Request
@@ -38,6 +39,8 @@ class Caller:
     role: Role
     engine: Engine
     _library: Callable[[], Library]
+    _key: str | None = None  # the request's Idempotency-Key
+    _submitted: Iterator[int] = field(default_factory=itertools.count)
 
     @property
     def settings(self) -> Settings:
@@ -52,9 +55,14 @@ class Caller:
         return self._runtime.write(fn)
 
     def submit(self, flow: Flow, input: object = None, **options: Unpack[RunOptions]) -> dict[str, Any]:
-        """Store a run in the caller's name, and give it in the shared JSON shape."""
+        """Store a run in the caller's name, and give it in the shared JSON shape.
+
+        If it has no `key`, it takes the request's Idempotency-Key, so a repeated request gets the same run.
+        """
         if not self._runtime.knows(flow):
             self._runtime.register(flow)
+        if self._key and not options.get("key"):
+            options["key"] = f"{self._key}/{number}" if (number := next(self._submitted)) else self._key
         return self.describe(self._submit(flow, input, options).run_id)
 
     def describe(self, run_id: str, *, payloads: bool = True) -> dict[str, Any]:
