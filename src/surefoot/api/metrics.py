@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 from surefoot.engine.change import Change
 from surefoot.model.errors import InputError, StoreError
 from surefoot.model.lanes import parse_lane
-from surefoot.model.states import WaitKind
+from surefoot.model.states import TaskStatus, WaitKind
 from surefoot.model.work import Claim, Failed, Outcome, Succeeded, Wait
 from surefoot.store import tasks, workers
 from surefoot.store.base import Store, Tx, give_up_at
@@ -133,6 +133,10 @@ class Metrics(Observer, Collector):
         return [
             depth,
             age,
-            GaugeMetricFamily("surefoot_dead_letters", "Tasks whose attempts are used up.", tasks.dead_letters(tx)),
+            GaugeMetricFamily(
+                "surefoot_dead_letters",
+                "Tasks whose attempts are used up, in runs that have neither finished nor been terminated.",
+                tasks.unresolved(tx, TaskStatus.DEAD_LETTER),
+            ),
             GaugeMetricFamily("surefoot_workers", "Workers whose heartbeat is current.", alive),
         ]

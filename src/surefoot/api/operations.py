@@ -10,11 +10,14 @@ from surefoot.api.flow import Flow
 from surefoot.api.runtime import Runtime
 from surefoot.api.store_reasons import with_store_reason
 from surefoot.engine import diagnosis, removal, views, waits
+from surefoot.engine.display import Display
 from surefoot.engine.fork import Forking
 from surefoot.engine.fork import fork as fork_run
+from surefoot.engine.idempotency import once
 from surefoot.flows.definition import Definition
 from surefoot.flows.inputs import changed_by_checking, check_against_schema, plain_input, to_stored
 from surefoot.model import values
+from surefoot.model.credentials import Mask
 from surefoot.model.errors import InputError, UnstorableValue
 from surefoot.model.graph import Graph
 from surefoot.model.ids import batch_flow_name
@@ -31,10 +34,22 @@ def _stored(value: object, what: str) -> str:
         raise InputError(str(error)) from None
 
 
-def signal(runtime: Runtime, run_id: str, name: str, data: object) -> bool:
+def signal(
+    runtime: Runtime,
+    run_id: str,
+    name: str,
+    data: object,
+    *,
+    step: str | None = None,
+    wait: str | None = None,
+    key: str | None = None,
+) -> bool:
     """No data is an empty object, since null is what a skipped wait reads as."""
     text = runtime.mask(_stored({} if data is None else data, "The signal's data"))
-    return runtime.apply(lambda change: waits.send(change, run_id, name, text))
+    request = ["signal", name, values.decode(text), step, wait]
+    return runtime.apply(
+        lambda change: once(change, run_id, key, request, lambda: waits.send(change, run_id, name, text, step, wait))
+    )
 
 
 def why(runtime: Runtime, run_id: str) -> dict[str, Any]:
@@ -52,18 +67,20 @@ def fork(
     input: Mapping[str, object] | None,
     onto: Flow | None,
     budget: Budget = NO_BUDGET,
+    key: str | None = None,
 ) -> str:
-    def read(tx: Tx) -> tuple[Graph, str]:
+    def read(tx: Tx) -> tuple[Graph, str, Mask]:
         run = views.exactly(tx, run_id)
-        return runtime.core.graph(tx, run.version), large_values.get(tx, run.root_id, run.input) or "{}"
+        input = large_values.get(tx, run.root_id, run.input) or "{}"
+        return runtime.core.graph(tx, run.version), input, Display(tx, run.root_id).mask
 
-    graph, original = runtime.core.store.read(read)
+    graph, original, mask = runtime.core.store.read(read)
     if onto is not None and onto.name != graph.name:
         raise InputError(f'Run {run_id} is of flow "{graph.name}", not "{onto.name}".')
     definition = onto._definition() if onto else runtime.definition_of(graph.name)
     if definition is not None and onto is None and not (definition.has_input_model and input):
         definition = None  # the run's own version decides
-    changed = _changed_input(runtime, graph, original, plain_input(graph.name, input), definition)
+    changed = _changed_input(runtime, graph, original, mask, plain_input(graph.name, input), definition)
     graph = onto._definition().graph if onto else graph
     names = list(redo)
     if input and not names and not outputs:
@@ -77,7 +94,8 @@ def fork(
         budget,
         runtime.worker.id if runtime.worker else None,
     )
-    return runtime.apply(lambda change: fork_run(change, run_id, how))
+    request = ["fork", how.redo, how.outputs, how.input, how.onto and graph.version, budget.tokens, budget.usd]
+    return runtime.apply(lambda change: once(change, run_id, key, request, lambda: fork_run(change, run_id, how)))
 
 
 def _edited(what: str, value: object) -> str:
@@ -91,19 +109,20 @@ def _edited(what: str, value: object) -> str:
 
 
 def _changed_input(
-    runtime: Runtime, graph: Graph, original: str, given: dict[str, Any], definition: Definition | None
+    runtime: Runtime, graph: Graph, original: str, mask: Mask, given: dict[str, Any], definition: Definition | None
 ) -> str | None:
     """None if the fork's input is the original's."""
     lacking: list[SecretUnavailable] = []
     whole, _ = reveal(original, runtime.settings, "The input", lacking)
     shown, stored = values.unpack(original), values.unpack(whole)
+    masked = mask(values.decode(original))
     # A form sends back what it showed. That is no change, and must not lose its types or be validated again.
     changes = {
         name: value
         for name, value in given.items()
-        if not any(name in each and _is_same(value, each[name]) for each in (shown, stored))
+        if not any(name in each and _is_same(value, each[name]) for each in (shown, masked, stored))
     }
-    if whole != original:
+    if whole != original or mask:
         _edited("The new input", changes)
     if lacking and masked_name(values.encode(stored | changes)):
         # A check of the masked input proves only that the input can stay as it is.
@@ -126,7 +145,8 @@ def _checked(
     if definition is not None:
         return definition.check_changes(stored, changes)
     if name := next((name for name in sensitive if name in changes), None):
-        raise InputError(f'The flow\'s input model changes "{name}", so a new value needs the flow. Add --onto FILE.')
+        needs = f'The flow\'s input model changes "{name}", so a new value needs the flow as it is now.'
+        raise InputError(needs).with_command("Add --onto FILE.")
     if graph.input is not None:
         return check_against_schema(graph.name, values.decode(graph.input), stored | changes)
     return stored | changes

@@ -74,9 +74,22 @@ class Run:
         """Stop it and its children. It is `terminated` once its undos have run."""
         await self._apply(lambda change: control.terminate(change, self.id, skip_undo=skip_undo))
 
-    async def signal(self, name: str, data: object = None) -> None:
-        """Answer a wait. If no step is waiting, the signal is kept for the first that does."""
-        await asyncio.to_thread(operations.signal, self._runtime, self.id, name, data)
+    async def signal(
+        self,
+        name: str,
+        data: object = None,
+        *,
+        step: str | None = None,
+        wait: str | None = None,
+        key: str | None = None,
+    ) -> None:
+        """Answer a wait. If no step is waiting, the signal is kept for the first that does.
+
+        With `step`, only that step's open wait takes it, and Conflict is raised if there is none. If the step asks
+        more than once, `wait` says which question is meant: it is the step's `waitId` in `describe()`.
+        With `key`, sending the same again does nothing.
+        """
+        await asyncio.to_thread(operations.signal, self._runtime, self.id, name, data, step=step, wait=wait, key=key)
 
     async def fork(
         self,

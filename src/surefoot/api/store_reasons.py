@@ -32,7 +32,13 @@ def with_store_reason(store: Store, found: dict[str, Any]) -> dict[str, Any]:
         code, cause = "database_damaged", "The database is damaged, so workers cannot store their work."
     else:
         code, cause = "database_unwritable", "The database cannot be written, so workers wait until it can."
-    reason = {"code": code, "cause": cause, "remedy": str(fault), "runId": found["runId"], "step": None, "count": 1}
+    reason: dict[str, Any] = {
+        "code": code,
+        "cause": cause,
+        "remedy": str(fault),
+        "advice": fault.in_words or str(fault),
+    }
+    reason |= {"runId": found["runId"], "step": None, "count": 1}
     return found | {"summary": f"Run {found['runId']} cannot move. {cause} {fault}", "reasons": [reason, *others]}
 
 

@@ -9,11 +9,12 @@ from surefoot.engine.core import Core
 from surefoot.engine.dependent_writes import given_output
 from surefoot.engine.outputs import load, outputs_of
 from surefoot.model import values
+from surefoot.model.credentials import Credentials, Mask, found_in
 from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_TREE_STEPS
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import FAILED_STEP_STATES, RunState, StepState
-from surefoot.store import history, large_values, runs, steps, variables
+from surefoot.store import credentials, history, large_values, runs, steps, variables
 from surefoot.store.base import Tx
 from surefoot.worker.secrets import for_a_case
 
@@ -39,9 +40,24 @@ def capture(core: Core, tx: Tx, run: RunRow) -> Json:
         "recordings": reader.recordings,
         "input": input,
     }
-    case = dict(replaying.portable(tx, case, reader.root_ids))
+    known = {value: name for id in sorted(reader.root_ids) for value, name in credentials.of_run(tx, id).items()}
+    case = masked(dict(replaying.portable(tx, case, reader.root_ids)), known)
     # Validators may have changed the input, and JSON has lost its types. Both count only until somebody edits it.
     return case | {"inputAsRun": annex | {"for": input_hash(case)}} if annex else case
+
+
+def masked(case: Json, known: Credentials) -> Json:
+    """Without these credentials, and those of its own HTTP calls. Names of steps are left as they are."""
+    recordings: dict[str, Json] = case.get("recordings", {})
+    calls = [call for step in recordings.values() for call in step.get("calls", ()) if call["kind"] == "http"]
+    if not (mask := Mask(found_in(calls) | known)):
+        return case
+    expect = case["expect"] | ({"output": mask(case["expect"]["output"])} if "output" in case["expect"] else {})
+    return case | {
+        "input": mask(case["input"]),
+        "expect": expect,
+        "recordings": {path: mask(step) for path, step in recordings.items()},
+    }
 
 
 class _Reader:
@@ -115,7 +131,7 @@ class _Reader:
         if run.children and run.id not in self._started:
             places: dict[tuple[str, int, int], RunRow] = {}
             for child in runs.children(self._tx, run, after="", flow=None, state=None, limit=MAX_TREE_STEPS):
-                if child.loop_id is not None:
+                if not child.is_replaced:
                     places[*replaying.origin_of(child.loop_id), child.item or 0] = child
             started = self._started[run.id] = defaultdict(list)
             for place in sorted(places):

@@ -6,6 +6,7 @@ from surefoot.cases.capture import result_of
 from surefoot.cases.shape import Json, input_hash
 from surefoot.engine import replaying
 from surefoot.engine.core import Core
+from surefoot.engine.display import Display
 from surefoot.engine.outputs import load
 from surefoot.engine.replaying import Verdict
 from surefoot.flows.definition import Definition
@@ -55,6 +56,9 @@ def judge(core: Core, tx: Tx, run: RunRow, expect: Json) -> Json:
     if run.state is not RunState.FINISHED:
         return _cause(core, tx, run)
     found = replaying.portable(tx, result_of(core, tx, run), [run.root_id])
+    # Both sides, since a case that was written by hand may expect a token whole, and a recorded one its mask.
+    mask = Display(tx, run.root_id).mask
+    found, expect = (each | ({"output": mask(each["output"])} if "output" in each else {}) for each in (found, expect))
     step, message = next(_departures(expect, found), (None, None))
     if step is None:
         return {"verdict": Verdict.PASSED}

@@ -101,6 +101,11 @@ def signal(
     run: RunArgument,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The signal that a step waits for.")],
     data: Annotated[str, typer.Option(metavar="JSON", help="What the wait gives.")] = "{}",
+    step: Annotated[
+        str | None,
+        typer.Option("--step", metavar="STEP", help="Only this step's open wait takes it, or it is refused."),
+    ] = None,
+    key: Annotated[str | None, typer.Option(metavar="K", help="Sending again with this key does nothing.")] = None,
     file: WithOption = None,
     as_json: JsonOption = False,
     db: DbOption = None,
@@ -108,7 +113,7 @@ def signal(
     """Answer a wait, such as an approval."""
 
     def send(terminal: Session, id: str) -> None:
-        if not operations.signal(terminal._runtime, id, name, parse_json(data, "--data")):
+        if not operations.signal(terminal._runtime, id, name, parse_json(data, "--data"), step=step, key=key):
             terminal.progress.print(
                 render.text(f'No step is waiting for "{name}". It is kept for the first that does.')
             )

@@ -12,7 +12,7 @@ from surefoot.model.graph import Graph, StepSpec
 from surefoot.model.ids import step_id
 from surefoot.model.lanes import parse_lane
 from surefoot.model.records import StepRow
-from surefoot.model.states import RunState, Stage, StepState
+from surefoot.model.states import STAGE_OF_WAIT, RunState, Stage, StepState
 from surefoot.model.work import Claim
 from surefoot.store import seats, steps
 
@@ -112,6 +112,8 @@ def _start(change: Change, worker: Claimant, step: StepRow) -> Claim:
     step.token += 1
     step.owner, step.lease_until = worker.id, change.now + worker.lease_seconds
     if step.begun:
+        if step.stage in STAGE_OF_WAIT.values():
+            step.stage = Stage.LEASE_ACQUIRED
         change.move(run, step, StepState.RUNNING, "step.continued", attempt=step.attempts, worker=worker.id)
     else:
         step.attempts += 1

@@ -16,7 +16,9 @@ from surefoot.store import steps
 def top_level(change: Change, run_id: str, verb: str) -> RunRow:
     run = change.lock_run(run_id)
     if run.parent_id is not None:
-        raise Conflict(f"Run {run.id} is a child run. Use its top-level run: surefoot {verb} {run.root_id}")
+        raise Conflict(f"Run {run.id} is a child run. Use its top-level run, {run.root_id}.").with_command(
+            f"Run: surefoot {verb} {run.root_id}"
+        )
     return run
 
 
@@ -75,6 +77,8 @@ def terminate(change: Change, run_id: str, *, skip_undo: bool = False) -> None:
         if run.state in FINAL_RUN_STATES:
             return
     change.log_action(require_unfinished(run, "terminated"), "terminating")
+    for above in change.lineage(run)[1:]:
+        change.log_action(above, "child_terminating", runId=run.id, flow=run.flow, item=run.item)
     ending.terminate_tree(change, run, skip_undo=skip_undo)
 
 
@@ -98,7 +102,7 @@ def single_step(change: Change, run_id: str, name: str | None = None) -> None:
     if not held:
         raise Conflict(f'Run {run.id} is in state "{run.state}", and no step is at a breakpoint.')
     if run.pause is not None:
-        raise Conflict(f"Run {run.id} is paused. First: surefoot resume {run.id}")
+        raise Conflict(f"Run {run.id} is paused. Resume it first.").with_command(f"Run: surefoot resume {run.id}")
     chosen = [step for step in held if name in (None, step.name)]
     if not chosen:
         raise Conflict(f'Step "{name}" is not at a breakpoint. These are: {", ".join(step.name for step in held)}.')

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 from surefoot import planner
 from surefoot.engine import advance
 from surefoot.engine.change import Change
+from surefoot.model.credentials import found_in
 from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
 from surefoot.model.lanes import Lane
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import RunState, Stage, StepState, task_status
+from surefoot.model.values import decode
+from surefoot.store import credentials
 
 
 class Given(NamedTuple):
@@ -72,6 +75,9 @@ def create(
         for i, spec in enumerate(graph.steps)
     ]
     change.add(run, rows)
+    if graph.http_arguments and not graph.body_of:
+        # These are on show before any step has sent them.
+        credentials.add(change.tx, run.root_id, found_in([graph.http_arguments, None if parent else decode(input)]))
     if parent is None:
         change.log_action(run, "submitted", **({"forkedFrom": run.forked_from} if run.forked_from else {}))
     else:

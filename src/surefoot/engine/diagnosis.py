@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from surefoot.engine.admit import left_under
+from surefoot.engine.display import Display
 from surefoot.engine.outputs import load
 from surefoot.engine.waits import signal_name
 from surefoot.model import values
@@ -16,16 +17,30 @@ from surefoot.model.times import iso, span
 from surefoot.store import runs, seats, steps, workers
 from surefoot.store.base import Tx
 
+_NEXT_SWEEP = "The next sweep takes the step over."
 _HOLDERS_NAMED = 3
 _REASONS_SHOWN = 20
 # Nobody needs to act on these, so they come last.
 _HEALTHY = ("children", "running", "queued")
 
 
+# As the command line gives it, and then in words if those differ.
+Remedy = tuple[str, ...]
+
+
 class Reason(NamedTuple):
     code: str
     cause: str
-    remedy: str | None = None
+    remedy: str | None = None  # for the command line
+    in_words: str | None = None  # the same for a page, where the remedy is a command
+
+    @property
+    def advice(self) -> str | None:
+        return self.remedy if self.in_words is None else self.in_words or None
+
+    @property
+    def told_in_words(self) -> str:
+        return f"{self.cause} {self.advice}" if self.advice else self.cause
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}" if self.remedy else self.cause
@@ -34,16 +49,16 @@ class Reason(NamedTuple):
 class Diagnosis:
     def __init__(self, tx: Tx) -> None:
         self._tx = tx
-        self._holders: dict[str, tuple[str, str]] = {}
+        self._holders: dict[str, tuple[str, Remedy]] = {}
 
     @cached_property
     def _alive(self) -> list[dict[str, Any]]:
         known = workers.known(self._tx)
         return [values.decode(each.serves) for each in known if each.slots and each.alive_until > self._tx.now]
 
-    def hold_up(self, run: RunRow, step: StepRow) -> str | None:
+    def hold_up(self, run: RunRow, step: StepRow) -> Reason | None:
         reason = self.of_step(run, step)
-        return None if reason is None or reason.code in ("running", "queued") else str(reason)
+        return None if reason is None or reason.code in ("running", "queued") else reason
 
     def of_step(self, run: RunRow, step: StepRow) -> Reason | None:
         """None for a step that is over, or whose turn has not come."""
@@ -53,7 +68,7 @@ class Diagnosis:
             return self._running(run, step)
         if step.held:
             remedy = f"Run it with: surefoot step {run.id}. Or go on with: surefoot resume {run.id}"
-            return Reason("breakpoint", "It is at a breakpoint.", remedy)
+            return Reason("breakpoint", "It is at a breakpoint.", remedy, "Step through it, or continue.")
         if step.wake_at is not None and step.wake_at <= self._tx.now and not self._alive:
             return self._no_worker(run, step)
         if step.state is StepState.WAITING:
@@ -62,7 +77,7 @@ class Diagnosis:
             error = load(self._tx, run.root_id, step.error)
             cause = f"Attempt {step.attempts} failed with {error['type']}, and the next is {self._when(step.wake_at)}."
             look = f"See the error with: surefoot show {run.id} --step {shlex.quote(step.name)}"
-            return Reason("backoff", cause, self._unattended(run, step) or look)
+            return Reason("backoff", cause, *self._unattended(run, step) or (look, ""))
         if run.pause is not None and step.queued_at is None:
             return _paused(run)
         queued = Reason("queued", "It is ready, and waits for a free slot.", "To go faster, add slots or workers.")
@@ -71,7 +86,7 @@ class Diagnosis:
     def _running(self, run: RunRow, step: StepRow) -> Reason:
         if (late := self._tx.now - (step.lease_until or 0)) > 0:
             cause = f"The lease of worker {step.owner} expired {span(late)} ago: it died, froze or was cut off."
-            return Reason("expired_lease", cause, self._unattended(run, step) or "The next sweep takes the step over.")
+            return Reason("expired_lease", cause, *self._unattended(run, step) or [_NEXT_SWEEP])
         doing = "being undone" if step.undoing else "running"
         since = span(self._tx.now - (step.started_at or 0))
         return Reason("running", f"It has been {doing} for {since} at stage {step.stage}, on worker {step.owner}.")
@@ -83,26 +98,27 @@ class Diagnosis:
                 name = signal_name(step.wait_key)
                 ends = "" if step.wake_at is None else f", and gives up {self._when(step.wake_at)}"
                 cause = f'It has wanted signal "{name}" for {span(self._tx.now - step.updated_at)}{ends}.'
-                return Reason("signal", cause, f"Send it with: surefoot signal {run.id} {shlex.quote(name)}")
+                send = f"surefoot signal {run.id} {shlex.quote(name)} --step {shlex.quote(step.name)}"
+                return Reason("signal", cause, f"Send it with: {send}", "")
             case WaitKind.TIMER:
-                return Reason("timer", f"It is sleeping, and wakes {self._when(step.wake_at)}.", idle)
+                return Reason("timer", f"It is sleeping, and wakes {self._when(step.wake_at)}.", *idle)
             case WaitKind.THROTTLE:
-                return Reason("throttle", f"{said} It tries again {self._when(step.wake_at)}.", idle)
+                return Reason("throttle", f"{said} It tries again {self._when(step.wake_at)}.", *idle)
             case WaitKind.LEASE:
                 holders, remedy = self._holders_of(step.wait_key or "")
-                return Reason("limit", f"{said} {holders}", idle or remedy)
+                return Reason("limit", f"{said} {holders}", *idle or remedy)
             case WaitKind.BUDGET if run.pause is not None:
                 return _paused(run)
             case WaitKind.BUDGET:
-                return Reason("budget", f"{said} It waits for calls in flight to settle.", idle)
+                return Reason("budget", f"{said} It waits for calls in flight to settle.", *idle)
             case WaitKind.GATE:
-                return Reason("redis", said, "Check it with: surefoot doctor")
-        return Reason("children", said, f"List them with: surefoot runs --parent {run.id}")
+                return Reason("redis", said, "Check it with: surefoot doctor", "Check that Redis is running.")
+        return Reason("children", said, f"List them with: surefoot runs --parent {run.id}", "")
 
     def _when(self, moment: float | None) -> str:
         return f"in {span(max(0.0, (moment or 0) - self._tx.now))}, at {iso(moment)}"
 
-    def _holders_of(self, key: str) -> tuple[str, str]:
+    def _holders_of(self, key: str) -> tuple[str, Remedy]:
         """Who holds the key, and the remedy."""
         if key not in self._holders:
             held = seats.of_key(self._tx, key)
@@ -115,37 +131,41 @@ class Diagnosis:
             free = min((seat.expires_at or 0 for seat in held), default=self._tx.now)
             self._holders[key] = (
                 f"Held by {', '.join(named)}." if named else f"There is room {self._when(free)}.",
-                _free_it(left[0].left_in_run) if left else "It starts by itself when its turn comes.",
+                _free_it(left[0].left_in_run) if left else ("It starts by itself when its turn comes.",),
             )
         return self._holders[key]
 
-    def _unattended(self, run: RunRow, step: StepRow) -> str | None:
-        return str(reason) if (reason := self._no_worker(run, step)) else None
+    def _unattended(self, run: RunRow, step: StepRow) -> Remedy:
+        return (str(reason), reason.told_in_words) if (reason := self._no_worker(run, step)) else ()
 
     def _no_worker(self, run: RunRow, step: StepRow) -> Reason | None:
         queue, start = parse_lane(step.lane).queue, "Start one with: surefoot worker FILE"
         able = [each for each in self._alive if step.flow in each["flows"] and each["onlyRoot"] in (None, run.root_id)]
         if not able:
             start += " (for a saved flow, a batch or an application's flow, add --for-server)"
+            in_words = "Start a worker, or a server that works, with this flow."
             if step.undoing:
                 start += f". Or give the undo up with: surefoot terminate {run.root_id} --skip-undo"
-            return Reason("no_worker", f'No worker has flow "{step.flow}".', start)
+                in_words += " Or terminate the run, and skip its undos."
+            return Reason("no_worker", f'No worker has flow "{step.flow}".', start, in_words)
         able = [each for each in able if each["queues"] is None or queue in each["queues"]]
         if not able:
-            return Reason("no_worker", f'No worker serves queue "{queue}".', f"{start} --queue {shlex.quote(queue)}")
+            start += f" --queue {shlex.quote(queue)}"
+            return Reason("no_worker", f'No worker serves queue "{queue}".', start, "Start one that does.")
         if all(f"{run.version}:{step.name}" in each["lacking"] for each in able):
             cause = f'No worker has the code for step "{step.name}".'
-            onto = f"surefoot fork {run.root_id} --onto FILE"
-            return Reason("no_worker", cause, f"Start one on the code that this run began with, or: {onto}")
+            start = "Start one on the code that this run began with, or"
+            onto = f"{start}: surefoot fork {run.root_id} --onto FILE"
+            return Reason("no_worker", cause, onto, f"{start} fork the run onto the flow as it is now.")
         return None
 
 
 def _paused(run: RunRow) -> Reason:
     resume = f"surefoot resume {run.root_id}"
     if run.pause == BY_OPERATOR:
-        return Reason("paused", BY_OPERATOR, f"Go on with: {resume}")
+        return Reason("paused", BY_OPERATOR, f"Go on with: {resume}", "Resume it to go on.")
     flag = "--budget-usd X" if "$" in (run.pause or "") else "--budget-tokens N"
-    return Reason("budget", run.pause or "", f"Raise it with: {resume} {flag}")
+    return Reason("budget", run.pause or "", f"Raise it with: {resume} {flag}", "Resume it with a larger budget.")
 
 
 def why(tx: Tx, run: RunRow, stuck_writer: str | None = None) -> dict[str, Any]:
@@ -163,10 +183,13 @@ def why(tx: Tx, run: RunRow, stuck_writer: str | None = None) -> dict[str, Any]:
         cause = "Nothing in it is ready, running or waiting."
         found.append((Reason("deadlock", cause, "A worker's sweeps will end it in error, with a snapshot."), None))
     groups = [(reason.code, step and (step.flow, step.name)) for reason, step in found]
-    counts = Counter(groups)
+    counts, show = Counter(groups), Display(tx, run.root_id)
     reasons = [
         {
-            **reason._asdict(),
+            "code": reason.code,
+            "cause": show.text(reason.cause),
+            "remedy": reason.remedy,
+            "advice": reason.advice,
             "runId": step.run_id if step else run.id,
             "step": step.name if step else None,
             "count": count,
@@ -176,7 +199,7 @@ def why(tx: Tx, run: RunRow, stuck_writer: str | None = None) -> dict[str, Any]:
     ]
     first, step = found[0]
     state = f"has ended in state {run.state}" if run.ended_at else f"is {run.state}".replace("init", "not started")
-    summary = f"Run {run.id} {state}. " + (f'Step "{step.name}": ' if step else "") + str(first)
+    summary = f"Run {run.id} {state}. " + (f'Step "{step.name}": ' if step else "") + show.text(str(first))
     return {"runId": run.id, "state": run.state.value, "summary": summary, "reasons": reasons[:_REASONS_SHOWN]}
 
 
@@ -200,14 +223,15 @@ def _left_by(tx: Tx, left: list[Seat]) -> list[str]:
     ]
 
 
-def _free_it(run_id: str) -> str:
-    return f"It is freed when that code returns. To free it now, though the code goes on: surefoot terminate {run_id}"
+def _free_it(run_id: str) -> Remedy:
+    said = "It is freed when that code returns. To free it now, though the code goes on"
+    return f"{said}: surefoot terminate {run_id}", f"{said}, terminate run {run_id}."
 
 
 def _still_holding(tx: Tx, run: RunRow) -> list[Reason]:
     if not (left := left_under(tx, run)):
         return []
-    return [Reason("limit", f"The key {left[0].key} is held by {_left_by(tx, left[:1])[0]}.", _free_it(run.id))]
+    return [Reason("limit", f"The key {left[0].key} is held by {_left_by(tx, left[:1])[0]}.", *_free_it(run.id))]
 
 
 def _not_undone(tx: Tx, run: RunRow) -> list[Reason]:
@@ -223,7 +247,10 @@ def _ended(tx: Tx, run: RunRow) -> Reason:
     if run.state is RunState.FINISHED:
         return Reason("finished", "Nothing is left to do.")
     if run.state is RunState.TERMINATED:
-        return Reason("terminated", "It was terminated.", f"Start from where it stopped: surefoot fork {run.root_id}")
+        fork = f"Start from where it stopped: surefoot fork {run.root_id}"
+        return Reason("terminated", "It was terminated.", fork, "Fork it to start from where it stopped.")
     where = f'Step "{error["step"]}" failed: ' if error["step"] else ""
     cause = f"{where}{error['type']}: {error['message']}"
-    return Reason("error", cause, f"Once the cause is mended: surefoot retry {run.root_id}")
+    return Reason(
+        "error", cause, f"Once the cause is mended: surefoot retry {run.root_id}", "Retry it once the cause is mended."
+    )

@@ -12,7 +12,7 @@ from surefoot.model.errors import Fault
 from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_THROTTLES
 from surefoot.model.records import RunRow, StepRow
-from surefoot.model.states import ENGINE_STAGES, MID_ATTEMPT_WAITS, Stage, StepState, WaitKind
+from surefoot.model.states import ENGINE_STAGES, MID_ATTEMPT_WAITS, STAGE_OF_WAIT, Stage, StepState, WaitKind
 from surefoot.model.work import OFFLINE, Claim, Ending, Failed, HandedBack, Outcome, Skipped, Succeeded, Wait
 
 # For a throttle that names no time. It doubles up to the second.
@@ -154,6 +154,8 @@ def _wait(change: Change, run: RunRow, step: StepRow, wait: Wait) -> None:
         step.stage = Stage.LEASE_WAIT
     if not _give_back_attempt(change, run, step):
         return
+    if step.stage == Stage.LEASE_ACQUIRED:
+        step.stage = STAGE_OF_WAIT[wait.kind]
     step.wait_kind, step.wait_key, step.wait_reason = wait.kind, wait.key, values.encode(wait.reason)
     step.wait_seats, step.wake_at = wait.seats, wait.until
     change.move(run, step, StepState.WAITING, "step.waiting", message=wait.reason, waitsFor=wait.kind)

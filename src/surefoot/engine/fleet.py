@@ -1,6 +1,6 @@
 """The deployment as a whole: its workers, what they have recovered, and who did what."""
 
-from surefoot.engine.outputs import load
+from surefoot.engine.display import Display
 from surefoot.engine.views import Json
 from surefoot.model import values
 from surefoot.model.times import iso
@@ -34,7 +34,7 @@ def recoveries(tx: Tx, limit: int) -> list[Json]:
             "flow": run.flow,
             "step": event.step,
             "at": iso(event.at),
-            **load(tx, run.root_id, event.data),
+            **Display(tx, run.root_id)(event.data),
         }
         for event in events
         for run in [found[event.run_id]]

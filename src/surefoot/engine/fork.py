@@ -17,7 +17,7 @@ from surefoot.model.ids import step_id
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import StepState
 from surefoot.model.usage import NO_BUDGET, Budget
-from surefoot.store import history, runs, spend
+from surefoot.store import credentials, history, runs, spend
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,9 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
     if source.ending is not None and source.undos:
         raise Conflict(f"Run {source.id} is being undone, so its steps cannot be reused. Fork it once it has ended.")
     if source.replay is not None:
-        raise Conflict(f"Run {source.id} is a batch of test cases. Start another with: surefoot case run")
+        raise Conflict(f"Run {source.id} is a batch of test cases. Start another instead.").with_command(
+            "Run: surefoot case run"
+        )
     graph = how.onto or change.graph(source)
     before = {step.name: step for step in change.all_steps(source)}
     edited = {position_of(graph, name): text for name, text in how.outputs.items()}
@@ -68,6 +70,7 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
         budget_usd=source.budget_usd,
     )
     set_budget(change, run, how.budget)
+    credentials.copy(change.tx, source.id, run.id)
     writers = {
         before[name].id: step_id(run.id, at) for at in {*kept, *edited} if (name := graph.steps[at].name) in before
     }
@@ -125,17 +128,15 @@ def _setting_again(
             name = graph.steps[at].name
             raise Conflict(
                 f'Step "{name}" computed variable {first.name} from what a step that is not reused had set, so '
-                f"reusing it would count that twice. Run it again too: --from {shlex.quote(name)}"
-            )
+                "reusing it would count that twice. Run it again too."
+            ).with_command(f"Add: --from {shlex.quote(name)}")
         found[at] = change.load(source.id, kept[at].output) or "null"
     return found
 
 
 def _worth(change: Change, source: RunRow, kept: list[StepRow]) -> list[tuple[str, int, int, int, float | None]]:
     ids = {step.id for step in kept}
-    below: set[str] = set()
     for child in runs.descendants(change.tx, source.id) if source.children else ():
-        if child.parent_id in below or (child.loop_id or "").partition("/")[0] in ids:
-            below.add(child.id)
+        if not child.is_replaced and (child.loop_id or "").partition("/")[0] in ids:
             ids.update(step_id(child.id, at) for at in range(child.step_count))
     return spend.worth(change.tx, list(ids))

@@ -6,13 +6,14 @@ from typing import Any
 
 from surefoot.engine import pausing, progress
 from surefoot.engine.change import Change
+from surefoot.engine.display import Display
 from surefoot.model import values
 from surefoot.model.errors import PermanentError
 from surefoot.model.records import RunRow, SpendRow, StepRow
 from surefoot.model.states import WaitKind
 from surefoot.model.usage import Usage
 from surefoot.model.work import Claim, Succeeded, Wait
-from surefoot.store import cache, history, spend, steps
+from surefoot.store import cache, credentials, history, spend, steps
 
 # A settled call frees room for a few. Waking all would have them all start again, and wait again.
 _WOKEN_PER_CALL = 3
@@ -149,9 +150,12 @@ def use_cache(change: Change, claim: Claim, outcome: Succeeded) -> None:
         # A test case made from this run takes the calls of that step.
         origin = values.encode(cache.computed_by(change.tx, outcome.cached))
         history.replace_record(change.tx, claim.step_id, '["cached"]', claim.attempt, origin)
+        credentials.add(change.tx, claim.root_id, outcome.credentials or {})
         return
     key, *markers = outcome.cache_as
-    entry = cache.Entry(key, outcome.cached_variables, outcome.output)
+    # The entry outlives this run, so it takes along what must be masked in it.
+    held = Display(change.tx, claim.root_id).mask.present_in(outcome.output + outcome.cached_variables)
+    entry = cache.Entry(key, values.join(outcome.cached_variables, {cache.CREDENTIALS: held}), outcome.output)
     spent = values.encode(spend.worth(change.tx, [claim.step_id]))
     cache.put(change.tx, entry, claim.graph.name, claim.spec.cache_ttl, spent, claim.step_id)
     for marker in markers:

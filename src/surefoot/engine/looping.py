@@ -87,7 +87,7 @@ def resume(change: Change, claim: Claim, loop_id: str) -> Wait:
             change.touch_run(child)
             again.append((child.item or 0, _REOPEN + child.id))
         elif child.state is RunState.TERMINATED:
-            child.loop_id = None
+            child.loop_id = step.id  # out of the loop, but still known by its step
             change.touch_run(child)
             again.append((child.item or 0, child.input))
     loops.add_items(change.tx, loop.id, again)

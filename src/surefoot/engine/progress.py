@@ -61,6 +61,11 @@ def record(change: Change, claim: Claim, name: str, value: str, *, quiet: bool =
     return None
 
 
+def arguments_record(attempt: int) -> str:
+    """The name under which an attempt keeps what its `with` came to."""
+    return values.encode(["with", attempt])
+
+
 def record_label(stored_name: str) -> str:
     """Users' names are JSON strings, and the engine's own are JSON arrays, so the two cannot collide."""
     # What a fork keeps for a child run has the way to that run in front.

@@ -18,7 +18,9 @@ def delete(change: Change, run_id: str) -> int:
     """Returns the number of runs removed, children included."""
     run = top_level(change, run_id, "delete")
     if run.state not in FINAL_RUN_STATES:
-        raise Conflict(f'Run {run.id} is in state "{run.state}". First end it with: surefoot terminate {run.id}')
+        raise Conflict(f'Run {run.id} is in state "{run.state}". Terminate it first.').with_command(
+            f"Run: surefoot terminate {run.id}"
+        )
     change.audit("run.deleted", run.id)
     return _remove(change, [run])
 

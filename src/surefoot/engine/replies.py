@@ -30,7 +30,7 @@ def carry(change: Change, source: RunRow, fork: RunRow, new_ids: Mapping[str, st
     places = {old: (new, "") for old, new in new_ids.items()}
     run_ids = [source.id]
     for child in runs.descendants(change.tx, source.id) if source.children else ():
-        if child.loop_id and (above := places.get(child.loop_id.partition("/")[0])):
+        if child.loop_id and not child.is_replaced and (above := places.get(child.loop_id.partition("/")[0])):
             run_ids.append(child.id)
             way = above[1] + _way_to(child.loop_id, child)
             for at, spec in enumerate(change.graph(child).steps):

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from surefoot.engine import views
 from surefoot.engine.change import Change
 from surefoot.engine.core import Core
+from surefoot.engine.display import Display
 from surefoot.engine.outputs import load
+from surefoot.engine.progress import arguments_record
 from surefoot.engine.retry import reopen
 from surefoot.model.errors import Conflict, NotFound
 from surefoot.model.ids import idempotency_key
 from surefoot.model.records import StepRow
 from surefoot.model.states import FAILED_STEP_STATES, RunState, TaskStatus
 from surefoot.model.times import iso
-from surefoot.store import runs, steps, tasks
+from surefoot.store import history, runs, steps, tasks
 from surefoot.store.base import Tx
 
 
@@ -25,7 +27,7 @@ def find(tx: Tx, id: str) -> StepRow:
 
 def described(tx: Tx, step: StepRow) -> views.Json:
     """Without its payload, for lists."""
-    error = load(tx, step.root_id, step.error)
+    error = Display(tx, step.root_id)(step.error)
     return {
         "id": step.id,
         "runId": step.run_id,
@@ -35,6 +37,7 @@ def described(tx: Tx, step: StepRow) -> views.Json:
         "idempotencyKey": idempotency_key(step),
         "status": step.status,
         "stage": step.stage,
+        "waitsFor": step.wait_kind,
         "attempts": step.attempts,
         "createdAt": iso(step.turn_at),
         "updatedAt": iso(step.updated_at),
@@ -48,7 +51,10 @@ def described(tx: Tx, step: StepRow) -> views.Json:
 def whole(core: Core, tx: Tx, id: str) -> views.Json:
     step = find(tx, id)
     (run,) = runs.by_ids(tx, [step.run_id])
-    return described(tx, step) | {"payload": views.step_input(core, tx, run, step.name)}
+    show = Display(tx, run.root_id)
+    rendered = show(history.record(tx, step.id, arguments_record(step.attempts)))
+    given = views.step_input(core, tx, show, run, step.name) | ({} if rendered is None else {"with": rendered})
+    return described(tx, step) | {"payload": given}
 
 
 def summary(tx: Tx) -> views.Json:
@@ -58,6 +64,9 @@ def summary(tx: Tx) -> views.Json:
         table[status][stage] = count
         stages[stage] += count
     counts = {status.value: sum(table[status].values()) for status in TaskStatus}
+    waiting: dict[str, dict[str, int]] = defaultdict(dict)
+    for kind, stage, count in tasks.waiting_counts(tx):
+        waiting[kind][stage] = count
     latest = tasks.newest(tx, tasks.TaskFilter(), None, 1)
     return {
         "total": sum(counts.values()),
@@ -65,6 +74,8 @@ def summary(tx: Tx) -> views.Json:
         "stageCounts": dict(stages),
         "byStatusAndStage": dict(table),
         "failedOrDeadLetter": counts[TaskStatus.FAILED] + counts[TaskStatus.DEAD_LETTER],
+        "byWaitAndStage": dict(waiting),
+        "unresolved": {status.value: tasks.unresolved(tx, status) for status in tasks.FAILURES},
         "latestCreatedAt": iso(latest[0].turn_at) if latest else None,
     }
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from typing import Any
 
 from surefoot.engine.core import Core
-from surefoot.engine.diagnosis import Diagnosis
-from surefoot.engine.outputs import load
-from surefoot.engine.progress import record_label
-from surefoot.engine.waits import signal_name
+from surefoot.engine.diagnosis import Diagnosis, Reason
+from surefoot.engine.display import Display
+from surefoot.engine.progress import arguments_record, record_label
+from surefoot.engine.waits import open_wait, signal_name
 from surefoot.model import values
 from surefoot.model.errors import InputError, NotFound, did_you_mean
 from surefoot.model.graph import COMPUTED, Graph
@@ -28,7 +28,7 @@ def find(tx: Tx, run_id: str) -> RunRow:
     wanted = run_id.strip().upper()
     found = runs.by_prefix(tx, wanted, 2) if wanted.isalnum() and wanted.isascii() else []
     if not found:
-        raise NotFound(f"There is no run {run_id!r}. List the runs with: surefoot runs")
+        raise NotFound(f"There is no run {run_id!r}.").with_command("List the runs with: surefoot runs")
     if len(found) > 1:
         raise InputError(f"More than one run's id starts with {wanted}. Give more of it.")
     return found[0]
@@ -49,7 +49,7 @@ def summary(tx: Tx, run: RunRow) -> Json:
         "key": values.decode(run.key),
         "priority": run.priority,
         "state": run.state.value,
-        "error": load(tx, run.root_id, run.error),
+        "error": Display(tx, run.root_id)(run.error),
         "createdAt": iso(run.created_at),
         "startedAt": iso(run.started_at),
         "endedAt": iso(run.ended_at),
@@ -96,10 +96,9 @@ def children(
     return [summary(tx, child) for child in found]
 
 
-def current_variables(tx: Tx, graph: Graph, run_id: str, root_id: str) -> Json:
-    written = variables.current(tx, run_id)
-    first: Json = values.decode(graph.variables) or {}
-    return first | {values.decode(name): load(tx, root_id, stored) for name, stored in written.items()}
+def _variables(tx: Tx, show: Display, graph: Graph, run_id: str) -> Json:
+    first: Json = show(graph.variables) or {}
+    return first | {values.decode(name): show(stored) for name, stored in variables.current(tx, run_id).items()}
 
 
 def newest(tx: Tx, *, flow: str | None, state: RunState | None, limit: int) -> list[Json]:
@@ -111,20 +110,31 @@ def newest(tx: Tx, *, flow: str | None, state: RunState | None, limit: int) -> l
 def whole(core: Core, tx: Tx, run: RunRow, *, payloads: bool = True) -> Json:
     """Without `payloads`, inputs, outputs and variables are null."""
     graph = core.graph(tx, run.version)
-    diagnosis = Diagnosis(tx)
-    shown = [_step(tx, row, payloads) | {"waitingFor": diagnosis.hold_up(run, row)} for row in steps.of_run(tx, run.id)]
+    diagnosis, show = Diagnosis(tx), Display(tx, run.root_id)
+    shown = [_step(show, row, diagnosis.hold_up(run, row), payloads) for row in steps.of_run(tx, run.id)]
     leaves = (shown[position] for position in graph.leaves)
     output = {leaf["name"]: leaf["output"] for leaf in leaves if leaf["state"] == StepState.SUCCESS}
     return {
         **summary(tx, run),
-        "input": load(tx, run.root_id, run.input) if payloads else None,
+        "input": show(run.input) if payloads else None,
         "output": output if payloads and run.state is RunState.FINISHED else None,
-        "variables": current_variables(tx, graph, run.id, run.root_id) if payloads else None,
+        "variables": _variables(tx, show, graph, run.id) if payloads else None,
+        "endsParent": _ends_parent(core, tx, run),
         "steps": shown,
     }
 
 
-def _step(tx: Tx, row: StepRow, payloads: bool) -> Json:
+def _ends_parent(core: Core, tx: Tx, run: RunRow) -> bool:
+    """Whether the parent would fail if this child were terminated now."""
+    if run.parent_id is None or run.ended_at is not None:
+        return False
+    (starter,), (parent,) = steps.by_ids(tx, [(run.loop_id or "").partition("/")[0]]), runs.by_ids(tx, [run.parent_id])
+    graph = core.graph(tx, parent.version)
+    spec = graph.steps[starter.position]
+    return not (spec.collect or spec.default is not None or starter.position in graph.caught)
+
+
+def _step(show: Display, row: StepRow, hold_up: Reason | None, payloads: bool) -> Json:
     ended = row.started_at is not None and row.state not in (StepState.PENDING, StepState.RUNNING, StepState.WAITING)
     return {
         "id": row.id,
@@ -133,9 +143,12 @@ def _step(tx: Tx, row: StepRow, payloads: bool) -> Json:
         "status": row.status and row.status.value,
         "stage": row.stage,
         "attempts": row.attempts,
-        "output": load(tx, row.root_id, row.output) if payloads else None,
-        "error": load(tx, row.root_id, row.error),
+        "output": show(row.output) if payloads else None,
+        "error": show(row.error),
         "signal": signal_name(row.wait_key) if row.wait_kind == WaitKind.SIGNAL else None,
+        "waitId": open_wait(row),
+        "waitingFor": hold_up and show.text(str(hold_up)),
+        "waitingInWords": hold_up and show.text(hold_up.told_in_words),
         "held": bool(row.held),
         "undone": bool(row.undone),
         "queue": parse_lane(row.lane).queue,
@@ -156,15 +169,17 @@ def attempts(core: Core, tx: Tx, run: RunRow, name: str) -> list[Json]:
     if step.state is StepState.RUNNING or step.begun:
         current = (step.id, step.attempts, step.owner, step.token, step.state.value, step.stage)
         rows.append(AttemptRow(*current, output=None, error=None, started_at=step.started_at, ended_at=None))
-    given = step_input(core, tx, run, name)
-    notes, records = defaultdict(list), defaultdict(list)
+    show = Display(tx, run.root_id)
+    given, notes, records = step_input(core, tx, show, run, name), defaultdict(list), defaultdict(list)
     for event in history.notes_of(tx, run.id, name):
-        note = load(tx, run.root_id, event.data)
+        note = show(event.data)
         notes[note.pop("attempt")].append({"at": iso(event.at), **note})
+    rendered = {}
     for record, number, at, value in history.records_of(tx, step.id):
-        records[max(number, 1)].append(
-            {"at": iso(at), "name": record_label(record), "value": load(tx, run.root_id, value)}
-        )
+        if record == arguments_record(number):
+            rendered[number] = {"with": show(value)}
+            continue
+        records[max(number, 1)].append({"at": iso(at), "name": show.text(record_label(record)), "value": show(value)})
     return [
         {
             "number": row.number,
@@ -172,11 +187,11 @@ def attempts(core: Core, tx: Tx, run: RunRow, name: str) -> list[Json]:
             "worker": row.worker,
             "fencingToken": row.token,
             "stage": row.stage,
-            "input": given,
+            "input": given | rendered.get(row.number, {}),
             "notes": notes[row.number],
             "records": records[row.number],
-            "output": load(tx, run.root_id, row.output),
-            "error": load(tx, run.root_id, row.error),
+            "output": show(row.output),
+            "error": show(row.error),
             "startedAt": iso(row.started_at),
             "endedAt": iso(row.ended_at),
         }
@@ -184,40 +199,42 @@ def attempts(core: Core, tx: Tx, run: RunRow, name: str) -> list[Json]:
     ]
 
 
-def step_input(core: Core, tx: Tx, run: RunRow, name: str) -> Json:
-    """Inputs are stored once, with the run and with the steps before, and are the same for every attempt."""
-    own: Json = {}
-    if core.graph(tx, run.version).body_of and run.parent_id:
-        own, (run,) = load(tx, run.root_id, run.input), runs.by_ids(tx, [run.parent_id])
+def step_input(core: Core, tx: Tx, show: Display, run: RunRow, name: str) -> Json:
+    """Inputs are stored once, with the run and with the steps before, and are the same for every attempt.
+
+    `with` is as it is written. What its templates came to is kept with each attempt.
+    """
+    graph = core.graph(tx, run.version)
+    written = show(graph.steps[graph.positions[name]].args)
+    own: Json = {} if written in (None, COMPUTED) else {"with": written}
+    if graph.body_of and run.parent_id:
+        own, (run,) = show(run.input) | own, runs.by_ids(tx, [run.parent_id])
     graph = core.graph(tx, run.version)
     before = steps.by_ids(tx, [step_id(run.id, earlier) for earlier in graph.predecessors[graph.positions[name]]])
-    results = {row.name: load(tx, run.root_id, row.output) for row in before}
-    return {"input": load(tx, run.root_id, run.input), "results": results, **own}
+    results = {row.name: show(row.output) for row in before}
+    return {"input": show(run.input), "results": results, **own}
 
 
 def held_steps(core: Core, tx: Tx, run: RunRow) -> list[Json]:
     """What each step at a breakpoint is about to be given."""
     graph, held = core.graph(tx, run.version), [step for step in steps.of_run(tx, run.id) if step.held]
-    known = current_variables(tx, graph, run.id, run.root_id)
+    show = Display(tx, run.root_id)
+    known = _variables(tx, show, graph, run.id)
     return [
-        {
-            "name": step.name,
-            **step_input(core, tx, run, step.name),
-            "variables": known,
-            "with": None if (args := values.decode(graph.steps[step.position].args)) == COMPUTED else args,
-        }
+        {"name": step.name, "with": None, **step_input(core, tx, show, run, step.name), "variables": known}
         for step in held
     ]
 
 
 def events(tx: Tx, run: RunRow, *, after: int, limit: int) -> list[Json]:
+    show = Display(tx, run.root_id)
     return [
         {
             "seq": row.seq,
             "at": iso(row.at),
             "kind": row.kind,
             "step": row.step,
-            "data": load(tx, run.root_id, row.data) or {},
+            "data": show(row.data) or {},
         }
         for row in history.events_of(tx, run.id, after=after, limit=limit)
     ]

@@ -4,16 +4,16 @@ from collections import defaultdict
 
 from surefoot.engine import progress
 from surefoot.engine.change import Change
-from surefoot.engine.control import require_unfinished
+from surefoot.engine.control import position_of, require_unfinished
 from surefoot.model import values
-from surefoot.model.errors import InputError, WaitTimeout
-from surefoot.model.records import StepRow
-from surefoot.model.states import WaitKind
+from surefoot.model.errors import Conflict, InputError, WaitTimeout
+from surefoot.model.records import RunRow, StepRow
+from surefoot.model.states import OPEN_STEP_STATES, StepState, WaitKind
 from surefoot.model.validation import name_fault
 from surefoot.model.work import Claim, Wait
 from surefoot.store import signals, steps
 
-# Waiters whose time is up are passed over, and a sweep soon takes them out of the line.
+# A wait that has timed out stays open until the next sweep, so look past up to this many of them.
 _WAITERS_TRIED = 100
 
 
@@ -37,9 +37,11 @@ def receive(change: Change, claim: Claim, name: str, number: int, timeout: float
     timer = ["timeout", name, number, step.reopened]
     until = None if timeout is None else _deadline(change, claim, timer, change.now + timeout)
     if (seq := signals.first_for(change.tx, step.root_id, name, step.run_id, step.id, until)) is not None:
-        data = change.load(step.root_id, signals.consume(change.tx, step.root_id, name, seq)) or "null"
+        stored, by = signals.consume(change.tx, step.root_id, name, seq)
+        data = change.load(step.root_id, stored) or "null"
         progress.record(change, claim, key, data, quiet=True)
-        change.log(change.run(step.run_id), step, "step.signaled", values.encode({"name": name}))
+        told = ({} if by is None else {"by": by}) | {"name": name, "data": values.decode(data)}
+        change.log(change.run(step.run_id), step, "step.signaled", values.encode(told))
         return data
     if until is not None and until <= change.now:
         return WaitTimeout(f'Signal "{name}" did not come within {timeout:g} s.')
@@ -48,6 +50,11 @@ def receive(change: Change, claim: Claim, name: str, number: int, timeout: float
 
 def signal_name(wait_key: str | None) -> str:
     return (wait_key or "").partition("/")[2]
+
+
+def open_wait(step: StepRow) -> str | None:
+    """Tells a step's wait for a signal from its earlier and later ones: between any two, the step is claimed again."""
+    return f"{step.id}:{step.token}" if step.wait_kind == WaitKind.SIGNAL else None
 
 
 def has_come(change: Change, step: StepRow, wait: Wait) -> bool:
@@ -59,16 +66,49 @@ def has_come(change: Change, step: StepRow, wait: Wait) -> bool:
     return seq is not None
 
 
-def send(change: Change, run_id: str, name: str, data: str) -> bool:
-    """True if a step was waiting for it. Otherwise it is kept for the next that does."""
+def send(change: Change, run_id: str, name: str, data: str, step: str | None = None, wait: str | None = None) -> bool:
+    """True if a step was waiting for it. Otherwise it is kept for the next that does.
+
+    With `step`, that step's open wait takes it, or it is refused. With `wait` too, that must be the one that is open.
+    """
     if fault := name_fault("A signal's name", name):
         raise InputError(fault)
-    run = require_unfinished(change.lock_run(run_id), "signaled")
-    root = change.run(run.root_id)
-    change.log_action(root, "signaled", name=name, runId=run.id)
+    if wait is not None and step is None:
+        raise InputError("A wait belongs to a step. Name that too.")
+    run = change.lock_run(run_id)
+    asked = None if step is None else _asking_step(change, run, step, name, wait)
+    root = change.run(require_unfinished(run, "signaled").root_id)
+    takers = [asked] if asked else _waiters(change, root.id, name, run.id, 1)
+    taker = takers[0] if takers else None
+    told = {"name": name, "runId": run.id, "step": taker and taker.name, "data": values.decode(data)}
+    for each in change.lineage(change.run(taker.run_id) if taker else run):
+        there = {} if taker is None or taker.run_id == run.id else {"takenIn": taker.run_id}
+        own = taker if taker and taker.run_id == each.id else None
+        change.log(each, own, "signaled", values.encode(change.by() | told | there))
     seq = root.last_event
-    signals.add(change.tx, root.id, name, seq, run.id, change.put(root.id, data))
-    return bool(_deliver(change, root.id, name, run.id, [seq]))
+    signals.add(change.tx, root.id, name, seq, run.id, change.put(root.id, data), change.actor, asked is not None)
+    if taker:
+        signals.promise(change.tx, root.id, name, seq, taker.id)
+        change.wake(taker)
+    return taker is not None
+
+
+def _asking_step(change: Change, run: RunRow, name: str, signal: str, wait: str | None) -> StepRow:
+    (step,) = change.steps_at(run, [position_of(change.graph(run), name)])
+    it = f'Step "{name}" of run {run.id}'
+    if step.wait_kind == WaitKind.CHILDREN:
+        raise Conflict(f"{it} waits for its child runs. Send the answer to the child run that asks.")
+    if step.wait_kind != WaitKind.SIGNAL:
+        why = "It has been answered already, or has not asked yet." if step.status else "Its turn has not come."
+        why = why if step.state in (*OPEN_STEP_STATES, StepState.SUCCESS) else f'Its state is "{step.state}".'
+        raise Conflict(f"{it} is not waiting for an answer, so nothing was sent. {why}")
+    if wait not in (None, open_wait(step)):
+        raise Conflict(f"{it} has been answered already, and now waits for another answer. Look at it again.")
+    if (wanted := signal_name(step.wait_key)) != signal:
+        raise Conflict(f'{it} waits for signal "{wanted}", not "{signal}".')
+    if step.wake_at is not None and step.wake_at <= change.now:
+        raise Conflict(f"{it} has stopped waiting, since its time is up.")
+    return step
 
 
 def pass_on_signals(change: Change, step_ids: list[str]) -> None:
@@ -77,14 +117,16 @@ def pass_on_signals(change: Change, step_ids: list[str]) -> None:
     for root_id, name, seq, run_id in signals.release(change.tx, step_ids):
         released[root_id, name, run_id].append(seq)
     for (root_id, name, run_id), seqs in released.items():
-        _deliver(change, root_id, name, run_id, seqs)
+        for seq, step in zip(seqs, _waiters(change, root_id, name, run_id, len(seqs)), strict=False):
+            signals.promise(change.tx, root_id, name, seq, step.id)
+            change.wake(step)
 
 
-def _deliver(change: Change, root_id: str, name: str, run_id: str, seqs: list[int]) -> int:
-    """Promise each signal to a waiting step, and wake that. Returns how many found one."""
+def _waiters(change: Change, root_id: str, name: str, run_id: str, count: int) -> list[StepRow]:
+    """The first `count` of the steps that would take a signal which is sent to this run."""
     key, only = f"{root_id}/{name}", None if run_id == root_id else run_id
     moved = [step for step in change.changed_steps() if step.root_id == root_id]
-    stored = steps.waiting_for(change.tx, WaitKind.SIGNAL, key, _WAITERS_TRIED + len(seqs) + len(moved), only)
+    stored = steps.waiting_for(change.tx, WaitKind.SIGNAL, key, _WAITERS_TRIED + count + len(moved), only)
     waiters = {
         step.id: step
         for step in change.adopt(stored) + moved
@@ -92,8 +134,4 @@ def _deliver(change: Change, root_id: str, name: str, run_id: str, seqs: list[in
         and only in (None, step.run_id)
         and (step.wake_at is None or step.wake_at > change.now)
     }
-    pairs = list(zip(seqs, sorted(waiters.values(), key=lambda step: (-step.priority, step.id)), strict=False))
-    for seq, step in pairs:
-        signals.promise(change.tx, root_id, name, seq, step.id)
-        change.wake(step)
-    return len(pairs)
+    return sorted(waiters.values(), key=lambda step: (-step.priority, step.id))[:count]

@@ -92,10 +92,16 @@ class _Builder:
         callee = self._callee(option, use)
         bound = self._bind(option, callee, written)
         kept = {name: written[name] for name in callee.verbatim if isinstance(written, dict) and name in written}
-        rendered = self._written("with", {k: v for k, v in written.items() if k not in kept} if kept else written or {})
+        templates = {k: v for k, v in written.items() if k not in kept} if kept else written or {}
+        rendered = self._written("with", templates)
+        # An undo's `with` is not the one that its step shows.
+        is_kept = written is not None and (option == "undo" or _has_templates(templates)) and written != COMPUTED
 
         def given(scope: Scope, names: Names) -> Names:
-            return {**_mapping(rendered(scope, names), spec), **kept} if written else {}
+            arguments = {**_mapping(rendered(scope, names), spec), **kept} if written else {}
+            if is_kept:
+                scope.note_arguments(written, arguments)
+            return arguments
 
         def call(scope: Scope) -> Any:
             names = more(scope)
@@ -115,12 +121,15 @@ class _Builder:
         if spec.child and child is None:
             raise _NoCode
         written = values.unpack(spec.args)
+        child_input = self._written("with", written) if child and written is not None else None
+        if child_input and not spec.loops and _has_templates(written):
+            child_input = partial(_noting, written, child_input)
         loop = loops.Loop(
             spec,
             child,
             items=self._expression("for_each", items) if isinstance(items, str) else self._written("for_each", items),
             until=self._expression("until", spec.until),
-            child_input=self._written("with", written) if child and written is not None else None,
+            child_input=child_input,
         )
         return StepCode(loop.run, is_async=False)
 
@@ -158,9 +167,9 @@ class _Builder:
     def _written(self, option: str, written: Any) -> Evaluator:
         if written == COMPUTED:
             return self._bind(option, self._callee(option, None), None)
-        text = values.pack(written)
-        if "{{" in text or "{%" in text:
+        if _has_templates(written):
             return lambda scope, more: _render(written, scope, more)
+        text = values.pack(written)
         return lambda scope, more: values.unpack(text)
 
     def _callee(self, option: str, use: str | None) -> Callee:
@@ -193,6 +202,16 @@ class _Builder:
             if (named := _ONLY_A_NAME.fullmatch(str(each))) and (named[1] != "input" or has_model)
         )
         return Bound(callee.signature, edges, frozenset(inputs), not callee.is_kind, has_model, passed_on)
+
+
+def _has_templates(written: Any) -> bool:
+    text = values.pack(written)
+    return "{{" in text or "{%" in text
+
+
+def _noting(written: Any, evaluate: Evaluator, scope: Scope, more: Names) -> Any:
+    scope.note_arguments(written, rendered := evaluate(scope, more))
+    return rendered
 
 
 def _set(sets: Evaluator, scope: Scope, output: Any) -> Any:

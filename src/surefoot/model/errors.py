@@ -4,7 +4,7 @@ import difflib
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from surefoot.model.limits import MAX_ERROR_CHARS
 
@@ -16,6 +16,12 @@ class SurefootError(Exception):
     """The base of Surefoot's errors. `code` is stable; the message is for people."""
 
     code = "error"
+    in_words: str | None = None  # the message without its command
+
+    def with_command(self, command: str) -> Self:
+        """End the message with the remedy as it is typed. The HTTP API leaves that out: it is of no use in a page."""
+        self.in_words, self.args = str(self), (f"{self} {command}",)
+        return self
 
 
 class PermanentError(SurefootError):

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from surefoot.model.lanes import Lane
-from surefoot.model.values import fingerprint, split
+from surefoot.model.values import decode, fingerprint, split
 
 # Stands in the stored graph for whatever a Python function gives.
 COMPUTED = "\0function"
@@ -154,6 +154,13 @@ class Graph:
     def caught(self) -> set[int]:
         """Steps whose failure takes a branch instead of ending the run."""
         return {source for source, _ in self.error_edges}
+
+    @cached_property
+    def http_arguments(self) -> list[Any]:
+        """The `with` of each HTTP step and undo, as it is written."""
+        undos = (decode(step.undo) for step in self.steps if step.undo)
+        own = (decode(step.args) for step in self.steps if step.use == "http")
+        return [*own, *(undo["with"] for undo in undos if undo["use"] == "http")]
 
     @cached_property
     def lanes(self) -> list[str]:

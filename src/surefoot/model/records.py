@@ -71,6 +71,11 @@ class RunRow:
     stored: Sequence[Any] = field(default=(), repr=False, compare=False)
 
     @property
+    def is_replaced(self) -> bool:
+        """A child that was terminated, and whose item a retry has given to another run."""
+        return self.parent_id is not None and "/" not in (self.loop_id or "")
+
+    @property
     def is_paused_by_budget(self) -> bool:
         return self.pause not in (None, BY_OPERATOR)
 

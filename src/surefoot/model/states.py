@@ -42,6 +42,11 @@ class Stage(StrEnum):
     CREATED = "CREATED"
     LEASE_WAIT = "LEASE_WAIT"
     LEASE_ACQUIRED = "LEASE_ACQUIRED"
+    SIGNAL_WAIT = "SIGNAL_WAIT"
+    TIMER_WAIT = "TIMER_WAIT"
+    CHILDREN_WAIT = "CHILDREN_WAIT"
+    BUDGET_WAIT = "BUDGET_WAIT"
+    THROTTLE_WAIT = "THROTTLE_WAIT"
     RECOVERING = "RECOVERING"
     SUCCEEDED = "SUCCEEDED"
     FAILED = "FAILED"
@@ -70,6 +75,8 @@ class Recall(StrEnum):
 # In these waits an attempt is under way, and keeps its seats.
 MID_ATTEMPT_WAITS = frozenset({WaitKind.TIMER, WaitKind.SIGNAL, WaitKind.CHILDREN, WaitKind.BUDGET})
 ENGINE_STAGES = frozenset(Stage)
+# Where a step that declares no stage of its own is while it waits.
+STAGE_OF_WAIT = {kind: Stage[f"{kind.name}_WAIT"] for kind in (*MID_ATTEMPT_WAITS, WaitKind.THROTTLE)}
 FINAL_RUN_STATES = frozenset({RunState.FINISHED, RunState.TERMINATED, RunState.ERROR})
 OPEN_STEP_STATES = frozenset({StepState.PENDING, StepState.RUNNING, StepState.WAITING})
 FAILED_STEP_STATES = frozenset({StepState.FAILED, StepState.ERROR})

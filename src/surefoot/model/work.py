@@ -71,6 +71,7 @@ class Succeeded:
     cached_variables: str = "{}"  # those that its function set
     cached: str | None = None  # the key of the entry that gave this
     is_given: bool = False  # its function did not run, so there is nothing to undo
+    credentials: dict[str, str] | None = None  # what must be masked in that entry
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,6 +170,9 @@ class Scope(Protocol):
         """`item`, `index` and `previous`, in the body of a loop."""
 
     def secret(self, name: str) -> str: ...
+
+    def note_arguments(self, written: Any, rendered: Any) -> None:
+        """Keep what the templates of `with` came to, for people."""
 
     def last_round(self) -> Round | None:
         """Suspends the step while its children are unfinished."""

@@ -34,6 +34,7 @@ from surefoot.web import Viewer
 
 _OWN = (task_routes, run_routes, control_routes, flow_routes, case_routes, fleet_routes)
 _READY_SECONDS = 3
+_KEY_HEADER = {"name": "idempotency-key", "in": "header", "required": False, "schema": {"type": "string"}}
 
 
 def create_app(engine: Engine, *, require_tokens: bool = False) -> FastAPI:
@@ -126,6 +127,12 @@ def _describe_errors_and_tokens(app: FastAPI) -> None:
         for operation in (each for path in document["paths"].values() for each in path.values()):
             operation["responses"].pop("422", None)
             operation["responses"]["default"] = {"description": "A problem", "content": content}
+        for path, operations in document["paths"].items():
+            if path.startswith("/api/runs") and "post" in operations:
+                operations["post"]["parameters"] = [
+                    *(each for each in operations["post"].get("parameters", ()) if each != _KEY_HEADER),
+                    _KEY_HEADER,
+                ]
         return document
 
     vars(app)["openapi"] = openapi

@@ -10,9 +10,9 @@ from surefoot.store.base import Tx
 
 
 def parent_steps(tx: Tx, children: Sequence[RunRow]) -> dict[str, str]:
-    """The step's name, by the child's id."""
-    step_ids = {child.id: (child.loop_id or "").partition("/")[0] for child in children}
-    names = {step.id: step.name for step in steps.by_ids(tx, sorted(set(step_ids.values())))} if children else {}
+    """The step's name, by the child's id. A replaced child that was stored without its step is left out."""
+    step_ids = {child.id: child.loop_id.partition("/")[0] for child in children if child.loop_id}
+    names = {step.id: step.name for step in steps.by_ids(tx, sorted(set(step_ids.values())))} if step_ids else {}
     return {child: names[step] for child, step in step_ids.items()}
 
 
@@ -27,7 +27,7 @@ def search(tx: Tx, top: RunRow, text: str, state: RunState | None, *, after: str
     made_by, words = parent_steps(tx, below), text.casefold().split()
 
     def matches(run: RunRow) -> bool:
-        known = f"{run.id} {run.flow} {run.state} {made_by[run.id]}".casefold()
+        known = f"{run.id} {run.flow} {run.state} {made_by.get(run.id, '')}".casefold()
         return all(word in known or word == f"#{run.item}" for word in words)
 
     return heapq.nsmallest(limit, filter(matches, below), key=lambda run: run.id)

@@ -1,4 +1,7 @@
-"""An operator's actions on a run. Each answers with the run as it then is."""
+"""An operator's actions on a run. Each answers with the run as it then is.
+
+One that is repeated with its Idempotency-Key is not done again.
+"""
 
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -9,10 +12,11 @@ from pydantic import Field
 from surefoot.api import operations
 from surefoot.engine import control, removal
 from surefoot.engine.change import Change
+from surefoot.engine.idempotency import once
 from surefoot.engine.retry import retry
 from surefoot.model.usage import Budget
 from surefoot.server import shapes
-from surefoot.server.run_routes import Budgeted
+from surefoot.server.run_routes import Budgeted, key_of
 from surefoot.web import Caller, Operator, Router, Shape
 
 router = Router(prefix="/runs/{runId}", tags=["control"])
@@ -29,6 +33,9 @@ class Terminating(Shape):
 class Signal(Shape):
     name: str
     data: Any = Field(default_factory=dict)
+    step: str | None = Field(None, description="Only this step's open wait takes it. If it has none, it is a 409.")
+    wait: str | None = Field(None, description="The step's `waitId`. If another wait is open by now, it is a 409.")
+    key: str | None = Field(None, description="The same as the Idempotency-Key header.")
 
 
 class Fork(Budgeted):
@@ -38,40 +45,43 @@ class Fork(Budgeted):
     current: bool = Field(False, description="Use the flow as this server has it now.")
 
 
-def _act(caller: Caller, run_id: str, verb: Callable[[Change], object]) -> Any:
-    caller._runtime.apply(verb)
+def _act(caller: Caller, run_id: str, request: object, verb: Callable[[Change], object]) -> Any:
+    caller._runtime.apply(lambda change: once(change, run_id, caller._key, request, lambda: verb(change)))
     return caller.describe(run_id)
 
 
 @router.post("/pause", response_model=shapes.Run)
 def pause_run(caller: Operator, runId: str) -> Any:
-    return _act(caller, runId, lambda change: control.pause(change, runId))
+    return _act(caller, runId, "pause", lambda change: control.pause(change, runId))
 
 
 @router.post("/resume", response_model=shapes.Run)
 def resume_run(caller: Operator, runId: str, body: Annotated[Budgeted, Body(default_factory=Budgeted)]) -> Any:
     """Go on from a pause or a breakpoint. A budget given here is the new total."""
-    return _act(caller, runId, lambda change: control.resume(change, runId, Budget(body.budgetTokens, body.budgetUsd)))
+    budget = Budget(body.budgetTokens, body.budgetUsd)
+    return _act(caller, runId, ["resume", body], lambda change: control.resume(change, runId, budget))
 
 
 @router.post("/step", response_model=shapes.Run)
 def step_run(caller: Operator, runId: str, body: Annotated[Stepping, Body(default_factory=Stepping)]) -> Any:
-    return _act(caller, runId, lambda change: control.single_step(change, runId, body.step))
+    return _act(caller, runId, ["step", body], lambda change: control.single_step(change, runId, body.step))
 
 
 @router.post("/terminate", response_model=shapes.Run)
 def terminate_run(caller: Operator, runId: str, body: Annotated[Terminating, Body(default_factory=Terminating)]) -> Any:
-    return _act(caller, runId, lambda change: control.terminate(change, runId, skip_undo=body.skipUndo))
+    request = ["terminate", body]
+    return _act(caller, runId, request, lambda change: control.terminate(change, runId, skip_undo=body.skipUndo))
 
 
 @router.post("/retry", response_model=shapes.Run)
 def retry_run(caller: Operator, runId: str) -> Any:
-    return _act(caller, runId, lambda change: retry(change, runId))
+    return _act(caller, runId, "retry", lambda change: retry(change, runId))
 
 
 @router.post("/signal", response_model=shapes.Run)
 def signal_run(caller: Operator, runId: str, body: Signal) -> Any:
-    operations.signal(caller._runtime, runId, body.name, body.data)
+    key = key_of(caller, body.key)
+    operations.signal(caller._runtime, runId, body.name, body.data, step=body.step, wait=body.wait, key=key)
     return caller.describe(runId)
 
 
@@ -83,7 +93,8 @@ def fork_run(caller: Operator, runId: str, body: Annotated[Fork, Body(default_fa
     flow = caller._library().get(name) if body.current or body.input or body.outputs else None
     how = ([body.from_] if isinstance(body.from_, str) else body.from_, body.outputs, body.input)
     budget = Budget(body.budgetTokens, body.budgetUsd)
-    return caller.describe(operations.fork(caller._runtime, runId, *how, flow if body.current else None, budget))
+    onto = flow if body.current else None
+    return caller.describe(operations.fork(caller._runtime, runId, *how, onto, budget, caller._key))
 
 
 @router.delete("", response_model=dict[str, int])

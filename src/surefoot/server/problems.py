@@ -43,7 +43,7 @@ def problem(code: str, detail: str, faults: Sequence[str] = ()) -> Json:
 
 def from_error(error: Exception) -> Json:
     if isinstance(error, SurefootError):
-        return problem(error.code, str(error), error.faults if isinstance(error, InputError) else ())
+        return problem(error.code, error.in_words or str(error), error.faults if isinstance(error, InputError) else ())
     if isinstance(error, RequestValidationError):
         if advice := _wrong_media_type(error):
             return problem("invalid", advice)

@@ -15,7 +15,7 @@ from surefoot.server import children, shapes, streams
 from surefoot.server.paging import IdCursor, Limit, TimeCursor, page, time_cursor, time_key
 from surefoot.store import runs
 from surefoot.store.base import Tx
-from surefoot.web import Operator, Router, Shape, Viewer
+from surefoot.web import Caller, Operator, Router, Shape, Viewer
 from surefoot.web.routing import Json
 
 router = Router(prefix="/runs", tags=["runs"])
@@ -40,13 +40,17 @@ class Start(Budgeted):
     singleStep: bool = False
 
 
-@router.post("", status_code=201, response_model=shapes.Run, responses={200: {"model": shapes.Run}})
-def submit_run(caller: Operator, body: Start, idempotency_key: Annotated[str | None, Header()] = None) -> Any:
-    """A key that has a run gives that run, with 200. Other input under the same key is a 409."""
-    if body.key and idempotency_key and body.key != idempotency_key:
+def key_of(caller: Caller, in_body: str | None) -> str | None:
+    if in_body and caller._key and in_body != caller._key:
         raise InputError("The Idempotency-Key header and the body's key differ. Give one.")
+    return caller._key or in_body
+
+
+@router.post("", status_code=201, response_model=shapes.Run, responses={200: {"model": shapes.Run}})
+def submit_run(caller: Operator, body: Start) -> Any:
+    """A `key` or an Idempotency-Key that has a run gives that run, with 200. With other input, it is a 409."""
     options = RunOptions(
-        key=idempotency_key or body.key,
+        key=key_of(caller, body.key),
         priority=body.priority,
         budget_tokens=body.budgetTokens,
         budget_usd=body.budgetUsd,
@@ -106,7 +110,7 @@ def list_children(
         else:
             found = runs.children(tx, run, after=cursor or "", flow=None, state=state, search=q, limit=limit + 1)
         made_by = children.parent_steps(tx, found)
-        return [(child.id, views.summary(tx, child) | {"parentStep": made_by[child.id]}) for child in found]
+        return [(child.id, views.summary(tx, child) | {"parentStep": made_by.get(child.id)}) for child in found]
 
     return page(request, caller._look(read), limit)
 

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from surefoot.engine.tokens import Role
-from surefoot.model.states import RunState, StepState, TaskStatus
+from surefoot.model.states import RunState, StepState, TaskStatus, WaitKind
 
 
 class Problem(BaseModel):
@@ -71,7 +71,7 @@ class RunSummary(BaseModel):
 
 
 class Child(RunSummary):
-    parentStep: str
+    parentStep: str | None
 
 
 class Step(BaseModel):
@@ -87,7 +87,9 @@ class Step(BaseModel):
     held: bool
     undone: bool
     queue: str
+    waitId: str | None
     waitingFor: str | None
+    waitingInWords: str | None
     leaseOwner: str | None
     fencingToken: int
     startedAt: str | None
@@ -98,6 +100,7 @@ class Run(RunSummary):
     input: dict[str, Any] | None
     output: dict[str, Any] | None
     variables: dict[str, Any] | None
+    endsParent: bool
     steps: list[Step]
 
 
@@ -140,6 +143,7 @@ class Reason(BaseModel):
     code: str
     cause: str
     remedy: str | None
+    advice: str | None
     runId: str
     step: str | None
     count: int
@@ -164,6 +168,7 @@ class Task(BaseModel):
     attempts: int
     createdAt: str
     updatedAt: str
+    waitsFor: WaitKind | None
     payload: dict[str, Any] | None
     errorMessage: str | None
     leaseOwner: str | None
@@ -179,7 +184,9 @@ class TaskSummary(BaseModel):
     counts: dict[TaskStatus, int]
     stageCounts: dict[str, int]
     byStatusAndStage: dict[TaskStatus, dict[str, int]]
+    byWaitAndStage: dict[WaitKind, dict[str, int]]
     failedOrDeadLetter: int
+    unresolved: dict[TaskStatus, int]
     latestCreatedAt: str | None
 
 

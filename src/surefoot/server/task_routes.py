@@ -1,6 +1,6 @@
 """Tasks."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query, Request
 
@@ -8,7 +8,7 @@ from surefoot.engine import tasks
 from surefoot.engine.change import Change
 from surefoot.engine.outputs import load
 from surefoot.model.records import StepRow
-from surefoot.model.states import FAILED_STEP_STATES, RunState, TaskStatus
+from surefoot.model.states import FAILED_STEP_STATES, RunState, TaskStatus, WaitKind
 from surefoot.server import shapes
 from surefoot.server.paging import Limit, TimeCursor, link, page, time_cursor, time_key
 from surefoot.store import runs
@@ -45,13 +45,16 @@ def list_tasks(
     request: Request,
     wanted: Filter,
     status: TaskStatus | None = None,
+    waits_for: Annotated[WaitKind | Literal["nothing"] | None, Query(alias="waitsFor")] = None,
+    unresolved: Annotated[bool, Query(description="Only failures in runs that are in error or under way.")] = False,
     cursor: TimeCursor = None,
     limit: Limit = 100,
 ) -> Any:
     """Newest first, without payloads."""
 
     def read(tx: Tx) -> list[tuple[str, Any]]:
-        found = stored.newest(tx, stored.TaskFilter(status, **wanted), time_key(cursor), limit + 1)
+        chosen = stored.TaskFilter(status, **wanted, waits_for=waits_for and str(waits_for), unresolved=unresolved)
+        found = stored.newest(tx, chosen, time_key(cursor), limit + 1)
         return [
             (time_cursor(step.turn_at, step.id), tasks.described(tx, step) | {"retryable": _is_retryable(tx, step)})
             for step in found

@@ -39,10 +39,13 @@ async def http(
         raise PermanentError(_one_body(list(body)))
     method = (method or ("POST" if body else "GET")).upper()
     key = {idempotency_header: ctx.idempotency_key} if idempotency_header else {}
+    await ctx._hide_credentials([without_login(url), params, body], unrecorded=[url, headers])
     request = build_request(method, url, params or {}, key | (headers or {}), **body)
 
     async def call(_bill: object) -> dict[str, Any]:
-        return await send(request, accept or [], timeout, max_bytes)
+        reply = await send(request, accept or [], timeout, max_bytes)
+        await ctx._hide_credentials(reply)
+        return reply
 
     # As written, not as encoded, so that secrets can be recognised; and without the key, which differs in every run.
     record = {

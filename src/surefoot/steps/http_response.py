@@ -17,6 +17,7 @@ from typing import Any
 import httpx
 
 from surefoot import PermanentError, SurefootError, Throttled, decode_text
+from surefoot.model.credentials import Mask, found_in
 from surefoot.steps.secrecy import excerpt
 
 # A server that asks for longer is asked again after this.
@@ -68,6 +69,7 @@ async def _failure(response: httpx.Response) -> Exception:
     quote = ""
     with contextlib.suppress(SurefootError, httpx.TransportError, ValueError):
         quote = _text(await _read(response, _MAX_REFUSAL_BYTES), response).strip()
+    quote = Mask(found_in(quote)).text(quote)
     said = f" It said: {excerpt(quote, _QUOTED_CHARS)}" if quote else ""
     if status in _RETRIED:
         return HttpError(f"{message}.{said}")

@@ -6,6 +6,8 @@ from surefoot.store.base import Tx
 
 # In place of an output: the step reads more of its run than its arguments, so look under a key that covers that.
 READS_MORE = ""
+# In the annex of an entry's variables.
+CREDENTIALS = "credentials"
 _FRESH = "key = ? AND (expires_at IS NULL OR expires_at > ?)"
 
 

@@ -14,7 +14,7 @@ _BY_STEP = {
     "sf_steps": "id",
 }
 _BY_RUN = {"sf_events": "run_id", "sf_variables": "run_id", "sf_undos": "run_id", "sf_runs": "id"}
-_BY_ROOT = ("sf_values", "sf_signals")
+_BY_ROOT = ("sf_values", "sf_signals", "sf_requests", "sf_credentials")
 
 
 def remove_trees(tx: Tx, root_ids: list[str]) -> tuple[int, list[Seat]]:

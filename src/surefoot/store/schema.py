@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from surefoot.model.database import Database, Schema
 from surefoot.model.states import RunState, StepState, TaskStatus
 from surefoot.store import tasks_view
+from surefoot.store.credentials_backfill import note_stored_credentials
 
 _DIALECTS = {
     "sqlite": {
@@ -343,6 +344,17 @@ CREATE TABLE sf_declarations (id {id} PRIMARY KEY, flow TEXT NOT NULL, seq BIGIN
 CREATE INDEX sf_declarations_flow ON sf_declarations (flow, seq)
 """
 
+_ANSWERS = """
+ALTER TABLE sf_signals ADD COLUMN sent_by TEXT;
+ALTER TABLE sf_signals ADD COLUMN is_for_one_wait BOOLEAN NOT NULL DEFAULT FALSE;
+CREATE TABLE sf_requests (root_id {id} NOT NULL, key {id} NOT NULL, request {id} NOT NULL, answer TEXT NOT NULL,
+    PRIMARY KEY (root_id, key)) {clustered};
+CREATE TABLE sf_credentials (root_id {id} NOT NULL, hash {id} NOT NULL, named TEXT NOT NULL,
+    PRIMARY KEY (root_id, hash));
+UPDATE sf_steps SET stage = UPPER(wait_kind) || '_WAIT'
+    WHERE wait_kind IN ('signal', 'timer', 'children', 'budget', 'throttle') AND stage = 'LEASE_ACQUIRED'
+"""
+
 # Rows here are rewritten at every move. Vacuuming by a count of dead rows, rather than by a share of
 # a table that is mostly history, keeps the queue's indexes small however long the history gets.
 _HOT = (
@@ -387,4 +399,9 @@ def _extend_tables(db: Database) -> None:
         db.execute(statement)
 
 
-ENGINE_SCHEMA = Schema("surefoot", [_create_tables, _extend_tables])
+def _address_answers(db: Database) -> None:
+    for statement in _ANSWERS.format(**_DIALECTS[db.dialect]).split(";"):
+        db.execute(statement)
+
+
+ENGINE_SCHEMA = Schema("surefoot", [_create_tables, _extend_tables, _address_answers, note_stored_credentials])

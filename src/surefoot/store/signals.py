@@ -3,17 +3,18 @@
 from surefoot.store.base import Tx
 
 
-def add(tx: Tx, root_id: str, name: str, seq: int, run_id: str, data: str) -> None:
-    tx.run("INSERT INTO sf_signals VALUES (?, ?, ?, ?, ?, ?, NULL)", root_id, name, seq, run_id, tx.now, data)
+def add(tx: Tx, root_id: str, name: str, seq: int, run_id: str, data: str, by: str | None, for_one_wait: bool) -> None:
+    sql = "INSERT INTO sf_signals VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?)"
+    tx.run(sql, root_id, name, seq, run_id, tx.now, data, by, for_one_wait)
 
 
-def first_for(tx: Tx, root_id: str, name: str, run_id: str, step_id: str, sent_by: float | None) -> int | None:
+def first_for(tx: Tx, root_id: str, name: str, run_id: str, step_id: str, deadline: float | None) -> int | None:
     """The one promised to this step, or else the oldest for its run or its top-level run."""
     sql = (
         "SELECT seq FROM sf_signals WHERE root_id = ? AND name = ? AND run_id IN (?, root_id)"
         " AND COALESCE(promised_to, ?) = ? AND at <= COALESCE(?, at) ORDER BY promised_to IS NULL, seq LIMIT 1"
     )
-    return next((seq for (seq,) in tx.all(sql, root_id, name, run_id, step_id, step_id, sent_by)), None)
+    return next((seq for (seq,) in tx.all(sql, root_id, name, run_id, step_id, step_id, deadline)), None)
 
 
 def promise(tx: Tx, root_id: str, name: str, seq: int, step_id: str) -> None:
@@ -22,15 +23,22 @@ def promise(tx: Tx, root_id: str, name: str, seq: int, step_id: str) -> None:
 
 
 def release(tx: Tx, step_ids: list[str]) -> list[tuple[str, str, int, str]]:
-    """Take back what was promised to these steps. Gives the root, name, seq and run of each, oldest first."""
+    """Take back what was promised to these steps. Gives the root, name, seq and run of each, oldest first.
+
+    An answer that was meant for one wait is dropped instead, since it must not reach another.
+    """
     where = "promised_to IS NOT NULL AND promised_to {among}"
-    found = sorted(tx.all(f"SELECT root_id, name, seq, run_id FROM sf_signals WHERE {where}", step_ids))
+    found = sorted(
+        tx.all(f"SELECT root_id, name, seq, run_id, is_for_one_wait FROM sf_signals WHERE {where}", step_ids)
+    )
     if found:
+        tx.run(f"DELETE FROM sf_signals WHERE is_for_one_wait AND {where}", step_ids)
         tx.run(f"UPDATE sf_signals SET promised_to = NULL WHERE {where}", step_ids)
-    return found
+    return [each[:4] for each in found if not each[4]]
 
 
-def consume(tx: Tx, root_id: str, name: str, seq: int) -> str:
-    sql = "DELETE FROM sf_signals WHERE root_id = ? AND name = ? AND seq = ? RETURNING data"
-    data: str = tx.all(sql, root_id, name, seq)[0][0]
-    return data
+def consume(tx: Tx, root_id: str, name: str, seq: int) -> tuple[str, str | None]:
+    """Its data, and who sent it."""
+    sql = "DELETE FROM sf_signals WHERE root_id = ? AND name = ? AND seq = ? RETURNING data, sent_by"
+    ((data, by),) = tx.all(sql, root_id, name, seq)
+    return data, by

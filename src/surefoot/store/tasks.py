@@ -13,6 +13,10 @@ from surefoot.store.schema import SUCCEEDED, UNSETTLED
 
 # On PostgreSQL, one row would make every commit wait for every other.
 TALLY_SHARDS = 256
+FAILURES = (TaskStatus.FAILED, TaskStatus.DEAD_LETTER)
+NOTHING = "nothing"
+# A run that has finished or was terminated is past help, and so is any failure in it.
+_UNRESOLVED = "(SELECT r.state FROM sf_runs r WHERE r.id = t.root_id) NOT IN ('finished', 'terminated')"
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class TaskFilter:
     name: str | None = None
     flow: str | None = None
     run_id: str | None = None
+    waits_for: str | None = None  # a kind of wait, or NOTHING
+    unresolved: bool = False
 
 
 def newest(tx: Tx, wanted: TaskFilter, before: tuple[float, str] | None, limit: int) -> list[StepRow]:
@@ -29,18 +35,27 @@ def newest(tx: Tx, wanted: TaskFilter, before: tuple[float, str] | None, limit: 
     equal = {"stage": wanted.stage, "name": wanted.name, "flow": wanted.flow}
     where = [f"{column} = ?" for column, value in equal.items() if value is not None]
     params: list[Any] = [value for value in equal.values() if value is not None]
+    if wanted.waits_for is not None:
+        where.append(f"COALESCE(wait_kind, '{NOTHING}') = ?")
+        params.append(wanted.waits_for)
+    if wanted.unresolved:
+        where.append(_UNRESOLVED)
     if before is not None:
         where.append("(turn_at, id) < (?, ?)")
         params += before
     statuses = [status for status in TaskStatus if wanted.status in (None, status)]
+    if wanted.unresolved:
+        statuses = [status for status in statuses if status in FAILURES]
+    if wanted.waits_for not in (None, NOTHING):
+        statuses = [status for status in statuses if status is not TaskStatus.SUCCEEDED]
     if wanted.run_id is not None:
         # Sorting one run's steps is quick, and an index on time would be walked past every other run's.
         inner = "SELECT * FROM sf_steps WHERE id > ? AND id < ? ORDER BY id LIMIT 1000000"
-        sql = f"SELECT turn_at, id FROM ({inner}) own WHERE {' AND '.join([*where, 'status {among}'])}"
+        sql = f"SELECT turn_at, id FROM ({inner}) t WHERE {' AND '.join([*where, 'status {among}'])}"
         walks = [(sql, [*step_id_range(wanted.run_id), *params, [status.value for status in statuses]])]
     else:
         walks = [
-            (f"SELECT turn_at, id FROM sf_steps WHERE {' AND '.join([*where, _having(status)])}", params)
+            (f"SELECT turn_at, id FROM sf_steps t WHERE {' AND '.join([*where, _having(status)])}", params)
             for status in statuses
             if wanted.stage is None or (status is TaskStatus.SUCCEEDED) == (wanted.stage == Stage.SUCCEEDED)
         ]
@@ -67,8 +82,14 @@ def counts(tx: Tx) -> list[tuple[str, str, int]]:
     return found + ([(TaskStatus.SUCCEEDED.value, Stage.SUCCEEDED.value, succeeded)] if succeeded else [])
 
 
-def dead_letters(tx: Tx) -> int:
-    return int(tx.all(f"SELECT COUNT(*) FROM sf_steps WHERE {_having(TaskStatus.DEAD_LETTER)}")[0][0])
+def waiting_counts(tx: Tx) -> list[tuple[str, str, int]]:
+    """Of running tasks, by the kind of wait and the stage."""
+    where = f"wait_kind IS NOT NULL AND status = '{TaskStatus.RUNNING}'"
+    return tx.all(f"SELECT wait_kind, stage, COUNT(*) FROM sf_steps WHERE {where} GROUP BY wait_kind, stage")
+
+
+def unresolved(tx: Tx, status: TaskStatus) -> int:
+    return int(tx.all(f"SELECT COUNT(*) FROM sf_steps t WHERE {_having(status)} AND {_UNRESOLVED}")[0][0])
 
 
 def queues(tx: Tx) -> list[tuple[str, int, float]]:

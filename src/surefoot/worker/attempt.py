@@ -1,6 +1,7 @@
 """One go at a step: what it reads of its run, what it has gathered, and its way to the database."""
 
 import asyncio
+import contextlib
 import contextvars
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,14 +13,16 @@ from surefoot.engine import looping, progress
 from surefoot.engine.change import Change
 from surefoot.engine.core import Core
 from surefoot.model import values
-from surefoot.model.errors import PermanentError
+from surefoot.model.credentials import Mask, found_in
+from surefoot.model.errors import PermanentError, StoreError
 from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_ITEMS
 from surefoot.model.records import StepRow
 from surefoot.model.work import Claim, Round, Suspended, Wait
-from surefoot.store import large_values, steps
+from surefoot.store import credentials, large_values, steps
 from surefoot.store.base import Tx
+from surefoot.worker.arguments import as_shown
 from surefoot.worker.committer import Committer
 from surefoot.worker.holding import Holding
 from surefoot.worker.inputs import LargeValues
@@ -57,7 +60,9 @@ class Attempt:
         self.holding, self.services = holding, services
         self.claim: Claim = holding.claim
         self.secrets = Secrets(services.hidden, services.salt)
+        self.credentials: Mask | None = None  # the run's, once they have been read
         self._variables: Variables | None = None
+        self._has_kept_arguments = self.claim.row.begun
         self.read_its_run = False  # through the context, beyond its arguments
         self.template_names: dict[str, Any] | None = None
         self.wait: Wait | None = None
@@ -132,6 +137,33 @@ class Attempt:
         if isinstance(answer, PermanentError):
             raise answer
         return answer
+
+    def read_credentials(self) -> Mask:
+        """It blocks. A fault of the database is reported by the write that follows."""
+        with contextlib.suppress(StoreError):
+            self.credentials = Mask(self.read(lambda tx: credentials.of_run(tx, self.claim.root_id)))
+        return self.credentials or Mask({})
+
+    def scrub(self, text: str) -> str:
+        """For text that goes to logs and traces too, which are not masked when they are read."""
+        text = self.secrets.scrub(text)
+        return self.credentials.text(text) if self.credentials else text
+
+    def note_credentials(self, value: object) -> Future[None] | None:
+        """Have those in this JSON masked wherever the run is shown. A secret is masked already, and is not stored."""
+        if not (found := found_in(values.decode(self.secrets.encode(value, "An HTTP message")))):
+            return None
+
+        def add(change: Change) -> None:
+            credentials.add(change.tx, progress.locked(change, self.claim).root_id, found)
+
+        return self.write(add)
+
+    def note_arguments(self, written: Any, rendered: Any) -> None:
+        if not self._has_kept_arguments:
+            self._has_kept_arguments = True
+            name, text = progress.arguments_record(self.claim.attempt), as_shown(written, rendered, self.secrets)
+            self.write(lambda change: progress.record(change, self.claim, name, text, quiet=True))
 
     def whole(self, text: str, what: str) -> str:
         """Stored text with its secrets put back."""

@@ -15,6 +15,7 @@ from typing import Any
 from surefoot.engine import ledger, progress
 from surefoot.engine.change import Change
 from surefoot.model import values
+from surefoot.model.credentials import unfinished_word
 from surefoot.model.errors import Stopped, StoreError, Throttled, UnstorableValue
 from surefoot.model.records import SpendRow
 from surefoot.model.usage import Usage
@@ -187,12 +188,12 @@ class Calls:
         attempt, (tokens, self._tokens) = self._attempt, (self._tokens, [])
         text = "".join(tokens)
         # A secret that two batches shared would be found in neither.
-        if more_may_come and (held := attempt.secrets.unfinished_tail(text)):
+        credentials = text and (attempt.read_credentials() if attempt.credentials is None else attempt.credentials)
+        held = max(attempt.secrets.unfinished_tail(text), unfinished_word(text) if credentials else 0)
+        if more_may_come and held:
             self._tokens.insert(0, text[-held:])
             text = text[:-held]
         if text and not attempt.holding.ended:
             self._tokens_sent_at = time.monotonic()
-            data = values.encode(
-                {"attempt": attempt.claim.attempt, "text": attempt.secrets.scrub(text)}, "Streamed text"
-            )
+            data = values.encode({"attempt": attempt.claim.attempt, "text": attempt.scrub(text)}, "Streamed text")
             attempt.write(lambda change: progress.add_event(change, attempt.claim, "step.tokens", data))

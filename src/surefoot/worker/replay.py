@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
-_REMEDY = "Nothing was sent. To ask for real and keep the replies, run the case with --live --record."
+_REMEDY = "Nothing was sent. To ask for real and keep the replies, run the case live, and record it."
 # For choosing the recording to show beside a changed request.
 _CANDIDATES, _DIFFERENCES_COUNTED = 200, 50
 
@@ -98,10 +98,16 @@ class Replay:
     def _take(self, kind: str, asked: object) -> Json:
         same = self._by_request.get(values.fingerprint([kind, asked]), ())
         alike = (at for at in self._of_kind(kind) if is_like(self._calls[at]["request"], asked))
-        if (index := next((at for at in itertools.chain(same, alike) if at in self._unused), None)) is None:
-            self._end_case(Verdict.FAILED_STEP, self._mismatch(kind, asked))
+        found = itertools.chain(same, alike, self._alike_when_masked(kind, asked))
+        if (index := next((at for at in found if at in self._unused), None)) is None:
+            self._end_case(Verdict.FAILED_STEP, self._mismatch(kind, self._attempt.read_credentials()(asked)))
         del self._unused[index]
         return self._calls[index]
+
+    def _alike_when_masked(self, kind: str, asked: object) -> Iterator[int]:
+        """A password that the flow itself spells out is masked in the recording, and whole in the request."""
+        masked = self._attempt.read_credentials()(asked)
+        yield from (at for at in self._of_kind(kind) if is_like(self._calls[at]["request"], masked))
 
     def _of_kind(self, kind: str) -> Iterator[int]:
         return (at for at in self._unused if self._calls[at]["kind"] == kind)
@@ -131,7 +137,7 @@ class Replay:
             fault = Fault(
                 "Deadlock",
                 f'Step "{self._path}" waits for signal "{name}", and the case holds none. '
-                "Add it to the case's file, or run the case with --live --record and send it.",
+                "Add it to the case's file, or run the case live, record it, and send the signal.",
             )
             self._end_case(Verdict.DEADLOCK, fault)
         else:

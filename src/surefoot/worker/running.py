@@ -1,5 +1,6 @@
 """What happens around a step's function: its condition, the cache and seats before; its outcome after."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
@@ -12,6 +13,7 @@ from surefoot.cache.source import Source, source_hash
 from surefoot.engine import progress
 from surefoot.engine.dependent_writes import given_output
 from surefoot.model import values
+from surefoot.model.credentials import found_in
 from surefoot.model.errors import PermanentError, Throttled
 from surefoot.model.limits import MAX_THROTTLE_SECONDS
 from surefoot.model.states import WaitKind
@@ -117,7 +119,9 @@ class Running:
         for name in written if self._cache_key != self._narrow_key else ():
             attempt.variables.note_read(values.decode(name))
         attempt.variables.written |= written
-        return Succeeded(entry.output, self._assignments(entry.output), cached=entry.key)
+        held = found_in(values.decode(entry.output)) if self._claim.spec.use == "http" else {}
+        held |= values.split(entry.variables)[1].get(cache.CREDENTIALS, {})
+        return Succeeded(entry.output, self._assignments(entry.output), cached=entry.key, credentials=held)
 
     def _source(self) -> Source:
         return source_hash(self._code.function, is_vouched_for=self._is_vouched_for)
@@ -200,9 +204,11 @@ class Running:
         with self.holding.interruptible():
             try:
                 value = await work()
-            except (Exception, Suspended):
+            except (Exception, Suspended) as error:
                 if self._call:
                     await self.attempt.services.threads.call(self._returned)
+                if not isinstance(error, Suspended):
+                    await self.attempt.services.threads.call(self.attempt.read_credentials)
                 raise
             finally:
                 if self.attempt.made_context and not self.holding.ended:
@@ -213,20 +219,22 @@ class Running:
 
     def failure(self, error: BaseException) -> Outcome:
         self._call = None
-        causes, scrub = list(_leaves(error)), self.attempt.secrets.scrub
+        causes, scrub = list(_leaves(error)), self.attempt.scrub
+        if asyncio._get_running_loop() is None and not isinstance(error, Suspended):
+            self.attempt.read_credentials()
         if any(isinstance(each, PermanentError) for each in causes):
-            return Failed(Ending.PERMANENT, self.attempt.secrets.fault(error))
+            return Failed(Ending.PERMANENT, self.attempt.secrets.fault(error, scrub))
         if all(isinstance(each, Suspended | Throttled) for each in causes):
             if isinstance(first := causes[0], Suspended):
                 return first.wait
             longest = max((each for each in causes if isinstance(each, Throttled)), key=lambda each: each.seconds or 0)
             if not (longest.seconds or 0) <= MAX_THROTTLE_SECONDS:
                 refusal = PermanentError(f"{longest} It asks for a pause of {longest.seconds:,.0f} s, over a day.")
-                return Failed(Ending.PERMANENT, self.attempt.secrets.fault(refusal))
+                return Failed(Ending.PERMANENT, self.attempt.secrets.fault(refusal, scrub))
             return Wait(
                 WaitKind.THROTTLE, scrub(longest.reason), seconds=0 if self.attempt.is_offline else longest.seconds
             )
-        return Failed(Ending.ERROR, self.attempt.secrets.fault(error))
+        return Failed(Ending.ERROR, self.attempt.secrets.fault(error, scrub))
 
 
 def _leaves(error: BaseException) -> Iterator[BaseException]:

@@ -8,7 +8,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -202,14 +202,14 @@ class Secrets:
         )
         return secret and f'{what} is stored and shown, and must not hold secret "{secret}".'
 
-    def fault(self, error: BaseException) -> Fault:
+    def fault(self, error: BaseException, scrub: Callable[[str], str]) -> Fault:
         # A task group wraps the error, and the engine knows by its type that no default may absorb it.
         inner: BaseException | None = (
             error.subgroup(SecretUnavailable) if isinstance(error, BaseExceptionGroup) else None
         )
         while isinstance(inner, BaseExceptionGroup):
             inner = inner.exceptions[0]
-        return Fault.of(inner or error, self.scrub)
+        return Fault.of(inner or error, scrub)
 
     def encode(self, value: object, what: str) -> str:
         """JSON, masked for good."""
@@ -231,6 +231,10 @@ class Secrets:
     def noting_reads(self, text: str) -> str:
         """For a record: an attempt that is given it must go on masking what the call that made it had read."""
         return values.join(text, {_READ: sorted(self._read)}) if self._read else text
+
+    @property
+    def has_read_any(self) -> bool:
+        return bool(self._read)
 
     def digests(self) -> dict[str, str]:
         """Of the secrets that the step has read."""

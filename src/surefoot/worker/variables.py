@@ -99,7 +99,7 @@ class Variables:
         try:
             return self.assignments(sets).values
         except PermanentError as error:
-            return self._attempt.secrets.fault(error)
+            return self._attempt.secrets.fault(error, self._attempt.scrub)
 
 
 class _Watched(dict[str, Any]):
