@@ -8,9 +8,13 @@ import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { RouterProvider } from "react-router/dom";
+import { takeTokenFromLink, token } from "./api/client";
 import { queries } from "./api/queries";
 import { router } from "./shell/router";
 import { colours, theme } from "./shell/theme";
+
+token.onChange(() => void queries.resetQueries());
+addEventListener("hashchange", () => takeTokenFromLink() && void queries.resetQueries());
 
 createRoot(document.getElementById("root") as HTMLElement).render(
   <StrictMode>

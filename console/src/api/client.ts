@@ -14,6 +14,8 @@ export const token = {
   get: () => localStorage.getItem(TOKEN_KEY),
   set: (value: string) => localStorage.setItem(TOKEN_KEY, value),
   forget: () => localStorage.removeItem(TOKEN_KEY),
+  /** When another tab signs in or out. */
+  onChange: (then: () => void) => addEventListener("storage", ({ key }) => [TOKEN_KEY, null].includes(key) && then()),
 };
 
 /** `status` is 0 where no answer came. */
@@ -26,6 +28,25 @@ export class ApiError extends Error {
     super(detail);
   }
 }
+
+/** Takes the token out of a sign-in link, so that it is not left in the address or the history. */
+export function takeTokenFromLink(): boolean {
+  const given = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!given) return false;
+  token.set(encodeURI(given));
+  history.replaceState(history.state, "", location.pathname + location.search);
+  return true;
+}
+
+/** Marks the keys that the console makes, which say nothing to a reader. */
+export const OWN_KEY = "console:";
+
+/** `randomUUID` is missing from a page that is served over plain HTTP by name. */
+export const newKey = () =>
+  OWN_KEY + Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join("");
+
+/** For a request that starts or answers something: the server does it once, however often it arrives. */
+export const keyed = (key: string) => ({ headers: { "Idempotency-Key": key } });
 
 async function send(request: Request): Promise<Response> {
   const bearer = token.get();

@@ -8,10 +8,12 @@ import {
   useMutation,
   useQuery,
 } from "@tanstack/react-query";
-import { ApiError, api, bodyOf, pageOf, type Shapes } from "./client";
+import { useState } from "react";
+import { ApiError, api, bodyOf, MOUNT, newKey, pageOf, type Shapes, token } from "./client";
 
 /** How often a view that has no event stream looks again. A hidden tab does not. */
 export const POLL_MS = 3000;
+const DOUBLE_CLICK_MS = 500;
 
 export const queries: QueryClient = new QueryClient({
   defaultOptions: {
@@ -32,9 +34,18 @@ export const queries: QueryClient = new QueryClient({
 
 export const meQuery = queryOptions({
   queryKey: ["me"],
-  queryFn: () => bodyOf(api.GET("/api/me")),
+  queryFn: () => bodyOf(api.GET("/api/me")).catch(withoutStaleToken),
   staleTime: Infinity,
 });
+
+/** A sign-in link's token ends with its server. Whoever needs none must not be locked out by it. */
+async function withoutStaleToken(error: unknown): Promise<Shapes["Me"]> {
+  if (!(error instanceof ApiError && error.status === 401 && token.get())) throw error;
+  const reply = await fetch(`${MOUNT}/api/me`);
+  if (!reply.ok) throw error;
+  token.forget();
+  return reply.json();
+}
 
 export const flowsQuery = queryOptions({ queryKey: ["flows"], queryFn: () => bodyOf(api.GET("/api/flows")) });
 
@@ -74,17 +85,39 @@ export function usePaged<Row>(
   });
 }
 
-/** A change on the server, after which every view is read again. A refusal is a toast, unless a form shows it. */
+/**
+ * A change on the server, after which every view is read again. A refusal is a toast, unless a form shows it.
+ * `act` gets an idempotency key, which lasts until it succeeds, so trying again after a lost reply repeats nothing.
+ */
 export function useAction<Result, Given = void>(
-  act: (given: Given) => Promise<Result>,
+  act: (given: Given, key: string) => Promise<Result>,
   { onDone, inForm = false }: { onDone?: (result: Result) => void; inForm?: boolean } = {},
 ) {
-  return useMutation({
-    mutationFn: act,
-    onSuccess: (result) => onDone?.(result),
-    onError(error) {
+  const [own] = useState(() => ({ key: newKey(), asked: "", busy: new Set<string>() }));
+  const textOf = (given: Given) => JSON.stringify(given) ?? "";
+  const action = useMutation({
+    mutationFn: ({ given, key }: { given: Given; key: string }) => act(given, key),
+    onSuccess(result, { given }) {
+      own.key = newKey();
+      // A quick reply can come between the two clicks of a double click.
+      setTimeout(() => own.busy.delete(textOf(given)), DOUBLE_CLICK_MS);
+      onDone?.(result);
+    },
+    onError(error, { given }) {
+      own.busy.delete(textOf(given));
+      if (error instanceof ApiError && error.status === 409) own.key = newKey();
       if (!inForm) notifications.show({ color: "red", message: error.message, autoClose: 12_000 });
     },
     onSettled: () => void queries.invalidateQueries(),
   });
+  const mutate = (given: Given) => {
+    // `isPending` is true only from the next render, which a second click does not wait for.
+    const asked = textOf(given);
+    if (own.busy.has(asked)) return;
+    if (asked !== own.asked) own.key = newKey();
+    own.busy.add(asked);
+    own.asked = asked;
+    action.mutate({ given, key: own.key });
+  };
+  return { ...action, variables: action.variables?.given, mutate };
 }

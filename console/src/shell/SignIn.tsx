@@ -1,4 +1,4 @@
-import { Button, Center, Code, PasswordInput, Stack, Text, Title } from "@mantine/core";
+import { Button, Center, PasswordInput, Stack, Text, Title } from "@mantine/core";
 import { useState } from "react";
 import { token } from "@/api/client";
 import { queries } from "@/api/queries";
@@ -35,7 +35,6 @@ export function SignIn() {
           <Text c="dimmed" size="sm">
             {t.makeToken}
           </Text>
-          <Code block>surefoot token create NAME --role operator</Code>
           <Preferences />
         </Stack>
       </form>

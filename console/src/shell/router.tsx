@@ -1,6 +1,6 @@
 import { Button } from "@mantine/core";
 import { createBrowserRouter, Link, useRouteError } from "react-router";
-import { MOUNT } from "@/api/client";
+import { MOUNT, takeTokenFromLink } from "@/api/client";
 import { Empty, Failure, Loading } from "@/ui/Loaded";
 import { Page } from "@/ui/Page";
 import { Shell } from "./Shell";
@@ -29,6 +29,9 @@ function Crashed() {
 const pages = sections.flatMap(({ routes }) =>
   Object.entries(routes).map(([path, load]) => ({ path, lazy: async () => ({ Component: (await load()).default }) })),
 );
+
+// Before the router reads the address.
+takeTokenFromLink();
 
 export const router = createBrowserRouter(
   [

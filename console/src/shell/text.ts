@@ -12,7 +12,10 @@ export const useText = translated({
     "This server needs a token. It is kept in this browser until you sign out.",
     "此服务器需要访问令牌。令牌会保存在此浏览器中，直到你退出登录。",
   ],
-  makeToken: ["To make one, run this beside the server:", "在服务器上运行以下命令即可创建："],
+  makeToken: [
+    "No token? Open the sign-in link that the server printed when it started, or ask an admin to create a token for you.",
+    "没有令牌？请打开服务器启动时打印的登录链接，或请管理员为你创建令牌。",
+  ],
   badToken: ["The token is unknown, or has been revoked.", "令牌不存在，或已被吊销。"],
   viewer: ["Viewer", "只读"],
   operator: ["Operator", "操作员"],

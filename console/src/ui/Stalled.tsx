@@ -25,7 +25,7 @@ export function Stalled({ run }: { run: Pick<Run, "id" | "state" | "endedAt"> })
       <Notice tone="waiting" role="status">
         <Text fw={600}>{pick(["This is held up.", "运行受阻。"])}</Text>
         <Text size="sm" className="prose" lang="en">
-          {reason.cause} {reason.remedy}
+          {reason.cause} {reason.advice}
         </Text>
       </Notice>
     )

@@ -9,8 +9,8 @@ import { Refusal } from "./Loaded";
 type DialogProps<Result> = {
   title: string;
   confirm: string;
-  /** What it throws is shown in the dialog, which keeps what was typed. */
-  act: () => Promise<Result>;
+  /** It gets the dialog's idempotency key. What it throws is shown in the dialog, which keeps what was typed. */
+  act: (key: string) => Promise<Result>;
   onDone?: (result: Result) => void;
   onClose: () => void;
   danger?: boolean;
@@ -35,7 +35,7 @@ export function ActionDialog<Result>({
     onClose();
     setTimeout(() => opener?.focus());
   };
-  const action = useAction(act, {
+  const action = useAction((_, key) => act(key), {
     inForm: true,
     onDone(result) {
       close();
@@ -55,7 +55,7 @@ export function ActionDialog<Result>({
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          if (!action.isPending) action.mutate();
+          action.mutate();
         }}
       >
         <Stack>

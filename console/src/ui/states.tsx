@@ -56,6 +56,20 @@ export const TASK_STATUSES: Record<Shapes["TaskStatus"], Look> = {
   DEAD_LETTER: STEP_STATES.error,
 };
 
+/** A task that waits has the status RUNNING, though nothing is being done for it. */
+export const WAITS: Record<Shapes["WaitKind"], Look> = {
+  signal: look("waiting", Hourglass, "Waiting for an answer", "等待答复"),
+  timer: look("waiting", Hourglass, "Waiting for a timer", "等待定时器"),
+  children: look("waiting", Hourglass, "Waiting for child runs", "等待子运行"),
+  lease: look("waiting", Hourglass, "Waiting under a limit", "受限排队"),
+  throttle: look("waiting", Hourglass, "Throttled", "被限流"),
+  budget: look("waiting", Hourglass, "Waiting for budget", "等待预算"),
+  gate: look("waiting", Hourglass, "Waiting for Redis", "等待 Redis"),
+};
+
+export const taskLook = ({ status, waitsFor }: Shapes["ListedTask"]) =>
+  status === "RUNNING" && waitsFor ? WAITS[waitsFor] : TASK_STATUSES[status];
+
 const AT_BREAKPOINT = look("held", Bug, "At a breakpoint", "停在断点");
 const UNDONE = look("idle", Undo2, "Undone", "已撤销");
 const DEFAULTED = look("waiting", TriangleAlert, "Took its default", "已用默认值");

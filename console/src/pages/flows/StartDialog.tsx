@@ -2,7 +2,7 @@ import { Checkbox, MultiSelect, Stack, Text, TextInput } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useNavigate } from "react-router";
-import { api, bodyOf, type Shapes } from "@/api/client";
+import { api, bodyOf, keyed, type Shapes } from "@/api/client";
 import { flowQuery } from "@/api/queries";
 import { runAddress } from "@/ui/address";
 import { ActionDialog, BudgetFields } from "@/ui/forms";
@@ -15,10 +15,10 @@ export function StartDialog({ name, onClose }: { name: string; onClose: () => vo
   const [typed, setTyped] = useState<Typed>(new Map());
   const [options, setOptions] = useState<Partial<Shapes["Start"]>>({});
   const change = (changes: Partial<Shapes["Start"]>) => setOptions((was) => ({ ...was, ...changes }));
-  const act = async () =>
-    bodyOf(
-      api.POST("/api/runs", { body: { ...options, flow: name, input: readFields(flow.data?.inputSchema, typed) } }),
-    );
+  const act = async (key: string) => {
+    const body = { ...options, flow: name, input: readFields(flow.data?.inputSchema, typed) };
+    return bodyOf(api.POST("/api/runs", { body, ...(options.key ? {} : keyed(key)) }));
+  };
   return (
     <ActionDialog
       title={t.startTitle(name)}

@@ -8,13 +8,14 @@ import { useWords } from "@/text/words";
 import { address, runAddress } from "@/ui/address";
 import { DataTable } from "@/ui/DataTable";
 import { Empty, Loaded } from "@/ui/Loaded";
-import { Page, Panel, Stats } from "@/ui/Page";
+import { Page, Panel, type Stat, Stats } from "@/ui/Page";
 import { RunTable } from "@/ui/RunTable";
-import { look, StateBadge, StateIcon, TASK_STATUSES } from "@/ui/states";
+import { look, StateBadge, StateIcon } from "@/ui/states";
 import { When } from "@/ui/time";
 import { RetryAll, TaskTable } from "../tasks/TaskTable";
 import { deadQuery, recentQuery, recoveriesQuery, spendQuery, summaryQuery, workersQuery } from "./queries";
 import { Spend } from "./Spend";
+import { type TaskGroup, taskGroups, totalOf } from "./taskGroups";
 import { useText } from "./text";
 
 const [ALIVE, GONE] = [look("good", CircleCheck, "Alive", "在线"), look("bad", CircleOff, "Gone", "已失联")];
@@ -44,7 +45,7 @@ export default function Overview() {
                 !!dead.data?.length && (
                   <>
                     <RetryAll />
-                    {all("/tasks?status=DEAD_LETTER")}
+                    {all("/tasks?status=DEAD_LETTER&unresolved=true")}
                   </>
                 )
               }
@@ -73,23 +74,39 @@ export default function Overview() {
 
 function Headline() {
   const t = useText();
-  const counts = useQuery(summaryQuery).data?.counts;
+  const summary = useQuery(summaryQuery).data;
+  const groups = summary && taskGroups(summary);
   const alive = useQuery(workersQuery).data?.filter((worker) => worker.alive);
   const spent = useQuery(spendQuery).data?.total;
   const sum = (field: "running" | "slots") => count(alive?.reduce((total, worker) => total + worker[field], 0));
-  const tasks = (label: string, status: Shapes["TaskStatus"]) => ({
+  const tasks = (label: string, query: TaskGroup["query"]): Stat => ({
     label,
-    value: count(counts?.[status]),
-    tone: counts?.[status] && TASK_STATUSES[status].tone === "bad" ? ("bad" as const) : undefined,
-    to: address("/tasks", { status }),
+    value: count(groups && totalOf(groups, (each) => each.status === query.status && each.waitsFor === query.waitsFor)),
+    to: address("/tasks", query),
   });
+  const failures = (label: string, status: Shapes["TaskStatus"]): Stat => {
+    const unresolved = summary?.unresolved[status];
+    const past = (summary?.counts[status] ?? 0) - (unresolved ?? 0);
+    return {
+      label,
+      value: count(unresolved),
+      tone: unresolved ? "bad" : undefined,
+      note: past > 0 && t.past(count(past)),
+      to: address("/tasks", { status, unresolved: "true" }),
+    };
+  };
+  const otherWaits = totalOf(groups ?? [], ({ waitsFor }) => !!waitsFor && !["nothing", "signal"].includes(waitsFor));
   return (
     <Stats
       stats={[
-        tasks(t.inProgress, "RUNNING"),
-        tasks(t.queued, "CREATED"),
-        tasks(t.failed, "FAILED"),
-        tasks(t.deadLetters, "DEAD_LETTER"),
+        {
+          ...tasks(t.inProgress, { status: "RUNNING", waitsFor: "nothing" }),
+          note: otherWaits > 0 && t.otherWaits(count(otherWaits)),
+        },
+        tasks(t.waitingForPeople, { status: "RUNNING", waitsFor: "signal" }),
+        tasks(t.queued, { status: "CREATED" }),
+        failures(t.failed, "FAILED"),
+        failures(t.deadLetters, "DEAD_LETTER"),
         {
           label: t.workers,
           value: count(alive?.length),
@@ -111,24 +128,24 @@ function TasksByStage() {
   return (
     <Panel title={t.tasks}>
       <Loaded query={useQuery(summaryQuery)}>
-        {({ total, counts, byStatusAndStage }) =>
-          total ? (
+        {(summary) =>
+          summary.total ? (
             <DataTable
               label={t.tasks}
               minWidth={300}
-              rows={Object.entries(TASK_STATUSES).filter(([status]) => counts[status])}
-              rowKey={([status]) => status}
+              rows={taskGroups(summary)}
+              rowKey={({ query }) => `${query.status} ${query.waitsFor}`}
               columns={[
-                { title: words.state, cell: ([, look]) => <StateBadge look={look} /> },
+                { title: words.state, cell: ({ look }) => <StateBadge look={look} /> },
                 {
                   title: words.stage,
-                  cell: ([status]) => (
+                  cell: ({ query, stages }) => (
                     <Group gap={4}>
-                      {Object.entries(byStatusAndStage[status] ?? {}).map(([stage, tasks]) => (
+                      {stages.map(([stage, tasks]) => (
                         <Button
                           key={stage}
                           component={Link}
-                          to={address("/tasks", { status, stage })}
+                          to={address("/tasks", { ...query, stage })}
                           variant="default"
                           size="compact-xs"
                           fw={400}
@@ -143,9 +160,9 @@ function TasksByStage() {
                 {
                   title: t.total,
                   numeric: true,
-                  cell: ([status]) => (
-                    <Anchor component={Link} to={address("/tasks", { status })} fw={600}>
-                      {count(counts[status])}
+                  cell: ({ query, total }) => (
+                    <Anchor component={Link} to={address("/tasks", query)} fw={600}>
+                      {count(total)}
                     </Anchor>
                   ),
                 },

@@ -20,7 +20,7 @@ export function spendDays(): string[] {
 export const recentQuery = polled("runs", () => api.GET("/api/runs", { params: { query: { limit: 8 } } }));
 export const summaryQuery = polled("tasks", () => api.GET("/api/workflows/summary"));
 export const deadQuery = polled("dead", () =>
-  api.GET("/api/workflows", { params: { query: { status: "DEAD_LETTER", limit: 5 } } }),
+  api.GET("/api/workflows", { params: { query: { status: "DEAD_LETTER", unresolved: true, limit: 5 } } }),
 );
 export const recoveriesQuery = polled("recoveries", () =>
   api.GET("/api/recoveries", { params: { query: { limit: 6 } } }),

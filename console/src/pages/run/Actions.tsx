@@ -13,7 +13,7 @@ import {
 } from "lucide-react";
 import { useState } from "react";
 import { Link } from "react-router";
-import { api } from "@/api/client";
+import { api, keyed } from "@/api/client";
 import { useAction, useMay } from "@/api/queries";
 import { type Run, whyQuery } from "@/api/runs";
 import { ownPage } from "@/shell/sections";
@@ -35,8 +35,8 @@ type Offer = { when: boolean; label: string; icon: LucideIcon; does: Verb | keyo
 export function Actions({ run }: { run: Run }) {
   const [t, words, mayAct] = [useText(), useWords(), useMay("operator")];
   const [dialog, setDialog] = useState<keyof typeof DIALOGS>();
-  const action = useAction((verb: Verb) =>
-    api.POST(`/api/runs/{runId}/${verb}`, { params: { path: { runId: run.id } } }),
+  const action = useAction((verb: Verb, key) =>
+    api.POST(`/api/runs/{runId}/${verb}`, { params: { path: { runId: run.id } }, ...keyed(key) }),
   );
   // A run is told to pause before its steps in progress end, and only then does its state say so.
   const pause = useQuery(whyQuery(run)).data?.reasons.find(

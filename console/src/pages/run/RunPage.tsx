@@ -3,6 +3,7 @@ import "./run.css";
 import { Anchor, Group, SimpleGrid, Tabs, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { Link, useParams } from "react-router";
+import { OWN_KEY } from "@/api/client";
 import { versionQuery } from "@/api/queries";
 import { type Run, type RunEvent, runQuery, useLiveRun } from "@/api/runs";
 import { FlowGraph } from "@/graph/FlowGraph";
@@ -105,7 +106,7 @@ function Facts({ run }: { run: Run }) {
           {run.version.slice(0, 8)}
         </Anchor>
       </span>
-      {run.key && (
+      {run.key && !run.key.startsWith(OWN_KEY) && (
         <span className="clipped" title={run.key}>
           {t.key} <span className="mono">{run.key}</span>
         </span>

@@ -19,9 +19,17 @@ const ROW_HEIGHT = 32;
 
 type Page = { parent: string; filter: ChildFilter; key: string };
 /** A row with no run stands for a page that has not been read yet. */
-type Row = { run?: Shapes["RunSummary"] & { parentStep?: string }; depth: number; page?: Page };
+type Row = { run?: Shapes["RunSummary"] & { parentStep?: string | null }; depth: number; page?: Page };
 
-export function childLabel({ parentStep, item, flow }: { parentStep?: string; item: number | null; flow: string }) {
+export function childLabel({
+  parentStep,
+  item,
+  flow,
+}: {
+  parentStep?: string | null;
+  item: number | null;
+  flow: string;
+}) {
   return `${parentStep ?? flow}${item === null ? "" : ` #${item}`}`;
 }
 

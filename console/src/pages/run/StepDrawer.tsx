@@ -59,7 +59,7 @@ export function StepDrawer({ page, runId, name, events }: Props & { page: Run })
         {(loaded) =>
           step ? (
             <Stack>
-              {step.waitingFor && (
+              {step.waitingInWords && (
                 <Notice
                   tone={stepLook(step).tone}
                   actions={
@@ -71,7 +71,7 @@ export function StepDrawer({ page, runId, name, events }: Props & { page: Run })
                     )
                   }
                 >
-                  <Text size="sm">{step.waitingFor}</Text>
+                  <Text size="sm">{step.waitingInWords}</Text>
                 </Notice>
               )}
               {page.state === "error" && !page.parentId && stepLook(step).tone === "bad" && (

@@ -81,8 +81,8 @@ function Steps({ run }: { run: Run }) {
           {
             title: t.detail,
             width: "29%",
-            cell: ({ error, waitingFor }) => {
-              const detail = error ? `${error.type}: ${error.message}` : waitingFor;
+            cell: ({ error, waitingInWords }) => {
+              const detail = error ? `${error.type}: ${error.message}` : waitingInWords;
               return (
                 <span className="faint" title={detail ?? undefined}>
                   {detail}

@@ -152,7 +152,7 @@ function Told({ run, reason, onAnswer }: { run: Run; reason: Reason; onAnswer: (
         </Text>
         {!telling?.alone && (
           <Text size="sm" className="prose" lineClamp={4} lang="en">
-            {reason.cause} {(telling?.remedy ?? !telling) && reason.remedy}
+            {reason.cause} {(telling?.remedy ?? !telling) && reason.advice}
           </Text>
         )}
       </div>

@@ -2,7 +2,7 @@ import { Checkbox, MultiSelect, Text, TextInput } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { Navigate, useNavigate } from "react-router";
-import { api, bodyOf, type Shapes } from "@/api/client";
+import { api, bodyOf, keyed, type Shapes } from "@/api/client";
 import { flowsQuery, meQuery } from "@/api/queries";
 import { type Run, runQuery } from "@/api/runs";
 import { ownPage } from "@/shell/sections";
@@ -10,6 +10,7 @@ import { useWords } from "@/text/words";
 import { address, runAddress } from "@/ui/address";
 import { ActionDialog, type Budget, BudgetFields, CodeField, readJson, readObject } from "@/ui/forms";
 import { Loaded } from "@/ui/Loaded";
+import { Notice } from "@/ui/Page";
 import { Value } from "@/ui/Value";
 import { Part } from "./Attempt";
 import { attemptsQuery } from "./queries";
@@ -22,10 +23,24 @@ const of = (runId: string) => ({ params: { path: { runId } } });
 export function TerminateDialog({ run, onClose }: { run: { id: string }; onClose: () => void }) {
   const t = useText();
   const [skipUndo, setSkipUndo] = useState(false);
-  const act = () => api.POST("/api/runs/{runId}/terminate", { ...of(run.id), body: { skipUndo } });
+  const { data: whole, isPending } = useQuery(runQuery(run.id));
+  const act = (key: string) =>
+    api.POST("/api/runs/{runId}/terminate", { ...of(run.id), ...keyed(key), body: { skipUndo } });
   return (
-    <ActionDialog title={t.terminateTitle} confirm={t.terminate} danger act={act} onClose={onClose}>
+    <ActionDialog
+      title={t.terminateTitle}
+      confirm={t.terminate}
+      danger
+      disabled={isPending}
+      act={act}
+      onClose={onClose}
+    >
       <Text>{t.terminateWarning}</Text>
+      {whole?.parentId && (
+        <Notice tone={whole.endsParent ? "bad" : "waiting"}>
+          <Text size="sm">{whole.endsParent ? t.endsParent : t.parentGoesOn}</Text>
+        </Notice>
+      )}
       <Checkbox label={t.skipUndo} checked={skipUndo} onChange={(event) => setSkipUndo(event.target.checked)} />
     </ActionDialog>
   );
@@ -54,7 +69,7 @@ export function BudgetDialog({ run, onClose }: Props) {
     budgetTokens: run.budget.tokens ?? undefined,
     budgetUsd: run.budget.usd ?? undefined,
   });
-  const act = () => api.POST("/api/runs/{runId}/resume", { ...of(run.id), body });
+  const act = (key: string) => api.POST("/api/runs/{runId}/resume", { ...of(run.id), ...keyed(key), body });
   return (
     <ActionDialog title={t.raiseBudget} confirm={t.resume} act={act} onClose={onClose}>
       <Text>{t.budgetIsTotal}</Text>
@@ -69,7 +84,7 @@ export function ForkDialog({ run, onClose }: Props) {
   const [from, setFrom] = useState<string[]>([]);
   const [[outputs, setOutputs], [input, setInput]] = [useState(""), useState("")];
   const [[current, setCurrent], [budget, setBudget]] = [useState(false), useState<Budget>({})];
-  const act = async () => {
+  const act = async (key: string) => {
     const body = {
       from,
       current,
@@ -77,7 +92,7 @@ export function ForkDialog({ run, onClose }: Props) {
       input: readObject(t.forkInput, input),
       ...budget,
     };
-    return bodyOf(api.POST("/api/runs/{runId}/fork", { ...of(run.id), body }));
+    return bodyOf(api.POST("/api/runs/{runId}/fork", { ...of(run.id), ...keyed(key), body }));
   };
   return (
     <ActionDialog
@@ -141,17 +156,27 @@ export function CaseDialog({ run, onClose }: Props) {
 
 export function ApproveDialog({ runId, name, onClose }: { runId: string; name: string; onClose: () => void }) {
   const t = useText();
-  const run = useQuery(runQuery(runId)).data;
-  const [step, own] = [run?.steps.find((each) => each.name === name), run && ownPage(run)];
+  const { data: run, isFetchedAfterMount } = useQuery({ ...runQuery(runId), refetchOnMount: "always" });
+  const [now, own] = [run?.steps.find((each) => each.name === name), run && ownPage(run)];
+  // The answer is for the question that was first shown, though the step may ask another meanwhile.
+  const [step, setStep] = useState<Shapes["Step"]>();
+  if (!step && now && isFetchedAfterMount) setStep(now);
   const by = useQuery(meQuery).data?.name;
   const [data, setData] = useState(JSON.stringify({ approved: true, by }, null, 2));
   const signal = step?.signal;
   const label = t.signalData(signal ?? "…");
-  const act = async () =>
-    api.POST("/api/runs/{runId}/signal", { ...of(runId), body: { name: signal ?? "", data: readJson(label, data) } });
+  const act = async (key: string) => {
+    const body = { name: signal ?? "", data: readJson(label, data), step: name, wait: step?.waitId };
+    return api.POST("/api/runs/{runId}/signal", { ...of(runId), ...keyed(key), body });
+  };
   if (own) return <Navigate to={own.to} />;
   return (
     <ActionDialog title={t.approveTitle(name)} confirm={t.send} disabled={!signal} act={act} onClose={onClose}>
+      {step && (!step.waitId || now?.waitId !== step.waitId) && (
+        <Notice tone="waiting">
+          <Text size="sm">{t.noLongerOpen}</Text>
+        </Notice>
+      )}
       {step && (
         <Part title={t.toApprove}>
           <Given runId={runId} step={step} />

@@ -85,6 +85,14 @@ export const useText = translated({
     "Steps in progress are stopped, the rest are canceled, and undos run. It cannot be resumed.",
     "进行中的步骤会被停止，其余步骤会被取消，并执行撤销。终止后无法恢复。",
   ],
+  endsParent: [
+    "This is a child run. Terminating it fails its parent's step, which ends the parent run and stops its other work.",
+    "这是一个子运行。终止它会使父运行的步骤失败，父运行随之结束，其余工作也会停止。",
+  ],
+  parentGoesOn: [
+    "This is a child run. Its parent takes that as a failure, which the flow handles, and goes on.",
+    "这是一个子运行。父运行会将其视为一次失败，由流程处理后继续执行。",
+  ],
   skipUndo: ["Skip the undos, and end it at once", "跳过撤销，立即结束"],
   deleteTitle: ["Delete this run", "删除此运行"],
   deleteWarning: [
@@ -102,6 +110,10 @@ export const useText = translated({
   signalHint: [
     "The run goes on, with this as the answer. To refuse, change it if the flow reads it, or terminate the run.",
     "运行将以此数据作为答复继续。如需拒绝：若流程会读取该数据，请修改它；否则请终止运行。",
+  ],
+  noLongerOpen: [
+    "This question is no longer open. Close this dialog to see where the run is now.",
+    "此问题已不再等待答复。请关闭此对话框，查看运行的最新状态。",
   ],
   send: ["Send", "发送"],
   forkTitle: ["Fork this run", "分叉此运行"],

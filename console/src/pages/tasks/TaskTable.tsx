@@ -9,7 +9,7 @@ import { useWords } from "@/text/words";
 import { runAddress } from "@/ui/address";
 import { DataTable } from "@/ui/DataTable";
 import { ActionDialog } from "@/ui/forms";
-import { StateBadge, TASK_STATUSES } from "@/ui/states";
+import { StateBadge, taskLook } from "@/ui/states";
 import { When } from "@/ui/time";
 import { useText } from "./text";
 
@@ -23,7 +23,7 @@ export function TaskTable({ tasks, brief }: { tasks: Shapes["ListedTask"][]; bri
       minWidth={brief ? 520 : 900}
       opens
       columns={[
-        !brief && { title: words.state, cell: (task) => <StateBadge look={TASK_STATUSES[task.status]} /> },
+        !brief && { title: words.state, cell: (task) => <StateBadge look={taskLook(task)} /> },
         {
           title: words.step,
           width: brief ? "28%" : "15%",
@@ -115,6 +115,7 @@ export function RetryAll({ filters = {} }: { filters?: Filters }) {
           onClose={dialog.close}
         >
           <Text>{Object.values(filters).some(Boolean) ? t.retryMatching : t.retryEvery}</Text>
+          <Text>{t.whatRunsAgain}</Text>
         </ActionDialog>
       )}
     </>

@@ -8,14 +8,17 @@ export const useText = translated({
   noTasks: ["No tasks yet", "还没有任务"],
   retryAll: ["Retry all", "全部重试"],
   retryAllTitle: ["Retry the dead letters", "重试死信"],
-  retryEvery: [
-    "Every dead letter gets fresh attempts. Finished steps are not run again.",
-    "所有死信都会获得新的尝试次数。已完成的步骤不会重新执行。",
-  ],
+  retryEvery: ["Every dead letter gets fresh attempts.", "所有死信都会获得新的尝试次数。"],
   retryMatching: [
-    "Every dead letter that matches the filters gets fresh attempts. Finished steps are not run again.",
-    "符合筛选条件的死信都会获得新的尝试次数。已完成的步骤不会重新执行。",
+    "Every dead letter that matches the filters gets fresh attempts.",
+    "符合筛选条件的死信都会获得新的尝试次数。",
   ],
+  whatRunsAgain: [
+    "A finished step that was undone when its run failed runs again, and so does what follows it. Other finished steps do not.",
+    "运行失败时已被撤销的步骤及其后续步骤会重新执行。其他已完成的步骤不会。",
+  ],
+  anyWait: ["Waiting or not", "是否等待不限"],
+  onlyUnresolved: ["Only unresolved failures", "仅显示未解决的失败"],
   retried: [(tasks: string) => `Tasks retried: ${tasks}.`, (tasks: string) => `已重试 ${tasks} 个任务。`],
   skipped: [(tasks: string) => `Left alone: ${tasks}.`, (tasks: string) => `跳过 ${tasks} 个。`],
 });
