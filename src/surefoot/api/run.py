@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from surefoot.api import operations
 from surefoot.api.flow import Flow
-from surefoot.api.runtime import Runtime
+from surefoot.api.runtime import Runtime, acting, local_user
 from surefoot.engine import control, removal, views
 from surefoot.engine.change import Change
 from surefoot.engine.retry import retry
@@ -89,7 +89,7 @@ class Run:
         more than once, `wait` says which question is meant: it is the step's `waitId` in `describe()`.
         With `key`, sending the same again does nothing.
         """
-        await asyncio.to_thread(operations.signal, self._runtime, self.id, name, data, step=step, wait=wait, key=key)
+        await self._act(lambda: operations.signal(self._runtime, self.id, name, data, step=step, wait=wait, key=key))
 
     async def fork(
         self,
@@ -114,7 +114,15 @@ class Run:
         await self._apply(lambda change: removal.delete(change, self.id))
 
     async def _apply(self, verb: Callable[[Change], object]) -> None:
-        await asyncio.to_thread(self._runtime.apply, verb)
+        await self._act(lambda: self._runtime.apply(verb))
+
+    async def _act(self, action: Callable[[], object]) -> None:
+        def signed() -> None:
+            # The thread has its own copy of the context, so the name does not outlive the action.
+            acting.set(acting.get() or self._runtime.actor or local_user("Python"))
+            action()
+
+        await asyncio.to_thread(signed)
 
     async def _view(self, view: Callable[[Tx, RunRow], T]) -> T:
         return await asyncio.to_thread(self._runtime.core.store.read, lambda tx: view(tx, views.exactly(tx, self.id)))

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import functools
+import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -49,6 +50,12 @@ T = TypeVar("T")
 
 # Whose request is being served, for the audit.
 acting: contextvars.ContextVar[str | None] = contextvars.ContextVar("surefoot_acting", default=None)
+
+
+def local_user(through: str) -> str:
+    """The name in the audit trail for whoever runs this process."""
+    return f"{os.environ.get('USER') or os.getuid()} ({through})"
+
 
 # How long closing waits for the last writes. If the database is away, leases take care of the rest.
 _LAST_WRITES_SECONDS = 5.0

@@ -19,7 +19,9 @@ SELECT s.root_id, origin.root_id FROM sf_records r JOIN sf_steps s ON s.id = r.s
 JOIN sf_steps origin ON origin.id = TRIM(r.value, :quote) WHERE r.name = :cached
 """
 _ADD = "INSERT INTO sf_credentials VALUES (:root, :hash, :named) ON CONFLICT DO NOTHING"
-_COPY = "INSERT INTO sf_credentials SELECT :root, hash, named FROM sf_credentials WHERE root_id = :source ON CONFLICT DO NOTHING"
+_COPY = """
+INSERT INTO sf_credentials SELECT :root, hash, named FROM sf_credentials WHERE root_id = :source ON CONFLICT DO NOTHING
+"""
 
 
 def note_stored_credentials(db: Database) -> None:

@@ -17,7 +17,7 @@ from rich.text import Text
 from surefoot.api import logs
 from surefoot.api.blocking import begin_run, catching_stop_signals
 from surefoot.api.flow import Flow, RunOptions
-from surefoot.api.runtime import Runtime
+from surefoot.api.runtime import Runtime, local_user
 from surefoot.engine import views
 from surefoot.engine.submit import How
 from surefoot.model.database import Database, Schema
@@ -81,7 +81,7 @@ class Session:
     @cached_property
     def _opened(self) -> Runtime:
         runtime = Runtime(self.settings)
-        runtime.actor = f"{os.environ.get('USER') or os.getuid()} (command line)"
+        runtime.actor = local_user("command line")
         if self.settings.log_format == "json":
             logs.write_as_json()
         if self.settings.tracing:
