@@ -1,5 +1,6 @@
 """Making a run's rows."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import RunState, Stage, StepState, task_status
 from surefoot.model.values import decode
 from surefoot.store import credentials
+
+_AN_INPUT = re.compile(r"(?:Bearer )?\{\{\s*input\.([\w.]+)\s*\}\}")
 
 
 class Given(NamedTuple):
@@ -77,7 +80,8 @@ def create(
     change.add(run, rows)
     if graph.http_arguments and not graph.body_of:
         # These are on show before any step has sent them.
-        credentials.add(change.tx, run.root_id, found_in([graph.http_arguments, None if parent else decode(input)]))
+        known = None if parent else decode(input)
+        credentials.add(change.tx, run.root_id, found_in([_with_input(graph.http_arguments, known), known]))
     if parent is None:
         change.log_action(run, "submitted", **({"forkedFrom": run.forked_from} if run.forked_from else {}))
     else:
@@ -99,3 +103,16 @@ def _resolve(change: Change, run: RunRow, step: StepRow, given: Given) -> None:
     run.steps_succeeded += given.state is StepState.SUCCESS
     change.succeeded += given.state is StepState.SUCCESS
     change.log(run, step, "step.reused")
+
+
+def _with_input(written: Any, input: Any) -> Any:
+    """Fills in the templates that only name an input, so that `password: "{{ input.word }}"` marks that input."""
+    if isinstance(written, dict):
+        return {name: _with_input(each, input) for name, each in written.items()}
+    if isinstance(written, list):
+        return [_with_input(each, input) for each in written]
+    if not (named := isinstance(written, str) and _AN_INPUT.fullmatch(written)):
+        return written
+    for name in named[1].split("."):
+        input = input.get(name) if isinstance(input, dict) else None
+    return input

@@ -8,14 +8,13 @@ from surefoot.engine.change import Change
 from surefoot.engine.core import Core
 from surefoot.engine.display import Display
 from surefoot.engine.outputs import load
-from surefoot.engine.progress import arguments_record
 from surefoot.engine.retry import reopen
 from surefoot.model.errors import Conflict, NotFound
 from surefoot.model.ids import idempotency_key
 from surefoot.model.records import StepRow
 from surefoot.model.states import FAILED_STEP_STATES, RunState, TaskStatus
 from surefoot.model.times import iso
-from surefoot.store import history, runs, steps, tasks
+from surefoot.store import runs, steps, tasks
 from surefoot.store.base import Tx
 
 
@@ -52,8 +51,8 @@ def whole(core: Core, tx: Tx, id: str) -> views.Json:
     step = find(tx, id)
     (run,) = runs.by_ids(tx, [step.run_id])
     show = Display(tx, run.root_id)
-    rendered = show(history.record(tx, step.id, arguments_record(step.attempts)))
-    given = views.step_input(core, tx, show, run, step.name) | ({} if rendered is None else {"with": rendered})
+    spec = core.graph(tx, run.version).steps[step.position]
+    given = views.step_input(core, tx, show, run, step.name) | views.rendered_with(tx, show, spec, step, step.attempts)
     return described(tx, step) | {"payload": given}
 
 

@@ -51,7 +51,7 @@ def revoke(change: Change, id_or_name: str) -> Json:
             access.revoke_token(change.tx, row.id)
             change.audit("token.revoked", row.name)
             return _described(row._replace(revoked_at=change.now))
-    raise NotFound(f"There is no token {id_or_name!r} in use. List them with: surefoot token list")
+    raise NotFound(f"There is no token {id_or_name!r} in use.").with_command("List them with: surefoot token list")
 
 
 def listed(tx: Tx) -> list[Json]:

@@ -10,7 +10,7 @@ from surefoot.engine.progress import arguments_record, record_label
 from surefoot.engine.waits import open_wait, signal_name
 from surefoot.model import values
 from surefoot.model.errors import InputError, NotFound, did_you_mean
-from surefoot.model.graph import COMPUTED, Graph
+from surefoot.model.graph import COMPUTED, Graph, StepSpec
 from surefoot.model.ids import step_id
 from surefoot.model.lanes import parse_lane
 from surefoot.model.records import AttemptRow, RunRow, StepRow
@@ -174,12 +174,11 @@ def attempts(core: Core, tx: Tx, run: RunRow, name: str) -> list[Json]:
     for event in history.notes_of(tx, run.id, name):
         note = show(event.data)
         notes[note.pop("attempt")].append({"at": iso(event.at), **note})
-    rendered = {}
     for record, number, at, value in history.records_of(tx, step.id):
-        if record == arguments_record(number):
-            rendered[number] = {"with": show(value)}
-            continue
-        records[max(number, 1)].append({"at": iso(at), "name": show.text(record_label(record)), "value": show(value)})
+        if record != arguments_record(number):
+            label = show.text(record_label(record))
+            records[max(number, 1)].append({"at": iso(at), "name": label, "value": show(value)})
+    spec = core.graph(tx, run.version).steps[step.position]
     return [
         {
             "number": row.number,
@@ -187,7 +186,7 @@ def attempts(core: Core, tx: Tx, run: RunRow, name: str) -> list[Json]:
             "worker": row.worker,
             "fencingToken": row.token,
             "stage": row.stage,
-            "input": given | rendered.get(row.number, {}),
+            "input": given | rendered_with(tx, show, spec, step, row.number),
             "notes": notes[row.number],
             "records": records[row.number],
             "output": show(row.output),
@@ -197,6 +196,13 @@ def attempts(core: Core, tx: Tx, run: RunRow, name: str) -> list[Json]:
         }
         for row in rows
     ]
+
+
+def rendered_with(tx: Tx, show: Display, spec: StepSpec, step: StepRow, attempt: int) -> Json:
+    """What the templates of an attempt's `with` came to, if it got that far. For a `value` step, that is its output."""
+    is_output = spec.use == "value" and not spec.loops and attempt == step.attempts and step.error is None
+    stored = history.record(tx, step.id, arguments_record(attempt)) or (step.output if is_output else None)
+    return {} if stored is None else {"with": show(stored)}
 
 
 def step_input(core: Core, tx: Tx, show: Display, run: RunRow, name: str) -> Json:

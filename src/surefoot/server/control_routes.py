@@ -59,17 +59,19 @@ def pause_run(caller: Operator, runId: str) -> Any:
 def resume_run(caller: Operator, runId: str, body: Annotated[Budgeted, Body(default_factory=Budgeted)]) -> Any:
     """Go on from a pause or a breakpoint. A budget given here is the new total."""
     budget = Budget(body.budgetTokens, body.budgetUsd)
-    return _act(caller, runId, ["resume", body], lambda change: control.resume(change, runId, budget))
+    return _act(caller, runId, ["resume", body.model_dump()], lambda change: control.resume(change, runId, budget))
 
 
 @router.post("/step", response_model=shapes.Run)
 def step_run(caller: Operator, runId: str, body: Annotated[Stepping, Body(default_factory=Stepping)]) -> Any:
-    return _act(caller, runId, ["step", body], lambda change: control.single_step(change, runId, body.step))
+    return _act(
+        caller, runId, ["step", body.model_dump()], lambda change: control.single_step(change, runId, body.step)
+    )
 
 
 @router.post("/terminate", response_model=shapes.Run)
 def terminate_run(caller: Operator, runId: str, body: Annotated[Terminating, Body(default_factory=Terminating)]) -> Any:
-    request = ["terminate", body]
+    request = ["terminate", body.model_dump()]
     return _act(caller, runId, request, lambda change: control.terminate(change, runId, skip_undo=body.skipUndo))
 
 

@@ -158,7 +158,7 @@ class PostgresTx:
                 f"{', or REINDEX' if isinstance(error, psycopg.errors.IndexCorrupted) else ''}. Then restart workers."
             )
         if ours and isinstance(error, psycopg.errors.InsufficientPrivilege):
-            return StoreError(f"The database refuses: {error}. Run surefoot doctor for the remedy.")
+            return StoreError(f"The database refuses: {error}.").with_command("Run surefoot doctor for the remedy.")
         # The server's words depend on its language, but they hold the name. A table is also its rows' type.
         if ours and state in _UNDEFINED and (name := re.search(r"\bsf_\w+", error.diag.message_primary or "")):
             return missing_tables(name[0])

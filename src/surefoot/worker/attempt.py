@@ -13,7 +13,7 @@ from surefoot.engine import looping, progress
 from surefoot.engine.change import Change
 from surefoot.engine.core import Core
 from surefoot.model import values
-from surefoot.model.credentials import Mask, found_in
+from surefoot.model.credentials import Credentials, Mask, found_in
 from surefoot.model.errors import PermanentError, StoreError
 from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
@@ -149,9 +149,13 @@ class Attempt:
         text = self.secrets.scrub(text)
         return self.credentials.text(text) if self.credentials else text
 
+    def credentials_in(self, value: object) -> Credentials:
+        """Secrets are left out: they are masked already, and must not be stored."""
+        return found_in(values.decode(self.secrets.encode(value, "An HTTP message")))
+
     def note_credentials(self, value: object) -> Future[None] | None:
-        """Have those in this JSON masked wherever the run is shown. A secret is masked already, and is not stored."""
-        if not (found := found_in(values.decode(self.secrets.encode(value, "An HTTP message")))):
+        """Have those in this JSON masked wherever the run is shown."""
+        if not (found := self.credentials_in(value)):
             return None
 
         def add(change: Change) -> None:

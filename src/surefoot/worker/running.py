@@ -13,7 +13,6 @@ from surefoot.cache.source import Source, source_hash
 from surefoot.engine import progress
 from surefoot.engine.dependent_writes import given_output
 from surefoot.model import values
-from surefoot.model.credentials import found_in
 from surefoot.model.errors import PermanentError, Throttled
 from surefoot.model.limits import MAX_THROTTLE_SECONDS
 from surefoot.model.states import WaitKind
@@ -35,6 +34,7 @@ class Running:
         self.holding, self.attempt = holding, Attempt(holding, services)
         self._code, self._claim = holding.code, holding.claim
         self._narrow_key: str | None = None
+        self._arguments: dict[str, object] = {}
         self._cache_key: str | None = None
         self._files: FilesRead | None = None
         self._is_uncacheable, self._is_vouched_for = False, self._claim.spec.cache_version is not None
@@ -90,6 +90,7 @@ class Running:
         attempt, settings = self.attempt, self.attempt.services.settings
         if self._narrow_key is None:
             *step, arguments = self._code.cache_basis(attempt)
+            self._arguments = arguments
             source = self._source()  # each time, since a constant may have been rebound
             basis = values.pack([[*step, source.digest, arguments], settings.model, settings.model_url])
             if values.has_losses(basis):
@@ -119,8 +120,11 @@ class Running:
         for name in written if self._cache_key != self._narrow_key else ():
             attempt.variables.note_read(values.decode(name))
         attempt.variables.written |= written
-        held = found_in(values.decode(entry.output)) if self._claim.spec.use == "http" else {}
-        held |= values.split(entry.variables)[1].get(cache.CREDENTIALS, {})
+        held = values.split(entry.variables)[1].get(cache.CREDENTIALS, {})
+        if self._claim.spec.use == "http":
+            # The step does not run, so it cannot note what it would have sent, which this run may hold as well.
+            sent = {name: each for name, each in self._arguments.items() if name not in ("url", "headers")}
+            held |= attempt.credentials_in([values.decode(entry.output), sent])
         return Succeeded(entry.output, self._assignments(entry.output), cached=entry.key, credentials=held)
 
     def _source(self) -> Source:
