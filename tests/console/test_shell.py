@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from surefoot import Engine, Flow
 from surefoot.server import create_app
+from tests import servers
 from tests.console.finding import button, link, rows
 from tests.processes import until
 
@@ -73,3 +74,19 @@ def test_it_works_under_a_prefix_in_chinese_and_dark_and_says_when_the_server_is
         thread.join()
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached. What is shown may be out of date.")
     expect(rows(page, "Runs")).to_have_count(1)
+
+
+def test_the_sign_in_link_admits_behind_a_proxy_and_every_tab_follows_who_is_signed_in(cli, serve, visit):
+    site = serve(cli.flow('flow.add("one", lambda: 1)'))
+    with servers.Nginx(str(site.base_url)) as proxy:
+        page = visit(proxy.url)
+        expect(page.get_by_role("textbox", name="Token")).to_be_visible()
+        other = page.context.new_page()
+        other.goto(f"{proxy.url}/#{site.sign_in_link.partition('#')[2]}")
+        for tab in (other, page):
+            expect(tab.get_by_text("sign-in link", exact=True)).to_be_visible()
+        assert "token" not in other.url
+        button(other, "Sign out").click()
+        other.get_by_role("textbox", name="Token").fill(cli.json("token", "create", "grace")["token"])
+        other.keyboard.press("Enter")
+        expect(page.get_by_text("grace", exact=True)).to_be_visible()

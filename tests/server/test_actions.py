@@ -160,3 +160,26 @@ def test_what_a_page_is_told_names_no_command(cli):
         said += [step["waitingInWords"] for step in api.read(f"/runs/{each['id']}")["steps"]]
     assert [text for text in said if re.search(r"surefoot \w|--\w", text)] == []
     assert f"surefoot terminate {run['id']}" in cli("delete", run["id"]).stderr
+
+
+def test_only_a_failure_that_no_run_has_got_past_is_unresolved(cli):
+    file = cli.flow("""
+    inner = Flow("inner")
+    inner.add("deep", lambda: 1 / 0, attempts=1)
+    middle = Flow("middle")
+    middle.add("call", inner)
+    flow.add("collected", middle, for_each=[1], collect=True)
+    flow.add("caught", lambda: 1 / 0, attempts=1, catch="handler", after="collected")
+    flow.add("handler", "wait")
+    flow.add("fatal", inner, after="handler")
+    """)
+    api = Served(cli, file)
+    run = api.act("/runs", flow="test")
+    asking(api, run, "handler")
+    assert api.read("/workflows/summary")["failedOrDeadLetter"] == 3 and api.read("/workflows", unresolved=True) == []
+    api.act(f"/runs/{run['id']}/signal", name="handler")
+    api.until(run, "error")
+    assert api.read("/workflows/summary")["unresolved"] == {"DEAD_LETTER": 1, "FAILED": 1}
+    for only in ({}, {"run": run["id"]}):
+        names = [task["taskType"] for task in api.read("/workflows", unresolved=True, **only)]
+        assert names == ["deep", "fatal"][len(only) :]

@@ -135,7 +135,7 @@ class Metrics(Observer, Collector):
             age,
             GaugeMetricFamily(
                 "surefoot_dead_letters",
-                "Tasks whose attempts are used up, in runs that have neither finished nor been terminated.",
+                "Tasks whose attempts are used up, and whose runs have not got past that.",
                 tasks.unresolved(tx, TaskStatus.DEAD_LETTER),
             ),
             GaugeMetricFamily("surefoot_workers", "Workers whose heartbeat is current.", alive),

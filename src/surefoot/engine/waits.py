@@ -80,7 +80,7 @@ def send(change: Change, run_id: str, name: str, data: str, step: str | None = N
     root = change.run(require_unfinished(run, "signaled").root_id)
     takers = [asked] if asked else _waiters(change, root.id, name, run.id, 1)
     taker = takers[0] if takers else None
-    told = {"name": name, "runId": run.id, "step": taker and taker.name, "data": values.decode(data)}
+    told = {"name": name, "data": values.decode(data), "step": taker and taker.name, "runId": run.id}
     for each in change.lineage(change.run(taker.run_id) if taker else run):
         there = {} if taker is None or taker.run_id == run.id else {"takenIn": taker.run_id}
         own = taker if taker and taker.run_id == each.id else None

@@ -46,7 +46,7 @@ def list_tasks(
     wanted: Filter,
     status: TaskStatus | None = None,
     waits_for: Annotated[WaitKind | Literal["nothing"] | None, Query(alias="waitsFor")] = None,
-    unresolved: Annotated[bool, Query(description="Only failures in runs that are in error or under way.")] = False,
+    unresolved: Annotated[bool, Query(description="Only failures that their runs have not got past.")] = False,
     cursor: TimeCursor = None,
     limit: Limit = 100,
 ) -> Any:

@@ -15,8 +15,20 @@ from surefoot.store.schema import SUCCEEDED, UNSETTLED
 TALLY_SHARDS = 256
 FAILURES = (TaskStatus.FAILED, TaskStatus.DEAD_LETTER)
 NOTHING = "nothing"
-# A run that has finished or was terminated is past help, and so is any failure in it.
-_UNRESOLVED = "(SELECT r.state FROM sf_runs r WHERE r.id = t.root_id) NOT IN ('finished', 'terminated')"
+# A failure needs nobody once its run or one above has got past it, or has been terminated. So this goes up through the
+# steps that started those runs. The first test is the quick one, and settles nearly all of a long history.
+_UNRESOLVED = """
+CASE WHEN (SELECT r.state FROM sf_runs r WHERE r.id = t.root_id) IN ('finished', 'terminated') THEN FALSE
+ELSE NOT EXISTS (
+    WITH RECURSIVE line (state, run_id) AS (
+        SELECT t.state, t.run_id UNION ALL
+        SELECT s.state, s.run_id FROM line JOIN sf_runs r ON r.id = line.run_id
+        JOIN sf_steps s ON s.id = SUBSTR(r.loop_id, 1, LENGTH(t.id))
+    )
+    SELECT 1 FROM line JOIN sf_runs r ON r.id = line.run_id
+    WHERE line.state = 'success' OR r.state IN ('finished', 'terminated')
+        OR (line.state IN ('failed', 'error') AND r.ending IS NULL AND r.state != 'error')
+) END"""
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@ import { translated } from "@/text/language";
 export const useText = translated({
   title: ["Overview", "总览"],
   inProgress: ["Tasks in progress", "进行中的任务"],
-  otherWaits: [(tasks: string) => `${tasks} more are waiting`, (tasks: string) => `另有 ${tasks} 个在等待`],
+  otherWaits: [(tasks: string) => `Other waits: ${tasks}`, (tasks: string) => `另有 ${tasks} 个在等待`],
   waitingForPeople: ["Waiting for an answer", "等待答复"],
-  past: [(tasks: string) => `${tasks} more in closed runs`, (tasks: string) => `另有 ${tasks} 个属于已了结的运行`],
+  past: [(tasks: string) => `Needing no action: ${tasks}`, (tasks: string) => `另有 ${tasks} 个无需处理`],
   queued: ["Tasks in line", "排队中的任务"],
   failed: ["Failed tasks", "失败的任务"],
   deadLetters: ["Dead letters", "死信"],
