@@ -169,8 +169,8 @@ def test_only_a_failure_that_no_run_has_got_past_is_unresolved(cli):
     middle = Flow("middle")
     middle.add("call", inner)
     flow.add("collected", middle, for_each=[1], collect=True)
-    flow.add("caught", lambda: 1 / 0, attempts=1, catch="handler", after="collected")
-    flow.add("handler", "wait")
+    flow.add("caught", lambda: 1 / 0, attempts=1, after="collected")
+    flow.add("handler", "wait", catch="caught")
     flow.add("fatal", inner, after="handler")
     """)
     api = Served(cli, file)
@@ -179,7 +179,7 @@ def test_only_a_failure_that_no_run_has_got_past_is_unresolved(cli):
     assert api.read("/workflows/summary")["failedOrDeadLetter"] == 3 and api.read("/workflows", unresolved=True) == []
     api.act(f"/runs/{run['id']}/signal", name="handler")
     api.until(run, "error")
-    assert api.read("/workflows/summary")["unresolved"] == {"DEAD_LETTER": 1, "FAILED": 1}
+    assert api.read("/workflows/summary")["unresolved"] == {"DEAD_LETTER": 2, "FAILED": 1}
     for only in ({}, {"run": run["id"]}):
         names = [task["taskType"] for task in api.read("/workflows", unresolved=True, **only)]
-        assert names == ["deep", "fatal"][len(only) :]
+        assert names == ["deep", "fatal", "caught"][len(only) :]

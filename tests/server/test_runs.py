@@ -50,7 +50,7 @@ def test_a_run_is_submitted_once_for_a_key_and_every_action_reaches_it(cli, tmp_
     assert api.act(f"/runs/{fork['id']}/terminate")["state"] == "terminated"
     assert [[each["id"] for each in api.read("/runs", q=q)] for q in ("K_1", "k%1")] == [[run["id"]], []]
     actions = [event["kind"] for event in api.read(f"{at}/events") if event["data"].get("by") == "local"]
-    assert actions == ["submitted", "stepped", "resumed", "pausing", "signaled", "resumed"]
+    assert actions == ["submitted", "stepped", "resumed", "pausing", "signaled", "resumed", "step.signaled"]
     api.act("/cases", flow="审批/chain", name="approved", fromRun=run["id"])
     batch = api.act("/batches", flow="审批/chain")
     assert (

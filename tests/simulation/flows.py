@@ -28,7 +28,7 @@ def random_graph(rng, graphs, depth=0):
             join=rng.choice(["any", "any", "all"]),
             catch=tuple(step.name for step in before if step.default is None and rng.random() < 0.15),
             default="0" if rng.random() < 0.1 else None,
-            undo="{}" if rng.random() < 0.25 else None,
+            undo='{"use": null, "with": null}' if rng.random() < 0.25 else None,
             limit_key=rng.choice([None, None, None, *LIMITS]),
         )
         if deed == "loops":

@@ -89,6 +89,8 @@ def _check_signals(tx, every_step):
     open_ids = {step.id for step in every_step if step.state in OPEN_STEP_STATES}
     promised = {id for (id,) in tx.all("SELECT promised_to FROM sf_signals WHERE promised_to IS NOT NULL")}
     assert promised <= open_ids, "no signal is kept for a step that has ended"
+    loose = tx.all("SELECT seq FROM sf_signals WHERE is_for_one_wait AND promised_to IS NULL")
+    assert not loose, "an answer to one wait is never free for another"
 
 
 def _check_budget_pauses(every_run, every_step):

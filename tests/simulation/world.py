@@ -196,12 +196,13 @@ class World:
             lambda change: control.resume(change, id, Budget(100_000)),
             lambda change: control.terminate(change, self.rng.choice(below), skip_undo=self.rng.random() < 0.3),
             lambda change: waits.send(change, id, "go", "1"),
+            lambda change: waits.send(change, id, "go", "1", self.rng.choice(["s0", "s1"])),
             lambda change: retry(change, id),
             lambda change: removal.delete(change, id),
             lambda change: self.run_ids.append(fork(change, id, Forking(["s1"]))),
         ]
         with contextlib.suppress(Conflict, NotFound):
-            self.apply(self.rng.choices(actions, [3, 3, 1, 2, 5, 8, 1, 1])[0])
+            self.apply(self.rng.choices(actions, [3, 3, 1, 2, 5, 5, 8, 1, 1])[0])
 
     def _calm_down(self):
         """No more faults: every run must end, or reach a wait that it has declared."""
