@@ -94,10 +94,11 @@ def test_a_refusal_that_quotes_a_credential_is_masked(cli, site):
 def test_the_migration_finds_the_credentials_of_runs_that_are_already_stored(cli, site):
     run = cli.json("run", login_flow(cli, site), "--input", json.dumps({"word": PASSWORD}))
     fork = cli.json("fork", run["id"])
+    unsent = cli.json("submit", "flow.py", "--input", json.dumps({"word": PASSWORD}))
     cli.write("DELETE FROM sf_credentials")
     assert leaks(str(cli.show(fork["id"])))
     cli.store.write(lambda tx: lend(tx, note_stored_credentials))
-    assert leaks(str([cli.show(run["id"]), cli.show(fork["id"])])) == []
+    assert leaks(str([cli.show(each["id"]) for each in (run, fork, unsent)])) == []
 
 
 def test_the_caller_of_a_flow_gets_the_credential_whole(cli, site):

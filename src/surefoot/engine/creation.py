@@ -1,13 +1,12 @@
 """Making a run's rows."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from surefoot import planner
 from surefoot.engine import advance
 from surefoot.engine.change import Change
-from surefoot.model.credentials import found_in
+from surefoot.model.credentials import known_beforehand
 from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
 from surefoot.model.lanes import Lane
@@ -15,8 +14,6 @@ from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import RunState, Stage, StepState, task_status
 from surefoot.model.values import decode
 from surefoot.store import credentials
-
-_AN_INPUT = re.compile(r"(?:Bearer )?\{\{\s*input\.([\w.]+)\s*\}\}")
 
 
 class Given(NamedTuple):
@@ -79,9 +76,8 @@ def create(
     ]
     change.add(run, rows)
     if graph.http_arguments and not graph.body_of:
-        # These are on show before any step has sent them.
-        known = None if parent else decode(input)
-        credentials.add(change.tx, run.root_id, found_in([_with_input(graph.http_arguments, known), known]))
+        found = known_beforehand(graph.http_arguments, None if parent else decode(input))
+        credentials.add(change.tx, run.root_id, found)
     if parent is None:
         change.log_action(run, "submitted", **({"forkedFrom": run.forked_from} if run.forked_from else {}))
     else:
@@ -103,16 +99,3 @@ def _resolve(change: Change, run: RunRow, step: StepRow, given: Given) -> None:
     run.steps_succeeded += given.state is StepState.SUCCESS
     change.succeeded += given.state is StepState.SUCCESS
     change.log(run, step, "step.reused")
-
-
-def _with_input(written: Any, input: Any) -> Any:
-    """Fills in the templates that only name an input, so that `password: "{{ input.word }}"` marks that input."""
-    if isinstance(written, dict):
-        return {name: _with_input(each, input) for name, each in written.items()}
-    if isinstance(written, list):
-        return [_with_input(each, input) for each in written]
-    if not (named := isinstance(written, str) and _AN_INPUT.fullmatch(written)):
-        return written
-    for name in named[1].split("."):
-        input = input.get(name) if isinstance(input, dict) else None
-    return input

@@ -48,6 +48,7 @@ _VALUE_IN_TEXT = re.compile(
 _MAY_BE_IN_TEXT = re.compile(r"pass|pw|secret|token|key|auth|jwt|otp|sess|cred|密|令", re.IGNORECASE)
 _LOGIN = re.compile(r"://[^\s/:@]*+:([^\s/@]++)@")
 _SCHEME = re.compile(r"^(bearer|basic|token)\s+(?=\S)", re.IGNORECASE)
+_AN_INPUT = re.compile(r"(?:Bearer )?\{\{\s*input\.([\w.]+)\s*\}\}")
 _MASKED = re.compile(r"\[secret \w+|\{\{|\{%")
 # A shorter value is masked only under a credential's name, and one below the second only as a word of its own.
 _SHORTEST_IN_TEXT, _SHORTEST_IN_A_WORD, _SHORTEST_AS_A_KEY = 4, 8, 16
@@ -89,6 +90,24 @@ def found_in(value: object) -> Credentials:
                 if not _MASKED.search(text):
                     found.setdefault(text, re.sub(r"\W", "_", known_as[-60:]).upper())
     return found
+
+
+def known_beforehand(http_arguments: list[Any], input: object) -> Credentials:
+    """Those that a flow's HTTP steps spell out or take from its input. They are on show before any step sends them."""
+    return found_in([_with_input(http_arguments, input), input])
+
+
+def _with_input(written: Any, input: Any) -> Any:
+    """Fills in the templates that only name an input, so that `password: "{{ input.word }}"` marks that input."""
+    if isinstance(written, dict):
+        return {name: _with_input(each, input) for name, each in written.items()}
+    if isinstance(written, list):
+        return [_with_input(each, input) for each in written]
+    if not (named := isinstance(written, str) and _AN_INPUT.fullmatch(written)):
+        return written
+    for name in named[1].split("."):
+        input = input.get(name) if isinstance(input, dict) else None
+    return input
 
 
 def _is_whole_number(value: object) -> bool:
