@@ -55,10 +55,16 @@ export const flowQuery = (name: string) =>
     queryFn: () => bodyOf(api.GET("/api/flows/{name}", { params: { path: { name } } })),
   });
 
-export const versionQuery = (version: string) =>
+/** In an address, in place of a revision: the text that the version first had. */
+export const FIRST_TEXT = "first";
+
+export const versionQuery = (version: string, revision = FIRST_TEXT) =>
   queryOptions({
-    queryKey: ["version", version],
-    queryFn: () => bodyOf(api.GET("/api/versions/{version}", { params: { path: { version } } })),
+    queryKey: ["version", version, revision],
+    queryFn: () => {
+      const query = revision === FIRST_TEXT ? {} : { revision };
+      return bodyOf(api.GET("/api/versions/{version}", { params: { path: { version }, query } }));
+    },
     staleTime: 60_000,
   });
 

@@ -1,8 +1,12 @@
 """The flows whose code this process has."""
 
+from functools import partial
+
 from surefoot.flows.code import code_for
 from surefoot.flows.definition import Definition
+from surefoot.flows.versions import Child, pinned_child
 from surefoot.model.graph import Graph, StepSpec
+from surefoot.model.pins import Family
 from surefoot.model.work import StepCode
 
 
@@ -11,14 +15,40 @@ class Catalog:
         self.by_name: dict[str, Definition] = {}
         # Earlier definitions stay, so that a step never loses its code between its claim and its start.
         self.by_version: dict[str, Definition] = {}
+        self.offers_saves = False  # as a server does, where a saved flow stands in for its file
+        self._files: dict[str, Definition] = {}
         self._bound: dict[tuple[str, str, bool], StepCode] = {}
 
     def add(self, definition: Definition) -> None:
         self.by_name[definition.graph.name] = self.by_version[definition.graph.version] = definition
+        if definition.revision is None:
+            # A new dict, since a submission may be reading this one.
+            self._files = self._files | {definition.graph.name: definition}
         self._bound = {}
 
     def lanes(self) -> set[str]:
         return {lane for flow in list(self.by_version.values()) for lane in flow.graph.lanes}
+
+    def family_of(self, definition: Definition) -> Family:
+        """For a run that starts from this definition, which need not have been added."""
+        own: dict[str, Graph | None] = {}
+        members = [definition] if definition.revision is None else []
+        for member in members:
+            graph = member.graph
+            if (first := own.setdefault(graph.name, graph)) is not None and first.version != graph.version:
+                own[graph.name] = None
+            members += [each for child in member.children.values() if (each := child._definition()) not in members]
+        others = {name: each.graph for name, each in self._files.items()} if self.offers_saves else {}
+        return Family(definition.graph, definition.revision, others | own, self.offers_saves)
+
+    def family_at(self, graph: Graph) -> Family:
+        """For a run that starts from a stored version."""
+        own = self.family_of(file).files if (file := self._files.get(graph.name)) else {}
+        return Family(graph, files={**{name: each.graph for name, each in self._files.items()}, **own})
+
+    def can_run(self, graph: Graph) -> bool:
+        bodies = [graph.body(spec) for spec in graph.steps if spec.has_body]
+        return all(self.find(each, spec) for each in (graph, *bodies) for spec in each.steps)
 
     def find(self, graph: Graph, spec: StepSpec, undoing: bool = False) -> StepCode | None:
         bound, key = self._bound, (graph.version, spec.name, undoing)
@@ -28,8 +58,9 @@ class Catalog:
         if flow is None:
             return None
 
-        def child(name: str) -> Definition | None:
-            return flow.children[name]._definition() if name in flow.children else self.by_name.get(name)
+        def child(name: str) -> Child | None:
+            today = flow.children[name]._definition() if name in flow.children else self.by_name.get(name)
+            return None if today is None else partial(pinned_child, today=today, can_run=self.can_run)
 
         if code := code_for(flow, spec, undoing=undoing, child=child):
             bound[key] = code

@@ -3,28 +3,62 @@
 import logging
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from surefoot.api.flow import Flow
 from surefoot.api.runtime import Runtime
+from surefoot.engine import saving
 from surefoot.engine.change import Change
-from surefoot.flows import kinds
+from surefoot.engine.saving import Base, File
+from surefoot.flows import flow_credentials, kinds
 from surefoot.flows.yaml_flow import read_flow
 from surefoot.model import values
-from surefoot.model.errors import InputError, NotFound, did_you_mean
+from surefoot.model.errors import Conflict, InputError, NotFound, did_you_mean
+from surefoot.model.graph import Graph
 from surefoot.model.ids import batch_flow_name
-from surefoot.store import runs, sources
+from surefoot.store import sources
 from surefoot.store.base import Tx
+from surefoot.store.migrations import NameTaken
+from surefoot.store.sources import Saved
 from surefoot.worker.secrets import require_none_in_flow
 
 log = logging.getLogger("surefoot")
 
 LABEL = "source"
+PLACED = re.compile(rf"{LABEL}:(\d+): (.*)", re.DOTALL)
 # The parser is slow enough that a request must not bring as much as a file may.
 MAX_SOURCE_CHARS = 250_000
+_FAULTS_TOLD = 5
 _ONLY_A_SECRET = re.compile(r"\{\{\s*secrets\.\w+\s*\}\}")
+
+
+class Unusable(NamedTuple):
+    """A saved flow that cannot run on this server."""
+
+    version: str
+    reason: str
+
+
+class Shelf(NamedTuple):
+    """The library at one moment."""
+
+    flows: dict[str, Flow]
+    unusable: dict[str, Unusable]
+    saves: dict[str, Saved]  # the latest of each flow, whether or not it is in effect
+    texts: dict[str, str]  # of those that are
+
+    def problem(self, name: str) -> str | None:
+        """Why the flow cannot be started. That of a file may call a saved flow."""
+        names = [name]
+        for each in names:
+            if each in self.unusable:
+                reason = self.unusable[each].reason
+                return reason if each == name else f'It calls the saved flow "{each}", which cannot run here: {reason}'
+            if self.unusable and each in self.flows:
+                names += [child for child in self.flows[each]._definition().graph.children if child not in names]
+        return None
 
 
 class Library:
@@ -34,90 +68,90 @@ class Library:
         self._started = {each.name: each for flow in started for each in flow._family()}
         self._reserved -= self._started.keys()
         self._uses = [pair for flow in self._started.values() for pair in _uses_of(flow)]
-        self._saved: dict[str, Flow] = {}
-        self._seen: dict[str, sources.Saved] = {}
+        self.files = {
+            name: File(flow._definition().graph, flow._declaration.source) for name, flow in self._started.items()
+        }
+        self._shelf = Shelf(self._started, {}, {}, {})
         self._guard = threading.RLock()
+        runtime.catalog.offers_saves = True
 
     def flows(self) -> dict[str, Flow]:
-        self.refresh()
-        return self._started | self._saved
+        return self.refresh().flows
 
     def get(self, name: str) -> Flow:
-        if name not in (flows := self.flows()):
-            raise NotFound(f"This server has no flow {name!r}.{did_you_mean(name, flows)}")
-        return flows[name]
+        shelf = self.refresh()
+        if problem := shelf.problem(name):
+            raise Conflict(f'Flow "{name}" cannot run on this server. {problem}')
+        if name in shelf.flows:
+            return shelf.flows[name]
+        if name in shelf.saves and (to := shelf.saves[name].renamed_to):
+            raise NotFound(f'Flow "{name}" has been renamed to "{to}".')
+        raise NotFound(f"This server has no flow {name!r}.{did_you_mean(name, shelf.flows)}")
 
-    def refresh(self) -> None:
+    def refresh(self) -> Shelf:
         """Take up what any server has saved. A file that has changed since then wins."""
         store = self._runtime.core.store
         # Not under the guard: while the database is away, a request must not queue behind one who waits for ever.
-        if store.read(sources.latest) == self._seen:
-            return
+        if store.read(sources.latest) == (shelf := self._shelf).saves:
+            return shelf
 
-        def read(tx: Tx) -> tuple[dict[str, sources.Saved], dict[str, str]]:
-            latest = sources.latest(tx)
-            wanted = [saved for saved in latest.values() if self._outranks_file(saved)]
-            return latest, {each.flow: values.decode(sources.source_of(tx, each.version)) for each in wanted}
+        def read(tx: Tx) -> tuple[dict[str, Saved], dict[str, str]]:
+            saves = sources.latest(tx)
+            wanted = [each for name, each in sorted(saves.items()) if each.outranks(self._file_graph(name))]
+            return saves, {each.flow: values.decode(sources.source_of(tx, each.revision)) for each in wanted}
 
         with self._guard:
-            latest, texts = store.read(read)
-            if latest == self._seen:
-                return
-            loaded: dict[str, Flow] = {}
-            for name in texts:
-                try:
-                    flow = self._load_saved(name, texts, loaded)
-                    for each in loaded.values():
-                        self._runtime.schedules.note_saved(each._definition(), latest[each.name].replaces)
-                    self._runtime.register(flow)
-                except InputError as error:
-                    log.warning('flow.unusable: the saved flow "%s" cannot run here. %s', name, error)
-            self._saved, self._seen = loaded, latest
+            saves, texts = store.read(read)
+            if saves != self._shelf.saves:
+                self._shelf = self._take_up(Shelf({}, {}, saves, texts))
+            return self._shelf
 
-    def _load_saved(self, name: str, texts: dict[str, str], loaded: dict[str, Flow]) -> Flow:
-        if name not in loaded:
+    def _take_up(self, shelf: Shelf) -> Shelf:
+        for name, text in shelf.texts.items():
+            # Kept apart until all is well, since a flow that fails may leave behind others that call it.
+            loading: dict[str, Flow] = {}
             try:
-                self._read(
-                    texts[name],
-                    loaded,
-                    lambda child: self._load_saved(child, texts, loaded) if child in texts else None,
-                )
-            except InputError:
-                loaded.pop(name, None)
-                raise
-        return loaded[name]
+                flow = shelf.flows.get(name) or self._read(text, shelf.saves[name].revision, loading, shelf)
+                for each in loading.values():
+                    self._runtime.schedules.note_saved(each._definition(), shelf.saves[each.name].replaces)
+                self._runtime.register(flow)
+                shelf.flows.update(loading)
+            except (InputError, NameTaken) as error:
+                log.warning('flow.unusable: the saved flow "%s" cannot run here. %s', name, error)
+                shelf.unusable[name] = Unusable(shelf.saves[name].version, _reason(error))
+        shelf.flows.update({name: flow for name, flow in self._started.items() if name not in shelf.texts})
+        return shelf
 
     def check(self, source: str) -> Flow:
-        """Raises InputError with every fault, each starting with `source:LINE:`."""
+        """Raises InputError with every fault. Those that have a line start with `source:LINE:`."""
         if len(source) > MAX_SOURCE_CHARS:
             raise InputError(f"{LABEL}:1: it has more than {MAX_SOURCE_CHARS:,} characters. Keep it in a file.")
-        self.refresh()
-        return self._read(source, {}, self._saved.get)
+        # Unusable flows are read again, since this text may be what mends them.
+        flow = self._read(source, None, {}, self.refresh()._replace(unusable={}))
+        require_none_in_flow(graph := flow._definition().graph, self._runtime.settings)
+        if masked := flow_credentials.first_mask(graph, source):
+            raise InputError(
+                f"{LABEL}:{masked.line}: {masked.text} stands for a value that was hidden from whoever copied this "
+                "text. Write the value itself, or {{ secrets.NAME }}."
+            )
+        return flow
 
-    def save(self, source: str) -> Flow:
-        definition = (flow := self.check(source))._definition()
-        require_none_in_flow(graph := definition.graph, self._runtime.settings)
+    def save(self, source: str, base: Base | None = None) -> tuple[Graph, str]:
+        """Returns its graph and its new revision. Raises Conflict if the flow is no longer as `base` says."""
+        definition = self.check(source)._definition()
+        graph, file = definition.graph, self._file_graph(definition.graph.name)
 
-        def verb(change: Change) -> None:
-            runs.save_graph(change.tx, graph)
-            saved = (graph.version, flow.name, change.now, change.actor or "", self._file_version(flow.name))
-            sources.save(change.tx, sources.Saved(*saved), values.encode(source))
-            self._runtime.schedules.save(change.tx, definition, self._file_version(flow.name))
-            change.audit("flow.saved", f"{flow.name} ({graph.version})")
+        def verb(change: Change) -> str:
+            revision = saving.save(change, graph, source, base, self.files)
+            self._runtime.schedules.save(change.tx, definition, file.version if file else None)
+            return revision
 
-        self._runtime.apply(verb)
-        return self.get(flow.name)
+        return graph, self._runtime.apply(verb)
 
-    def _outranks_file(self, saved: sources.Saved) -> bool:
-        if saved.flow not in self._started:
-            return True
-        graph = self._started[saved.flow]._definition().graph
-        return saved.replaces in (graph.version, graph.version_without_types)
+    def _file_graph(self, name: str) -> Graph | None:
+        return self.files[name].graph if name in self.files else None
 
-    def _file_version(self, name: str) -> str | None:
-        return self._started[name]._definition().graph.version if name in self._started else None
-
-    def _read(self, source: str, loading: dict[str, Flow], saved: Callable[[str], Flow | None]) -> Flow:
+    def _read(self, source: str, revision: str | None, loading: dict[str, Flow], shelf: Shelf) -> Flow:
         declaration, add_steps = read_flow(source, LABEL, "")
         if declaration.name in self._started and self._started[declaration.name]._declaration.source is None:
             raise InputError(f'{LABEL}:1: "{declaration.name}" is a Python flow, so it cannot be replaced from here.')
@@ -126,25 +160,29 @@ class Library:
         if declaration.name.endswith(batch_flow_name("")):
             raise InputError(f'{LABEL}:1: a name like "{declaration.name}" belongs to batches of test cases.')
         flow = loading[declaration.name] = Flow(declaration.name)
-        flow._declaration, declaration.refuse = declaration, self._refusal
-
-        def child(reference: str) -> Flow:
-            """Never from the disk: by a flow's name, or by the name of the file that it came from."""
-            file = PurePosixPath(reference).name
-            by_file = (each for each in self._started.values() if each._file == file)
-            for name in (
-                reference,
-                *(each.name for each in by_file),
-                file.rpartition(":")[2],
-                PurePosixPath(file).stem,
-            ):
-                if found := loading.get(name) or saved(name) or self._started.get(name):
-                    return found
-            raise InputError(f'"{reference}" is not a flow that this server was started with, or has saved.')
-
-        add_steps(child)
+        flow._declaration, declaration.refuse, declaration.revision = declaration, self._refusal, revision
+        add_steps(lambda reference: self._child(reference, loading, shelf))
         flow._definition()
         return flow
+
+    def _child(self, reference: str, loading: dict[str, Flow], shelf: Shelf) -> Flow:
+        """Never from the disk: by a flow's name, or by the name of the file that it came from."""
+        file = PurePosixPath(reference).name
+        by_file = (each.name for each in self._started.values() if each._file == file)
+        for name in (reference, *by_file, file.rpartition(":")[2], PurePosixPath(file).stem):
+            if found := loading.get(name) or shelf.flows.get(name):
+                return found
+            if name in shelf.texts:
+                try:
+                    if name not in shelf.unusable:
+                        return self._read(shelf.texts[name], shelf.saves[name].revision, loading, shelf)
+                    reason = shelf.unusable[name].reason
+                except InputError as error:
+                    reason = _reason(error)
+                raise InputError(f'the saved flow "{name}" cannot run here: {reason}')
+            if name in self._started:
+                return self._started[name]
+        raise InputError(f'"{reference}" is not a flow that this server was started with, or has saved.')
 
     def _refusal(self, use: str, args: Any) -> str | None:
         if not kinds.is_kind(use):
@@ -161,6 +199,13 @@ class Library:
             if value is not None and not is_fixed and not _ONLY_A_SECRET.fullmatch(str(value)):
                 return f'"{name}" could name a file, so here it must be a secret alone, as in "{{{{ secrets.NAME }}}}".'
         return None
+
+
+def _reason(error: Exception) -> str:
+    faults = error.faults if isinstance(error, InputError) else [str(error)]
+    return " ".join(
+        f"Line {at[1]}: {at[2]}" if (at := PLACED.fullmatch(each)) else each for each in faults[:_FAULTS_TOLD]
+    )
 
 
 def _uses_of(flow: Flow) -> Iterator[tuple[str, Any]]:

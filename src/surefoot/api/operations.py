@@ -9,7 +9,8 @@ from typing import Any
 from surefoot.api.flow import Flow
 from surefoot.api.runtime import Runtime
 from surefoot.api.store_reasons import with_store_reason
-from surefoot.engine import diagnosis, removal, views, waits
+from surefoot.engine import diagnosis, pinning, removal, views, waits
+from surefoot.engine.change import Change
 from surefoot.engine.display import Display
 from surefoot.engine.fork import Forking
 from surefoot.engine.fork import fork as fork_run
@@ -20,7 +21,6 @@ from surefoot.model import values
 from surefoot.model.credentials import Mask
 from surefoot.model.errors import InputError, UnstorableValue
 from surefoot.model.graph import Graph
-from surefoot.model.ids import batch_flow_name
 from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.store import large_values
 from surefoot.store.base import Tx
@@ -95,7 +95,14 @@ def fork(
         runtime.worker.id if runtime.worker else None,
     )
     request = ["fork", how.redo, how.outputs, how.input, how.onto and graph.version, budget.tokens, budget.usd]
-    return runtime.apply(lambda change: once(change, run_id, key, request, lambda: fork_run(change, run_id, how)))
+    family = None if onto is None else runtime.catalog.family_of(onto._definition())
+
+    def act(change: Change) -> str:
+        return once(
+            change, run_id, key, request, lambda: pinning.pin_fork(change, fork_run(change, run_id, how), family)
+        )
+
+    return runtime.apply(act)
 
 
 def _edited(what: str, value: object) -> str:
@@ -157,10 +164,8 @@ def purge(runtime: Runtime, flow: str, confirm: str | None) -> dict[str, int]:
     if confirm != flow:
         raise InputError(f'Nothing was purged: the confirmation must be the flow\'s name, "{flow}".')
     total: Counter[str] = Counter(runs=0)
-    # Batches first: their children keep the flow's versions in use.
-    for name in (batch_flow_name(flow), flow):
-        more = True
-        while more:
-            removed, more = runtime.apply(functools.partial(removal.purge_batch, flow=name))
-            total.update(removed)
+    more = True
+    while more:
+        removed, more = runtime.apply(functools.partial(removal.purge_batch, flow=flow))
+        total.update(removed)
     return dict(total)

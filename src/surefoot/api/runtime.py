@@ -78,7 +78,7 @@ class Runtime:
         self._admission = Admission(self.core, gate, settings.lease_seconds, self._sweep_soon)
         self.worker: Worker | None = None
         self.actor: str | None = None  # for what this process does in nobody else's name
-        self._flows = Catalog()
+        self.catalog = Catalog()
         self._named: dict[str, Flow] = {}
         self._started: set[str] = set()
         self._chores: list[Chore] = []
@@ -114,7 +114,7 @@ class Runtime:
         return Secrets(always_hidden(self.settings), self._salt).mask(text)
 
     def knows(self, flow: Flow) -> bool:
-        return flow._compiled is not None and self._flows.by_name.get(flow.name) is flow._compiled
+        return flow._compiled is not None and self.catalog.by_name.get(flow.name) is flow._compiled
 
     def find_flow(self, given: object) -> Flow:
         """The flow itself, or the one that was last registered under this name."""
@@ -128,7 +128,7 @@ class Runtime:
         return known[given]
 
     def definition_of(self, name: str) -> Definition | None:
-        return self._flows.by_name.get(name)
+        return self.catalog.by_name.get(name)
 
     def register(self, flow: Flow) -> None:
         """Make the tables of the flow and of its children, and let the worker take their steps."""
@@ -144,7 +144,7 @@ class Runtime:
             for run in self.core.store.read(lambda tx: orphans(tx, definitions[0].graph.version, self._is_dead)):
                 self._orphans.setdefault((run.version, run.fingerprint), []).append(run)
             for definition in reversed(definitions):
-                self._flows.add(definition)
+                self.catalog.add(definition)
             self._named = self._named | {each.name: each for each in reversed(family)}
         if self.worker is not None:
             self.worker.flows_changed()
@@ -179,7 +179,7 @@ class Runtime:
 
     def _refuse_twin(self, definition: Definition) -> None:
         version, me = definition.graph.version, self.worker.id if self.worker else ""
-        if self._flows.by_version.get(version, definition) is definition or not definition.has_functions:
+        if self.catalog.by_version.get(version, definition) is definition or not definition.has_functions:
             return
         self._orphans = {key: found for key, found in self._orphans.items() if key[0] != version}
         if self._committer.is_submitting(version) or self.core.store.read(
@@ -195,7 +195,7 @@ class Runtime:
         self.worker = Worker(
             self.core,
             self._committer,
-            self._flows,
+            self.catalog,
             self.settings,
             loop,
             self._admission,
@@ -210,7 +210,7 @@ class Runtime:
         worker.broker = self._broker
         if self.settings.slots:
             self.schedules.worker = worker
-            self.schedules.declare(list(self._flows.by_name.values()))
+            self.schedules.declare(list(self.catalog.by_name.values()))
         worker.start()
         if self._broker is not None:
             self._broker.consumer = worker
@@ -219,6 +219,11 @@ class Runtime:
     def submit(
         self, flow: Flow, input: object, options: RunOptions, *, pick_up: bool = False, **more: Any
     ) -> Future[Submitted]:
+        return self._committer.submit(self.submission(flow, input, options, pick_up=pick_up, **more))
+
+    def submission(
+        self, flow: Flow, input: object, options: RunOptions, *, pick_up: bool = False, **more: Any
+    ) -> Submission:
         require_known("A run", options, RunOptions)
         key, priority = options.get("key"), options.get("priority", 0)
         if fault := priority_fault(priority):
@@ -231,7 +236,7 @@ class Runtime:
         fingerprint = values.fingerprint([flow.name, given])
         submitter = self.worker.id if self.worker else None
         left = self._orphans.get((definition.graph.version, fingerprint)) if pick_up and key is None else None
-        request = Submission(
+        return Submission(
             definition.graph,
             stored,
             fingerprint,
@@ -243,9 +248,9 @@ class Runtime:
             Budget(options.get("budget_tokens"), options.get("budget_usd")),
             debug_settings(definition.graph, options.get("breakpoints", ()), options.get("single_step", False)),
             acting.get() or self.actor,
+            family=self.catalog.family_of(definition) if definition.children else None,
             **more,
         )
-        return self._committer.submit(request)
 
     def apply(self, verb: Callable[[Change], T]) -> T:
         """Run an operator's verb in a transaction of its own."""

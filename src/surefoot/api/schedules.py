@@ -7,7 +7,7 @@ from surefoot.engine import scheduling, timetable
 from surefoot.flows.definition import Definition
 from surefoot.model.cron import Schedule
 from surefoot.model.records import DeclarationRow
-from surefoot.store import schedules
+from surefoot.store import schedules, sources
 from surefoot.store.base import Store, Tx
 from surefoot.worker.worker import Worker
 
@@ -22,7 +22,7 @@ class Schedules:
         """Flows without schedules too: that is how a worker from before the first schedule is known to be old."""
         if (worker := self.worker) is None or not definitions:
             return
-        declared = [(each.graph, self._declaration_of(each)) for each in definitions]
+        declared = [(each, self._declaration_of(each)) for each in definitions]
         ids = {row.flow: row.id for _, row in declared}
 
         def look(tx: Tx) -> tuple[bool, bool]:
@@ -31,10 +31,15 @@ class Schedules:
             )
 
         def write(tx: Tx) -> None:
+            # A saved flow may have been purged or renamed since it was read, and its schedules must not come back.
+            latest = set[str | None]([None])
+            if any(each.revision for each in definitions):
+                sources.lock(tx)
+                latest.update(saved.revision for saved in sources.latest(tx, ids).values())
             seen = schedules.declarations(tx, ids.values())
-            for graph, row in sorted(declared, key=lambda pair: pair[1]):
-                if row.id not in seen:
-                    scheduling.record(tx, graph, row)
+            for definition, row in sorted(declared, key=lambda pair: pair[1]):
+                if row.id not in seen and definition.revision in latest:
+                    scheduling.record(tx, definition.graph, row)
             scheduling.update(tx, timetable.agenda(tx, worker.id, ids, self._is_dead))
 
         all_seen, any_stored = self._store.read(look)

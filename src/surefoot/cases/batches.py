@@ -2,26 +2,29 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from surefoot.api.flow import Flow, RunOptions
 from surefoot.api.runtime import Runtime
 from surefoot.cases import verdicts
 from surefoot.cases.collection import chosen
-from surefoot.cases.runner import RESULTS, Runner, case_as_started
+from surefoot.cases.runner import RESULTS, REVISIONS, Runner, case_as_started, revision_as_started
 from surefoot.cases.shape import Json
-from surefoot.engine import control, ending, replaying, views
+from surefoot.engine import control, ending, pinning, replaying, views
 from surefoot.engine.change import Change
+from surefoot.engine.display import Display
 from surefoot.engine.outputs import load
 from surefoot.engine.replaying import Verdict
+from surefoot.engine.submit import create_submitted
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, NotFound
 from surefoot.model.ids import batch_flow_name
+from surefoot.model.pins import read_pins
 from surefoot.model.records import RunRow
 from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.model.work import LIVE, OFFLINE
-from surefoot.store import cases, history, runs
+from surefoot.store import cases, history, runs, sources
 from surefoot.store.base import Tx
 from surefoot.worker.context import Context
 
@@ -45,7 +48,7 @@ class Batches:
         self._flows[name] = flow
 
         def run_cases(ctx: Context) -> None:
-            Runner(ctx._attempt, self._flows[name]._definition()).go_on()
+            Runner(ctx._attempt, self._flows[name]._definition(), self._runtime.catalog).go_on()
 
         made = Flow(batch_flow_name(name))
         made.add("cases", run_cases)
@@ -64,31 +67,60 @@ class Batches:
         record: bool = False,
         accept: bool = False,
         budget: Budget = NO_BUDGET,
+        key: str | None = None,
     ) -> Started:
-        """With no names, all the flow's cases. An unfinished batch that was asked for in the same way is given back."""
+        """With no names, all the flow's cases.
+
+        An unfinished batch that was asked for in the same way is given back. So is the one that `key` was given.
+        """
         if record and not live:
-            raise InputError("Only calls that are really made can be recorded. Add --live.")
-        batch_flow = self.serve(flow)
-        if not (picked := self._core.store.read(lambda tx: chosen(tx, flow.name, names))):
-            raise NotFound(
-                f'Flow "{flow.name}" has no cases. Make one with: surefoot case add, or surefoot case import'
-            )
-        plan = {"flow": flow.name, "version": flow._definition().graph.version, "cases": picked}
-        asked = plan | {"live": live, "record": record, "accept": accept}
-
-        def unfinished(tx: Tx) -> str | None:
-            return next((run.id for run in _unfinished(tx) if not run.ending and _plan(tx, run) == asked), None)
-
-        def pick_up(change: Change) -> str | None:
-            if id := unfinished(change.tx):
-                control.set_budget(change, change.lock_run(id), budget)
-            return id
-
-        if id := self._runtime.apply(pick_up):
-            return Started(id, False)
+            raise InputError(
+                "Only calls that are really made can be recorded, so the batch must be live."
+            ).with_command("Add --live.")
+        runtime, batch_flow = self._runtime, self.serve(flow)
+        family = runtime.catalog.family_of(flow._definition())
+        how = {"live": live, "record": record, "accept": accept}
+        request = values.fingerprint([flow.name, list(names), how, budget.tokens, budget.usd])
         options = RunOptions(budget_tokens=budget.tokens, budget_usd=budget.usd)
-        submitted = self._runtime.submit(batch_flow, asked, options, replay=LIVE if live else OFFLINE)
-        return Started(submitted.result().run_id, True)
+
+        def begin(change: Change) -> Started:
+            if not (picked := chosen(change.tx, flow.name, names)):
+                raise NotFound(f'Flow "{flow.name}" has no cases. First add or import one.').with_command(
+                    "Run: surefoot case add, or surefoot case import"
+                )
+            asked = {"flow": flow.name, "version": family.top.version, "cases": picked} | how
+            pins = pinning.pin(change, family)
+            for run in _unfinished(change.tx):
+                if self._is_alike(change.tx, run, asked, pins) and (locked := _lock_unended(change, run.id)):
+                    control.set_budget(change, locked, budget)
+                    return Started(run.id, False)
+            submission = runtime.submission(batch_flow, asked, options, replay=LIVE if live else OFFLINE)
+            runs.save_graph(change.tx, submission.graph)
+            return Started(create_submitted(change, submission, pins).id, True)
+
+        def once(change: Change) -> Started:
+            sources.lock(change.tx)
+            if key is None:
+                return begin(change)
+            if (known := cases.batch_of_key(change.tx, values.fingerprint(key))) is None:
+                cases.add_batch_key(change.tx, values.fingerprint(key), (started := begin(change)).id, request)
+                return started
+            if known[1] != request:
+                raise Conflict(
+                    f"This key belongs to batch {known[0]}, which was asked for in another way. Use a new key."
+                )
+            return Started(known[0], False)
+
+        return runtime.apply(once)
+
+    def _is_alike(self, tx: Tx, batch: RunRow, asked: Json, pins: str) -> bool:
+        """Whether going on with it gives what a new batch would: the same cases, on the same versions."""
+        if _plan(tx, batch) != asked:
+            return False
+        now = read_pins(pins)
+        if any(name not in now or now[name].version != pin.version for name, pin in read_pins(batch.pins).items()):
+            return False
+        return all(entry["current"] for entry in self._report(tx, batch)["cases"])
 
     def report(self, batch_id: str) -> Json:
         """The batch so far, with an entry for each case."""
@@ -125,18 +157,22 @@ class Batches:
 
     def _report(self, tx: Tx, batch: RunRow) -> Json:
         plan, is_over = _plan(tx, batch), batch.state in FINAL_RUN_STATES
-        results = {
-            values.decode(name)[1]: load(tx, batch.id, stored)
-            for _, name, stored in history.records_starting(tx, [batch.id], RESULTS)
-        }
+        results, revisions = _by_number(tx, batch, RESULTS), _by_number(tx, batch, REVISIONS)
+        stored, display = cases.revisions(tx, plan["flow"]), Display(tx, batch.id)
         started = runs.children(tx, batch, after="", flow=None, state=None, limit=len(plan["cases"]))
         run_of = {replaying.origin_of(run.loop_id)[1]: run for run in started}
         entries = []
         for number, name in enumerate(plan["cases"]):
             run, result = run_of.get(number), results.get(number)
+            if result is not None and "revision" in result:
+                is_current = name in stored and result["revision"] == stored[name]
+            elif run is not None:
+                is_current = (revisions.get(number) or revision_as_started(tx, run)) == stored.get(name)
+            else:
+                is_current = result is None and name in stored  # its turn is yet to come
             if result is None and is_over:
                 result = self._judge(tx, run) if run else {"verdict": Verdict.NOT_RUN}
-            entries.append(_entry(tx, name, run, result))
+            entries.append(_entry(tx, name, run, result, display) | {"current": is_current})
         counts = Counter(entry["verdict"] for entry in entries)
         shown = views.summary(tx, batch)
         return {
@@ -152,7 +188,7 @@ class Batches:
         return verdicts.judge(self._core, tx, run, case_as_started(tx, run)["expect"])
 
 
-def _entry(tx: Tx, name: str, run: RunRow | None, result: Json | None) -> Json:
+def _entry(tx: Tx, name: str, run: RunRow | None, result: Json | None, display: Display) -> Json:
     told = result or {}
     where = (
         {"runId": told["runId"], "step": told.get("step"), "path": told.get("stepPath")} if "runId" in told else None
@@ -160,12 +196,24 @@ def _entry(tx: Tx, name: str, run: RunRow | None, result: Json | None) -> Json:
     return {
         "name": name,
         "verdict": result and Verdict(result["verdict"]).value,
-        "message": told.get("message"),
+        "message": told.get("message") and display.text(told["message"]),
         "runId": run and run.id,
         "failedAt": where,
         "durationSeconds": run and views.summary(tx, run)["durationSeconds"],
         "updated": told.get("updated", False),
     }
+
+
+def _by_number(tx: Tx, batch: RunRow, prefix: str) -> dict[int, Any]:
+    found = history.records_starting(tx, [batch.id], prefix)
+    return {values.decode(name)[1]: load(tx, batch.id, stored) for _, name, stored in found}
+
+
+def _lock_unended(change: Change, run_id: str) -> RunRow | None:
+    """It may have begun to end, or have been deleted, since it was read."""
+    change.lock([run_id])
+    run = change.find_run(run_id)
+    return run if run is not None and run.ended_at is None and run.ending is None else None
 
 
 def _plan(tx: Tx, batch: RunRow) -> Json:

@@ -46,18 +46,41 @@ def capture(core: Core, tx: Tx, run: RunRow) -> Json:
     return case | {"inputAsRun": annex | {"for": input_hash(case)}} if annex else case
 
 
+def credentials_of(case: Json) -> Credentials:
+    """Those in its HTTP calls, and in outputs that stand in for one."""
+    recordings = case.get("recordings", {}).values()
+    calls = [call for step in recordings for call in step.get("calls", ()) if call["kind"] == "http"]
+    outputs = [*(step.get("output") for step in recordings), *case["expect"].get("output", {}).values()]
+    replies = [each for each in outputs if isinstance(each, dict) and each.keys() >= {"status", "body"}]
+    return found_in([calls, replies])
+
+
 def masked(case: Json, known: Credentials) -> Json:
     """Without these credentials, and those of its own HTTP calls. Names of steps are left as they are."""
-    recordings: dict[str, Json] = case.get("recordings", {})
-    calls = [call for step in recordings.values() for call in step.get("calls", ()) if call["kind"] == "http"]
-    if not (mask := Mask(found_in(calls) | known)):
+    if not (mask := Mask(credentials_of(case) | known)):
         return case
-    expect = case["expect"] | ({"output": mask(case["expect"]["output"])} if "output" in case["expect"] else {})
-    return case | {
+    shown = case | {
         "input": mask(case["input"]),
-        "expect": expect,
-        "recordings": {path: mask(step) for path, step in recordings.items()},
+        "expect": case["expect"]
+        | ({"output": _each(mask, case["expect"]["output"])} if "output" in case["expect"] else {}),
+        "recordings": {path: _masked_step(mask, step) for path, step in case["recordings"].items()},
     }
+    if (as_run := shown.get("inputAsRun")) and as_run.get("for") == input_hash(case):
+        shown["inputAsRun"] = as_run | {"for": input_hash(shown)}
+    return shown
+
+
+def _each(mask: Mask, named: Json) -> Json:
+    return {name: mask(each, name) for name, each in named.items()}
+
+
+def _masked_step(mask: Mask, step: Json) -> Json:
+    """A password may be any word, so what says which call or signal this is stays as it is."""
+    shown: Json = mask(step)
+    for part, name in (("calls", "kind"), ("signals", "name")):
+        for entry, whole in zip(shown.get(part, ()), step.get(part, ()), strict=True):
+            entry[name] = whole[name]
+    return shown
 
 
 class _Reader:

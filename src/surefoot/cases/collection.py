@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from surefoot.api.runtime import Runtime
 from surefoot.cases import shape
-from surefoot.cases.capture import capture
+from surefoot.cases.capture import capture, masked
 from surefoot.cases.shape import Json
 from surefoot.engine import views
 from surefoot.model import values
@@ -42,8 +42,11 @@ class Cases:
     def __init__(self, runtime: Runtime) -> None:
         self._core, self._settings = runtime.core, runtime.settings
 
-    def put(self, flow: str, given: Iterable[object], *, replace: bool = False) -> list[Json]:
-        """All or none. Returns their summaries. Without `replace`, a name that is taken is a Conflict."""
+    def put(self, flow: str, given: Iterable[object], *, replace: bool = False, may_repeat: bool = False) -> list[Json]:
+        """All or none. Returns their summaries.
+
+        Without `replace`, a name that is taken is a Conflict, unless `may_repeat` and that case is the very same.
+        """
         checked = [shape.checked(flow, each) for each in given]
         if twice := [name for name, count in Counter(case["name"] for case in checked).items() if count > 1]:
             raise InputError(f'Two of the cases are named "{twice[0]}". Rename one.')
@@ -51,8 +54,10 @@ class Cases:
 
         def write(tx: Tx) -> None:
             for name in sorted(bodies):
-                if not cases.put(tx, flow, name, bodies[name], replace=replace):
-                    raise Conflict(f'Flow "{flow}" already has a case "{name}". Choose another name, or use --replace.')
+                is_stored = cases.put(tx, flow, name, bodies[name], replace=replace)
+                if not (is_stored or (may_repeat and cases.get(tx, flow, name) == bodies[name])):
+                    taken = f'Flow "{flow}" already has a case "{name}". Choose another name, or replace that case.'
+                    raise Conflict(taken).with_command("To replace it, add --replace.")
 
         self._core.store.write(write)
         return list(map(shape.summary, checked))
@@ -82,10 +87,9 @@ class Cases:
         return self._core.store.read(read)
 
     def get(self, flow: str, names: Sequence[str] = ()) -> list[Json]:
-        """With no names, all."""
-        return self._core.store.read(
-            lambda tx: [values.decode(cases.get(tx, flow, name)) for name in chosen(tx, flow, names)]
-        )
+        """For people and for files, so without the credentials of their HTTP calls. With no names, all."""
+        bodies = self._core.store.read(lambda tx: [cases.get(tx, flow, name) for name in chosen(tx, flow, names)])
+        return [masked(values.decode(body), {}) for body in bodies]
 
     def remove(self, flow: str, name: str, *more: str) -> None:
         def write(tx: Tx) -> None:

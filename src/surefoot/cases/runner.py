@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from surefoot.api.catalog import Catalog
 from surefoot.cases import shape, verdicts
-from surefoot.cases.capture import capture
+from surefoot.cases.capture import capture, credentials_of
 from surefoot.cases.collection import stored_form
 from surefoot.cases.shape import Json
 from surefoot.engine import looping, progress, replaying
@@ -11,21 +12,31 @@ from surefoot.engine.change import Change
 from surefoot.engine.outputs import load
 from surefoot.engine.replaying import Verdict
 from surefoot.flows.definition import Definition
+from surefoot.flows.versions import OtherVersion, Version
 from surefoot.model import values
 from surefoot.model.differences import is_like
 from surefoot.model.errors import InputError, PermanentError
 from surefoot.model.records import RunRow
 from surefoot.model.states import RunState
 from surefoot.model.work import OFFLINE, Wait
-from surefoot.store import cases, history, runs
+from surefoot.store import cases, credentials, history, large_values, runs
 from surefoot.store.base import Tx
 from surefoot.worker.attempt import Attempt
 
-RESULTS = '["result",'
+RESULTS, REVISIONS = '["result",', '["revision",'
 
 
 def _result_record(number: int) -> str:
     return f"{RESULTS}{number}]"
+
+
+def revision_as_started(tx: Tx, run: RunRow) -> str:
+    batch_step, number = replaying.origin_of(run.loop_id)
+    if noted := history.record(tx, batch_step, f"{REVISIONS}{number}]"):
+        return str(values.decode(noted))
+    # A case that was stored before cases had revisions has the hash of its text for one.
+    body = history.record(tx, batch_step, replaying.case_record(number)) or ""
+    return body if large_values.is_reference(body) else large_values.reference_to(body)
 
 
 def case_as_started(tx: Tx, run: RunRow) -> Json:
@@ -34,8 +45,8 @@ def case_as_started(tx: Tx, run: RunRow) -> Json:
 
 
 class Runner:
-    def __init__(self, attempt: Attempt, definition: Definition) -> None:
-        self._attempt, self._claim, self._definition = attempt, attempt.claim, definition
+    def __init__(self, attempt: Attempt, today: Definition, catalog: Catalog) -> None:
+        self._attempt, self._claim, self._today, self._catalog = attempt, attempt.claim, today, catalog
         self._core = attempt.services.core
         self._plan: Json = attempt.input(shared=True)
 
@@ -56,27 +67,42 @@ class Runner:
     def _start(self, number: int) -> None:
         """Returns only if the case fails its precheck."""
         attempt, claim, name = self._attempt, self._claim, self._plan["cases"][number]
-        body = attempt.read(lambda tx: cases.get(tx, self._plan["flow"], name))
+        body, revision = attempt.read(lambda tx: cases.with_revision(tx, self._plan["flow"], name))
         try:
             if body is None:
                 raise InputError("The case was removed after the batch began.")
             case = values.decode(body) | ({"expect": {}} if self._plan["accept"] else {})
             if claim.replay != OFFLINE:
                 verdicts.require_unmasked(case)
-            input = attempt.secrets.pack(
-                verdicts.precheck(self._definition, case, attempt.secrets.fill_in), "The input"
-            )
+            version = self._version()
+            input = attempt.secrets.pack(verdicts.precheck(version, case, attempt.secrets.fill_in), "The input")
         except (InputError, PermanentError) as error:
             result = {"verdict": Verdict.FAILED_PRECHECK, "message": attempt.secrets.scrub(str(error))}
-            self._record(number, lambda _: result)
+            self._record(number, lambda _: result | {"revision": revision})
             return
 
+        # A replay gives them to code whole, and the batch's runs must not show them.
+        held = credentials_of(values.decode(body))
+
         def start(change: Change) -> Wait | PermanentError:
+            credentials.add(change.tx, progress.locked(change, claim).root_id, held)
             progress.record(change, claim, replaying.case_record(number), body, quiet=True)
+            progress.record(change, claim, f"{REVISIONS}{number}]", values.encode(revision), quiet=True)
             progress.add_event(change, claim, "case.started", values.encode({"name": name}))
-            return looping.start(change, claim, number, self._definition.graph, [input])
+            return looping.start(change, claim, number, version.graph, [input])
 
         attempt.granted(attempt.write(start).result())
+
+    def _version(self) -> Version:
+        """The one that the batch reports, whatever has been saved or deployed since it began."""
+        version = self._plan["version"]
+        if version == self._today.graph.version:
+            return self._today
+        if (graph := self._attempt.stored_graph(version)) is None or not self._catalog.can_run(graph):
+            raise InputError(
+                f"The batch tests version {version[:8]} of the flow, which today's code cannot run. Start another."
+            )
+        return OtherVersion(graph, self._today)
 
     def _conclude(self, number: int, run: RunRow) -> Json:
         attempt, core = self._attempt, self._core
@@ -85,9 +111,14 @@ class Runner:
         result = attempt.read(lambda tx: verdicts.judge(core, tx, run, case["expect"]))
         if case == was:
             return self._record(number, lambda _: result)
-        texts = values.encode(was), stored_form(attempt.services.settings, case)
-        # Not if somebody has changed or removed the case meanwhile.
-        return self._record(number, lambda tx: result | {"updated": cases.swap(tx, case["flow"], case["name"], *texts)})
+        body = stored_form(attempt.services.settings, case)
+
+        def update(tx: Tx) -> Json:
+            # Not if somebody has changed or removed the case meanwhile.
+            revision = cases.swap(tx, case["flow"], case["name"], revision_as_started(tx, run), body)
+            return result | {"updated": revision is not None, "revision": revision}
+
+        return self._record(number, update)
 
     def _updated(self, tx: Tx, case: Json, run: RunRow) -> Json:
         record, accept = self._plan["record"], self._plan["accept"]

@@ -9,9 +9,10 @@ from surefoot.engine.core import Core
 from surefoot.engine.display import Display
 from surefoot.engine.outputs import load
 from surefoot.engine.replaying import Verdict
-from surefoot.flows.definition import Definition
+from surefoot.flows.versions import Version
 from surefoot.model import values
-from surefoot.model.differences import diff, is_like
+from surefoot.model.credentials import Mask
+from surefoot.model.differences import ONLY_MASKED, diff, is_like
 from surefoot.model.errors import InputError, did_you_mean
 from surefoot.model.ids import loop_prefix, step_id
 from surefoot.model.records import RunRow
@@ -23,8 +24,8 @@ from surefoot.worker.secrets import masked_name
 _NAMES_SHOWN = 20
 
 
-def precheck(definition: Definition, case: Json, fill_in: Callable[[str], str]) -> Json:
-    """The input for the case's run. Raises InputError if the case does not fit the flow as it is today."""
+def precheck(definition: Version, case: Json, fill_in: Callable[[str], str]) -> Json:
+    """The input for the case's run. Raises InputError if the case does not fit this version of the flow."""
     known, expect = definition.graph.positions, case["expect"]
     if gone := [
         name for name in dict.fromkeys([*expect.get("path", ()), *expect.get("output", ())]) if name not in known
@@ -56,16 +57,13 @@ def judge(core: Core, tx: Tx, run: RunRow, expect: Json) -> Json:
     if run.state is not RunState.FINISHED:
         return _cause(core, tx, run)
     found = replaying.portable(tx, result_of(core, tx, run), [run.root_id])
-    # Both sides, since a case that was written by hand may expect a token whole, and a recorded one its mask.
-    mask = Display(tx, run.root_id).mask
-    found, expect = (each | ({"output": mask(each["output"])} if "output" in each else {}) for each in (found, expect))
-    step, message = next(_departures(expect, found), (None, None))
+    step, message = next(_departures(expect, found, Display(tx, run.root_id).mask), (None, None))
     if step is None:
         return {"verdict": Verdict.PASSED}
     return {"verdict": Verdict.WRONG_RESULT, "message": message, "runId": run.id, "step": step, "stepPath": step}
 
 
-def _departures(expect: Json, found: Json) -> Iterator[tuple[str, str]]:
+def _departures(expect: Json, found: Json, mask: Mask) -> Iterator[tuple[str, str]]:
     """The path comes first: a wrong turn is the cause of the wrong output."""
     expect = found | expect
     wanted, taken = dict.fromkeys(expect["path"]), dict.fromkeys(found["path"])
@@ -74,9 +72,15 @@ def _departures(expect: Json, found: Json) -> Iterator[tuple[str, str]]:
         lines = [f"- {name}" for name in missed[:_NAMES_SHOWN]] + [f"+ {name}" for name in extra[:_NAMES_SHOWN]]
         yield (missed or extra)[0], "\n".join(["The run took another path (- expected, + now).", *lines])
     expected, output = expect["output"], found["output"]
+    # A recorded case expects a token's mask. One that expects the token whole is not content with another of its name.
+    whole = mask.present_in(values.encode(expected))
+    others = Mask({value: name for value, name in mask.credentials.items() if value not in whole})
     for name in expected | output:
-        if name not in expected or name not in output or not is_like(expected[name], output[name]):
-            yield name, f"The output is not the expected one (- expected, + now).\n{diff(expected, output)}"
+        forms = (output[name], others(output[name], name)) if name in expected and name in output else ()
+        if any(is_like(expected[name], each) for each in forms):
+            continue
+        shown = diff(mask(expected), mask(output)) or ONLY_MASKED
+        yield name, f"The output is not the expected one (- expected, + now).\n{shown}"
 
 
 def _cause(core: Core, tx: Tx, run: RunRow) -> Json:

@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from surefoot.terminal import render
+from surefoot.worker.replay import RECORD_AGAIN
 
 Json = dict[str, Any]
 
@@ -52,6 +53,8 @@ def _cause(case: Json) -> list[Text]:
     lines = [Text(), render.text(f"{case['name']}: ", "bold") + verdict(case)]
     for line in case["message"].split("\n"):
         lines.append(render.text(f"  {line}", _DIFF_STYLES.get(line[:2], "")))
+    if RECORD_AGAIN in case["message"]:
+        lines.append(render.text("  To do that, add: --live --record", "dim"))
     if where := case["failedAt"]:
         step = f" --step {shlex.quote(where['step'])}" if where["step"] else ""
         lines.append(render.text(f"  See: surefoot show {where['runId']}{step}", "dim"))

@@ -135,6 +135,7 @@ def claim_of(change: Change, step: StepRow, lease_seconds: float) -> Claim:
         row=step,
         scheduled_for=tick_of(root),
         replay=root.replay,
+        pins=root.pins,
         scope_id=scope.id,
         scope_step_id=step_id(scope.id, position),
         scope_graph=scope_graph,

@@ -1,13 +1,16 @@
 """Deleting a run, purging a flow, and retention."""
 
+from collections import Counter
 from collections.abc import Sequence
 
+from surefoot.engine import callers
 from surefoot.engine.change import Change
 from surefoot.engine.control import top_level
 from surefoot.model.errors import Conflict, NotFound, did_you_mean
+from surefoot.model.ids import batch_flow_name
 from surefoot.model.records import RunRow
 from surefoot.model.states import FINAL_RUN_STATES
-from surefoot.store import cache, removal, runs, schedules
+from surefoot.store import cache, removal, runs, schedules, sources
 from surefoot.store.base import Tx
 
 # What one transaction removes, unless a single run is larger. Heartbeats wait behind it.
@@ -33,12 +36,21 @@ def require_flow(tx: Tx, flow: str) -> None:
 
 def purge_batch(change: Change, flow: str) -> tuple[dict[str, int], bool]:
     """What was removed, and whether there is more. Steps in progress are fenced, and no undo runs."""
-    removed = {"schedules": removal.remove_schedules(change.tx, flow)}
-    if found := runs.newest(change.tx, flow=flow, state=None, limit=_BATCH_RUNS):
-        change.wants_sweep = True
-        return removed | {"runs": _remove(change, _locked_batch(change, found))}, True
+    tx, names = change.tx, (batch_flow_name(flow), flow)
+    sources.lock(tx)
+    callers.require_none(change.core, tx, flow, "purged")
+    # The saved flow goes together with the check, so that no caller of it can be saved while its runs are removed.
+    sources.remove(tx, flow)
+    removed = Counter(schedules=removal.remove_schedules(tx, flow))
+    for name in names:
+        if found := runs.newest(tx, flow=name, state=None, limit=_BATCH_RUNS):
+            change.wants_sweep = True
+            return {**removed, "runs": _remove(change, _locked_batch(change, found))}, True
+    removal.remove_schedules(tx, batch_flow_name(flow))
+    for name in names:
+        removed.update(removal.remove_flow(tx, name, keep=callers.pinned_versions(tx, name)))
     change.audit("flow.purged", flow)
-    return removed | removal.remove_flow(change.tx, flow), False
+    return dict(removed), False
 
 
 def has_expired(tx: Tx, keep_seconds: float | None) -> bool:

@@ -1,18 +1,21 @@
 """Cron schedules: declaring them and firing their ticks. A compare-and-set gives each tick to one worker."""
 
+import dataclasses
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from surefoot.engine import pinning
 from surefoot.engine.change import Change
 from surefoot.engine.creation import create
 from surefoot.engine.timetable import Agenda, saved_id
 from surefoot.model import values
 from surefoot.model.cron import Schedule, next_tick
 from surefoot.model.graph import Graph
+from surefoot.model.pins import Family
 from surefoot.model.records import DeclarationRow, RunRow, ScheduleRow
 from surefoot.model.times import iso
-from surefoot.store import runs, schedules
+from surefoot.store import runs, schedules, sources
 from surefoot.store.base import Tx
 
 _KEY = "schedule "
@@ -51,7 +54,7 @@ def update(tx: Tx, agenda: Agenda) -> None:
         schedules.set_dormant(tx, row)
 
 
-def carry_out(change: Change, agenda: Agenda) -> None:
+def carry_out(change: Change, agenda: Agenda, family_of: Callable[[Graph], Family]) -> None:
     """Ticks missed while no worker ran make one run, not one each."""
     update(change.tx, agenda)
     for row in sorted(agenda.fire)[:_FIRED_AT_ONCE]:
@@ -60,7 +63,18 @@ def carry_out(change: Change, agenda: Agenda) -> None:
         key = values.encode(f"{_KEY}{row.id} {iso(row.next_at)}")
         if not runs.by_keys(change.tx, [key]):
             graph = change.core.graph(change.tx, row.version)
-            create(change, graph, row.input, key=key, fingerprint=row.id, scheduled_for=row.next_at)
+            pins = _pins(change, family_of(graph))
+            create(change, graph, row.input, key=key, fingerprint=row.id, scheduled_for=row.next_at, pins=pins)
+
+
+def _pins(change: Change, family: Family) -> str | None:
+    """Saves count on every worker, also one that has only files, so a tick's run is the same whoever fires it."""
+    if not (top := family.top).children:
+        return None
+    saved = sources.latest(change.tx, [top.name]).get(top.name)
+    is_saved = saved and saved.version == top.version and saved.outranks(family.files.get(top.name))
+    revision = saved.revision if saved and is_saved else None
+    return pinning.pin(change, dataclasses.replace(family, revision=revision, with_saves=True))
 
 
 def _next_tick(tx: Tx, row: ScheduleRow) -> float:

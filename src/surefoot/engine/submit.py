@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from surefoot.engine import control
+from surefoot.engine import control, pinning
 from surefoot.engine.change import Change
 from surefoot.engine.creation import Given, create
 from surefoot.model import values
 from surefoot.model.errors import Conflict
 from surefoot.model.graph import Graph
+from surefoot.model.pins import Family
 from surefoot.model.records import RunRow
 from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.model.usage import NO_BUDGET, Budget
@@ -36,6 +37,7 @@ class Submission:
     actor: str | None = None
     replay: str | None = None
     given: Mapping[int, Given] | None = None
+    family: Family | None = None  # None if there is nothing to pin
 
 
 class How(StrEnum):
@@ -67,6 +69,7 @@ class Submissions:
     def __init__(self, change: Change, batch: Sequence[Submission], is_dead: Callable[[str], bool]) -> None:
         self._change = change
         self._saved: set[str] = set()
+        self._pinned: list[tuple[Family, str]] = []
         keys = [submission.key for submission in batch if submission.key is not None]
         self._keyed = {run.key: run for run in (runs.by_keys(change.tx, keys) if keys else ())}
         self._orphans: dict[str, list[RunRow]] = {}
@@ -93,11 +96,16 @@ class Submissions:
         if submission.graph.version not in self._saved:
             runs.save_graph(self._change.tx, submission.graph)
             self._saved.add(submission.graph.version)
-        run = _create(self._change, submission)
+        run = create_submitted(self._change, submission, self._pins(submission.family) if submission.family else None)
         if run.key is not None:
             self._keyed[run.key] = run
         others = self._orphans.get(submission.fingerprint, [])
         return Submitted(run.id, How.CREATED, next((each.id for each in others if each.version != run.version), None))
+
+    def _pins(self, family: Family) -> str:
+        if not (found := next((pins for each, pins in self._pinned if each == family), None)):
+            self._pinned.append((family, found := pinning.pin(self._change, family)))
+        return found
 
     def _has_its_classes(self, run: RunRow, submission: Submission) -> bool:
         """The fingerprint is of the JSON, which a Refused and an Accepted may share. Plain JSON stands for either."""
@@ -124,7 +132,7 @@ class Submissions:
         return None
 
 
-def _create(change: Change, submission: Submission) -> RunRow:
+def create_submitted(change: Change, submission: Submission, pins: str | None) -> RunRow:
     return create(
         change,
         submission.graph,
@@ -137,6 +145,7 @@ def _create(change: Change, submission: Submission) -> RunRow:
         awaited=submission.pick_up,
         debug=submission.debug,
         replay=submission.replay,
+        pins=pins,
         budget_tokens=submission.budget.tokens,
         budget_usd=submission.budget.usd,
     )

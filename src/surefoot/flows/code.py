@@ -9,6 +9,7 @@ from typing import Any
 from surefoot.flows import kinds, loops
 from surefoot.flows.binding import Bound, Callee
 from surefoot.flows.definition import Definition
+from surefoot.flows.versions import Child
 from surefoot.model import tags, values
 from surefoot.model.conversion import Unfaithful, convert
 from surefoot.model.errors import PermanentError
@@ -26,7 +27,7 @@ class _NoCode(Exception):
 
 
 def code_for(
-    definition: Definition, spec: StepSpec, *, undoing: bool, child: Callable[[str], Definition | None]
+    definition: Definition, spec: StepSpec, *, undoing: bool, child: Callable[[str], Child | None]
 ) -> StepCode | None:
     """None if a function is gone, or now needs an edge that the stored graph lacks."""
     try:
@@ -49,7 +50,7 @@ class _Builder:
     def __init__(self, definition: Definition, spec: StepSpec) -> None:
         self._definition, self._spec = definition, spec
 
-    def step(self, child: Callable[[str], Definition | None]) -> StepCode:
+    def step(self, child: Callable[[str], Child | None]) -> StepCode:
         spec = self._spec
         when = self._expression("when", spec.when)
         sets = {name: self._written("set", each) for name, each in (values.unpack(spec.sets) or {}).items()}
@@ -115,7 +116,7 @@ class _Builder:
         fn, is_async = callee.signature.fn, callee.signature.is_async
         return StepCode(call, is_async, fn, reads=bool(written), cache_basis=basis if spec.cache else None)
 
-    def _loop(self, find: Callable[[str], Definition | None]) -> StepCode:
+    def _loop(self, find: Callable[[str], Child | None]) -> StepCode:
         spec, items = self._spec, values.unpack(self._spec.for_each)
         child = find(spec.child) if spec.child else None
         if spec.child and child is None:

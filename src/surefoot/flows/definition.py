@@ -32,6 +32,7 @@ class Declaration:
     flaws: list[Flaw] = field(default_factory=list)
     description: str | None = None
     source: str | None = None  # of a YAML flow
+    revision: str | None = None  # of a saved flow
     # For a flow from someone who may not run code here: what is wrong with a step's `use` and arguments.
     refuse: Callable[[str, Any], str | None] = lambda use, args: None
     describe: Callable[[Sequence[Flaw]], list[str]] = list  # a file's loader adds lines
@@ -51,6 +52,7 @@ def names_for(spec: StepSpec, option: str) -> tuple[str, ...]:
 class Definition:
     def __init__(self, declaration: Declaration, context_type: type) -> None:
         self._declaration, self._context_type = declaration, context_type
+        self.revision = declaration.revision
         self.names = {step.spec.name for step in declaration.steps}
         self.callees: dict[str, dict[str, Callee]] = {}
         self.children = {step.child.name: step.child for step in declaration.steps if step.child is not None}
@@ -184,6 +186,15 @@ class Definition:
         if self.has_input_model:
             return inputs.check_again(self._declaration.name, self._declaration.input, stored, changes)
         return self.check_input(stored | changes)
+
+    def check_input_of(self, graph: Graph, given: dict[str, Any]) -> dict[str, Any]:
+        """For another version of the flow. A schema is stored with it, but a model and parameters are today's code."""
+        if graph.input is not None:
+            return inputs.check_against_schema(graph.name, values.decode(graph.input), given)
+        if self.has_input_model:
+            return self.check_input(given)
+        wanted = {name: [use for use in uses if use[0] in graph.positions] for name, uses in self._inputs.items()}
+        return inputs.check_against_parameters(graph.name, {name: uses for name, uses in wanted.items() if uses}, given)
 
     def check_input(self, given: dict[str, Any]) -> dict[str, Any]:
         name, declared = self._declaration.name, self._declaration.input

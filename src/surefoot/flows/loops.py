@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from surefoot.flows.definition import Definition
 from surefoot.flows.inputs import plain_input
+from surefoot.flows.versions import Child, Version
 from surefoot.model.errors import InputError, PermanentError
 from surefoot.model.graph import StepSpec
 from surefoot.model.limits import MAX_ITEMS
@@ -24,7 +24,7 @@ class Loop:
     """With no `child`, each item's run is the step's own function."""
 
     spec: StepSpec
-    child: Definition | None
+    child: Child | None
     items: Evaluator | None
     until: Evaluator | None
     child_input: Evaluator | None
@@ -69,9 +69,10 @@ class Loop:
         elif self.child is None:
             scope.start_round(number, scope.claim.graph.body(self.spec), each)
         else:
-            scope.start_round(number, self.child.graph, [self._input(scope, self.child, names) for names in each])
+            child = self.child(scope)
+            scope.start_round(number, child.graph, [self._input(scope, child, names) for names in each])
 
-    def _input(self, scope: Scope, child: Definition, names: dict[str, Any]) -> dict[str, Any]:
+    def _input(self, scope: Scope, child: Version, names: dict[str, Any]) -> dict[str, Any]:
         if self.child_input is not None:
             given = self.child_input(scope, names)
         else:

@@ -33,7 +33,7 @@ class Document:
         self._text = text
         self._lines: dict[Path, int] = {}
         self.faults: list[tuple[int, str]] = []
-        root = _compose(text)
+        root = compose(text)
         if root is not None:
             _measure(root, {}, 0)
         self.value = None if root is None else self._plain(root, ())
@@ -50,7 +50,7 @@ class Document:
         if isinstance(node, MappingNode):
             return self._mapping(node, path)
         if not isinstance(node, SequenceNode):
-            return _scalar(node)
+            return scalar(node)
         for number, each in enumerate(node.value):
             self._lines[(*path, number)] = _line(each)
             if isinstance(each, ScalarNode):
@@ -101,7 +101,7 @@ def _line(node: Node) -> int:
     return int(node.start_mark.line) + 1
 
 
-def _scalar(node: Node) -> Any:
+def scalar(node: Node) -> Any:
     """Dates, `no`, and codes such as 000001 stay as they were typed."""
     kind, text = str(node.tag).removeprefix(_TAG), node.value
     if kind in ("null", "bool"):
@@ -115,7 +115,7 @@ def _scalar(node: Node) -> Any:
     return text
 
 
-def _compose(text: str) -> Node | None:
+def compose(text: str) -> Node | None:
     if len(text) > MAX_YAML_CHARS:
         raise Unreadable(1, f"it has more than {MAX_YAML_CHARS:,} characters. Pass data as input, or loop over it.")
     reader = YAML(typ="safe", pure=True)

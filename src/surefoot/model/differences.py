@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 # In a case: any value, or inside text any stretch of it.
 ANY = "<<any>>"
+# In place of a diff that masking has left empty.
+ONLY_MASKED = "They differ in a password or a token, which is not shown."
 
 _ABSENT = object()
 _PLACES_SHOWN, _LINES_SHOWN, _LINE_CHARS, _LEAD_CHARS = 10, 20, 240, 60

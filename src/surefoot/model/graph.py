@@ -135,6 +135,11 @@ class Graph:
         return {step.name: position for position, step in enumerate(self.steps)}
 
     @cached_property
+    def children(self) -> tuple[str, ...]:
+        """The names of the flows that its steps call."""
+        return tuple(dict.fromkeys(step.child for step in self.steps if step.child is not None))
+
+    @cached_property
     def predecessors(self) -> list[tuple[int, ...]]:
         return [tuple(self.positions[name] for name in step.after) for step in self.steps]
 

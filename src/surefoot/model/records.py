@@ -68,6 +68,7 @@ class RunRow:
     usd_at_risk: float = 0.0
     revision: int = 0  # random, since after a restore or a failover a count could repeat
     scheduled_for: float | None = None  # the tick that started it, or that started the run that it is a fork of
+    pins: str | None = None  # of a top-level run: the versions of the flows that it may call
     stored: Sequence[Any] = field(default=(), repr=False, compare=False)
 
     @property

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from surefoot.model.errors import Fault
 from surefoot.model.graph import Graph, StepSpec
+from surefoot.model.pins import Family
 from surefoot.model.records import StepRow
 from surefoot.model.states import WaitKind
 
@@ -29,6 +30,7 @@ class Claim:
     row: StepRow  # as it was when claimed
     scheduled_for: datetime.datetime | None  # of its top-level run
     replay: str | None
+    pins: str | None
     # What the step sees. The item of a loop sees what the loop's step does, and its own run's input as `item`.
     scope_id: str
     scope_step_id: str
@@ -174,6 +176,9 @@ class Scope(Protocol):
     def note_arguments(self, written: Any, rendered: Any) -> None:
         """Keep what the templates of `with` came to, for people."""
 
+    def stored_graph(self, version: str) -> Graph | None:
+        """None if it has been purged."""
+
     def last_round(self) -> Round | None:
         """Suspends the step while its children are unfinished."""
 
@@ -207,5 +212,7 @@ class Catalog(Protocol):
     """The code that a worker has."""
 
     def lanes(self) -> set[str]: ...
+
+    def family_at(self, graph: Graph) -> Family: ...
 
     def find(self, graph: Graph, spec: StepSpec, undoing: bool = False) -> StepCode | None: ...

@@ -14,6 +14,7 @@ from surefoot.server import shapes
 from surefoot.server.offer import Offer
 from surefoot.server.run_routes import Budgeted
 from surefoot.web import Operator, Router, Shape, Viewer
+from surefoot.web.routing import Json
 
 router = Router(tags=["test cases"])
 
@@ -59,6 +60,7 @@ class CaseResult(BaseModel):
     failedAt: Place | None
     durationSeconds: float | None
     updated: bool
+    current: bool = Field(description="Whether the stored case of this name is still the one that was run.")
 
 
 class Batch(BaseModel):
@@ -100,7 +102,7 @@ def add_case(caller: Operator, body: NewCase) -> Any:
         raise InputError(f"A case that is made from a run takes its {min(written)} from that run.")
     else:
         case = cases.from_run(body.flow, body.name, body.fromRun)
-    (summary,) = cases.put(body.flow, [case], replace=body.replace)
+    (summary,) = cases.put(body.flow, [case], replace=body.replace, may_repeat=bool(caller._key))
     caller.audit("case.saved", f"{body.flow}: {body.name}")
     return summary
 
@@ -118,15 +120,24 @@ def remove_case(caller: Operator, name: str, flow: str) -> Response:
     return Response(status_code=204)
 
 
-@router.post("/batches", status_code=201, response_model=Batch)
+@router.post("/batches", status_code=201, response_model=Batch, responses={200: {"model": Batch}})
 def start_batch(caller: Operator, request: Request, body: NewBatch) -> Any:
-    """A batch is a run, so it is paused, terminated and deleted as one."""
+    """A batch is a run, so it is paused, terminated and deleted as one.
+
+    A known Idempotency-Key gives its batch with 200, and so does a request that is like an unfinished one.
+    """
     offer, budget = _offer(request), Budget(body.budgetTokens, body.budgetUsd)
     flow = offer.to_test(body.flow)
     started = offer.batches.start(
-        flow, body.cases, live=body.live, record=body.record, accept=body.accept, budget=budget
+        flow,
+        body.cases,
+        live=body.live,
+        record=body.record,
+        accept=body.accept,
+        budget=budget,
+        key=caller._key or None,
     )
-    return offer.batches.report(started.id)
+    return Json(offer.batches.report(started.id), 201 if started.is_new else 200)
 
 
 @router.get("/batches", response_model=list[Batch])

@@ -216,12 +216,14 @@ class GraphStep(BaseModel):
 class Version(BaseModel):
     flow: str
     version: str
+    revision: str | None
     steps: list[GraphStep]
     source: str | None
 
 
 class VersionSummary(BaseModel):
     version: str
+    revision: str | None
     createdAt: str
     savedBy: str | None
 
@@ -241,9 +243,13 @@ class FlowSummary(BaseModel):
     stepCount: int | None
     startable: bool
     editable: bool
+    problem: str | None
+    renamedTo: str | None
 
 
 class Flow(FlowSummary):
+    revision: str
+    hasFile: bool
     inputSchema: dict[str, Any] | None
     steps: list[GraphStep]
     source: str | None

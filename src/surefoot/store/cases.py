@@ -1,21 +1,35 @@
 """Test cases, which belong to a flow's name."""
 
+import secrets
+
 from surefoot.store.base import Tx
 
 
-def put(tx: Tx, flow: str, name: str, body: str, *, replace: bool) -> bool:
-    """False if the name is taken and stays as it is."""
-    clash = "UPDATE SET body = excluded.body" if replace else "NOTHING"
-    sql = f"INSERT INTO sf_cases VALUES (?, ?, ?, ?) ON CONFLICT (flow, name) DO {clash}"
-    return bool(tx.run(sql, flow, name, tx.now, body))
+def put(tx: Tx, flow: str, name: str, body: str, *, replace: bool = False) -> bool:
+    """False if the name is taken and stays as it is. A case that is added or changed gets a new revision."""
+    changed = "UPDATE SET body = excluded.body, revision = excluded.revision WHERE sf_cases.body <> excluded.body"
+    sql = f"INSERT INTO sf_cases VALUES (?, ?, ?, ?, ?) ON CONFLICT (flow, name) DO {changed if replace else 'NOTHING'}"
+    return bool(tx.run(sql, flow, name, tx.now, body, secrets.token_hex(8))) or replace
 
 
-def swap(tx: Tx, flow: str, name: str, was: str, body: str) -> bool:
-    return bool(tx.run("UPDATE sf_cases SET body = ? WHERE flow = ? AND name = ? AND body = ?", body, flow, name, was))
+def swap(tx: Tx, flow: str, name: str, was: str, body: str) -> str | None:
+    """Its new revision, or None if it no longer has the revision `was`."""
+    sql = "UPDATE sf_cases SET body = ?, revision = ? WHERE flow = ? AND name = ? AND revision = ?"
+    return revision if tx.run(sql, body, revision := secrets.token_hex(8), flow, name, was) else None
+
+
+def with_revision(tx: Tx, flow: str, name: str) -> tuple[str | None, str | None]:
+    """Its body and its revision."""
+    found = tx.all("SELECT body, revision FROM sf_cases WHERE flow = ? AND name = ?", flow, name)
+    return next(iter(found), (None, None))
+
+
+def revisions(tx: Tx, flow: str) -> dict[str, str]:
+    return dict(tx.all("SELECT name, revision FROM sf_cases WHERE flow = ?", flow))
 
 
 def get(tx: Tx, flow: str, name: str) -> str | None:
-    return next((body for (body,) in tx.all("SELECT body FROM sf_cases WHERE flow = ? AND name = ?", flow, name)), None)
+    return with_revision(tx, flow, name)[0]
 
 
 def names(tx: Tx, flow: str) -> list[str]:
@@ -30,6 +44,15 @@ def first_event(tx: Tx, run_id: str, kind: str) -> tuple[int, str | None] | None
     """Its number and its data."""
     sql = "SELECT seq, data FROM sf_events WHERE run_id = ? AND kind = ? ORDER BY seq LIMIT 1"
     return next(iter(tx.all(sql, run_id, kind)), None)
+
+
+def batch_of_key(tx: Tx, key: str) -> tuple[str, str] | None:
+    """Its id, and the fingerprint of the request that the key came with."""
+    return next(iter(tx.all("SELECT run_id, request FROM sf_batch_keys WHERE key = ?", key)), None)
+
+
+def add_batch_key(tx: Tx, key: str, batch_id: str, request: str) -> None:
+    tx.run("INSERT INTO sf_batch_keys VALUES (?, ?, ?)", key, batch_id, request)
 
 
 def unfinished_batches(tx: Tx) -> list[str]:

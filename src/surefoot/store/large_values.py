@@ -10,9 +10,13 @@ def put(tx: Tx, root_id: str, text: str) -> str:
     """The form in which `text` stands in a row."""
     if len(text) <= INLINE_VALUE_CHARS:
         return text
-    reference = "@" + hashlib.sha256(text.encode()).hexdigest()
+    reference = reference_to(text)
     tx.run("INSERT INTO sf_values VALUES (?, ?, ?) ON CONFLICT DO NOTHING", root_id, reference, text)
     return reference
+
+
+def reference_to(text: str) -> str:
+    return "@" + hashlib.sha256(text.encode()).hexdigest()
 
 
 def is_reference(stored: str | None) -> bool:

@@ -13,7 +13,7 @@ _BY_STEP = {
     "sf_loops": "id",
     "sf_steps": "id",
 }
-_BY_RUN = {"sf_events": "run_id", "sf_variables": "run_id", "sf_undos": "run_id", "sf_runs": "id"}
+_BY_RUN = {**dict.fromkeys(("sf_events", "sf_variables", "sf_undos", "sf_batch_keys"), "run_id"), "sf_runs": "id"}
 _BY_ROOT = ("sf_values", "sf_signals", "sf_requests", "sf_credentials")
 
 
@@ -41,13 +41,13 @@ def remove_schedules(tx: Tx, flow: str) -> int:
     return tx.run("DELETE FROM sf_schedules WHERE flow = ?", flow)
 
 
-def remove_flow(tx: Tx, flow: str) -> dict[str, int]:
-    """A version stays while another flow's run has a child on it."""
+def remove_flow(tx: Tx, flow: str, *, keep: list[str]) -> dict[str, int]:
+    """The versions in `keep` stay, and so does one on which another flow's run has a child."""
     in_use = "SELECT version FROM sf_runs WHERE flow = ? UNION SELECT version FROM sf_loops"
-    tx.run("DELETE FROM sf_sources WHERE flow = ?", flow)
+    unused = f"DELETE FROM sf_flows WHERE name = ? AND version NOT IN ({in_use}) AND NOT version {{among}}"
     tx.run("DELETE FROM sf_spend WHERE flow = ?", flow)
     return {
-        "versions": tx.run(f"DELETE FROM sf_flows WHERE name = ? AND version NOT IN ({in_use})", flow, flow),
+        "versions": tx.run(unused, flow, flow, keep),
         "cases": tx.run("DELETE FROM sf_cases WHERE flow = ?", flow),
         "cachedResults": tx.run("DELETE FROM sf_cache WHERE flow = ?", flow),
     }

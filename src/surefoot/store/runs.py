@@ -14,6 +14,8 @@ from surefoot.store.schema import INERT
 
 RUNS = RowTable[RunRow]("sf_runs", RunRow)
 _SELECT = RUNS.select
+# Only top-level runs have a fingerprint, and asking for it lets their index be used.
+_UNFINISHED = "ended_at IS NULL AND fingerprint > ''"
 _FLOWS_SEARCHED = 100
 # Ids start with their time, so fewer characters match nearly every run.
 _LEAST_OF_AN_ID = 6
@@ -68,6 +70,22 @@ def awaited(tx: Tx, version: str, limit: int) -> list[RunRow]:
 def any_unfinished(tx: Tx, version: str, submitter: str) -> bool:
     sql = "SELECT 1 FROM sf_runs WHERE ended_at IS NULL AND fingerprint > '' AND version = ? AND submitter = ? LIMIT 1"
     return bool(tx.all(sql, version, submitter))
+
+
+def unfinished_pins(tx: Tx) -> list[str]:
+    return [pins for (pins,) in tx.all(f"SELECT DISTINCT pins FROM sf_runs WHERE {_UNFINISHED} AND pins IS NOT NULL")]
+
+
+def unfinished_with_pins(tx: Tx, pins: str, *, other_than: list[str]) -> list[str]:
+    """The ids of those that are not of the flows in `other_than`."""
+    sql = f"SELECT id FROM sf_runs WHERE {_UNFINISHED} AND pins = ? AND NOT flow {{among}} ORDER BY id"
+    return [id for (id,) in tx.all(sql, pins, other_than)]
+
+
+def first_unfinished(tx: Tx, flows: list[str]) -> str | None:
+    return next(
+        (id for (id,) in tx.all(f"SELECT id FROM sf_runs WHERE {_UNFINISHED} AND flow {{among}} LIMIT 1", flows)), None
+    )
 
 
 def open_children(tx: Tx, root_id: str, parent_id: str | None = None) -> list[RunRow]:

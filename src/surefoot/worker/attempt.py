@@ -20,7 +20,7 @@ from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_ITEMS
 from surefoot.model.records import StepRow
 from surefoot.model.work import Claim, Round, Suspended, Wait
-from surefoot.store import credentials, large_values, steps
+from surefoot.store import credentials, large_values, sources, steps
 from surefoot.store.base import Tx
 from surefoot.worker.arguments import as_shown
 from surefoot.worker.committer import Committer
@@ -227,6 +227,10 @@ class Attempt:
 
     def secret(self, name: str) -> str:
         return self.secrets.read(name, may_be_unset=self.is_offline)
+
+    def stored_graph(self, version: str) -> Graph | None:
+        core = self.services.core
+        return self.read(lambda tx: core.graph(tx, version) if sources.has_version(tx, version) else None)
 
     def last_round(self) -> Round | None:
         claim, loop = self.claim, self.read(lambda tx: looping.latest(tx, self.claim))

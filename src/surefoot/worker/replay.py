@@ -13,7 +13,7 @@ from surefoot.engine import ending, progress, replaying
 from surefoot.engine.change import Change
 from surefoot.engine.replaying import Verdict
 from surefoot.model import values
-from surefoot.model.differences import diff, differences, is_like
+from surefoot.model.differences import ONLY_MASKED, diff, differences, is_like
 from surefoot.model.errors import Fault, PermanentError, Stopped, WaitTimeout
 from surefoot.model.work import OFFLINE, Ending, Failed, Outcome, Succeeded
 from surefoot.store import history
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
-_REMEDY = "Nothing was sent. To ask for real and keep the replies, run the case live, and record it."
+# The console shows these words too, so only the command line adds the flags that they mean.
+RECORD_AGAIN = "run the case live and record it"
+_REMEDY = f"Nothing was sent. To ask for real and keep the replies, {RECORD_AGAIN}."
 # For choosing the recording to show beside a changed request.
 _CANDIDATES, _DIFFERENCES_COUNTED = 200, 50
 
@@ -100,7 +102,7 @@ class Replay:
         alike = (at for at in self._of_kind(kind) if is_like(self._calls[at]["request"], asked))
         found = itertools.chain(same, alike, self._alike_when_masked(kind, asked))
         if (index := next((at for at in found if at in self._unused), None)) is None:
-            self._end_case(Verdict.FAILED_STEP, self._mismatch(kind, self._attempt.read_credentials()(asked)))
+            self._end_case(Verdict.FAILED_STEP, self._mismatch(kind, asked))
         del self._unused[index]
         return self._calls[index]
 
@@ -112,13 +114,16 @@ class Replay:
     def _of_kind(self, kind: str) -> Iterator[int]:
         return (at for at in self._unused if self._calls[at]["kind"] == kind)
 
-    def _mismatch(self, kind: str, asked: object) -> Fault:
+    def _mismatch(self, kind: str, request: object) -> Fault:
+        mask = self._attempt.read_credentials()
+        asked = mask(request)
+
         def distance(recorded: object) -> int:
             return sum(1 for _ in itertools.islice(differences(recorded, asked), _DIFFERENCES_COUNTED))
 
-        left = [self._calls[at]["request"] for at in itertools.islice(self._of_kind(kind), _CANDIDATES)]
+        left = [mask(self._calls[at]["request"]) for at in itertools.islice(self._of_kind(kind), _CANDIDATES)]
         if left:
-            shown = diff(min(left, key=distance), asked)
+            shown = diff(min(left, key=distance), asked) or ONLY_MASKED
             told = f'The {kind} request of step "{self._path}" has changed (- recorded, + now).'
             return Fault("ChangedRequest", f"{told}\n{shown}\n{_REMEDY}")
         told = f'The case has no recording for this {kind} request of step "{self._path}".'
@@ -137,7 +142,7 @@ class Replay:
             fault = Fault(
                 "Deadlock",
                 f'Step "{self._path}" waits for signal "{name}", and the case holds none. '
-                "Add it to the case's file, or run the case live, record it, and send the signal.",
+                f"Add it to the case's file, or {RECORD_AGAIN}, and send the signal.",
             )
             self._end_case(Verdict.DEADLOCK, fault)
         else:

@@ -12,6 +12,7 @@ from surefoot.engine.change import Change
 from surefoot.engine.claim import Claimant
 from surefoot.engine.core import Core
 from surefoot.model.records import WorkerRow
+from surefoot.model.work import Catalog
 from surefoot.store import steps, workers
 from surefoot.store.base import Tx
 from surefoot.worker.observers import Observer
@@ -74,12 +75,13 @@ class Sweeper:
         self,
         core: Core,
         me: Claimant,
+        catalog: Catalog,
         presence: Presence,
         heartbeat: Heartbeat,
         committed: Callable[[Change], None],
         retention_days: float | None,
     ) -> None:
-        self._core, self._me, self._presence = core, me, presence
+        self._core, self._me, self._catalog, self._presence = core, me, catalog, presence
         self._heartbeat, self._committed = heartbeat, committed
         self._keep_seconds = retention_days and retention_days * 86_400
         self._suspected: dict[str, int] = {}
@@ -89,7 +91,7 @@ class Sweeper:
         findings, blocked, agenda, expired = self._core.store.read(self._look)
         pauses = [self._rescue(findings, gate_is_up), self._end_deadlock(blocked), agenda.next_in]
         if agenda.has_work:
-            self._apply(lambda change: scheduling.carry_out(change, self._agenda(change.tx)))
+            self._apply(lambda change: scheduling.carry_out(change, self._agenda(change.tx), self._catalog.family_at))
             pauses.append(0.0)
         if expired:
             self._apply(lambda change: removal.prune_batch(change, self._keep_seconds))

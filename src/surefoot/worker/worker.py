@@ -85,7 +85,9 @@ class Worker:
         self._heartbeat = Heartbeat(
             core, self.claimant, options.slots, lambda: [id for id, _ in list(self._held)], observers
         )
-        self._sweeper = Sweeper(core, self.claimant, presence, self._heartbeat, committed, options.retention_days)
+        self._sweeper = Sweeper(
+            core, self.claimant, catalog, presence, self._heartbeat, committed, options.retention_days
+        )
         self._sweeps = Chore("sweep", self._sweep)
         self._next_sweep = 0.0
         self._beats = Chore("heartbeat", self._heartbeat.beat, self._heartbeat.interval)

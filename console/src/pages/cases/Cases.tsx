@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { FlaskConical, Play, Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { Link, useNavigate } from "react-router";
-import { api, bodyOf, type Shapes } from "@/api/client";
+import { api, bodyOf, keyed, type Shapes } from "@/api/client";
 import { flowsQuery, POLL_MS, useAction, useMay } from "@/api/queries";
 import { count, duration } from "@/text/format";
 import { useWords } from "@/text/words";
@@ -67,10 +67,16 @@ function OfFlow({ flow, isStartable }: { flow: string; isStartable: boolean }) {
   const chosen = ticked.filter((name) => cases.data?.some((each) => each.name === name));
   const [dialog, setDialog] = useState<"add" | "batch" | { remove: string }>();
   const [close, opened] = [() => setDialog(undefined), here.get("case")];
-  const run = useAction(() => bodyOf(api.POST("/api/batches", { body: { flow, cases: chosen } })), {
-    onDone: ({ id }) => navigate(`/batches/${id}`),
-  });
-  const results = batches.data?.flatMap((batch) => batch.cases).filter(({ verdict }) => verdict !== "not_run");
+  const run = useAction(
+    (cases: string[], key) => bodyOf(api.POST("/api/batches", { body: { flow, cases }, ...keyed(key) })),
+    {
+      onDone: ({ id }) => navigate(`/batches/${id}`),
+    },
+  );
+  // A verdict on a case that has since been deleted or replaced says nothing of the one that has its name now.
+  const results = batches.data
+    ?.flatMap((batch) => batch.cases)
+    .filter(({ verdict, current }) => current && verdict !== "not_run");
   const latest = new Map(results?.toReversed().map((result) => [result.name, caseLook(result)]));
   const actions = mayAct && (
     <>
@@ -82,7 +88,7 @@ function OfFlow({ flow, isStartable }: { flow: string; isStartable: boolean }) {
           <Button size="xs" variant="default" onClick={() => setDialog("batch")}>
             {t.runWith}
           </Button>
-          <Button size="xs" leftSection={<Play />} loading={run.isPending} onClick={() => run.mutate()}>
+          <Button size="xs" leftSection={<Play />} loading={run.isPending} onClick={() => run.mutate(chosen)}>
             {chosen.length ? t.runChosen(chosen.length) : t.runAll}
           </Button>
         </>

@@ -2,7 +2,7 @@ import { Checkbox, Modal, MultiSelect, SegmentedControl, Select, Text, TextInput
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useNavigate } from "react-router";
-import { api, bodyOf } from "@/api/client";
+import { api, bodyOf, keyed, OWN_KEY } from "@/api/client";
 import { flowQuery } from "@/api/queries";
 import { moment, shortId } from "@/text/format";
 import { pick } from "@/text/language";
@@ -21,7 +21,7 @@ export function AddDialog({ flow, takesInput, onClose }: Props & { takesInput: b
   const [[name, setName], [source, setSource]] = [useState(""), useState(takesInput ? "input" : "run")];
   const [[typed, setTyped], [fromRun, setFromRun]] = [useState<Typed>(new Map()), useState<string | null>(null)];
   const [[path, setPath], [output, setOutput]] = [useState<string[]>([]), useState("")];
-  const act = async () => {
+  const act = async (key: string) => {
     const written = () => ({
       input: readFields(definition.data?.inputSchema, typed),
       expect: {
@@ -31,6 +31,7 @@ export function AddDialog({ flow, takesInput, onClose }: Props & { takesInput: b
     });
     return api.POST("/api/cases", {
       body: { flow, name: name.trim(), ...(source === "run" ? { fromRun } : written()) },
+      ...keyed(key),
     });
   };
   const sources = [
@@ -94,7 +95,12 @@ function EndedRun({ flow, ...choice }: { flow: string; value: string | null; onC
             .filter((run) => run.endedAt)
             .map((run) => ({
               value: run.id,
-              label: [shortId(run.id), pick(RUN_STATES[run.state].label), moment(run.createdAt), run.key]
+              label: [
+                shortId(run.id),
+                pick(RUN_STATES[run.state].label),
+                moment(run.createdAt),
+                !run.key?.startsWith(OWN_KEY) && run.key,
+              ]
                 .filter(Boolean)
                 .join(" · "),
             }))}
@@ -122,7 +128,7 @@ export function BatchDialog({ flow, cases, onClose }: Props & { cases: string[] 
     <ActionDialog
       title={cases.length ? t.runChosen(cases.length) : t.runAll}
       confirm={t.runBatch}
-      act={() => bodyOf(api.POST("/api/batches", { body }))}
+      act={(key) => bodyOf(api.POST("/api/batches", { body, ...keyed(key) }))}
       onDone={({ id }) => navigate(`/batches/${id}`)}
       onClose={onClose}
     >

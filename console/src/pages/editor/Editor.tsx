@@ -3,19 +3,20 @@ import "./editor.css";
 import { redo, redoDepth, undo, undoDepth } from "@codemirror/commands";
 import { Badge, Button, Group, Text, UnstyledButton } from "@mantine/core";
 import { useDebouncedValue, useWindowEvent } from "@mantine/hooks";
-import { notifications } from "@mantine/notifications";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { CircleCheck, CircleX, Lock, Play, Redo2, Save, Undo2 } from "lucide-react";
 import { useEffect, useMemo, useRef, useState } from "react";
-import { Link, useBlocker } from "react-router";
+import { Link, type Location, useBlocker, useLocation, useNavigate } from "react-router";
 import { api, bodyOf, type Shapes } from "@/api/client";
-import { flowQuery, flowsQuery, useAction, useMay, versionQuery } from "@/api/queries";
-import { flowAddress, useAddress } from "@/ui/address";
+import { flowsQuery, queries, useMay, versionQuery } from "@/api/queries";
+import { address, flowAddress, useAddress } from "@/ui/address";
 import { Empty, Loaded, Refusal } from "@/ui/Loaded";
 import { Notice, Page } from "@/ui/Page";
 import { StartDialog } from "../flows/StartDialog";
 import { Canvas } from "./Canvas";
 import { Draft } from "./draft";
+import { useMistakes } from "./mistakes";
+import { named, useSaving } from "./Saving";
 import { type Edit, FlowSettings, StepSettings } from "./Settings";
 import { useText } from "./text";
 import { markFaults, replaceText, showLine, useYamlText } from "./useYamlText";
@@ -23,17 +24,33 @@ import { markFaults, replaceText, showLine, useYamlText } from "./useYamlText";
 const NEW_FLOW = "name: new-flow\nsteps: {}\n";
 const CHECK_AFTER_MS = 350;
 
+/** Marks the changes of address that a save makes, which go on with the same draft. */
+type Kept = { draft: string } | null;
+const draftAt = ({ key, state }: Location) => (state as Kept)?.draft ?? key;
+
 export default function Editor() {
+  const id = draftAt(useLocation());
+  return <Opening key={id} id={id} />;
+}
+
+function Opening({ id }: { id: string }) {
   const [t, here, mayEdit] = [useText(), useAddress(), useMay("admin")];
-  const [name, version] = [here.get("flow"), here.get("version")];
-  // Never from the cache, or a save could undo someone else's.
-  const flow = useQuery({
-    ...flowQuery(name ?? ""),
-    queryKey: ["flow to edit", name ?? ""],
-    gcTime: 0,
-    enabled: !!name,
+  const [{ name, version, revision }] = useState({
+    name: here.get("flow"),
+    version: here.get("version"),
+    revision: here.get("revision"),
   });
-  const older = useQuery({ ...versionQuery(version ?? ""), enabled: !!version });
+  // Read once, and never from the cache. From then on the draft does not depend on what becomes of the flow.
+  const opened = useQuery({
+    queryKey: ["flow to edit", id],
+    queryFn: async () => {
+      const flow = await bodyOf(api.GET("/api/flows/{name}", { params: { path: { name: name ?? "" } } }));
+      const older = version && (await queries.fetchQuery({ ...versionQuery(version, revision), staleTime: 0 }));
+      return { flow, source: (older || flow).source };
+    },
+    gcTime: 0,
+    enabled: ({ state }) => mayEdit && !!name && !state.data,
+  });
   const refused = (title: string) => (
     <Page title={t.editor}>
       <Empty icon={Lock} title={title}>
@@ -46,39 +63,23 @@ export default function Editor() {
     </Page>
   );
   if (!mayEdit) return refused(t.notAdmin);
-  if (!name) return <Editing first={NEW_FLOW} />;
+  if (!name) return <Editing id={id} first={NEW_FLOW} />;
   return (
-    <Loaded query={flow}>
-      {(loaded) => {
-        const editing = ({ source }: { source: string | null }) =>
-          source && loaded.editable ? (
-            <Editing key={`${name} ${version}`} first={source} flow={loaded} />
-          ) : (
-            refused(t.readOnly)
-          );
-        return version ? <Loaded query={older}>{editing}</Loaded> : editing(loaded);
-      }}
+    <Loaded query={opened}>
+      {({ flow, source }) =>
+        source && flow.editable ? <Editing id={id} first={source} opened={flow} /> : refused(t.readOnly)
+      }
     </Loaded>
   );
 }
 
-/** A file's flow may take its name from the file, and a saved one has no file. */
-function named(source: string, flow?: Shapes["Flow"]): string {
-  const draft = new Draft(source);
-  if (!flow || !draft.isReadable || draft.text(["name"])) return source.replaceAll("\r\n", "\n");
-  draft.setText(["name"], flow.name);
-  return String(draft);
-}
-
-function Editing({ first, flow }: { first: string; flow?: Shapes["Flow"] }) {
-  const [t, here] = [useText(), useAddress()];
-  const [[opening], [stored]] = [
-    useState(() => named(first, flow)),
-    useState(() => named(flow?.source ?? NEW_FLOW, flow)),
-  ];
+function Editing({ id, first, opened }: { id: string; first: string; opened?: Shapes["Flow"] }) {
+  const [t, navigate, mistakes] = [useText(), useNavigate(), useMistakes()];
+  const [flow, setFlow] = useState(opened);
+  const [opening] = useState(() => named(first, flow?.name));
   const { source, view, attach } = useYamlText(opening);
-  const [saved, setSaved] = useState(stored);
-  const isDirty = source !== saved;
+  const saved = useMemo(() => named(flow?.source ?? NEW_FLOW, flow?.name), [flow]);
+  const isDirty = source !== saved || mistakes.all.length > 0;
   const parsed = useMemo(() => new Draft(source), [source]);
   const readable = useRef(parsed.isReadable ? parsed : new Draft(""));
   if (parsed.isReadable) readable.current = parsed;
@@ -112,14 +113,20 @@ function Editing({ first, flow }: { first: string; flow?: Shapes["Flow"] }) {
     if (isChecked) markFaults(view, check.data?.faults ?? []);
   }, [view, isChecked, check.data]);
 
-  const save = useAction(async () => ({ source, flow: await bodyOf(api.POST("/api/flows", { body: { source } })) }), {
-    onDone({ source: sent, flow: made }) {
-      setSaved(sent);
-      notifications.show({ color: "green", message: t.saved(made.version?.slice(0, 8) ?? "") });
-      here.set({ flow: made.name, version: null });
+  const saving = useSaving({
+    flow,
+    read: () => view.state.doc.toString(),
+    write(text) {
+      replaceText(view, text, false);
+      mistakes.forgetAll();
+    },
+    onBase(base) {
+      setFlow(base);
+      void navigate(address("/editor", { flow: base.name }), { replace: true, state: { draft: id } satisfies Kept });
     },
   });
-  useLeaveGuard(isDirty, t.leave);
+  const isSound = !mistakes.all.length && !(isChecked && !check.data?.ok);
+  useLeaveGuard(id, isDirty, t.leave);
 
   const name = draft.text(["name"]);
   const isTaken = useQuery(flowsQuery).data?.some((each) => each.name === name && each.editable) && name !== flow?.name;
@@ -167,16 +174,17 @@ function Editing({ first, flow }: { first: string; flow?: Shapes["Flow"] }) {
           </Button>
           <Button
             leftSection={<Save />}
-            disabled={!isDirty || (isChecked && !check.data?.ok)}
-            loading={save.isPending}
-            onClick={() => save.mutate()}
+            disabled={!isDirty || !isSound}
+            loading={saving.isPending}
+            onClick={saving.save}
           >
             {t.save}
           </Button>
         </>
       }
     >
-      {isTaken && isDirty && <Notice tone="waiting">{t.replaces(name ?? "")}</Notice>}
+      {isTaken && isDirty && <Notice tone="waiting">{t.taken(name ?? "")}</Notice>}
+      {saving.notice(isSound)}
       <div className="editor">
         <fieldset className="panel drawing" disabled={!parsed.isReadable}>
           <Canvas
@@ -195,11 +203,12 @@ function Editing({ first, flow }: { first: string; flow?: Shapes["Flow"] }) {
                 step={step}
                 steps={steps}
                 edit={edit}
+                mistakes={mistakes}
                 onRename={(to) => setSelected({ ...selected, name: to })}
                 onClose={() => select()}
               />
             ) : (
-              <FlowSettings draft={draft} edit={edit} />
+              <FlowSettings draft={draft} edit={edit} mistakes={mistakes} />
             )}
           </div>
         </fieldset>
@@ -207,6 +216,17 @@ function Editing({ first, flow }: { first: string; flow?: Shapes["Flow"] }) {
           <div ref={attach} className="yaml" />
           <section className="faults" aria-label={t.faults} aria-live="polite" aria-busy={!isChecked}>
             <Refusal error={check.error} />
+            {mistakes.all.map((mistake) => (
+              <Group key={JSON.stringify([mistake.step, mistake.path])} gap={0} pr="sm" wrap="nowrap">
+                <UnstyledButton className="fault" onClick={() => select(mistake.step)}>
+                  <CircleX />
+                  <span className="prose">{t.inError([mistake.step, mistake.label].filter(Boolean).join(": "))}</span>
+                </UnstyledButton>
+                <Button size="compact-xs" variant="default" flex="none" onClick={() => mistakes.forget(mistake)}>
+                  {t.discard}
+                </Button>
+              </Group>
+            ))}
             {check.data?.faults.map(({ line, message }, at) => (
               <UnstyledButton
                 key={at}
@@ -220,7 +240,7 @@ function Editing({ first, flow }: { first: string; flow?: Shapes["Flow"] }) {
                 <span className="prose">{message}</span>
               </UnstyledButton>
             ))}
-            {check.data?.ok && (
+            {check.data?.ok && !mistakes.all.length && (
               <Group gap={8} px="sm" py={6}>
                 <CircleCheck color="var(--good)" />
                 <Text size="sm">{isChecked ? t.noFaults : t.checking}</Text>
@@ -229,16 +249,15 @@ function Editing({ first, flow }: { first: string; flow?: Shapes["Flow"] }) {
           </section>
         </div>
       </div>
+      {saving.dialog}
       {isStarting && flow && <StartDialog name={flow.name} onClose={() => setStarting(false)} />}
     </Page>
   );
 }
 
-function useLeaveGuard(isDirty: boolean, question: string) {
+function useLeaveGuard(id: string, isDirty: boolean, question: string) {
   useWindowEvent("beforeunload", (event) => isDirty && event.preventDefault());
-  const blocker = useBlocker(
-    ({ currentLocation, nextLocation }) => isDirty && currentLocation.pathname !== nextLocation.pathname,
-  );
+  const blocker = useBlocker(({ nextLocation }) => isDirty && draftAt(nextLocation) !== id);
   useEffect(() => {
     if (blocker.state === "blocked") (confirm(question) ? blocker.proceed : blocker.reset)();
   }, [blocker, question]);

@@ -7,11 +7,12 @@ import { CodeField } from "@/ui/forms";
 import { type Property, propertiesOf } from "@/ui/SchemaFields";
 import type { Draft, DraftStep, Link, Path } from "./draft";
 import { kindsQuery } from "./kinds";
+import type { Mistakes } from "./mistakes";
 import { useText } from "./text";
 
 /** Edits made while typing in one field are undone together. */
 export type Edit = (change: (draft: Draft) => void, isTyping?: boolean) => void;
-type Props = { draft: Draft; edit: Edit };
+type Props = { draft: Draft; edit: Edit; mistakes: Mistakes };
 
 /** Whether each is typed as text. The others are typed as YAML. */
 const OPTIONS = {
@@ -33,16 +34,23 @@ const ARGUMENTS_UP_FRONT = 2;
 
 type FieldProps = Props & { path: Path; label: string; isText?: boolean; placeholder?: string; required?: boolean };
 
-function Field({ draft, edit, path, isText, ...shown }: FieldProps) {
-  // While it is being typed in, or cannot be read, it shows what was typed and not what the YAML makes of it.
-  const [typing, setTyping] = useState<{ text: string; error?: string }>();
+function Field({ draft, edit, mistakes, path, isText, ...shown }: FieldProps) {
+  // While it is being typed in, it shows what was typed and not what the YAML makes of it.
+  const [typing, setTyping] = useState<{ text?: string; before: Draft }>();
+  const place = path[0] === "steps" ? { step: path[1], path: path.slice(2) } : { path };
+  const mistake = mistakes.at(place);
   const takesText = isText && !draft.holdsCollection(path);
   const write = (text: string) => {
+    const before = typing?.before ?? draft;
     try {
       edit((next) => (takesText ? next.setText(path, text) : next.setYaml(path, text)), true);
-      setTyping({ text });
+      mistakes.forget(place);
+      setTyping({ text, before });
     } catch (error) {
-      setTyping({ text, error: (error as Error).message });
+      mistakes.note({ ...place, label: shown.label, text, error: (error as Error).message });
+      setTyping({ before });
+      // The last of it that could be read is only the start of what is meant, so it must not stay in the YAML.
+      if (draft.yaml(path) !== before.yaml(path)) edit((next) => next.copyFrom(before, path), true);
     }
   };
   const written = takesText ? (draft.text(path) ?? "") : draft.yaml(path);
@@ -52,10 +60,10 @@ function Field({ draft, edit, path, isText, ...shown }: FieldProps) {
       size="xs"
       minRows={1}
       maxRows={8}
-      value={typing?.text ?? written}
-      error={typing?.error}
+      value={mistake?.text ?? typing?.text ?? written}
+      error={mistake?.error}
       onText={write}
-      onBlur={() => typing?.error || setTyping(undefined)}
+      onBlur={() => setTyping(undefined)}
     />
   );
 }
@@ -96,15 +104,25 @@ type StepProps = Props & { step: DraftStep; steps: DraftStep[]; onRename: (name:
 
 export function StepSettings({ step, steps, onRename, onClose, ...props }: StepProps) {
   const [t, words, kinds] = [useText(), useWords(), useQuery(kindsQuery).data ?? []];
-  const { draft, edit } = props;
-  const [name, setName] = useState(step.name);
+  const { draft, edit, mistakes } = props;
+  const [typedName, setTypedName] = useState<string>();
+  const nameField = { step: step.name, path: [] };
+  const misnamed = mistakes.at(nameField);
   const at = (...keys: string[]) => ["steps", step.name, ...keys];
   const others = steps.map((each) => each.name).filter((each) => each !== step.name);
-  const isTaken = others.includes(name.trim());
+  const typeName = (text: string) => {
+    const error = text.trim() ? others.includes(text.trim()) && t.nameTaken : t.nameMissing;
+    if (error) mistakes.note({ ...nameField, label: words.name, text, error });
+    else mistakes.forget(nameField);
+    setTypedName(error ? undefined : text);
+  };
   const rename = () => {
-    if (isTaken || !name.trim() || name.trim() === step.name) return;
-    edit((next) => next.renameStep(step.name, name.trim()));
-    onRename(name.trim());
+    const name = typedName?.trim();
+    setTypedName(undefined);
+    if (!name || name === step.name) return;
+    edit((next) => next.renameStep(step.name, name));
+    mistakes.renameStep(step.name, name);
+    onRename(name);
   };
   const links = (link: Link, label: string) => {
     const value = [...new Set(draft.linked(step.name, link))];
@@ -152,7 +170,10 @@ export function StepSettings({ step, steps, onRename, onClose, ...props }: StepP
             size="compact-xs"
             variant="default"
             leftSection={<Trash2 />}
-            onClick={() => edit((next) => next.removeStep(step.name))}
+            onClick={() => {
+              edit((next) => next.removeStep(step.name));
+              mistakes.forgetStep(step.name);
+            }}
           >
             {t.removeStep}
           </Button>
@@ -162,9 +183,9 @@ export function StepSettings({ step, steps, onRename, onClose, ...props }: StepP
         <TextInput
           size="xs"
           label={words.name}
-          value={name}
-          error={isTaken && t.nameTaken}
-          onChange={({ target }) => setName(target.value)}
+          value={misnamed?.text ?? typedName ?? step.name}
+          error={misnamed?.error}
+          onChange={({ target }) => typeName(target.value)}
           onBlur={rename}
           onKeyDown={({ key, nativeEvent }) => key === "Enter" && !nativeEvent.isComposing && rename()}
         />

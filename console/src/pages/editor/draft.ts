@@ -157,6 +157,10 @@ export class Draft {
     this.set(path, contents ?? undefined);
   }
 
+  copyFrom(other: Draft, path: Path) {
+    this.set(path, other.at(path)?.clone() as Node | undefined);
+  }
+
   setLinks(step: string, link: Link, names: string[]) {
     const list = Object.assign(new YAMLSeq(), { flow: true, items: [...new Set(names)].map(scalar) });
     this.set(["steps", step, link], names.length ? list : undefined);

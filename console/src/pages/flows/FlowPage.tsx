@@ -4,10 +4,10 @@ import { CalendarClock, FlaskConical, Pencil, Play, Trash2 } from "lucide-react"
 import { useState } from "react";
 import { Link, useNavigate, useParams } from "react-router";
 import { api, bodyOf, type Shapes } from "@/api/client";
-import { flowQuery, POLL_MS, useMay, versionQuery } from "@/api/queries";
+import { FIRST_TEXT, flowQuery, POLL_MS, useMay, versionQuery } from "@/api/queries";
 import { FlowGraph } from "@/graph/FlowGraph";
 import { useWords } from "@/text/words";
-import { address, useAddress } from "@/ui/address";
+import { address, flowAddress, useAddress } from "@/ui/address";
 import { DataTable } from "@/ui/DataTable";
 import { ActionDialog } from "@/ui/forms";
 import { Empty, Loaded } from "@/ui/Loaded";
@@ -28,7 +28,9 @@ export default function FlowPage() {
 function FlowView({ flow }: { flow: Flow }) {
   const [t, here, mayStart, mayEdit] = [useText(), useAddress(), useMay("operator"), useMay("admin")];
   const [dialog, setDialog] = useState<"start" | "purge">();
-  const older = here.get("version") === flow.version ? undefined : here.get("version");
+  const [version, revision] = [here.get("version"), here.get("revision")];
+  const isCurrent = version === flow.version && (!revision || revision === currentRevision(flow));
+  const older = isCurrent ? undefined : version;
   const close = () => setDialog(undefined);
   return (
     <Page
@@ -49,7 +51,7 @@ function FlowView({ flow }: { flow: Flow }) {
           {mayEdit && flow.editable && (
             <Button
               component={Link}
-              to={address("/editor", { flow: flow.name, version: older })}
+              to={address("/editor", { flow: flow.name, version: older, revision: older && revision })}
               variant="default"
               leftSection={<Pencil />}
             >
@@ -72,11 +74,25 @@ function FlowView({ flow }: { flow: Flow }) {
         </>
       }
     >
+      {flow.problem && (
+        <Notice tone="bad" role="alert">
+          <span className="prose">
+            {t.unusableHere} {flow.problem}
+          </span>
+        </Notice>
+      )}
+      {flow.renamedTo && (
+        <Notice tone="waiting">
+          <Anchor component={Link} to={flowAddress(flow.renamedTo)}>
+            {t.renamed(flow.renamedTo)}
+          </Anchor>
+        </Notice>
+      )}
       {older && (
         <Notice
           tone="waiting"
           actions={
-            <Anchor component={Link} to={here.with({ version: null })}>
+            <Anchor component={Link} to={here.with({ version: null, revision: null })}>
               {t.toCurrent}
             </Anchor>
           }
@@ -84,7 +100,7 @@ function FlowView({ flow }: { flow: Flow }) {
           {t.older(older.slice(0, 8))}
         </Notice>
       )}
-      {older ? <OlderDefinition version={older} /> : <Definition {...flow} />}
+      {older ? <OlderDefinition version={older} revision={revision} /> : <Definition {...flow} />}
       <SimpleGrid cols={{ base: 1, lg: 2 }} style={{ alignItems: "start" }}>
         <Versions flow={flow} />
         <Schedules flow={flow} />
@@ -96,8 +112,13 @@ function FlowView({ flow }: { flow: Flow }) {
   );
 }
 
-function OlderDefinition({ version }: { version: string }) {
-  return <Loaded query={useQuery(versionQuery(version))}>{(loaded) => <Definition {...loaded} />}</Loaded>;
+/** Several saves may share a version. A flow that is as its file has it has no revision in the list. */
+function currentRevision(flow: Flow): string {
+  return flow.versions.some((row) => row.revision === flow.revision) ? flow.revision : FIRST_TEXT;
+}
+
+function OlderDefinition({ version, revision }: { version: string; revision?: string }) {
+  return <Loaded query={useQuery(versionQuery(version, revision))}>{(loaded) => <Definition {...loaded} />}</Loaded>;
 }
 
 function Definition({ version, steps, source }: Pick<Flow, "version" | "steps" | "source">) {
@@ -141,12 +162,12 @@ function Versions({ flow }: { flow: Flow }) {
             columns={[
               {
                 title: words.version,
-                cell: ({ version }) => (
+                cell: ({ version, revision }) => (
                   <>
-                    <Anchor component={Link} to={here.with({ version })}>
+                    <Anchor component={Link} to={here.with({ version, revision: revision ?? FIRST_TEXT })}>
                       <span className="mono">{version.slice(0, 8)}</span>
                     </Anchor>
-                    {version === flow.version && (
+                    {version === flow.version && (revision ?? FIRST_TEXT) === currentRevision(flow) && (
                       <Badge size="sm" variant="light" tt="none" ml="xs">
                         {t.current}
                       </Badge>

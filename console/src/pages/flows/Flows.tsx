@@ -1,4 +1,4 @@
-import { Anchor, Button } from "@mantine/core";
+import { Anchor, Button, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { Plus } from "lucide-react";
 import { useState } from "react";
@@ -62,8 +62,16 @@ export default function Flows() {
                   },
                   {
                     title: t.writtenIn,
-                    cell: (flow) =>
-                      flow.editable ? "YAML" : flow.startable ? "Python" : <span className="faint">{t.elsewhere}</span>,
+                    cell: ({ editable, startable, problem, renamedTo }) => {
+                      if (problem)
+                        return (
+                          <Text span inherit c="var(--bad)" title={problem}>
+                            {t.unusable}
+                          </Text>
+                        );
+                      if (editable || startable) return editable ? "YAML" : "Python";
+                      return <span className="faint">{renamedTo ? t.renamed(renamedTo) : t.elsewhere}</span>;
+                    },
                   },
                   {
                     title: words.version,

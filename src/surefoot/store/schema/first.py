@@ -1,29 +1,12 @@
-"""The engine's tables. Never edit a released migration: add one at the end."""
+"""The first migration: the tables as they were first released. Never edit it."""
 
 import secrets
 from collections.abc import Iterable
 
-from surefoot.model.database import Database, Schema
+from surefoot.model.database import Database
 from surefoot.model.states import RunState, StepState, TaskStatus
 from surefoot.store import tasks_view
-from surefoot.store.credentials_backfill import note_stored_credentials
-
-_DIALECTS = {
-    "sqlite": {
-        "id": "TEXT",
-        "time": "REAL",
-        "money": "REAL",
-        # Rows lie in key order, so that one commit touches few pages.
-        "clustered": "WITHOUT ROWID",
-    },
-    "postgresql": {
-        # Ids are compared in ranges, which must not depend on the database's language.
-        "id": 'TEXT COLLATE "C"',
-        "time": "DOUBLE PRECISION",
-        "money": "DOUBLE PRECISION",
-        "clustered": "",
-    },
-}
+from surefoot.store.schema.dialects import TYPES
 
 # An unfinished run in which nothing is due, running or waiting. There should be none.
 INERT = "ended_at IS NULL AND steps_due + steps_running + steps_waiting + steps_held + children_open = 0"
@@ -327,34 +310,6 @@ CREATE TABLE sf_workers (
 )
 """
 
-# No row of a large table is read or rewritten.
-_SECOND = """
-ALTER TABLE sf_runs ADD COLUMN scheduled_for {time};
-ALTER TABLE sf_seats ADD COLUMN left_by {id};
-ALTER TABLE sf_seats ADD COLUMN token BIGINT;
-ALTER TABLE sf_seats ADD COLUMN worker TEXT;
-CREATE INDEX sf_seats_left ON sf_seats (left_by) WHERE left_by IS NOT NULL;
-CREATE INDEX sf_signals_promised ON sf_signals (promised_to) WHERE promised_to IS NOT NULL;
-UPDATE sf_signals SET promised_to = NULL WHERE promised_to IS NOT NULL
-    AND (SELECT state FROM sf_steps WHERE id = promised_to) NOT IN ('pending', 'running', 'waiting');
-ALTER TABLE sf_schedules ADD COLUMN seq BIGINT NOT NULL DEFAULT 0;
-ALTER TABLE sf_schedules ADD COLUMN dormant BOOLEAN NOT NULL DEFAULT FALSE;
-CREATE TABLE sf_declarations (id {id} PRIMARY KEY, flow TEXT NOT NULL, seq BIGINT NOT NULL,
-    version {id} NOT NULL, replaces {id}, schedules TEXT NOT NULL);
-CREATE INDEX sf_declarations_flow ON sf_declarations (flow, seq)
-"""
-
-_ANSWERS = """
-ALTER TABLE sf_signals ADD COLUMN sent_by TEXT;
-ALTER TABLE sf_signals ADD COLUMN is_for_one_wait BOOLEAN NOT NULL DEFAULT FALSE;
-CREATE TABLE sf_requests (root_id {id} NOT NULL, key {id} NOT NULL, request {id} NOT NULL, answer TEXT NOT NULL,
-    PRIMARY KEY (root_id, key)) {clustered};
-CREATE TABLE sf_credentials (root_id {id} NOT NULL, hash {id} NOT NULL, named TEXT NOT NULL,
-    PRIMARY KEY (root_id, hash));
-UPDATE sf_steps SET stage = UPPER(wait_kind) || '_WAIT'
-    WHERE wait_kind IN ('signal', 'timer', 'children', 'budget', 'throttle') AND stage = 'LEASE_ACQUIRED'
-"""
-
 # Rows here are rewritten at every move. Vacuuming by a count of dead rows, rather than by a share of
 # a table that is mostly history, keeps the queue's indexes small however long the history gets.
 _HOT = (
@@ -377,7 +332,7 @@ def _one_of(column: str, values: Iterable[str], dialect: str) -> str:
     return " OR ".join(f"{column} = '{value}'" for value in values)
 
 
-def _create_tables(db: Database) -> None:
+def create_tables(db: Database) -> None:
     script = _FIRST.format(
         run_states=_one_of("state", RunState, db.dialect),
         step_states=_one_of("state", StepState, db.dialect),
@@ -385,23 +340,10 @@ def _create_tables(db: Database) -> None:
         inert=INERT,
         succeeded=SUCCEEDED,
         unsettled=UNSETTLED,
-        spend=_SPEND.format(**_DIALECTS[db.dialect]),
-        **_DIALECTS[db.dialect],
+        spend=_SPEND.format(**TYPES[db.dialect]),
+        **TYPES[db.dialect],
     )
     for statement in script.split(";") + (_POSTGRES_ONLY if db.dialect == "postgresql" else []):
         db.execute(statement)
     tasks_view.create(db)
     db.execute("INSERT INTO sf_deployment VALUES (:id)", {"id": secrets.token_hex(16)})
-
-
-def _extend_tables(db: Database) -> None:
-    for statement in _SECOND.format(**_DIALECTS[db.dialect]).split(";"):
-        db.execute(statement)
-
-
-def _address_answers(db: Database) -> None:
-    for statement in _ANSWERS.format(**_DIALECTS[db.dialect]).split(";"):
-        db.execute(statement)
-
-
-ENGINE_SCHEMA = Schema("surefoot", [_create_tables, _extend_tables, _address_answers, note_stored_credentials])

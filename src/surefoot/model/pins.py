@@ -1,0 +1,35 @@
+"""The versions of the flows that a top-level run may call, fixed when it begins."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from surefoot.model.graph import Graph
+
+
+class Pin(NamedTuple):
+    version: str
+    revision: str | None  # of the save that it came from, or None for a file's
+
+
+@dataclass(frozen=True)
+class Family:
+    """What a process knows of a flow and of those that it may call."""
+
+    top: Graph
+    revision: str | None = None  # of `top`, if that is a saved flow
+    # By name. None where two different flows have the name, which then does not say which of them is meant.
+    files: Mapping[str, Graph | None] = field(default_factory=dict)
+    with_saves: bool = False  # whether a saved flow stands in for the file that it was saved over
+
+
+def write_pins(pins: Mapping[str, Pin]) -> str:
+    return json.dumps(pins, sort_keys=True, separators=(",", ":"))
+
+
+@lru_cache(maxsize=256)
+def read_pins(text: str | None) -> Mapping[str, Pin]:
+    """By the flow's name."""
+    return {name: Pin(*pin) for name, pin in json.loads(text or "{}").items()}
