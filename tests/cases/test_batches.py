@@ -5,7 +5,7 @@ import pytest
 
 from surefoot import Conflict, Context, Flow, InputError, NotFound, PermanentError
 from surefoot.api import operations
-from surefoot.engine import control
+from surefoot.engine import control, retry
 from surefoot.model.usage import Budget
 from tests.cases.bench import verdicts
 from tests.processes import until
@@ -183,3 +183,28 @@ def test_what_cannot_be_done_is_refused(bench, moods):
     for action in (bench.batches.report, bench.batches.cancel):
         with pytest.raises(NotFound, match="not a batch"):
             action(run_id)
+
+
+def test_a_verdict_is_not_that_of_a_later_case_of_its_name(each_bench, moods):
+    bench = each_bench
+    moods.add(bench, "kept", "deleted", "replaced", "accepted")
+    id = bench.run(moods.flow)["id"]
+    bench.cases.remove("moods", "1 deleted")
+    moods.add(bench, "kept", "deleted")
+    bench.add(moods.flow, "2 replaced", input={"mood": "fail"})
+    accepted = bench.run(moods.flow, "3 accepted", accept=True)
+    assert [case["current"] for case in bench.batches.report(id)["cases"]] == [True, False, False, False]
+    assert accepted["cases"][0]["current"]
+
+
+def test_a_case_is_made_from_a_run_whose_child_was_replaced(bench, moods):
+    flow = Flow("parent")
+    flow.add("each", moods.flow, for_each=[{"mood": "hang"}])
+    id = bench.submit(flow)
+    until(lambda: moods.seen)
+    terminate(bench, bench.sql("SELECT id FROM sf_runs WHERE parent_id IS NOT NULL")[0][0])
+    bench.wait(id), moods.release.set()
+    bench.runtime.apply(lambda change: retry.retry(change, id))
+    until(lambda: bench.sql(f"SELECT 1 FROM sf_runs WHERE id = '{id}' AND state = 'finished'"))
+    bench.keep(flow, id)
+    assert bench.run(flow)["passed"]

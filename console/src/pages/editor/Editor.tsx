@@ -28,6 +28,9 @@ const CHECK_AFTER_MS = 350;
 type Kept = { draft: string } | null;
 const draftAt = ({ key, state }: Location) => (state as Kept)?.draft ?? key;
 
+// Signing in again, here or in another tab, takes down the page, and an unsaved draft must come back with it.
+const UNSAVED = new Map<string, { source: string; flow?: Shapes["Flow"] }>();
+
 export default function Editor() {
   const id = draftAt(useLocation());
   return <Opening key={id} id={id} />;
@@ -35,10 +38,11 @@ export default function Editor() {
 
 function Opening({ id }: { id: string }) {
   const [t, here, mayEdit] = [useText(), useAddress(), useMay("admin")];
-  const [{ name, version, revision }] = useState({
+  const [{ name, version, revision, unsaved }] = useState({
     name: here.get("flow"),
     version: here.get("version"),
     revision: here.get("revision"),
+    unsaved: UNSAVED.get(id),
   });
   // Read once, and never from the cache. From then on the draft does not depend on what becomes of the flow.
   const opened = useQuery({
@@ -49,7 +53,7 @@ function Opening({ id }: { id: string }) {
       return { flow, source: (older || flow).source };
     },
     gcTime: 0,
-    enabled: ({ state }) => mayEdit && !!name && !state.data,
+    enabled: ({ state }) => mayEdit && !!name && !unsaved && !state.data,
   });
   const refused = (title: string) => (
     <Page title={t.editor}>
@@ -63,6 +67,7 @@ function Opening({ id }: { id: string }) {
     </Page>
   );
   if (!mayEdit) return refused(t.notAdmin);
+  if (unsaved) return <Editing id={id} first={unsaved.source} opened={unsaved.flow} />;
   if (!name) return <Editing id={id} first={NEW_FLOW} />;
   return (
     <Loaded query={opened}>
@@ -127,6 +132,7 @@ function Editing({ id, first, opened }: { id: string; first: string; opened?: Sh
   });
   const isSound = !mistakes.all.length && !(isChecked && !check.data?.ok);
   useLeaveGuard(id, isDirty, t.leave);
+  useEffect(() => void (isDirty ? UNSAVED.set(id, { source, flow }) : UNSAVED.delete(id)), [id, isDirty, source, flow]);
 
   const name = draft.text(["name"]);
   const isTaken = useQuery(flowsQuery).data?.some((each) => each.name === name && each.editable) && name !== flow?.name;
@@ -259,6 +265,9 @@ function useLeaveGuard(id: string, isDirty: boolean, question: string) {
   useWindowEvent("beforeunload", (event) => isDirty && event.preventDefault());
   const blocker = useBlocker(({ nextLocation }) => isDirty && draftAt(nextLocation) !== id);
   useEffect(() => {
-    if (blocker.state === "blocked") (confirm(question) ? blocker.proceed : blocker.reset)();
-  }, [blocker, question]);
+    if (blocker.state !== "blocked") return;
+    if (!confirm(question)) return blocker.reset();
+    UNSAVED.delete(id);
+    blocker.proceed();
+  }, [id, blocker, question]);
 }
