@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from surefoot.model.states import RunState
+from tests.server.served import Served
 from tests.servers import program
 
 HERE = Path(__file__).parent
@@ -49,3 +50,23 @@ def test_its_runs_finish_and_its_reports_topics_and_cases_are_there(cli, release
     assert len(cli.json("research", "versions", "FICT")) == 1
     cli.json("research", "export", "FICT", "--out", "exported")
     assert "FICT" in next((cli.folder / "exported").rglob("*.html")).read_text()
+
+
+def test_flows_that_were_saved_before_revisions_keep_their_texts_runs_and_verdicts(cli):
+    """It holds two saves of "child", a waiting run of its caller, and a batch, one of whose cases was then replaced."""
+    restore("../saved_flows/second", cli.db_url)
+    api = Served(cli)
+    child, (run,), (batch,) = (
+        api.read("/flows/child"),
+        api.read("/runs", flow="top"),
+        api.read("/batches", flow="child"),
+    )
+    newer, older = (api.read(f"/versions/{each['version']}")["source"] for each in child["versions"])
+    assert newer == child["source"] == older.replace("first", "second") != older
+    assert [each["flow"] for each in api.read("/schedules")] == ["top"]
+    assert [(case["verdict"], case["current"]) for case in batch["cases"]] == [("passed", True), ("passed", False)]
+    for shown in (api.read("/cases/kept", flow="child"), cli.json("show", batch["id"], "--step", "cases")):
+        assert "[secret ACCESS_TOKEN]" in str(shown) and "tok_1234567890" not in str(shown)
+    api.act("/flows", source=newer.replace("second", "third"), base=child["revision"])
+    api.act(f"/runs/{run['id']}/signal", name="go")
+    assert api.until(run, "finished", "error")["output"] == {"call": {"a": "second"}}

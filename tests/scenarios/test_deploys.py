@@ -27,3 +27,23 @@ def test_a_run_says_so_when_no_worker_has_the_step_it_needs(cli):
     until(lambda: 'No worker has the code for step "review"' in cli("show", stranded["id"]).stdout)
     cli.worker("before.py")
     assert cli.ended(stranded["id"])["state"] == "finished"
+
+
+CALLING = """
+child = Flow("child")
+
+@child.step
+def double(n: int):
+    return n * 2
+
+flow.add("call", child, args={"n": "3"})
+"""
+
+
+def test_a_run_starts_the_child_that_it_began_with_unless_its_code_is_gone(cli):
+    kept = cli.json("submit", cli.flow(CALLING))
+    gone = cli.json("submit", cli.flow(CALLING.replace("double", "twice"), "before.py"))
+    cli.flow(CALLING + "child.add('added', lambda double, m=1: double + m)")
+    cli.json("purge", "child", "--confirm", "child")
+    cli.worker()
+    assert [cli.ended(run["id"])["output"] for run in (kept, gone)] == [{"call": {"double": 6}}, {"call": {"added": 7}}]
