@@ -89,7 +89,7 @@ def test_a_case_with_no_recordings_is_recorded_only_when_asked(bench, outside):
     flow = asking(outside, ["About"])
     bench.add(flow, "case", input={"topic": "bees"})
     case = bench.one(flow)
-    assert (case["verdict"], outside.asked) == ("failed_step", []) and "--live --record" in case["message"]
+    assert (case["verdict"], outside.asked) == ("failed_step", []) and "run the case live" in case["message"]
     live = bench.run(flow, live=True)
     assert (live["passed"], live["usage"]["costUsd"], bench.one(flow)["verdict"]) == (True, 0.01, "failed_step")
     assert bench.one(flow, live=True, record=True)["updated"] and bench.cases.get("asking")[0]["expect"] == {}

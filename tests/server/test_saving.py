@@ -75,6 +75,7 @@ def test_a_renamed_flow_takes_its_schedule_and_cases_with_it(cli):
     api.act("/cases", flow="old", name="kept")
     run = api.until(api.act("/runs", flow="old"), "finished")
     assert save(api, flow("new", more=yearly), base=old["revision"]).status_code == 409
+    assert save(api, flow("new"), base=old["revision"], renames="o\0ld").status_code == 422
     assert save(api, flow("taken", 2), base=old["revision"], renames="old").status_code == 409
     api.act("/flows", source=flow("new", more=yearly), base=old["revision"], renames="old")
     assert scheduled(api) == scheduled(Served(cli)) == [("new", "0 0 1 1 *")]

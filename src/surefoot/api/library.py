@@ -146,7 +146,9 @@ class Library:
             self._runtime.schedules.save(change.tx, definition, file.version if file else None)
             return revision
 
-        return graph, self._runtime.apply(verb)
+        revision = self._runtime.apply(verb)
+        self.refresh()
+        return graph, revision
 
     def _file_graph(self, name: str) -> Graph | None:
         return self.files[name].graph if name in self.files else None

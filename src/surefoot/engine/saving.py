@@ -9,9 +9,10 @@ from typing import NamedTuple
 from surefoot.engine import callers
 from surefoot.engine.change import Change
 from surefoot.model import values
-from surefoot.model.errors import Conflict
+from surefoot.model.errors import Conflict, InputError
 from surefoot.model.graph import Graph
 from surefoot.model.ids import batch_flow_name
+from surefoot.model.validation import name_fault
 from surefoot.store import cases, removal, runs, sources
 from surefoot.store.base import Tx
 from surefoot.store.sources import Saved
@@ -104,6 +105,8 @@ def _require_children(tx: Tx, graph: Graph, files: Mapping[str, File]) -> None:
 def _retire(change: Change, base: Base, new: str, files: Mapping[str, File]) -> None:
     """The old name keeps its runs and its texts. It loses its schedules, and its test cases go to the new one."""
     tx, old = change.tx, base.renames or ""
+    if fault := name_fault("renames", old):
+        raise InputError(fault)
     if old in files:
         raise Conflict(f'Flow "{old}" comes from a file, so it cannot be renamed here. Save a copy, or edit the file.')
     if base.revision is not None:
