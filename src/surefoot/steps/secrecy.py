@@ -5,7 +5,7 @@ import re
 import string
 
 _WORD_CHARACTERS = string.ascii_letters + string.digits + "-_.+/=%~"
-_LOGIN = re.compile(r"^(\s*[\w+]+://)(?:[^/?#]*|[^:/@]*:(?!\d+/)[^@]*)@")
+_LOGIN = re.compile(r"^(\s*(?i:jdbc:)?[\w+]+://)(?:[^/?#]*|[^:/@]*:(?!\d+/)[^@]*)@")
 _PASSWORD_OPTION = re.compile(r"([?&]\w*passw(?:or)?d=)[^&]*", re.IGNORECASE)
 
 
