@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surefoot import InputError, PermanentError, require_extra
+from surefoot.steps.sql_mysql_options import MySqlOptions, options_in, read_options
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
 
 _DIALECTS = {"sqlite": "sqlite", "postgres": "postgresql", "postgresql": "postgresql", "mysql": "mysql"}
-_DIALECTS["mariadb"] = "mysql"
+_DIALECTS |= dict.fromkeys(["mariadb", "jdbc:mysql", "jdbc:mariadb"], "mysql")
 _DRIVERS = {"postgresql": ("postgres", "psycopg"), "mysql": ("mysql", "pymysql")}
 _PASSWORD_OPTION = re.compile(r"passw(or)?d", re.IGNORECASE)
 
@@ -28,6 +29,7 @@ def dialect_of(url: str) -> str | None:
 class Address:
     dialect: str
     url: "URL" = field(repr=False)
+    mysql: MySqlOptions = field(default_factory=MySqlOptions, repr=False, compare=False)
 
     @classmethod
     def parse(cls, text: str) -> "Address":
@@ -36,8 +38,9 @@ class Address:
 
         if (dialect := dialect_of(text)) is None:
             raise PermanentError(f"A database's URL must look like {FORMS}.")
+        text = re.sub(r"(?i)^jdbc:", "", text.strip())
         try:
-            url = make_url(text.strip())
+            url = make_url(text)
             # After a bare @ in a password, the rest of it would be taken for the host, and quoted in errors.
             after_login = f"{url.host}{url.database}{url.query if url.password else ''}"
             # And a bare @ after the port makes the port look like the start of a password.
@@ -57,7 +60,10 @@ class Address:
             require_extra(extra, module, f"A {dialect}:// database")
         except InputError as error:
             raise PermanentError(str(error)) from None
-        return cls(dialect, url.set(drivername=f"{dialect}+{module}"))
+        url = url.set(drivername=f"{dialect}+{module}")
+        if dialect == "mysql":
+            return cls(dialect, url, read_options(options_in(text), is_mariadb=text.lower().startswith("mariadb")))
+        return cls(dialect, url)
 
     @property
     def file(self) -> Path | None:

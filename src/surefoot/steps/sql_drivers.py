@@ -206,7 +206,8 @@ class MySql:
     def __init__(self, address: Address, options: Options) -> None:
         patience = math.ceil(options.timeout) + CONNECT_SECONDS
         arguments = {"connect_timeout": CONNECT_SECONDS, "read_timeout": patience, "write_timeout": patience}
-        self._engine = create_engine(address.url, connect_args=arguments, poolclass=NullPool)
+        arguments |= address.mysql.for_pymysql()
+        self._engine = create_engine(address.url.set(query={}), connect_args=arguments, poolclass=NullPool)
         self.connection, self._options = self._engine.connect(), options
         self._db: Any = self.connection.connection.dbapi_connection
 
@@ -277,6 +278,12 @@ class MySql:
     @staticmethod
     def explain(error: Exception) -> tuple[str, bool]:
         match error.args:
+            # PyMySQL reports these with the code of a server that is away.
+            case (int(), str(message)) if "CERTIFICATE_VERIFY_FAILED" in message:
+                return (
+                    f"{message} Give ssl-ca the server's authority, and use the host that its certificate names.",
+                    False,
+                )
             case (int(code), str(message)):
                 return message or "the connection was lost", code in MySql._PASSING or not code
         return str(error), False
