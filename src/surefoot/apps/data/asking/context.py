@@ -64,7 +64,7 @@ def command(question: str, first: Json, answer: Any, second: Json | None) -> Jso
 async def tables(ctx: Context, source: str, text: str, limit: Count) -> Any:
     def look(catalogue: Catalogue) -> list[Json]:
         if not catalogue.tables:
-            raise PermanentError(f'Source "{source}" has no visible tables. See: surefoot data show {source}')
+            raise PermanentError(f'Source "{source}" has no visible tables. An admin can unhide some.')
         return [{"table": name, "score": score} for name, score in index_of(catalogue).rank(text)[:limit]]
 
     return await consult(ctx, source, {"text": text, "limit": limit}, look)

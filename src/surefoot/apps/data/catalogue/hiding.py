@@ -1,9 +1,10 @@
 """Which tables and columns no question may see."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from surefoot.apps.data.catalogue.shape import Column, Table
 from surefoot.apps.data.names import words
@@ -72,22 +73,58 @@ def names_column(pattern: str, table: Table, column: Column) -> bool:
     return bool(is_named) or pattern.casefold() == f"{table.name}.{column.name}".casefold()
 
 
-def visible_part(table: Table, hiding: Mapping[str, bool]) -> Table | None:
-    """`hiding` says for each pattern whether it hides or shows. The last that fits decides."""
-    rules = list(hiding.items())[::-1]
-    if next((hides for pattern, hides in rules if names_table(pattern, table)), False):
+class _Rule(NamedTuple):
+    place: int
+    """Among the rules. What is hidden without any comes before them all."""
+    hides: bool
+
+
+_BY_DEFAULT, _NO_RULE = _Rule(-1, True), _Rule(-2, False)
+
+
+def _last(hiding: Mapping[str, bool], fits: Callable[[str], bool]) -> _Rule | None:
+    return max((_Rule(at, hides) for at, (pattern, hides) in enumerate(hiding.items()) if fits(pattern)), default=None)
+
+
+def is_secret(table: Table, column: Column) -> bool:
+    """By its name, its comment or its values."""
+    return column.name in table.hidden or _sounds_secret(column.name, column.kind, column.comment)
+
+
+def hides_table(table: Table, hiding: Mapping[str, bool]) -> bool:
+    return _of_table(table, hiding).hides
+
+
+def _of_table(table: Table, hiding: Mapping[str, bool]) -> _Rule:
+    return _last(hiding, lambda pattern: names_table(pattern, table)) or _NO_RULE
+
+
+def _of_column(table: Table, column: Column, hiding: Mapping[str, bool]) -> _Rule:
+    rule = _last(hiding, lambda pattern: names_column(pattern, table, column))
+    return rule or (_BY_DEFAULT if is_secret(table, column) else _NO_RULE)
+
+
+def _rules_for(table: Table, column: Column, hiding: Mapping[str, bool], known: Mapping[str, Table]) -> Iterator[_Rule]:
+    """Those that hide what it is made from, and its own."""
+    yield _of_column(table, column, hiding)
+    yield _NO_RULE if column.is_traced else _BY_DEFAULT
+    for place, (of, name) in enumerate([*column.sources, *column.joined_by]):
+        # The login may lack the right to select a source, and then only its name is known.
+        holder = table if of == table.name else known.get(of) or Table(of, None, [])
+        source = next((each for each in holder.columns if each.name == name), Column(name, "", "text"))
+        rules = [_of_column(holder, source, hiding)] if name else []
+        rules += [_of_table(holder, hiding)] if place < len(column.sources) else []
+        yield from (rule for rule in rules if rule.hides)
+
+
+def visible_part(table: Table, hiding: Mapping[str, bool], known: Mapping[str, Table] | None = None) -> Table | None:
+    """`hiding` says for each pattern whether it hides or shows. The last that fits decides.
+
+    One that hides a column's source fits the column too. `known` has the tables that the sources are in.
+    """
+    if hides_table(table, hiding):
         return None
-
-    def is_hidden(column: Column, table: Table = table) -> bool:
-        chosen = next((hides for pattern, hides in rules if names_column(pattern, table, column)), None)
-        if chosen is not None:
-            return chosen
-        origin = column.origin
-        if origin and is_hidden(replace(column, name=origin[1], origin=None), Table(origin[0], None, [])):
-            return True
-        return column.name in table.hidden or _sounds_secret(column.name, column.kind, column.comment)
-
-    hidden = [column.name for column in table.columns if is_hidden(column)]
+    hidden = [each.name for each in table.columns if max(_rules_for(table, each, hiding, known or {})).hides]
     if not (columns := [column for column in table.columns if column.name not in hidden]):
         return None
     return replace(table, columns=columns, hidden=hidden, key=[] if set(table.key) & set(hidden) else table.key)

@@ -42,8 +42,8 @@ def read_api(document: object, url: str | None, earlier_url: str | None) -> Json
 def checked_url(url: str) -> str:
     if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url, re.IGNORECASE):
         raise InputError(
-            "Give the API's address, such as --api-url https://erp.example.com/api. "
-            "It takes no login or query: put credentials in --api-header."
+            "Give the API's address, such as https://erp.example.com/api. "
+            "It takes no login or query: give credentials as a header."
         )
     return url.rstrip("/")
 
@@ -141,7 +141,14 @@ def _operations(document: Json) -> Iterator[Json]:
                 "tags": list(map(str, operation.get("tags", []))),
                 "tables": list(map(str, listed(operation.get("x-table") or item.get("x-table") or []))),
                 **_arguments(document, path, operation, parameters),
+                **_key_header(parameters),
             }
+
+
+def _key_header(parameters: list[Json]) -> Json:
+    """An operation that lists such a header has declared that it applies a repeated request only once."""
+    names = (each["name"] for each in parameters if each["in"] == "header")
+    return next(({"keyHeader": name} for name in names if re.fullmatch(r"(?i)(x-)?idempotency-key", name)), {})
 
 
 def _arguments(document: Json, path: str, operation: Json, parameters: list[Json]) -> Json:

@@ -12,10 +12,12 @@ from sqlalchemy.dialects import mysql
 from sqlalchemy.engine import ObjectKind
 
 from surefoot import PermanentError
-from surefoot.apps.data.catalogue import grants
+from surefoot.apps.data.catalogue import definitions, grants
+from surefoot.apps.data.catalogue.derivation import Definitions, with_sources
 from surefoot.apps.data.catalogue.hiding import holds_hashes
-from surefoot.apps.data.catalogue.shape import Column, Table
-from surefoot.apps.data.catalogue.views import traced
+from surefoot.apps.data.catalogue.own_tables import without_own
+from surefoot.apps.data.catalogue.shape import Column, Table, qualified
+from surefoot.apps.data.catalogue.views import with_origins
 from surefoot.apps.data.guard.text import quoted, quoted_table
 from surefoot.steps.sql_address import Address
 from surefoot.steps.sql_session import Session, SqlError, SqlRefused, in_transaction
@@ -62,19 +64,22 @@ async def read_structure(address: Address) -> tuple[list[Table], list[str]]:
 def _structure(connection: sa.Connection) -> tuple[list[Table], list[str]]:
     inspector, is_postgres = sa.inspect(connection), connection.dialect.name == "postgresql"
     schemas: list[str | None] = [None]
-    partitions: set[tuple[str, str]] = set()
+    default_schema = inspector.default_schema_name or "main"
+    mirrored = definitions.mirrored_tables(connection, default_schema)
+    # A partition would be a way round what is hidden of its table.
+    partitions = mirrored if is_postgres else {}
+    # Before the columns, so that a view that is redefined meanwhile no longer fits its fingerprint.
+    written = definitions.of_views(connection, default_schema)
     if is_postgres:
         usable = "SELECT nspname FROM pg_namespace WHERE has_schema_privilege(oid, 'USAGE') AND nspname !~ '^pg_'"
         schemas = [name for (name,) in connection.exec_driver_sql(usable) if name != "information_schema"]
-        # A partition would be a way round what is hidden of its table.
-        parts = "SELECT nspname, relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE relispartition"
-        partitions = {(schema, name) for schema, name in connection.exec_driver_sql(parts)}
     tables, unreadable = list[Table](), []
     for schema in schemas:
         views = inspector.get_view_names(schema) + (
             inspector.get_materialized_view_names(schema) if is_postgres else []
         )
-        names = [name for name in inspector.get_table_names(schema) + views if (schema, name) not in partitions]
+        names = inspector.get_table_names(schema) + views
+        names = [name for name in names if qualified(schema, name, default_schema) not in partitions]
         if len(tables) + len(names) > MAX_TABLES:
             raise PermanentError(f"The database has over {MAX_TABLES:,} tables. Use a login that sees fewer.")
         # PostgreSQL answers for all at once. Elsewhere one broken view must not spoil the rest.
@@ -87,19 +92,13 @@ def _structure(connection: sa.Connection) -> tuple[list[Table], list[str]]:
                 found = _as_listed(connection, group[0], views)
             tables += found
             unreadable += sorted(set(group) - {table.bare_name for table in found})
-    if is_postgres:
-        tables = list(grants.selectable_on_postgres(connection, tables))
-    if connection.dialect.name == "sqlite":
+    if (dialect := connection.dialect.name) == "sqlite":
         tables = list(_as_written(connection, tables))
-    definitions = {each.name: _definition(inspector, each) for each in tables if each.is_view}
-    return traced(tables, definitions, connection.dialect.name, inspector.default_schema_name or "main"), unreadable
-
-
-def _definition(inspector: sa.Inspector, view: Table) -> str:
-    try:
-        return inspector.get_view_definition(view.bare_name, view.schema)
-    except (sa.exc.NoSuchTableError, sa.exc.DBAPIError):
-        return ""
+    # A login may be given a view and not the tables under it, so those go only once the views are traced.
+    generated = definitions.of_generated_columns(connection, default_schema)
+    tables = with_origins(tables, written, dialect, default_schema)
+    tables = without_own(with_sources(tables, Definitions(dialect, default_schema, written, generated, mirrored)))
+    return list(grants.selectable_on_postgres(connection, tables)) if is_postgres else tables, unreadable
 
 
 def _as_listed(connection: sa.Connection, name: str, views: list[str]) -> list[Table]:
@@ -133,12 +132,9 @@ def _tables(inspector: sa.Inspector, schema: str | None, names: list[str], views
     references = inspector.get_multi_foreign_keys(**which)
     comments = inspector.get_multi_table_comment(**which) if inspector.dialect.supports_comments else {}
 
-    def qualified(schema: str | None, name: str) -> str:
-        return name if schema in (None, inspector.default_schema_name) else f"{schema}.{name}"
-
     for place, found in columns.items():
         yield Table(
-            qualified(*place),
+            qualified(*place, inspector.default_schema_name),
             None if schema == inspector.default_schema_name else schema,
             [_column(dict(each), inspector.dialect) for each in found],
             (comments[place]["text"] or "") if place in comments else "",
@@ -147,7 +143,7 @@ def _tables(inspector: sa.Inspector, schema: str | None, names: list[str], views
             references=[
                 {
                     "columns": each["constrained_columns"],
-                    "table": qualified(each["referred_schema"], each["referred_table"]),
+                    "table": qualified(each["referred_schema"], each["referred_table"], inspector.default_schema_name),
                     "to": each["referred_columns"],
                 }
                 for each in references.get(place, [])

@@ -31,6 +31,12 @@ class Column:
     """The commonest first."""
     origin: list[str] | None = None
     """In a view, the table and the column that it passes on unchanged."""
+    sources: list[list[str]] = field(default_factory=list)
+    """Every table and column that its values tell of. An empty column stands for the table's rows, as in a count."""
+    joined_by: list[list[str]] = field(default_factory=list)
+    """The columns by which a view looks up the row that this one is from."""
+    is_traced: bool = True
+    """False if it may have other sources than these."""
 
     @property
     def holds_numbers(self) -> bool:
@@ -53,6 +59,8 @@ class Table:
     rows: int | None = None
     hidden: list[str] = field(default_factory=list)
     """Columns that have been taken out of `columns`."""
+    definitions: dict[str, str] = field(default_factory=dict)
+    """For itself and all that it reads, the fingerprint of the definition that its columns were traced through."""
 
     @property
     def bare_name(self) -> str:
@@ -63,7 +71,11 @@ class Table:
 
     @classmethod
     def of(cls, stored: Json) -> "Table":
-        return replace(cls(**stored), columns=[Column(**column) for column in stored["columns"]])
+        columns = [Column(**column) for column in stored["columns"]]
+        if stored["is_view"] and "definitions" not in stored:
+            # Of a view that was stored without its sources, only the columns that it passes on unchanged are traced.
+            columns = [replace(c, sources=[c.origin]) if c.origin else replace(c, is_traced=False) for c in columns]
+        return replace(cls(**stored), columns=columns)
 
 
 @dataclass(frozen=True)
@@ -114,6 +126,11 @@ class Catalogue:
     relations: list[Relation] = field(default_factory=list)
     labels: dict[Field, Labels] = field(default_factory=dict)
     operations: list[Json] = field(default_factory=list)
+
+
+def qualified(schema: str | None, name: str, default_schema: str | None) -> str:
+    """A table's name in the catalogue."""
+    return name if schema in (None, default_schema) else f"{schema}.{name}"
 
 
 def spelled(name: str, known: Iterable[str]) -> str | None:

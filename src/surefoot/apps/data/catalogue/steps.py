@@ -2,15 +2,17 @@
 
 import asyncio
 import datetime
-from collections.abc import Callable, Mapping
+import uuid
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, TypeVar
 
 from surefoot import Context, Database, NotFound, PermanentError, ai
+from surefoot.apps.data import earlier_answers
 from surefoot.apps.data.catalogue import dictionary_tables, notes, openapi, reading, storage
 from surefoot.apps.data.catalogue.dictionaries import translations
-from surefoot.apps.data.catalogue.hiding import visible_part
+from surefoot.apps.data.catalogue.hiding import hides_table, visible_part
 from surefoot.apps.data.catalogue.relations import relations_of
 from surefoot.apps.data.catalogue.shape import Json, Source, Table, field_named
 from surefoot.apps.data.names import did_you_mean
@@ -58,8 +60,8 @@ async def tables(ctx: Context, source: str, everything: bool = False) -> Json:
     address, hiding = found.location(), found.options.get("hiding", {})
     structure, unreadable = await reading.read_structure(address)
 
-    def examine(session: Session, table: Table) -> tuple[str, Table] | None:
-        visible = visible_part(table, hiding)
+    def examine(session: Session, table: Table, bases: Mapping[str, Table]) -> tuple[str, Table] | None:
+        visible = visible_part(table, hiding, bases)
         table = replace(table, rows=reading.count_rows(session, table, found.dialect) if visible else None)
         digest = storage.digest([asdict(table), visible and visible.hidden])
         if known.get(table.name) == digest and not everything:
@@ -67,7 +69,19 @@ async def tables(ctx: Context, source: str, everything: bool = False) -> Json:
         return digest, reading.sample(session, table, visible, found.dialect) if visible else table
 
     warnings, changed = [f'"{name}" cannot be read, and is left out.' for name in unreadable], list[str]()
-    async for batch in reading.for_each_table(address, structure, examine):
+    warnings += filter(None, (_untraced(table, hiding) for table in structure))
+
+    async def batches() -> AsyncIterator[list[tuple[Table, tuple[str, Table] | Exception | None]]]:
+        bases = {table.name: table for table in structure}
+        # Views come last, since only a sample shows that a column under them holds password hashes.
+        for are_views in (False, True):
+            group = [table for table in structure if table.is_view == are_views]
+            if are_views and group:
+                bases |= {name: table for name, table in (await _stored(ctx, source))[1].items() if not table.is_view}
+            async for each in reading.for_each_table(address, group, partial(examine, bases=bases)):
+                yield each
+
+    async for batch in batches():
         made = {}
         for table, result in batch:
             if isinstance(result, Exception):
@@ -85,6 +99,19 @@ async def tables(ctx: Context, source: str, everything: bool = False) -> Json:
     return {"count": len(structure), "changed": changed, "removed": removed, "warnings": warnings}
 
 
+def _untraced(table: Table, hiding: Mapping[str, bool]) -> str | None:
+    if all(each.is_traced for each in table.columns) or hides_table(table, hiding):
+        return None
+    visible = visible_part(table, hiding)
+    names = [each.name for each in table.columns if not each.is_traced and (not visible or each.name in visible.hidden)]
+    if not names:
+        return None
+    return (
+        f'These columns of "{table.name}" cannot be traced to what they read, and are hidden until an admin unhides '
+        f"them: {', '.join(names):.500}"
+    )
+
+
 @uses_catalogue
 async def relations(ctx: Context, source: str) -> Json:
     found, known = await _stored(ctx, source)
@@ -100,8 +127,8 @@ async def dictionaries(ctx: Context, source: str) -> Json:
     found, known = await _stored(ctx, source)
     # Hiding such a table keeps it out of questions, and its labels still apply. A hidden column is never read.
     of_columns = {pattern: hides for pattern, hides in found.options.get("hiding", {}).items() if "." in pattern}
-    parts = (visible_part(table, of_columns) for table in filter(dictionary_tables.is_dictionary_table, known.values()))
-    holders = list(filter(None, parts))
+    likely = filter(dictionary_tables.is_dictionary_table, known.values())
+    holders = list(filter(None, (visible_part(table, of_columns, known) for table in likely)))
     contents, warnings = [], []
     work = partial(dictionary_tables.read, dialect=found.dialect)
     async for batch in reading.for_each_table(found.location(), holders, work):
@@ -143,7 +170,7 @@ async def descriptions(ctx: Context, source: str, system: str) -> Json:
     await _keep(ctx, source, "notes", given)
     earlier, made = await ctx.aread(lambda db: storage.made_from(db, source, "description")), 0
     wanted = [table for table in known.values() if found.options.get("describe") and table.name not in given]
-    for table in filter(None, (visible_part(table, found.options.get("hiding", {})) for table in wanted)):
+    for table in filter(None, (visible_part(table, found.options.get("hiding", {}), known) for table in wanted)):
         columns = [f"{each.name} {each.type} {each.comment}".strip() for each in table.columns[:_DESCRIBED_COLUMNS]]
         prompt = "\n".join([f"Table {table.name} {table.comment}".strip(), *columns])
         if earlier.get(table.name) != (digest := storage.digest([system, prompt])):
@@ -161,6 +188,9 @@ async def publish(ctx: Context, source: str) -> Json:
     await ctx.atransact(
         "built", lambda db: storage.save_source(db, replace(storage.locked_source(db, source), built_at=now))
     )
+    # A view that has been redefined, or a column that now holds hashes, changes what is hidden.
+    for batch in await ctx.aread(lambda db: earlier_answers.to_cover(db, source)):
+        await ctx.atransact(f"cover {uuid.uuid4().hex}", batch)
     done = ctx.results
     return {
         "changed": done["tables"]["changed"],

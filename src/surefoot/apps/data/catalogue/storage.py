@@ -9,6 +9,7 @@ from typing import Any
 
 from surefoot import Database, NotFound, Schema
 from surefoot.apps.data.catalogue.hiding import visible_part
+from surefoot.apps.data.catalogue.own_tables import without_own
 from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json, Relation, Source, Table
 from surefoot.apps.data.names import did_you_mean
 
@@ -32,7 +33,17 @@ def _create_tables(db: Database) -> None:
     )
 
 
-SCHEMA = Schema("data", [_create_tables])
+def _create_changes(db: Database) -> None:
+    db.execute(
+        """CREATE TABLE data_changes (
+               task TEXT PRIMARY KEY, source TEXT NOT NULL, run_id TEXT NOT NULL, digest TEXT NOT NULL,
+               attempt INTEGER NOT NULL, state TEXT NOT NULL)"""
+    )
+    db.execute("CREATE INDEX data_changes_of_run ON data_changes (run_id)")
+    db.execute("CREATE INDEX data_changes_of_request ON data_changes (digest)")
+
+
+SCHEMA = Schema("data", [_create_tables, _create_changes])
 
 
 def digest(value: object) -> str:
@@ -47,7 +58,7 @@ def sources(db: Database) -> list[Source]:
 def source(db: Database, name: str) -> Source:
     known = {each.name: each for each in sources(db)}
     if name not in known:
-        advice = did_you_mean(name, known) or " Add it with: surefoot data add NAME URL"
+        advice = did_you_mean(name, known) or " Add it first."
         raise NotFound(f'There is no source "{name:.200}".{advice}')
     return known[name]
 
@@ -109,13 +120,13 @@ def put(db: Database, name: str, kind: str, made: Mapping[str, tuple[str, Any]],
 
 def all_tables(db: Database, name: str) -> dict[str, Table]:
     """Hidden ones too."""
-    return {table: Table.of(body) for table, body in entries(db, name, "table").items()}
+    return {table.name: table for table in without_own(list(map(Table.of, entries(db, name, "table").values())))}
 
 
 def catalogue(db: Database, name: str) -> Catalogue:
     found = source(db, name)
     if found.built_at is None:
-        raise NotFound(f'The catalogue of source "{name}" is not built yet. Run: surefoot data refresh {name}')
+        raise NotFound(f'The catalogue of source "{name}" is not built yet. Refresh it.')
     if (known := _loaded.get(found.revision)) is None:
         for revision in list(_loaded)[: 1 - _CATALOGUES_KEPT]:
             _loaded.pop(revision, None)
@@ -126,7 +137,7 @@ def catalogue(db: Database, name: str) -> Catalogue:
 def _assemble(db: Database, found: Source) -> Catalogue:
     everything, resources = all_tables(db, found.name), entries(db, found.name, "resource")
     descriptions = entries(db, found.name, "description") | resources.get("notes", {})
-    parts = (visible_part(table, found.options.get("hiding", {})) for table in everything.values())
+    parts = (visible_part(table, found.options.get("hiding", {}), everything) for table in everything.values())
     tables = {part.name: _described(part, descriptions) for part in parts if part}
     columns = {name: {column.name for column in table.columns} for name, table in tables.items()}
 

@@ -13,13 +13,13 @@ from surefoot.apps.data.guard.scopes import Resolver
 from surefoot.apps.data.guard.text import GRAMMARS, MAX_SQL_CHARS
 
 
-def traced(tables: list[Table], definitions: Mapping[str, str], dialect: str, default_schema: str) -> list[Table]:
-    """With each such column's `origin`, and its comment. A definition may hold a password, so it is not kept."""
+def with_origins(tables: list[Table], definitions: Mapping[str, str], dialect: str, default_schema: str) -> list[Table]:
+    """With each such column's `origin`, and its comment."""
     known = Catalogue(Source("", dialect, "", None, {}, default_schema), {table.name: table for table in tables})
     comments = {Field(table.name, each.name): each.comment for table in tables for each in table.columns}
     origins: dict[Field, Field] = {}
-    for name, definition in definitions.items():
-        columns, found = known.tables[name].columns, _origins(definition, known)
+    for name in definitions.keys() & known.tables.keys():
+        columns, found = known.tables[name].columns, _origins(definitions[name], known)
         if len(found) == len(columns):
             origins |= {Field(name, each.name): origin for each, origin in zip(columns, found, strict=True) if origin}
 
@@ -34,7 +34,7 @@ def traced(tables: list[Table], definitions: Mapping[str, str], dialect: str, de
 
 
 def _origins(definition: str, known: Catalogue) -> list[Field | None]:
-    if len(definition) > MAX_SQL_CHARS:
+    if not definition or len(definition) > MAX_SQL_CHARS:
         return []
     try:
         tree = sqlglot.parse_one(definition, dialect=GRAMMARS[known.source.dialect])

@@ -50,6 +50,8 @@ class Query:
     """Of each column of the result that is a table's column, unchanged."""
     headings: dict[int, str]
     """By place, where the database would name a column after a part of `runnable` that nobody wrote."""
+    reads: list[Field]
+    """The columns that can have shaped its result, and each of its tables with an empty one."""
 
 
 def guard(sql: str, catalogue: Catalogue, *, labels_to_codes: bool = False) -> Query:
@@ -76,7 +78,20 @@ def guard(sql: str, catalogue: Catalogue, *, labels_to_codes: bool = False) -> Q
         list(dict.fromkeys(table.name for _, table in names.tables)),
         [] if result.is_open else [output.origin for output in result.outputs],
         {} if dialect == "postgresql" else _headings(tree, dialect),
+        _reads(tree, names),
     )
+
+
+def _reads(tree: exp.Expr, names: Resolver) -> list[Field]:
+    tables = [table for _, table in names.tables]
+    starred = [each.table for _, inputs in names.stars for each in inputs if each.table]
+    joins = list(tree.find_all(exp.Join))
+    using = {each.name.lower() for join in joins for each in join.args.get("using") or ()}
+    reads_all = names.reads_whole_rows or any(join.method for join in joins)
+    read = {Field(table.name, "") for table in tables} | {field for _, field in names.fields}
+    read |= {Field(t.name, c.name) for t in (tables if reads_all else starred) for c in t.columns}
+    read |= {Field(t.name, c.name) for t in tables for c in t.columns if c.name.lower() in using}
+    return sorted(read)
 
 
 def _headings(tree: exp.Expr, dialect: str) -> dict[int, str]:

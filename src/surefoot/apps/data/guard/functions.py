@@ -47,6 +47,10 @@ _ALLOWED = _COMPUTING | {
 }
 
 
+def may_be_called(name: str) -> bool:
+    return name.lower() in _ALLOWED
+
+
 def check_call(call: exp.Func) -> None:
     if isinstance(call, exp.NextValueFor):
         raise Refused("Taking a sequence's next value is a change.")
@@ -54,5 +58,5 @@ def check_call(call: exp.Func) -> None:
     is_qualified = isinstance(parent, exp.Dot) and parent.expression is call and parent.this.name != "pg_catalog"
     if is_qualified or (isinstance(parent, exp.Table) and parent.db not in ("", "pg_catalog")):
         raise Refused("A schema's own functions cannot be called. Use a view instead.", name or call.sql_name())
-    if isinstance(call, exp.Anonymous) and name.lower() not in _ALLOWED:
+    if isinstance(call, exp.Anonymous) and not may_be_called(name):
         raise Refused(f'The function "{name}" is not among those that a query may call.', name)

@@ -180,7 +180,7 @@ class Resolver:
         frame, inner = frames[0], node.this
         if isinstance(join := node.parent, exp.Join):
             frame.merges |= bool(join.args.get("using") or join.method)
-        if _is_bracketed_join(node):
+        if is_bracketed_join(node):
             first = len(frame.inputs)
             self._input(inner, frames, ctes, joins)
             if node.alias:
@@ -323,7 +323,7 @@ def _refuse_hidden(column: exp.Column, frame: Frame) -> None:
         raise Refused(f'Column "{table.name}.{column.name}" is hidden.', f"{table.name}.{column.name}")
 
 
-def _is_bracketed_join(node: exp.Expr) -> bool:
+def is_bracketed_join(node: exp.Expr) -> bool:
     inner = node.this
-    is_joined = isinstance(inner, exp.Subquery) and (inner.args.get("joins") or _is_bracketed_join(inner))
+    is_joined = isinstance(inner, exp.Subquery) and (inner.args.get("joins") or is_bracketed_join(inner))
     return isinstance(node, exp.Subquery) and bool(isinstance(inner, exp.Table) or is_joined)

@@ -21,7 +21,7 @@ def install(session: Session, folder: Path) -> None:
     database = folder.resolve() / "sample.db"
     url = f"sqlite:///{database}"
     if any(each["name"] == NAME and each["address"] != url for each in sources.summaries(session)):
-        raise Conflict(f'Another database is the source "{NAME}". Remove it first: surefoot data remove {NAME}')
+        raise Conflict(f'Another database is the source "{NAME}". Remove that source first.')
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if not database.exists():

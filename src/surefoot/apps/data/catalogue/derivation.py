@@ -1,0 +1,135 @@
+"""Gives each derived column all that it is made from, through every view on the way."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import sqlglot
+from sqlglot import Dialect, TokenType, exp
+
+from surefoot.apps.data.catalogue.definitions import fingerprint
+from surefoot.apps.data.catalogue.lineage import NOTHING, UNTRACED, Lineage, Rows, Tracer, union
+from surefoot.apps.data.catalogue.shape import Column, Field, Table, qualified, spelled
+from surefoot.apps.data.guard.checking import UNREADABLE
+from surefoot.apps.data.guard.functions import may_be_called
+from surefoot.apps.data.guard.text import GRAMMARS, MAX_SQL_CHARS, Edit, edited
+
+
+@dataclass(frozen=True)
+class Definitions:
+    dialect: str
+    default_schema: str
+    views: Mapping[str, str]
+    generated: Mapping[Field, str]
+    mirrored: Mapping[str, str]
+
+
+def with_sources(tables: list[Table], definitions: Definitions) -> list[Table]:
+    deriving = _Deriving({table.name: table for table in tables}, definitions)
+
+    def traced(table: Table, column: Column, lineage: Lineage) -> Column:
+        sources = sorted(map(list, lineage.sources - {Field(table.name, column.name)}))
+        joined_by = sorted(map(list, lineage.joined_by - lineage.sources))
+        return replace(column, sources=sources, joined_by=joined_by, is_traced=lineage.is_traced)
+
+    def derived(table: Table) -> Table:
+        lineages = deriving.rows(table.name).columns
+        columns = [traced(table, *pair) for pair in zip(table.columns, lineages, strict=True)]
+        read = {name: fingerprint(definitions.views, name) for name in sorted(deriving.reads[table.name])}
+        return replace(table, columns=columns, definitions=read)
+
+    return list(map(derived, tables))
+
+
+class _Deriving:
+    def __init__(self, tables: Mapping[str, Table], definitions: Definitions) -> None:
+        self._tables, self._definitions = tables, definitions
+        self._rows: dict[str, Rows] = {}
+        self.reads: dict[str, set[str]] = {}
+        """For each table or view, itself and all that it names."""
+
+    def rows(self, name: str) -> Rows:
+        if name not in self._rows:
+            table, self.reads[name] = self._tables[name], {name}
+            # This is what a view that leads back to itself finds.
+            self._rows[name] = _unknown()
+            made = self._of_view(table) if table.is_view else self._of_table(table)
+            columns = [_of(name, each.name) | made.at(at) for at, each in enumerate(table.columns)]
+            self._rows[name] = Rows([each.name for each in table.columns], columns, count=_of(name, "") | made.count)
+        return self._rows[name]
+
+    def _read(self, reader: str, name: str) -> Rows:
+        # A partition is not catalogued, and stands for its table.
+        name = name if name in self._tables else self._definitions.mirrored.get(name, name)
+        known = name if self._definitions.dialect == "postgresql" else spelled(name, self._tables)
+        if known is None or known not in self._tables:
+            return _unknown()
+        rows = self.rows(known)
+        self.reads[reader] |= self.reads[known]
+        return rows
+
+    def _of_view(self, view: Table) -> Rows:
+        dialect, text = self._definitions.dialect, self._definitions.views.get(view.name, "")
+
+        def find(node: exp.Table) -> Rows:
+            schema = node.db.lower() if dialect == "sqlite" else node.db
+            # Only a definition's author leaves out the schema. A server does so for its own tables alone.
+            if not schema and dialect == "postgresql":
+                return _unknown()
+            return self._read(view.name, qualified(schema or None, node.name, self._definitions.default_schema))
+
+        if not text or len(text) > MAX_SQL_CHARS:
+            return _unknown()
+        try:
+            tree = sqlglot.parse_one(_routines_marked(text, dialect), dialect=GRAMMARS[dialect])
+            found = Tracer(find, dialect).query(tree.expression if isinstance(tree, exp.Create) else tree, [], {})
+        except (RecursionError, *UNREADABLE):
+            return _unknown()
+        # The database's own count of the columns checks this reading of the definition.
+        spare = len(view.columns) - len(found.columns)
+        return found if spare == 0 or (spare > 0 and found.rest) else _unknown()
+
+    def _of_table(self, table: Table) -> Rows:
+        if mirrored := self._definitions.mirrored.get(table.name):
+            rows = self._read(table.name, mirrored)
+            by_name = dict(zip(map(str.lower, rows.names), rows.columns, strict=True))
+            return Rows(columns=[by_name.get(each.name.lower(), rows.whole) for each in table.columns], count=rows.count)
+        return Rows(columns=[self._generated(table, each.name) for each in table.columns])
+
+    def _generated(self, table: Table, column: str) -> Lineage:
+        """It can read only its own row, so it is enough to find the other columns' names in its expression."""
+        names = [column]
+        for name in names:
+            if (text := self._definitions.generated.get(Field(table.name, name))) == "":
+                return UNTRACED
+            if text:
+                names += [each.name for each in table.columns if each.name not in names and _mentions(text, each.name)]
+        return union(_of(table.name, name) for name in names[1:]) if names[1:] else NOTHING
+
+
+def _of(table: str, column: str) -> Lineage:
+    return Lineage(frozenset({Field(table, column)}))
+
+
+def _unknown() -> Rows:
+    return Rows(rest=UNTRACED, count=UNTRACED)
+
+
+def _mentions(text: str, name: str) -> bool:
+    # A quote inside a name is doubled.
+    written = re.sub(r"""["`']""", r"\g<0>+", re.escape(name))
+    return bool(re.search(rf"(?<!\w){written}(?!\w)", text, re.IGNORECASE))
+
+
+def _routines_marked(text: str, dialect: str) -> str:
+    """MySQL quotes the name of a stored function, which may be that of another database's built-in one."""
+    tokens = Dialect.get_or_raise("mysql").tokenize(text) if dialect == "mysql" else []
+    return edited(
+        text,
+        (
+            Edit(name.start, name.end, "stored_function")
+            for name, following in zip(tokens, tokens[1:], strict=False)
+            if (name.token_type, following.token_type) == (TokenType.IDENTIFIER, TokenType.L_PAREN)
+            and may_be_called(name.text)
+        ),
+    )

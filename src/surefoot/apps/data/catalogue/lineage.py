@@ -1,0 +1,306 @@
+"""What each column of a view's query is made from. A name or a call that is not understood makes it untraced.
+
+The guard's resolver refuses what it cannot follow. This goes on, so that the view's other columns stay usable.
+"""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from sqlglot import exp
+
+from surefoot.apps.data.catalogue.shape import Field
+from surefoot.apps.data.guard.functions import check_call
+from surefoot.apps.data.guard.refusal import Refused
+from surefoot.apps.data.guard.scopes import is_bracketed_join
+
+# Recursive queries inside one another are each read several times.
+_MOST_QUERIES = 20_000
+_CLAUSES = ("where", "group", "having", "qualify", "order", "distinct", "limit", "offset")
+
+
+@dataclass(frozen=True)
+class Lineage:
+    sources: frozenset[Field] = frozenset()
+    joined_by: frozenset[Field] = frozenset()
+    is_traced: bool = True
+
+    def __or__(self, other: "Lineage") -> "Lineage":
+        both = self.is_traced and other.is_traced
+        return Lineage(self.sources | other.sources, self.joined_by | other.joined_by, both)
+
+
+NOTHING, UNTRACED = Lineage(), Lineage(is_traced=False)
+
+
+def union(parts: Iterable[Lineage]) -> Lineage:
+    return functools.reduce(operator.or_, parts, NOTHING)
+
+
+@dataclass(eq=False)
+class Rows:
+    """A table, or a query's result."""
+
+    names: list[str] = field(default_factory=list)
+    columns: list[Lineage] = field(default_factory=list)
+    rest: Lineage | None = None
+    """Of any further columns, where their names and number are not known, as with a function's."""
+    count: Lineage = NOTHING
+    """The tables whose rows these are."""
+    consulted: Lineage = NOTHING
+    """What chose and ordered them."""
+    alias: str = ""
+    merged: frozenset[str] = frozenset()
+    """Columns that USING has taken out of a bare star."""
+
+    @property
+    def whole(self) -> Lineage:
+        return union([*self.columns, self.rest or NOTHING])
+
+    def at(self, place: int) -> Lineage:
+        return self.columns[place] if place < len(self.columns) else self.rest or UNTRACED
+
+
+Frames = list[list[Rows]]
+Ctes = dict[str, Callable[[], Rows]]
+Use = tuple[Rows, int]
+
+
+class Tracer:
+    """`find` gives the rows of a table or view that the query names."""
+
+    def __init__(self, find: Callable[[exp.Table], Rows], dialect: str) -> None:
+        self._find, self._dialect, self._queries = find, dialect, itertools.count()
+        self._uses: list[Use] = []
+
+    def query(self, node: exp.Expr, outer: Frames, ctes: Ctes) -> Rows:
+        if next(self._queries) > _MOST_QUERIES:
+            raise RecursionError
+        ctes = self._with(node, outer, ctes)
+        if isinstance(node, exp.Select):
+            return self._select(node, outer, ctes)
+        if isinstance(node, exp.Subquery):
+            return self.query(node.this, outer, ctes)
+        if isinstance(node, exp.Values):
+            return Rows(rest=union(self._value(each, outer, ctes) for each in node.expressions))
+        if not isinstance(node, exp.SetOperation):
+            return Rows(rest=UNTRACED, count=UNTRACED)
+        return _stacked(self.query(node.this, outer, ctes), self.query(node.expression, outer, ctes))
+
+    def _with(self, node: exp.Expr, outer: Frames, ctes: Ctes) -> Ctes:
+        """Each sees all the others, as on SQLite. The servers write a table's schema, so it cannot pass for one."""
+        if not (clause := node.args.get("with_")):
+            return ctes
+        visible, done = dict(ctes), dict[str, Rows]()
+        so_far: dict[str, Rows] = {}
+        recursive: set[str] = set()
+
+        def rows_of(name: str, cte: exp.Expr) -> Rows:
+            if name in so_far:
+                recursive.add(name)
+                return so_far[name]
+            if name not in done:
+                earlier, first = dict(done), cte.this
+                while isinstance(first, exp.SetOperation | exp.Subquery) and not first.args.get("with_"):
+                    first = first.this
+                so_far[name] = Rows(rest=UNTRACED)
+                so_far[name] = _renamed(self.query(first, outer, visible), cte)
+                # A value can move one column further at each turn of a recursion, so turn until none moves.
+                while first is not cte.this:
+                    done.clear()
+                    done.update(earlier)
+                    was = so_far[name]
+                    so_far[name] = _stacked(was, _renamed(self.query(cte.this, outer, visible), cte))
+                    if name not in recursive or vars(so_far[name]) == vars(was):
+                        break
+                done[name] = so_far.pop(name)
+            return done[name]
+
+        for cte in clause.expressions:
+            name = self._fold(cte.alias)
+            visible[name] = functools.partial(rows_of, name, cte)
+        return visible
+
+    def _fold(self, name: str) -> str:
+        """PostgreSQL writes its definitions with each name as it is stored."""
+        return name if self._dialect == "postgresql" else name.lower()
+
+    def _select(self, node: exp.Select, outer: Frames, ctes: Ctes) -> Rows:
+        inputs, joins = list[Rows](), list[tuple[exp.Join, int]]()
+        frames = [inputs, *outer]
+        if start := node.args.get("from_"):
+            self._input(start.this, frames, ctes, joins)
+        self._join(node, frames, ctes, joins)
+        tests = [each.args["on"] for each, _ in joins if each.args.get("on")]
+        tests += [node.args[name].this for name in ("where", "having") if node.args.get(name)]
+        compared = [*self._compared(tests, frames, ctes), *self._merged(joins, inputs)]
+        _pass_on(compared)
+
+        found = Rows(count=union(each.count for each in inputs))
+        windows = union(self._value(each, frames, ctes) for each in node.args.get("windows") or ())
+        for projection in node.expressions:
+            for name, lineage in self._outputs(projection, frames, ctes):
+                if projection.find(exp.Window):
+                    lineage |= windows
+                if not lineage.sources or projection.find(exp.AggFunc, exp.Window):
+                    lineage |= found.count
+                if name is None or found.rest:
+                    found.rest = lineage | (found.rest or NOTHING)
+                else:
+                    found.names.append(name)
+                    found.columns.append(lineage)
+        clauses = [node.args[name] for name in _CLAUSES if node.args.get(name)]
+        with_aliases = [inputs, [found], *outer]
+        found.consulted = union(
+            [
+                *(each.consulted for each in inputs),
+                *(lineage for _, lineage in compared),
+                *(self._value(each, with_aliases, ctes) for each in [*tests, *clauses]),
+            ]
+        )
+        return found
+
+    def _outputs(self, node: exp.Expr, frames: Frames, ctes: Ctes) -> Iterator[tuple[str | None, Lineage]]:
+        """A name of None stands for any number of columns."""
+        if not (isinstance(node, exp.Star) or (isinstance(node, exp.Column) and node.is_star)):
+            yield node.alias_or_name, self._value(node, frames, ctes)
+            return
+        is_bare = isinstance(node, exp.Star)
+        starred = [each for each in frames[0] if is_bare or self._fold(each.alias) == self._fold(node.text("table"))]
+        for rows in starred or [Rows(rest=UNTRACED)]:
+            for name, lineage in zip(rows.names, rows.columns, strict=True):
+                if not (is_bare and self._fold(name) in rows.merged):
+                    yield name, lineage
+            if rows.rest:
+                yield None, rows.rest
+
+    def _join(self, node: exp.Expr, frames: Frames, ctes: Ctes, joins: list[tuple[exp.Join, int]]) -> None:
+        for join in node.args.get("joins") or ():
+            joins.append((join, len(frames[0])))
+            self._input(join.this, frames, ctes, joins)
+
+    def _input(self, node: exp.Expr, frames: Frames, ctes: Ctes, joins: list[tuple[exp.Join, int]]) -> None:
+        inputs, inner = frames[0], node.this
+        if is_bracketed_join(node) and node.alias:
+            # The order of a join's columns differs between databases, so new names for them cannot be matched.
+            found = self._select(exp.select("*").from_(inner), frames[1:], ctes)
+            inputs.append(_renamed(replace(found, names=[], columns=[], rest=found.whole), node))
+        elif is_bracketed_join(node):
+            self._input(inner, frames, ctes, joins)
+        elif isinstance(node, exp.Table) and isinstance(inner, exp.Identifier):
+            cte = None if node.db else ctes.get(self._fold(node.name))
+            inputs.append(_renamed(cte() if cte else self._find(node), node))
+        elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(inner, exp.Query | exp.Values):
+            inputs.append(_renamed(self.query(inner, frames[not isinstance(node, exp.Lateral) :], ctes), node))
+        else:
+            parts = [each for each in node.iter_expressions() if each.arg_key not in ("alias", "joins")]
+            made = union(self._value(each, frames, ctes) for each in parts)
+            inputs.append(_renamed(Rows(rest=made, count=made), node))
+        self._join(node, frames, ctes, joins)
+
+    def _compared(self, tests: list[exp.Expr], frames: Frames, ctes: Ctes) -> Iterator[tuple[list[Use], Lineage]]:
+        """For each test that sets a column against more than constants: this query's columns in it, and all it reads."""
+        joining = exp.Connector | exp.Paren | exp.Not
+        for test in (each for top in tests for each in top.dfs(prune=lambda node: not isinstance(node, joining))):
+            if not isinstance(test, joining):
+                first, lineage = len(self._uses), self._value(test, frames, ctes)
+                if len(uses := dict.fromkeys(self._uses[first:])) > 1:
+                    yield [use for use in uses if use[0] in frames[0]], lineage
+
+    def _merged(self, joins: list[tuple[exp.Join, int]], inputs: list[Rows]) -> Iterator[tuple[list[Use], Lineage]]:
+        """The same, for USING and NATURAL."""
+        for join, start in joins:
+            left, right = (
+                [(self._fold(name), (rows, at)) for rows in side for at, name in enumerate(rows.names)]
+                for side in (inputs[:start], inputs[start : start + 1])
+            )
+            names = {self._fold(each.name) for each in join.args.get("using") or ()}
+            names |= dict(left).keys() & dict(right).keys() if join.method else set()
+            inputs[start].merged |= names
+            unknown = union(each.rest for each in inputs[: start + 1] if each.rest)
+            for name in names:
+                uses = [use for own, use in [*left, *right] if own == name]
+                yield uses, union(rows.at(at) for rows, at in uses) | unknown
+
+    def _value(self, top: exp.Expr, frames: Frames, ctes: Ctes) -> Lineage:
+        found = NOTHING
+        for node in top.dfs(prune=lambda node: isinstance(node, exp.Query | exp.Column)):
+            if isinstance(node, exp.Query):
+                rows = self.query(node, frames, ctes)
+                found |= rows.count | rows.consulted | (NOTHING if isinstance(node.parent, exp.Exists) else rows.whole)
+            elif isinstance(node, exp.Column):
+                found |= self._column(node, frames)
+            elif isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count):
+                found |= union(each.whole for each in frames[0])
+            elif not _only_computes(node):
+                found |= UNTRACED
+        return found
+
+    def _column(self, node: exp.Column, frames: Frames) -> Lineage:
+        name, table, maybe = self._fold(node.name), self._fold(node.table), list[Lineage]()
+        for frame in frames:
+            inputs = [each for each in frame if not table or self._fold(each.alias) == table]
+            if node.is_star and inputs:
+                return union(each.whole for each in inputs)
+            uses = [(rows, at) for rows in inputs for at, own in enumerate(rows.names) if self._fold(own) == name]
+            maybe += [each.rest for each in inputs if each.rest]
+            self._uses += uses or [(each, len(each.names)) for each in inputs if each.rest]
+            if uses:
+                return union([*maybe, *(rows.at(at) for rows, at in uses)])
+        if self._dialect == "postgresql" and not table:
+            maybe += [each.whole for frame in frames for each in frame if each.alias == name]
+        return union(maybe) if maybe else UNTRACED
+
+
+def _only_computes(node: exp.Expr) -> bool:
+    """A database's own routine or operator can read any table, and a variable can hold anything."""
+    is_opaque = isinstance(node, exp.Table | exp.Operator | exp.Parameter | exp.Command)
+    if is_opaque or (isinstance(node, exp.In) and node.args.get("field")):
+        return False
+    try:
+        if isinstance(node, exp.Func):
+            check_call(node)
+    except Refused:
+        return False
+    return True
+
+
+def _renamed(rows: Rows, node: exp.Expr) -> Rows:
+    """A copy, under the alias and the column names that the query gives it."""
+    given = node.alias_column_names
+    columns = [rows.at(at) for at in range(max(len(given), len(rows.columns)))]
+    alias = node.alias or (node.this.name if isinstance(node, exp.Table) and node.this else "")
+    return replace(rows, names=[*given, *rows.names[len(given) :]], columns=columns, alias=alias)
+
+
+def _stacked(first: Rows, second: Rows) -> Rows:
+    columns = [each | second.at(at) for at, each in enumerate(first.columns)]
+    rest = first.rest and union([first.rest, *second.columns[len(columns) :], second.rest or NOTHING])
+    count, consulted = first.count | second.count, first.consulted | second.consulted
+    return replace(first, columns=columns, rest=rest, count=count, consulted=consulted)
+
+
+def _pass_on(compared: list[tuple[list[Use], Lineage]]) -> None:
+    """A column that is matched with another shows that one's values, and the rows that a column looks up spell it out.
+
+    So `JOIN illnesses i ON i.id = staff.illness_id` makes all of `i`, and what is joined to `i`, tell of `illness_id`.
+    """
+    links = [
+        (start, end, start.at(at))
+        for uses, _ in compared
+        for (start, at), (end, _) in itertools.permutations(uses, 2)
+        if start is not end
+    ]
+    for start, end, key in links:
+        reached, passed = [end], Lineage(joined_by=key.sources | key.joined_by)
+        for rows in reached:
+            reached += dict.fromkeys(to for own, to, _ in links if own is rows and to is not start and to not in reached)
+            rows.columns, rows.rest = [each | passed for each in rows.columns], rows.rest and rows.rest | passed
+    for uses, lineage in compared:
+        for rows, at in uses:
+            if at < len(rows.columns):
+                rows.columns[at] |= Lineage(lineage.sources)
+            else:
+                rows.rest = rows.at(at) | Lineage(lineage.sources)
