@@ -7,6 +7,7 @@ from surefoot.cases.shape import Json, input_hash
 from surefoot.engine import replaying, scheduling
 from surefoot.engine.core import Core
 from surefoot.engine.dependent_writes import given_output
+from surefoot.engine.display import require_shown
 from surefoot.engine.outputs import load, outputs_of
 from surefoot.model import values
 from surefoot.model.credentials import Credentials, Mask, found_in
@@ -29,6 +30,7 @@ def result_of(core: Core, tx: Tx, run: RunRow) -> Json:
 
 def capture(core: Core, tx: Tx, run: RunRow) -> Json:
     """All of a case but its name. A run that did not finish gives nothing to expect."""
+    require_shown(tx, run.root_id, "made into a case")
     reader = _Reader(core, tx)
     reader.read_run(run, "")
     (root,) = runs.by_ids(tx, [run.root_id])

@@ -235,7 +235,7 @@ def _still_holding(tx: Tx, run: RunRow) -> list[Reason]:
 
 
 def _not_undone(tx: Tx, run: RunRow) -> list[Reason]:
-    failures = (load(tx, run.root_id, run.error) or {}).get("undoFailures", ())
+    failures = (Display(tx, run.root_id).report(run.error) or {}).get("undoFailures", ())
     causes = [
         f'The undo of step "{each["step"]}" of run {each["runId"]} failed: {each["message"]}' for each in failures
     ]
@@ -243,7 +243,7 @@ def _not_undone(tx: Tx, run: RunRow) -> list[Reason]:
 
 
 def _ended(tx: Tx, run: RunRow) -> Reason:
-    error = load(tx, run.root_id, run.error)
+    error = Display(tx, run.root_id).report(run.error)
     if run.state is RunState.FINISHED:
         return Reason("finished", "Nothing is left to do.")
     if run.state is RunState.TERMINATED:

@@ -1,12 +1,18 @@
-"""A run's stored values as people see them: with the credentials of its HTTP steps masked."""
+"""A run's stored values as people see them: with its credentials masked, and without what has been withheld since."""
 
 from functools import cached_property
 from typing import Any
 
 from surefoot.engine.outputs import load
 from surefoot.model.credentials import Mask
-from surefoot.store import credentials
+from surefoot.model.errors import Conflict
+from surefoot.store import credentials, withholding
 from surefoot.store.base import Tx
+
+WITHHELD = "[withheld: it may hold data that has been hidden since]"
+
+# The parts of an error or an event that are a step's own words. The rest is the engine's.
+_QUOTED = {"message": WITHHELD, "traceback": "", "text": WITHHELD, "data": {}}
 
 
 class Display:
@@ -19,8 +25,37 @@ class Display:
     def mask(self) -> Mask:
         return Mask(credentials.of_run(self._tx, self._root_id))
 
-    def __call__(self, stored: str | None) -> Any:
+    @cached_property
+    def _still_shown(self) -> frozenset[str] | None:
+        return withholding.steps_still_shown(self._tx, self._root_id)
+
+    def _withholds(self, step: str | None) -> bool:
+        return self._still_shown is not None and step not in self._still_shown
+
+    def __call__(self, stored: str | None, output_of: str | None = None) -> Any:
+        return WITHHELD if stored is not None and self._withholds(output_of) else self.given(stored)
+
+    def given(self, stored: str | None) -> Any:
+        """What the run was started with, and so cannot have read."""
         return None if stored is None else self.mask(load(self._tx, self._root_id, stored))
+
+    def report(self, stored: str | None, step: str | None = None) -> Any:
+        """An error or an event's data, which keeps its shape."""
+        found = self.given(stored)
+        is_whole = not isinstance(found, dict) or not self._withholds(step or found.get("step"))
+        return found if is_whole else _unquoted(found)
 
     def text(self, text: str) -> str:
         return self.mask.text(text)
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _QUOTED[key] if key in _QUOTED else _unquoted(each) for key, each in value.items()}
+    return list(map(_unquoted, value)) if isinstance(value, list) else value
+
+
+def require_shown(tx: Tx, root_id: str, done: str) -> None:
+    """Its steps would hand what is withheld to a model, or to whoever reads the copy."""
+    if withholding.steps_still_shown(tx, root_id) is not None:
+        raise Conflict(f"Run {root_id} has read data that has been hidden since, so it cannot be {done}. Start anew.")

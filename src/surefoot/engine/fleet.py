@@ -34,7 +34,7 @@ def recoveries(tx: Tx, limit: int) -> list[Json]:
             "flow": run.flow,
             "step": event.step,
             "at": iso(event.at),
-            **Display(tx, run.root_id)(event.data),
+            **Display(tx, run.root_id).report(event.data, event.step),
         }
         for event in events
         for run in [found[event.run_id]]

@@ -10,6 +10,7 @@ from surefoot.engine.change import Change
 from surefoot.engine.control import position_of, set_budget, top_level
 from surefoot.engine.creation import Given, create
 from surefoot.engine.dependent_writes import Writes, given_output
+from surefoot.engine.display import require_shown
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError
 from surefoot.model.graph import Graph
@@ -17,7 +18,7 @@ from surefoot.model.ids import step_id
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import StepState
 from surefoot.model.usage import NO_BUDGET, Budget
-from surefoot.store import credentials, history, runs, spend
+from surefoot.store import credentials, history, runs, spend, withholding
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
         raise Conflict(f"Run {source.id} is a batch of test cases. Start another instead.").with_command(
             "Run: surefoot case run"
         )
+    require_shown(change.tx, source.id, "forked")
     graph = how.onto or change.graph(source)
     before = {step.name: step for step in change.all_steps(source)}
     edited = {position_of(graph, name): text for name, text in how.outputs.items()}
@@ -71,6 +73,7 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
     )
     set_budget(change, run, how.budget)
     credentials.copy(change.tx, source.id, run.id)
+    withholding.copy(change.tx, source.id, run.id)
     writers = {
         before[name].id: step_id(run.id, at) for at in {*kept, *edited} if (name := graph.steps[at].name) in before
     }

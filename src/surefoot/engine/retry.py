@@ -5,6 +5,7 @@ from surefoot.engine import advance, fatal, undoing
 from surefoot.engine.change import Change
 from surefoot.engine.control import top_level
 from surefoot.engine.dependent_writes import Writes, set_again
+from surefoot.engine.display import require_shown
 from surefoot.model.errors import Conflict
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import REOPENED_BY_RETRY, RunState, Stage, StepState
@@ -20,6 +21,7 @@ def retry(change: Change, run_id: str) -> None:
 
 
 def reopen(change: Change, run: RunRow) -> None:
+    require_shown(change.tx, run.root_id, "retried")
     graph, steps = change.graph(run), change.all_steps(run)
     run.ending = run.error = run.recalled = None
     change.move(run, None, RunState.RUNNING, "retried", **change.by())

@@ -26,7 +26,7 @@ def find(tx: Tx, id: str) -> StepRow:
 
 def described(tx: Tx, step: StepRow) -> views.Json:
     """Without its payload, for lists."""
-    error = Display(tx, step.root_id)(step.error)
+    error = Display(tx, step.root_id).report(step.error, step.name)
     return {
         "id": step.id,
         "runId": step.run_id,

@@ -5,7 +5,7 @@ from typing import Any
 
 from surefoot.engine.core import Core
 from surefoot.engine.diagnosis import Diagnosis, Reason
-from surefoot.engine.display import Display
+from surefoot.engine.display import WITHHELD, Display
 from surefoot.engine.progress import arguments_record, record_label
 from surefoot.engine.waits import open_wait, signal_name
 from surefoot.model import values
@@ -49,7 +49,7 @@ def summary(tx: Tx, run: RunRow) -> Json:
         "key": values.decode(run.key),
         "priority": run.priority,
         "state": run.state.value,
-        "error": Display(tx, run.root_id)(run.error),
+        "error": Display(tx, run.root_id).report(run.error),
         "createdAt": iso(run.created_at),
         "startedAt": iso(run.started_at),
         "endedAt": iso(run.ended_at),
@@ -96,8 +96,14 @@ def children(
     return [summary(tx, child) for child in found]
 
 
+def _input(show: Display, run: RunRow) -> Any:
+    """A child's input comes from its parent's steps."""
+    given = show.given(run.input)
+    return dict.fromkeys(given, WITHHELD) if run.parent_id and show(run.input) is WITHHELD else given
+
+
 def _variables(tx: Tx, show: Display, graph: Graph, run_id: str) -> Json:
-    first: Json = show(graph.variables) or {}
+    first: Json = show.given(graph.variables) or {}
     return first | {values.decode(name): show(stored) for name, stored in variables.current(tx, run_id).items()}
 
 
@@ -116,7 +122,7 @@ def whole(core: Core, tx: Tx, run: RunRow, *, payloads: bool = True) -> Json:
     output = {leaf["name"]: leaf["output"] for leaf in leaves if leaf["state"] == StepState.SUCCESS}
     return {
         **summary(tx, run),
-        "input": show(run.input) if payloads else None,
+        "input": _input(show, run) if payloads else None,
         "output": output if payloads and run.state is RunState.FINISHED else None,
         "variables": _variables(tx, show, graph, run.id) if payloads else None,
         "endsParent": _ends_parent(core, tx, run),
@@ -143,8 +149,8 @@ def _step(show: Display, row: StepRow, hold_up: Reason | None, payloads: bool) -
         "status": row.status and row.status.value,
         "stage": row.stage,
         "attempts": row.attempts,
-        "output": show(row.output) if payloads else None,
-        "error": show(row.error),
+        "output": show(row.output, row.name) if payloads else None,
+        "error": show.report(row.error, row.name),
         "signal": signal_name(row.wait_key) if row.wait_kind == WaitKind.SIGNAL else None,
         "waitId": open_wait(row),
         "waitingFor": hold_up and show.text(str(hold_up)),
@@ -172,7 +178,7 @@ def attempts(core: Core, tx: Tx, run: RunRow, name: str) -> list[Json]:
     show = Display(tx, run.root_id)
     given, notes, records = step_input(core, tx, show, run, name), defaultdict(list), defaultdict(list)
     for event in history.notes_of(tx, run.id, name):
-        note = show(event.data)
+        note = show.report(event.data, name)
         notes[note.pop("attempt")].append({"at": iso(event.at), **note})
     for record, number, at, value in history.records_of(tx, step.id):
         if record != arguments_record(number):
@@ -189,8 +195,8 @@ def attempts(core: Core, tx: Tx, run: RunRow, name: str) -> list[Json]:
             "input": given | rendered_with(tx, show, spec, step, row.number),
             "notes": notes[row.number],
             "records": records[row.number],
-            "output": show(row.output),
-            "error": show(row.error),
+            "output": show(row.output, name),
+            "error": show.report(row.error, name),
             "startedAt": iso(row.started_at),
             "endedAt": iso(row.ended_at),
         }
@@ -211,14 +217,14 @@ def step_input(core: Core, tx: Tx, show: Display, run: RunRow, name: str) -> Jso
     `with` is as it is written. What its templates came to is kept with each attempt.
     """
     graph = core.graph(tx, run.version)
-    written = show(graph.steps[graph.positions[name]].args)
+    written = show.given(graph.steps[graph.positions[name]].args)
     own: Json = {} if written in (None, COMPUTED) else {"with": written}
     if graph.body_of and run.parent_id:
-        own, (run,) = show(run.input) | own, runs.by_ids(tx, [run.parent_id])
+        own, (run,) = _input(show, run) | own, runs.by_ids(tx, [run.parent_id])
     graph = core.graph(tx, run.version)
     before = steps.by_ids(tx, [step_id(run.id, earlier) for earlier in graph.predecessors[graph.positions[name]]])
-    results = {row.name: show(row.output) for row in before}
-    return {"input": show(run.input), "results": results, **own}
+    results = {row.name: show(row.output, row.name) for row in before}
+    return {"input": _input(show, run), "results": results, **own}
 
 
 def held_steps(core: Core, tx: Tx, run: RunRow) -> list[Json]:
@@ -240,7 +246,7 @@ def events(tx: Tx, run: RunRow, *, after: int, limit: int) -> list[Json]:
             "at": iso(row.at),
             "kind": row.kind,
             "step": row.step,
-            "data": show(row.data) or {},
+            "data": show.report(row.data, row.step) or {},
         }
         for row in history.events_of(tx, run.id, after=after, limit=limit)
     ]

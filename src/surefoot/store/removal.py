@@ -14,7 +14,7 @@ _BY_STEP = {
     "sf_steps": "id",
 }
 _BY_RUN = {**dict.fromkeys(("sf_events", "sf_variables", "sf_undos", "sf_batch_keys"), "run_id"), "sf_runs": "id"}
-_BY_ROOT = ("sf_values", "sf_signals", "sf_requests", "sf_credentials")
+_BY_ROOT = ("sf_values", "sf_signals", "sf_requests", "sf_credentials", "sf_readings")
 
 
 def remove_trees(tx: Tx, root_ids: list[str]) -> tuple[int, list[Seat]]:

@@ -2,12 +2,12 @@
 
 from surefoot.model.database import Schema
 from surefoot.store.credentials_backfill import note_stored_credentials
-from surefoot.store.schema.additions import address_answers, extend_tables
+from surefoot.store.schema.additions import add_readings, address_answers, extend_tables
 from surefoot.store.schema.first import INERT, SUCCEEDED, UNSETTLED, create_tables
 from surefoot.store.schema.revisions import add_revisions
 
 __all__ = ["ENGINE_SCHEMA", "INERT", "SUCCEEDED", "UNSETTLED"]
 
 ENGINE_SCHEMA = Schema(
-    "surefoot", [create_tables, extend_tables, address_answers, note_stored_credentials, add_revisions]
+    "surefoot", [create_tables, extend_tables, address_answers, note_stored_credentials, add_revisions, add_readings]
 )

@@ -31,6 +31,12 @@ UPDATE sf_steps SET stage = UPPER(wait_kind) || '_WAIT'
     WHERE wait_kind IN ('signal', 'timer', 'children', 'budget', 'throttle') AND stage = 'LEASE_ACQUIRED'
 """
 
+_READINGS = """
+CREATE TABLE sf_readings (root_id {id} NOT NULL, hash {id} NOT NULL, subjects TEXT NOT NULL, spares TEXT NOT NULL,
+    PRIMARY KEY (root_id, hash));
+CREATE TABLE sf_withheld (subject {id} PRIMARY KEY)
+"""
+
 
 def extend_tables(db: Database) -> None:
     run_script(db, _SECOND)
@@ -38,3 +44,7 @@ def extend_tables(db: Database) -> None:
 
 def address_answers(db: Database) -> None:
     run_script(db, _ANSWERS)
+
+
+def add_readings(db: Database) -> None:
+    run_script(db, _READINGS)

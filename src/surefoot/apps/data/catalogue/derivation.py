@@ -93,7 +93,9 @@ class _Deriving:
         if mirrored := self._definitions.mirrored.get(table.name):
             rows = self._read(table.name, mirrored)
             by_name = dict(zip(map(str.lower, rows.names), rows.columns, strict=True))
-            return Rows(columns=[by_name.get(each.name.lower(), rows.whole) for each in table.columns], count=rows.count)
+            return Rows(
+                columns=[by_name.get(each.name.lower(), rows.whole) for each in table.columns], count=rows.count
+            )
         return Rows(columns=[self._generated(table, each.name) for each in table.columns])
 
     def _generated(self, table: Table, column: str) -> Lineage:

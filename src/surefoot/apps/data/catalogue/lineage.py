@@ -296,7 +296,9 @@ def _pass_on(compared: list[tuple[list[Use], Lineage]]) -> None:
     for start, end, key in links:
         reached, passed = [end], Lineage(joined_by=key.sources | key.joined_by)
         for rows in reached:
-            reached += dict.fromkeys(to for own, to, _ in links if own is rows and to is not start and to not in reached)
+            reached += dict.fromkeys(
+                to for own, to, _ in links if own is rows and to is not start and to not in reached
+            )
             rows.columns, rows.rest = [each | passed for each in rows.columns], rows.rest and rows.rest | passed
     for uses, lineage in compared:
         for rows, at in uses:

@@ -1,0 +1,19 @@
+"""What each top-level run has read, and which of those things may no longer be shown."""
+
+from surefoot.model import values
+from surefoot.store.base import Tx
+
+
+def steps_still_shown(tx: Tx, root_id: str) -> frozenset[str] | None:
+    """None if the run has read nothing that is withheld."""
+    spared = [
+        frozenset(values.decode(steps))
+        for subjects, steps in tx.all("SELECT subjects, spares FROM sf_readings WHERE root_id = ?", root_id)
+        if tx.all("SELECT 1 FROM sf_withheld WHERE subject {among} LIMIT 1", values.decode(subjects))
+    ]
+    return frozenset.intersection(*spared) if spared else None
+
+
+def copy(tx: Tx, source_id: str, root_id: str) -> None:
+    sql = "INSERT INTO sf_readings SELECT ?, hash, subjects, spares FROM sf_readings WHERE root_id = ?"
+    tx.run(sql, root_id, source_id)
