@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from surefoot.apps.data.sample.company import write_database
 from tests.apps.data.shop import API, presented, understood
+from tests.apps.data.writes import execute
 from tests.console.finding import button, confirm, link, part, rows
 from tests.provider import Provider, Say
 from tests.steps.site import Site, reply
@@ -37,13 +38,14 @@ def test_the_sample_is_added_with_a_click_and_queried_with_no_model(cli, serve):
     expect(part(page, "Result")).to_contain_text("Truncated: the first 200 of 300 rows")
     expect(rows(page, "Result").first).to_have_text("=1+1<b>007</b>")
     expect(rows(page, "Result").first.locator("td").first).not_to_have_css("text-align", "right")
+    execute(f"sqlite:///{cli.folder}/data-sample/sample.db", "DELETE FROM orders")
     assert downloaded(page) == ['"formula","markup"', *['"\'=1+1","<b>007</b>"'] * 200]
 
 
 def test_a_question_is_clarified_and_answered_and_a_change_is_sent_once_approved(cli, serve, tmp_path):
     write_database(tmp_path / "tea.db", datetime.date.today())
     with Provider() as provider, Site() as erp:
-        erp.replies, writing = [reply(body={"ok": True})], threading.Event()
+        erp.replies, writing = [reply(body={"ok": True}), reply(504)], threading.Event()
         provider.script(
             json.dumps(understood("unclear", question="Share of what?")),
             json.dumps(understood("statistics", "order", "status")),
@@ -51,6 +53,8 @@ def test_a_question_is_clarified_and_answered_and_a_change_is_sent_once_approved
             json.dumps(presented("Most have <i>shipped</i>.", "Disable user 7")),
             json.dumps(understood("change", "user")),
             json.dumps({"operation": "editUser", "arguments": {"path": {"id": 7}, "body": {"status": "停用"}}}),
+            json.dumps(understood("change", "order")),
+            json.dumps({"operation": "cancelOrder", "arguments": {"path": {"id": 12}}}),
         )
         cli.env |= provider.env() | {"XDG_CONFIG_HOME": str(tmp_path)}
         page = serve().open("/data")
@@ -75,8 +79,11 @@ def test_a_question_is_clarified_and_answered_and_a_change_is_sent_once_approved
         expect(page.get_by_text("Most have <i>shipped</i>.")).to_be_visible()
         expect(rows(page, "Result")).to_contain_text(["待付款", "已付款", "已发货", "已取消"])
         expect(part(page, "Chart").locator(".recharts-pie-sector")).to_have_count(4)
+        expect(part(page, "Chart")).to_contain_text("orders by status")
+        expect(part(page, "Chart")).not_to_contain_text("%")
         expect(part(page, "The query")).to_contain_text("GROUP BY status")
         assert downloaded(page)[1].startswith('"待付款",')
+        answered = page.url
 
         button(page, "Disable user 7").click()
         expect(part(page, "The request")).to_contain_text(f"PUT {erp.url}/users/7")
@@ -89,3 +96,15 @@ def test_a_question_is_clarified_and_answered_and_a_change_is_sent_once_approved
         assert [(sent.method, sent.path, json.loads(sent.body)) for sent in erp.requests] == [
             ("PUT", "/users/7", {"status": 1})
         ]
+
+        page.get_by_label("Question", exact=True).fill("Cancel order 12")
+        button(page, "Ask").dblclick()
+        button(page, "Approve and send").dblclick()
+        expect(page.get_by_role("alert")).to_contain_text("The outcome is unknown: check before you retry")
+        expect(button(page, "Retry")).to_have_count(0)
+        assert len(erp.requests) == 2 and len(cli.json("runs", "--flow", "data-ask")) == 3
+
+        cli.json("data", "hide", "茶", "orders.status")
+        page.goto(answered)
+        expect(page.get_by_text("This is withheld")).to_be_visible()
+        expect(page.get_by_text("待付款")).to_have_count(0)

@@ -68,7 +68,7 @@ class Shop:
 
         async def standing(run):
             while not (asked := questions.outcome(await run.describe()))["waitingFor"]:
-                if asked["state"] in ("finished", "error"):
+                if asked["state"] in ("finished", "error", "terminated"):
                     break
                 await asyncio.sleep(0.01)
             return asked | {"notes": [each["data"] for each in await run.events() if each["kind"] == "step.note"]}
@@ -87,7 +87,8 @@ class Shop:
 
 def replying(text=None, approved=None):
     async def then(run, asked):
-        await run.signal(*questions.signal_for(asked, text, approved, asked["request"] and asked["request"]["digest"]))
+        digest = asked["request"] and asked["request"]["digest"]
+        await questions.answer(run, questions.Reply(text, approved, digest, asked["waitId"]))
 
     return then
 

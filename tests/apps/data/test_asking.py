@@ -7,7 +7,6 @@ import pytest
 
 from surefoot import Conflict
 from surefoot.apps.data import questions, sources
-from surefoot.apps.data.asking.presenting import chart_for
 from surefoot.apps.data.asking.queries import statement_in
 from surefoot.apps.data.catalogue.shape import Catalogue, Column, Source, Table
 from surefoot.apps.data.selection.fields import describe_fields
@@ -129,11 +128,12 @@ def test_a_label_of_two_codes_is_not_guessed_in_a_change(shop):
 
 
 def test_a_change_is_sent_only_as_approved_and_with_one_key(shop, tmp_path):
-    shop.site.replies = [reply(503, TOKEN.encode()), reply(body={"password": "x", "echo": TOKEN})]
+    add(shop.store, "sample", shop.url, notes={"api": {"idempotency": "Idempotency-Key"}})
+    shop.site.replies = [reply(503, TOKEN.encode()), reply(body={"id": 7, "password": "x", "echo": TOKEN})]
 
     async def approve(run, asked):
         with pytest.raises(Conflict, match="not the digest"):
-            questions.signal_for(asked, None, True, "another")
+            await questions.answer(run, questions.Reply(approved=True, digest="another"))
         await run.signal("approval", {"approved": True})
         assert not shop.site.requests and asked["request"]["json"] == {"status": 1}
         await replying(approved=True)(run, asked)
@@ -143,7 +143,7 @@ def test_a_change_is_sent_only_as_approved_and_with_one_key(shop, tmp_path):
     asked = shop.ask("停用 user07", understood("change", "user"), lookup, misspelt, DISABLE, then=approve)
     assert "[7]" in shop.prompt(2) and 'Did you mean "status"?' in shop.prompt(3) and "getUser" not in shop.prompt(1)
     assert "neither approves" in str(asked["notes"])
-    assert asked["response"] == {"status": 200, "body": {"password": "***", "echo": "***"}}
+    assert asked["response"] == {"status": 200, "body": {"id": 7, "password": "***", "echo": "***"}}
     first, second = shop.site.requests
     assert (second.method, second.path, json.loads(second.body)) == ("PUT", "/api/users/7", {"status": 1})
     assert first.headers["Idempotency-Key"] == second.headers["Idempotency-Key"] and TOKEN in first.headers["X-Tenant"]
@@ -161,29 +161,10 @@ def test_a_rejected_change_and_a_forked_approval_send_nothing(shop):
 
     assert "not approved in this run" in shop.ask(*replies, then=forge)["error"]["message"]
     add(shop.store, "bare", shop.url)
-    assert "--openapi" in shop.ask(*replies[:2], source="bare")["error"]["message"]
+    assert "OpenAPI document" in shop.ask(*replies[:2], source="bare")["error"]["message"]
     assert not shop.site.requests
     shop.site.replies = [reply(403, {"msg": "no"})]
     assert "refused the request with status 403" in shop.ask(*replies, then=replying(approved=True))["error"]["message"]
-
-
-@pytest.mark.parametrize(
-    ("columns", "rows", "question", "chart"),
-    [
-        (["month", "sales"], [["2024-01", 1], ["2024-02", 2]], "", ("line", 0, [1], None)),
-        (["city", "year", "n"], [["a", 2023, 1], ["b", 2023, 2]], "", ("line", 1, [2], 0)),
-        (["id", "name", "n"], [[1, "a", 1], [2, "b", None]], "", ("bar", 1, [2], None)),
-        (["name", "n"], [["a", 1], ["b", 2]], "各类占比", ("pie", 0, [1], None)),
-        (["id", "name"], [[1, "a"], [2, "b"]], "", None),
-        (["name", "avg"], [["a", "14.2857142857142857"], ["b", 2.5]], "", ("bar", 0, [1], None)),
-        (["name", "n"], [["a", "0.33333333333333333333"], ["b", 0.5]], "share", ("pie", 0, [1], None)),
-        (["name", "version"], [["a", "1.10"], ["b", "2.0"]], "", None),
-        (["n"], [[1], [2]], "", None),
-        (["a", "b"], [[None, None], [None, None]], "", None),
-    ],
-)
-def test_the_chart_fits_the_rows(columns, rows, question, chart):
-    assert chart_for(columns, rows, question) == (chart and dict(zip(["type", "x", "y", "series"], chart, strict=True)))
 
 
 def test_csv_cells_stay_text():

@@ -1,4 +1,8 @@
+import os
+import pty
 import shutil
+import subprocess
+import sys
 
 from surefoot.apps.data import flows, sources
 from surefoot.apps.data.catalogue.shape import Field
@@ -61,3 +65,17 @@ def test_the_manuals_yaml_examples_run(shop, terminal_cli, tmp_path):
     assert terminal_cli.json("run", "nightly.yaml")["output"]["refresh"]["publish"]["changed"] == ["products"]
     terminal_cli.worker("nightly.yaml")
     assert [each["flow"] for each in until(lambda: terminal_cli.json("schedules"))] == ["nightly-catalogue"]
+
+
+def test_a_yes_that_is_typed_twice_for_a_clarification_approves_nothing(shop, tmp_path):
+    shop.script(understood("unclear", question="User 7?"), understood("change"), DISABLE)
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"y\ny\n")
+    command = [sys.executable, "-m", "surefoot", "data", "ask", "sample", "Disable", "--db", shop.store.settings.db]
+    options = {"cwd": tmp_path, "env": os.environ | shop.provider.env(), "stdin": terminal}
+    with (shown := tmp_path / "shown").open("w") as out, subprocess.Popen(command, **options, stdout=out, stderr=out):
+        until(lambda: "Send this request?" in shown.read_text())
+        os.write(keyboard, b"n\n")
+    os.close(keyboard)
+    os.close(terminal)
+    assert "nothing was changed" in shown.read_text() and not shop.site.requests

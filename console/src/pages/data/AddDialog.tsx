@@ -1,6 +1,6 @@
 import { FileInput, PasswordInput, Stack, TagsInput, TextInput } from "@mantine/core";
 import { useState } from "react";
-import { api, bodyOf } from "@/api/client";
+import { api, bodyOf, keyed } from "@/api/client";
 import { useWords } from "@/text/words";
 import { ActionDialog } from "@/ui/forms";
 import { useText } from "./text";
@@ -27,7 +27,7 @@ export function AddDialog({ taken, onAdded, onClose }: Props) {
     onChange: ({ target }: { target: { value: string } }) => setTyped({ ...typed, [key]: target.value }),
   });
   const [name, authorization] = [typed.name.trim(), typed.authorization.trim()];
-  const act = async () => {
+  const act = async (key: string) => {
     const body = {
       name,
       url: typed.url.trim(),
@@ -36,7 +36,7 @@ export function AddDialog({ taken, onAdded, onClose }: Props) {
       apiUrl: typed.apiUrl.trim() || null,
       apiHeaders: authorization ? { Authorization: authorization } : null,
     };
-    return bodyOf(api.POST("/api/data/sources", { body }));
+    return bodyOf(api.POST("/api/data/sources", { body, ...keyed(key) }));
   };
   return (
     <ActionDialog title={t.add} confirm={t.addIt} act={act} onDone={(run) => onAdded(name, run)} onClose={onClose}>

@@ -3,7 +3,7 @@ import { useQueries, useQuery } from "@tanstack/react-query";
 import { MessageCircleQuestion } from "lucide-react";
 import { useState } from "react";
 import { Link } from "react-router";
-import { api, bodyOf } from "@/api/client";
+import { api, bodyOf, type Shapes } from "@/api/client";
 import { POLL_MS } from "@/api/queries";
 import { shortId } from "@/text/format";
 import { useWords } from "@/text/words";
@@ -116,6 +116,8 @@ export function Recent() {
     refetchInterval: POLL_MS,
   });
   const asked = useQueries({ queries: runs.data?.map(questionQuery) ?? [] });
+  const gist = ({ change, withheld, answer, error, waitingFor }: Shapes["DataOutcome"]) =>
+    change === "unknown" ? t.unknown : withheld ? t.withheld : (answer ?? error?.message ?? waitingFor?.question);
   const all = (
     <Anchor component={Link} to={address("/runs", { flow: query.flow })}>
       {words.all}
@@ -144,11 +146,7 @@ export function Recent() {
               {
                 title: t.answer,
                 width: "30%",
-                cell: ({ outcome }) => (
-                  <span className="faint">
-                    {outcome?.answer ?? outcome?.error?.message ?? outcome?.waitingFor?.question}
-                  </span>
-                ),
+                cell: ({ outcome }) => <span className="faint">{outcome && gist(outcome)}</span>,
               },
               { title: t.database, cell: ({ outcome }) => outcome?.source },
               { title: words.state, cell: ({ run }) => <StateBadge look={RUN_STATES[run.state]} /> },

@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Database, Plus, RefreshCw, Trash2 } from "lucide-react";
 import { useEffect, useState } from "react";
 import { useNavigate } from "react-router";
-import { api, bodyOf, type Shapes } from "@/api/client";
+import { api, bodyOf, keyed, type Shapes } from "@/api/client";
 import { queries, useAction, useMay } from "@/api/queries";
 import { useLiveRun } from "@/api/runs";
 import { address, useAddress } from "@/ui/address";
@@ -28,7 +28,9 @@ export default function Data() {
   const [isAdding, setAdding] = useState(false);
   const open = (name: string | null, run?: { id: string }) =>
     navigate(address("/data", { source: name, build: run?.id }));
-  const sample = useAction(() => bodyOf(api.POST("/api/data/sample")), { onDone: (run) => open(SAMPLE, run) });
+  const sample = useAction((_, key) => bodyOf(api.POST("/api/data/sample", keyed(key))), {
+    onDone: (run) => open(SAMPLE, run),
+  });
   const adding = mayAdd && sources.data && (
     <Group gap="xs">
       {!names.includes(SAMPLE) && (
@@ -91,9 +93,12 @@ export default function Data() {
 function Upkeep({ source: { name, dialect, builtAt } }: { source: Shapes["DataSource"] }) {
   const [t, here, navigate] = [useText(), useAddress(), useNavigate()];
   const [mayRefresh, mayRemove, [isRemoving, setRemoving]] = [useMay("operator"), useMay("admin"), useState(false)];
-  const refresh = useAction(() => bodyOf(api.POST("/api/data/sources/{name}/refresh", ofSource(name))), {
-    onDone: ({ id }) => here.set({ source: name, build: id }),
-  });
+  const refresh = useAction(
+    (_, key) => bodyOf(api.POST("/api/data/sources/{name}/refresh", { ...ofSource(name), ...keyed(key) })),
+    {
+      onDone: ({ id }) => here.set({ source: name, build: id }),
+    },
+  );
   return (
     <>
       <Text size="sm" c="dimmed" flex={1} className="nowrap">

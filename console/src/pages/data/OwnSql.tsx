@@ -23,17 +23,12 @@ export function OwnSql({ source }: { source: string }) {
     (text: string) => bodyOf(api.POST("/api/data/sources/{name}/sql", { ...ofSource(source), body: { sql: text } })),
     { inForm: true },
   );
+  const result = query.data;
   const run = () => {
     if (!sql.trim() || query.isPending) return;
     here.set({ source, sql: encodeURIComponent(sql.toWellFormed()).length <= MOST_IN_ADDRESS ? sql : null });
     query.mutate(sql);
   };
-  const csv = () =>
-    api.POST("/api/data/sources/{name}/sql", {
-      params: { path: { name: source }, query: { csv: true } },
-      body: { sql: query.variables ?? "" },
-      parseAs: "blob",
-    });
   return (
     <>
       <Panel padded>
@@ -55,7 +50,7 @@ export function OwnSql({ source }: { source: string }) {
         </Group>
         <Refusal error={query.error} />
       </Panel>
-      {query.data && <Result result={query.data} csv={csv} />}
+      {result && <Result result={result} csv={async () => new Blob([result.csv], { type: "text/csv" })} />}
     </>
   );
 }

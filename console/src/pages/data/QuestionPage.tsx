@@ -1,8 +1,8 @@
 import { Button, Group, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { MessageCircleQuestion, Sparkles } from "lucide-react";
+import { EyeOff, MessageCircleQuestion, Sparkles } from "lucide-react";
 import { Link, useParams } from "react-router";
-import { api, type Shapes } from "@/api/client";
+import { api, bodyOf, keyed, type Shapes } from "@/api/client";
 import { asText, isRecord } from "@/api/json";
 import { useAction, useMay } from "@/api/queries";
 import { type Run, useLiveRun } from "@/api/runs";
@@ -42,7 +42,7 @@ function Answered({ run, asked }: { run: Run; asked: Asked }) {
     run.endedAt && duration(run.durationSeconds),
     run.usage.costUsd && dollars(run.usage.costUsd),
   ];
-  const csv = () => api.GET("/api/data/questions/{run_id}/csv", { ...ofQuestion(run.id), parseAs: "blob" });
+  const csv = () => bodyOf(api.GET("/api/data/questions/{run_id}/csv", { ...ofQuestion(run.id), parseAs: "blob" }));
   return (
     <Page
       title={isLong ? `${question.slice(0, MOST_IN_TITLE)}…` : question}
@@ -62,8 +62,9 @@ function Answered({ run, asked }: { run: Run; asked: Asked }) {
         {isLong && <Text className="prose">{question}</Text>}
         <StepProgress run={{ ...run, steps: run.steps.filter(({ state }) => state !== "skipped") }} />
       </Panel>
-      {asked.waitingFor?.type === "clarification" && <Clarification asked={asked} />}
-      {asked.state === "error" && <Failed asked={asked} />}
+      {asked.waitingFor?.type === "clarification" && <Clarification key={asked.waitId} asked={asked} />}
+      {asked.change === "unknown" ? <Unknown asked={asked} /> : asked.state === "error" && <Failed asked={asked} />}
+      {asked.withheld && <Withheld asked={asked} />}
       {answer && (
         <Notice tone="busy" icon={Sparkles} role="status">
           <Text className="prose">{answer}</Text>
@@ -91,9 +92,15 @@ function Answered({ run, asked }: { run: Run; asked: Asked }) {
   );
 }
 
-function useReply({ runId }: Asked) {
+/** It answers the question that is on the screen, and no later one. */
+function useReply({ runId, waitId }: Asked) {
   return useAction(
-    (body: Shapes["DataReply"]) => api.POST("/api/data/questions/{run_id}/reply", { ...ofQuestion(runId), body }),
+    (reply: Shapes["DataReply"], key: string) =>
+      api.POST("/api/data/questions/{run_id}/reply", {
+        ...ofQuestion(runId),
+        body: { ...reply, waitId },
+        ...keyed(key),
+      }),
     { inForm: true },
   );
 }
@@ -169,14 +176,44 @@ function Request({ asked, request }: { asked: Asked; request: NonNullable<Asked[
   );
 }
 
-function Failed({ asked: { runId, error } }: { asked: Asked }) {
+function Failed({ asked: { runId, error, change, withheld } }: { asked: Asked }) {
   const [t, words] = [useText(), useWords()];
+  const isRefused = change === "refused";
   return (
-    <Notice tone="bad" role="alert" actions={<RetryRun runId={runId} label={words.retry} />}>
-      {error?.step && <Text fw={600}>{t.failedAt(error.step)}</Text>}
+    <Notice tone="bad" role="alert" actions={!isRefused && !withheld && <RetryRun runId={runId} label={words.retry} />}>
+      {error?.step && <Text fw={600}>{isRefused ? t.refused : t.failedAt(error.step)}</Text>}
       <Text size="sm" className="prose">
         {error?.message}
       </Text>
+    </Notice>
+  );
+}
+
+/** It has no Retry: only a new approval sends the change again. */
+function Unknown({ asked: { error } }: { asked: Asked }) {
+  const t = useText();
+  return (
+    <Notice tone="bad" role="alert">
+      <Text fw={600}>{t.unknown}</Text>
+      <Text size="sm">{t.unknownHint}</Text>
+      <Text size="sm" c="dimmed" className="prose" lang="en">
+        {error?.message?.replace(/^The outcome is unknown[^.]*\. /, "")}
+      </Text>
+    </Notice>
+  );
+}
+
+function Withheld({ asked }: { asked: Asked }) {
+  const [t, reply, mayAnswer] = [useText(), useReply(asked), useMay("operator")];
+  const reject = mayAnswer && asked.waitingFor?.type === "approval" && (
+    <Button variant="default" disabled={reply.isPending} onClick={() => reply.mutate({ approved: false })}>
+      {t.reject}
+    </Button>
+  );
+  return (
+    <Notice tone="waiting" icon={EyeOff} role="status" actions={reject}>
+      <Text fw={600}>{t.withheld}</Text>
+      <Refusal error={reply.error} />
     </Notice>
   );
 }

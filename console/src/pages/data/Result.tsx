@@ -1,20 +1,19 @@
-import { Box, Button, SimpleGrid } from "@mantine/core";
+import { Box, Button, SimpleGrid, Text } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { Download } from "lucide-react";
 import { lazy, Suspense, useMemo } from "react";
-import { bodyOf, type Shapes } from "@/api/client";
 import { count } from "@/text/format";
 import { DataTable } from "@/ui/DataTable";
 import { Empty, Refusal } from "@/ui/Loaded";
 import { Panel } from "@/ui/Page";
 import { saveFile } from "@/ui/Value";
-import { cellText, plotOf } from "./plot";
+import { cellText, plotOf, type Rows } from "./plot";
 import { useText } from "./text";
 
 const ResultChart = lazy(() => import("./ResultChart"));
 const [MOST_CELL_CHARACTERS, MOST_COLUMNS_BESIDE_A_CHART] = [300, 4];
 
-type Props = { result: Shapes["DataResult"]; csv: () => Promise<{ data?: Blob }> };
+type Props = { result: Rows; csv: () => Promise<Blob> };
 
 function Cell({ value, labels }: { value: unknown; labels?: Record<string, string> | null }) {
   if (value === null) return <span className="faint">NULL</span>;
@@ -31,9 +30,12 @@ export function Result({ result, csv }: Props) {
   const t = useText();
   const { columns, rows, labels, truncated, totalRows } = result;
   const plot = useMemo(() => plotOf(result), [result]);
-  const download = useMutation({ mutationFn: async () => saveFile("result.csv", await bodyOf(csv())) });
+  const download = useMutation({ mutationFn: async () => saveFile("result.csv", await csv()) });
   const [shown, total] = [count(rows.length), count(totalRows)];
   const size = truncated ? (totalRows === null ? t.uncounted(shown) : t.truncated(shown, total)) : t.rows(shown);
+  const caption = plot
+    ? `${t.plotted(plot.amounts.join(", "), plot.by.join(", "))}${truncated ? ` · ${size}` : ""}`
+    : "";
   const actions = (
     <>
       <span style={{ color: truncated ? "var(--waiting)" : "var(--faint)" }}>{size}</span>
@@ -71,8 +73,11 @@ export function Result({ result, csv }: Props) {
       {plot && (
         <Panel title={t.chart}>
           <Box p="sm" mih={284}>
+            <Text size="sm" fw={500} ta="center" className="prose">
+              {caption}
+            </Text>
             <Suspense>
-              <ResultChart plot={plot} label={t.chart} />
+              <ResultChart plot={plot} label={caption} />
             </Suspense>
           </Box>
         </Panel>

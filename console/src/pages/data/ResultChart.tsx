@@ -1,14 +1,18 @@
 import { Legend, Pie, PieChart, ResponsiveContainer, Tooltip } from "recharts";
-import { count } from "@/text/format";
 import { Chart, COLOURS, TOOLTIP } from "@/ui/Chart";
 import type { Plot } from "./plot";
 
 const HEIGHT = 260;
 
+/** As the table has it: a ratio of 0.0004 must not read as 0. Fifteen digits drop the noise in an axis's steps. */
+const plain = (value: unknown) => String(Number(Number(value).toPrecision(15)));
+
 export default function ResultChart({ plot: { type, series, points }, label }: { plot: Plot; label: string }) {
   if (type !== "pie") {
     const drawn = series.map((name, at) => ({ name, y: ({ values }: Plot["points"][number]) => values[at] ?? null }));
-    return <Chart kind={type} label={label} height={HEIGHT} rows={points} x={({ x }) => x} series={drawn} />;
+    return (
+      <Chart kind={type} label={label} height={HEIGHT} rows={points} x={({ x }) => x} series={drawn} format={plain} />
+    );
   }
   const slices = points.map(({ x, values }, at) => ({ name: x, value: values[0], fill: COLOURS[at % COLOURS.length] }));
   return (
@@ -20,10 +24,10 @@ export default function ResultChart({ plot: { type, series, points }, label }: {
           innerRadius="45%"
           outerRadius="75%"
           stroke="var(--surface)"
-          label={({ percent = 0 }) => `${(percent * 100).toFixed(1)}%`}
+          label={({ value }) => plain(value)}
           isAnimationActive={false}
         />
-        <Tooltip formatter={(value) => count(Number(value))} contentStyle={TOOLTIP} />
+        <Tooltip formatter={plain} contentStyle={TOOLTIP} />
         <Legend iconSize={10} itemSorter={null} />
       </PieChart>
     </ResponsiveContainer>

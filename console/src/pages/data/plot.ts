@@ -3,8 +3,13 @@ import type { Shapes } from "@/api/client";
 // Past this, colours repeat and nobody can tell the series apart.
 const MOST_SERIES = 8;
 
+export type Rows = Omit<Shapes["DataResult"], "csv">;
+
 export type Plot = {
   type: Shapes["DataChart"]["type"];
+  /** The columns that are drawn, and those that they are drawn by. */
+  amounts: string[];
+  by: string[];
   series: string[];
   points: { x: string; values: (number | null)[] }[];
 };
@@ -12,7 +17,7 @@ export type Plot = {
 export const cellText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
 
 /** The server chooses the chart. This gathers its points, and gives nothing where they would mislead. */
-export function plotOf({ chart, columns, rows, labels }: Shapes["DataResult"]): Plot | undefined {
+export function plotOf({ chart, columns, rows, labels }: Rows): Plot | undefined {
   if (!chart) return;
   const { type, x, y, series: split } = chart;
   const name = (row: unknown[], at: number) => {
@@ -20,7 +25,8 @@ export function plotOf({ chart, columns, rows, labels }: Shapes["DataResult"]): 
     return Object.hasOwn(known, text) ? String(known[text]) : text;
   };
   const amount = (value: unknown) => (value == null ? null : Number(cellText(value)));
-  let series = y.map((at) => columns[at] ?? "");
+  const titles = (places: number[]) => places.map((at) => columns[at] ?? "");
+  let series = titles(y);
   let points = rows.map((row) => ({ x: name(row, x), values: y.map((at) => amount(row[at])) }));
   if (split !== null) {
     series = [...new Set(rows.map((row) => name(row, split)))];
@@ -34,5 +40,5 @@ export function plotOf({ chart, columns, rows, labels }: Shapes["DataResult"]): 
   // Time runs to the right, whatever the query ordered by.
   if (type === "line" && points.every((point) => /^\d/.test(point.x)))
     points.sort((a, b) => a.x.localeCompare(b.x, "en", { numeric: true }));
-  return { type, series, points };
+  return { type, amounts: titles(y), by: titles(split === null ? [x] : [x, split]), series, points };
 }

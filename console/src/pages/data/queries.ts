@@ -1,6 +1,6 @@
 import { keepPreviousData, queryOptions } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
-import { api, bodyOf, type Shapes } from "@/api/client";
+import { api, bodyOf, keyed, type Shapes } from "@/api/client";
 import { useAction } from "@/api/queries";
 import section from "./section";
 
@@ -19,20 +19,21 @@ export const modelQuery = queryOptions({
   queryFn: () => bodyOf(api.GET("/api/data/model")),
 });
 
-/** It is read again whenever its run comes to a stand, and when it goes on. */
+/** It is read again whenever its run comes to a stand, and when it goes on. An admin may also hide what it read. */
 export const questionQuery = ({ id, state, lastEvent }: Shapes["RunSummary"]) =>
   queryOptions({
     queryKey: ["data", "question", id, state === "running" || lastEvent],
     queryFn: () => bodyOf(api.GET("/api/data/questions/{run_id}", ofQuestion(id))),
     placeholderData: keepPreviousData,
-    staleTime: Infinity,
   });
 
 export function useAsking(source: string) {
   const navigate = useNavigate();
   return useAction(
-    (question: string) =>
-      bodyOf(api.POST("/api/data/sources/{name}/questions", { ...ofSource(source), body: { question } })),
+    (question: string, key: string) =>
+      bodyOf(
+        api.POST("/api/data/sources/{name}/questions", { ...ofSource(source), body: { question }, ...keyed(key) }),
+      ),
     { inForm: true, onDone: ({ runId }) => navigate(section.ofRuns.to(runId)) },
   );
 }

@@ -68,6 +68,16 @@ export const useText = translated({
   formPart: ["Form body", "表单请求体"],
   response: ["The API's response", "接口响应"],
   failedAt: [(step: string) => `It failed at step “${step}”.`, (step: string) => `在步骤“${step}”失败。`],
+  unknown: ["The outcome is unknown: check before you retry", "结果未知：请先核实，再决定是否重试"],
+  unknownHint: [
+    "The change may or may not have been made. Look in the system itself. If it was not made, ask for it again.",
+    "修改可能已生效，也可能没有。请到业务系统中核实；若未生效，请重新提出。",
+  ],
+  refused: ["The API refused the change", "接口拒绝了此修改"],
+  withheld: [
+    "This is withheld: it read something that has been hidden since.",
+    "此内容不再显示：它读取过的数据现已被隐藏。",
+  ],
   followUps: ["Ask next", "接着问"],
 
   sqlHint: ["One SELECT. Ctrl+Enter runs it.", "一条 SELECT 语句，按 Ctrl+Enter 运行。"],
@@ -75,6 +85,7 @@ export const useText = translated({
   query: ["The query", "查询语句"],
   result: ["Result", "结果"],
   chart: ["Chart", "图表"],
+  plotted: [(what: string, by: string) => `${what} by ${by}`, (what: string, by: string) => `${what}（按 ${by}）`],
   csv: ["Download CSV", "下载 CSV"],
   noRows: ["The query found no rows", "查询没有返回任何行"],
   rows: [(rows: string) => `Rows: ${rows}`, (rows: string) => `共 ${rows} 行`],

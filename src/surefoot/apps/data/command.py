@@ -100,13 +100,16 @@ def reply(
     db: DbOption = None,
 ) -> None:
     """Answer a question that is waiting, and go on with it. With no answer, go on or show where it is."""
+    from surefoot.apps.data import sources
     from surefoot.apps.data.conversation import replying
+    from surefoot.apps.data.questions import Reply
 
     with terminal.session(db, as_json) as session:
         if approve and reject:
             raise InputError("Give --approve or --reject, and not both.")
+        sources.summaries(session)  # runs the migration that covers an earlier release's answers
         approved = False if reject else True if approve else None
-        _converse(session, _ask_flow(flow), replying(run, text, approved, approve), csv, as_json)
+        _converse(session, _ask_flow(flow), replying(run, Reply(text, approved, approve)), csv, as_json)
 
 
 def _ask_flow(file: Path | None) -> Flow:
@@ -121,7 +124,7 @@ def _converse(session: Session, flow: Flow, begin: "Begin", csv: Path | None, as
     asked = conversation.converse(session, flow, begin, may_prompt=not as_json)
     _export(asked, csv if asked["sql"] else None)
     session.emit(asked, display.answer(asked))
-    raise typer.Exit(asked["state"] != "finished")
+    raise typer.Exit(asked["state"] != "finished" or asked["withheld"])
 
 
 def _export(result: dict[str, Any], path: Path | None) -> None:

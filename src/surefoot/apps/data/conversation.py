@@ -2,11 +2,14 @@
 
 import asyncio
 import sys
+import termios
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from surefoot import Engine, Flow, Run
 from surefoot.apps.data import display, questions
 from surefoot.apps.data.catalogue.shape import Json
+from surefoot.apps.data.questions import Reply
 from surefoot.terminal import Session
 
 _LOOK_EVERY_SECONDS = 0.1
@@ -15,14 +18,14 @@ _MOVING = ("init", "running", "waiting")
 Begin = Callable[[Engine], Awaitable[Run]]
 
 
-def replying(run_id: str, text: str | None, approved: bool | None, digest: str | None) -> Begin:
+def replying(run_id: str, reply: Reply) -> Begin:
     """With no reply at all, the run just goes on."""
 
     async def begin(engine: Engine) -> Run:
         run = engine.get(run_id)
-        asked = questions.outcome(await run.describe())
-        if text is not None or approved is not None:
-            await run.signal(*questions.signal_for(asked, text, approved, digest))
+        questions.outcome(await run.describe())  # refuses a run that is no question
+        if reply.text is not None or reply.approved is not None:
+            await questions.answer(run, reply)
         return run
 
     return begin
@@ -30,11 +33,14 @@ def replying(run_id: str, text: str | None, approved: bool | None, digest: str |
 
 def converse(session: Session, flow: Flow, begin: Begin, *, may_prompt: bool) -> Json:
     """The outcome, once the run has ended or waits for somebody who is not here."""
-    seen: set[str] = set()
+    seen, has_answered = set[str](), False
     while True:
         asked = asyncio.run(_work(session, flow, begin, seen))
-        if not (asked["waitingFor"] and may_prompt and sys.stdin.isatty()):
+        if asked["withheld"] or not (asked["waitingFor"] and may_prompt and sys.stdin.isatty()):
             return asked
+        if has_answered:
+            # A "yes" that was typed twice for the last question must not approve a request that nobody has seen.
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
         is_approval = asked["waitingFor"]["type"] == "approval"
         session.progress.print(display.request(asked) if is_approval else display.text(asked["waitingFor"]["question"]))
         try:
@@ -42,11 +48,12 @@ def converse(session: Session, flow: Flow, begin: Begin, *, may_prompt: bool) ->
         except EOFError:
             return asked
         if is_approval:
-            begin = replying(asked["runId"], None, said.lower() in ("y", "yes", "是"), asked["request"]["digest"])
+            reply = Reply(approved=said.lower() in ("y", "yes", "是"), digest=asked["request"]["digest"])
         elif said:
-            begin = replying(asked["runId"], said, None, None)
+            reply = Reply(text=said)
         else:
             return asked
+        begin, has_answered = replying(asked["runId"], replace(reply, wait=asked["waitId"])), True
 
 
 async def _work(session: Session, flow: Flow, begin: Begin, seen: set[str]) -> Json:

@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from surefoot.apps.data.catalogue.shape import Json, code_of
+from surefoot.apps.data.questions import HIDDEN_SINCE, UNKNOWN
 
 _CELL_CHARS = 300
 # Control characters could drive the terminal, and direction marks could disguise a request.
@@ -50,6 +51,8 @@ def request(asked: Json) -> Text:
 
 def answer(asked: Json) -> RenderableType:
     run, waiting = asked["runId"], asked["waitingFor"]
+    if asked["withheld"]:
+        return text(f"{HIDDEN_SINCE} {UNKNOWN * (asked['change'] == 'unknown')}".strip(), "yellow")
     if waiting and waiting["type"] == "approval":
         how = f"surefoot data reply {run} --approve {asked['request']['digest']}"
         return Group(
@@ -59,6 +62,7 @@ def answer(asked: Json) -> RenderableType:
         return text(f'{waiting["question"]}\nAnswer with: surefoot data reply {run} "..."')
     if asked["state"] != "finished":
         cause = asked["error"]["message"] if asked["error"] else f"The run is {asked['state']}."
+        cause = f"{UNKNOWN} {cause.removeprefix(UNKNOWN).strip()}" if asked["change"] == "unknown" else cause
         return Group(text(cause, "red"), text(f"See: surefoot show {run}", "dim"))
     parts: list[RenderableType] = [text(asked["answer"], "bold")]
     if asked["sql"]:

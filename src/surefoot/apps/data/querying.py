@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 from collections import Counter
+from collections.abc import Awaitable, Callable
 
 from surefoot.apps.data.catalogue import definitions
-from surefoot.apps.data.catalogue.shape import Catalogue, Json, code_of
+from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json, code_of
 from surefoot.apps.data.guard.checking import Query, guard
 from surefoot.apps.data.guard.refusal import Refused
 from surefoot.steps.sql_address import Address
@@ -20,22 +21,21 @@ QUERY_SECONDS = 30
 COUNT_SECONDS = 5
 
 
-class DatabaseRefused(Refused):
-    """Its words may quote a value, so it says what the query `reads`."""
-
-    OPENING = "The database refused the query: "
-
-    def __init__(self, said: str, query: Query) -> None:
-        super().__init__(self.OPENING + said)
-        self.reads = list(map(list, query.reads))
-
-
-async def run_query(catalogue: Catalogue, sql: str, *, labels_to_codes: bool = False) -> Json:
-    """`sql`, `columns`, `rows`, `truncated`, `totalRows`, each column's `labels` for its codes, and what it `reads`.
+async def run_query(
+    catalogue: Catalogue,
+    sql: str,
+    *,
+    labels_to_codes: bool = False,
+    on_reading: Callable[[list[Field]], Awaitable[None]] | None = None,
+) -> Json:
+    """`sql`, `columns`, `rows`, `truncated`, `totalRows`, and for each column the `labels` of the codes in it.
 
     Raises Refused for any fault of the query's own, and SqlError where another attempt may do better.
+    `on_reading` is told first what it will read, since even the database's refusal may quote a value.
     """
     query = await asyncio.to_thread(guard, sql, catalogue, labels_to_codes=labels_to_codes)
+    if on_reading:
+        await on_reading(query.reads)
     address = catalogue.source.location()
 
     def fetch(session: Session) -> Json:
@@ -43,7 +43,7 @@ async def run_query(catalogue: Catalogue, sql: str, *, labels_to_codes: bool = F
         try:
             return session.run(query.runnable)
         except SqlRefused as error:
-            raise DatabaseRefused(str(error).splitlines()[0], query) from None
+            raise Refused(f"The database refused the query: {str(error).splitlines()[0]}") from None
 
     found = await in_transaction(address, fetch, timeout=QUERY_SECONDS, max_rows=MAX_ROWS, read_only=True)
     columns, rows = found["columns"], found["rows"]
@@ -56,7 +56,6 @@ async def run_query(catalogue: Catalogue, sql: str, *, labels_to_codes: bool = F
         "truncated": found["truncated"],
         "totalRows": await _count(address, query, len(columns)) if found["truncated"] else len(rows),
         "labels": _labels(catalogue, query, columns, rows),
-        "reads": list(map(list, query.reads)),
     }
 
 
@@ -66,7 +65,7 @@ def _require_as_traced(session: Session, catalogue: Catalogue, query: Query) -> 
     now = definitions.of_views(session.connection, catalogue.source.default_schema, traced) if traced else {}
     for name, fingerprint in traced.items():
         if definitions.fingerprint(now, name) != fingerprint:
-            raise Refused(f'"{name}" has been redefined since the catalogue was built. Refresh the catalogue.', name)
+            raise Refused(f'"{name}" may have changed since the catalogue was built. Refresh the catalogue.', name)
 
 
 async def _count(address: Address, query: Query, width: int) -> int | None:

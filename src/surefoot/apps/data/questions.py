@@ -5,21 +5,28 @@ import csv
 import io
 import json
 import re
+from dataclasses import dataclass
 from typing import Any
 
-from surefoot import Conflict, InputError, ai
+from surefoot import Conflict, InputError, Run, ai
 from surefoot.apps.data import sources
 from surefoot.apps.data.catalogue.shape import Json
 from surefoot.apps.data.names import is_chinese
 from surefoot.apps.data.sources import Store
+from surefoot.withholding import WITHHELD
 
 MAX_QUESTION_CHARS = 4_000
+UNKNOWN = "The outcome is unknown: check before you retry."
+HIDDEN_SINCE = "This is withheld: it read something that has been hidden since."
 
 # What a spreadsheet would run as a formula, or turn into a number or a date that is not what was stored.
 _NOT_KEPT_AS_TEXT = re.compile(
     r"[\t\r\n]|\s*[=+\-@＝＋－＠]|\s*(0\d[\d.]*|\d{12,}|\d+\.\d{12,}|\d+(\.\d+)?[eE][+-]?\d+|\d\d?[-/]\d\d?)\s*$"
 )
 _NO_RESULT = dict.fromkeys(["answer", "sql", "totalRows", "chart", "response"]) | {"truncated": False}
+_WAITS = ("clarification", "approval")
+_AWAITED_APPROVAL = "its request to be approved or rejected."
+_CHANGE_BY_ERROR = {"NotSent": "not_sent", "NotDelivered": "not_sent", "ChangeRefused": "refused"}
 
 
 def _checked(text: str) -> str:
@@ -52,46 +59,90 @@ def outcome(run: Json) -> Json:
     """Of a run of the ask flow, in any state."""
     if not {"source", "question"} <= run["input"].keys():
         raise InputError(f'Run {run["id"]} is of flow "{run["flow"]}", and is not a question.')
-    outputs = {step["name"]: step["output"] or {} for step in run["steps"]}
-    waiting = {step["name"] for step in run["steps"] if step["state"] == "waiting"}
-    waiting_for = None
-    if "clarification" in waiting:
-        waiting_for = {"type": "clarification", "question": _to_ask(run["input"]["question"], outputs["understand"])}
-    elif "approval" in waiting:
-        waiting_for = {"type": "approval"}
+    steps = {step["name"]: step for step in run["steps"]}
+    outputs = {name: step["output"] for name, step in steps.items() if isinstance(step["output"], dict)}
+    # A step may also wait for a budget, or for a model that throttles. Then it asks nothing.
+    asking = next((steps[name] for name in _WAITS if steps.get(name, {}).get("waitId")), None)
+    waiting_for = asking and {"type": asking["name"]}
+    if waiting_for == {"type": "clarification"}:
+        waiting_for |= {"question": _to_ask(run["input"]["question"], outputs.get("understand", {}))}
     found = {"runId": run["id"], "state": run["state"], **run["input"], "kind": outputs.get("command", {}).get("kind")}
     found |= _NO_RESULT | {"columns": [], "rows": [], "labels": [], "followUps": []}
     for output in (run["output"] or {}).values():
         found |= output if isinstance(output, dict) else {}
     error = run["error"] and {key: run["error"].get(key) for key in ("step", "type", "message")}
+    results = [
+        *(run["output"] or {}).values(),
+        *(steps[name]["output"] for name in ("run", "propose") if name in steps),
+    ]
     return found | {
         "request": outputs.get("propose") or None,
         "waitingFor": waiting_for,
+        "waitId": asking and asking["waitId"],
+        "change": _change(steps.get("send"), outputs),
+        "withheld": WITHHELD in results,
         "error": error,
         "usage": run["usage"],
     }
 
 
+def _change(send: Json | None, outputs: Json) -> str | None:
+    """What became of it. A step that was stopped or lost on the way has no error of its own to say so."""
+    if outputs.get("approval", {}).get("approved") is False:
+        return "rejected"
+    if not send or not send["attempts"] or send["state"] in ("pending", "running", "waiting"):
+        return None
+    if send["state"] == "success":
+        return "accepted" if (outputs.get("send", {}).get("response") or {}).get("status") == 202 else "done"
+    has_failed = send["state"] in ("failed", "error") and send["error"]
+    return _CHANGE_BY_ERROR.get(send["error"]["type"], "unknown") if has_failed else "unknown"
+
+
 def _to_ask(question: str, understood: Json) -> str:
     """A model may call a question unclear, and ask nothing."""
     general = "请说得具体一些：要查什么或改什么？" if is_chinese(question) else "What exactly do you want?"
-    return str(understood["data"]["question"]).strip() or general
+    return str(understood.get("data", {}).get("question", "")).strip() or general
 
 
-def signal_for(asked: Json, text: str | None, approved: bool | None, digest: str | None) -> tuple[str, Json]:
-    """The signal that gives a waiting question this reply."""
-    wanted, run = (asked["waitingFor"] or {}).get("type"), f"Run {asked['runId']}"
-    if wanted is None:
-        raise Conflict(f'{run} is not waiting for a reply. Its state is "{asked["state"]}".')
-    if wanted == "clarification":
-        if text is None or approved is not None:
-            raise Conflict(f"{run} is waiting for an answer to: {asked['waitingFor']['question']}")
-        return wanted, {"text": _checked(text)}
-    if approved is None or text is not None:
-        raise Conflict(f"{run} is waiting for its request to be approved or rejected.")
-    if approved and digest != asked["request"]["digest"]:
+@dataclass(frozen=True)
+class Reply:
+    """`text` for a clarification, or `approved` for an approval. `wait` is the `waitId` that the person saw."""
+
+    text: str | None = None
+    approved: bool | None = None
+    digest: str | None = None
+    wait: str | None = None
+    key: str | None = None
+
+
+async def answer(run: Run, reply: Reply) -> None:
+    """The reply's own form says which step it is for, so no change in the run can make it answer another."""
+    if (reply.text is None) == (reply.approved is None):
+        raise InputError("A reply either answers a question in words, or approves or rejects a request.")
+    asked = outcome(await run.describe())
+    if reply.text is not None:
+        step, data = "clarification", dict[str, Any](text=_checked(reply.text))
+    else:
+        step, data = "approval", {"approved": reply.approved, "digest": reply.digest}
+    try:
+        if step == "approval" and (reply.approved or reply.digest):
+            _require_digest(asked, reply.digest)
+        await run.signal(step, data, step=step, wait=reply.wait, key=reply.key)
+    except Conflict:
+        waiting = asked["waitingFor"] or {}
+        if waiting.get("type") == step:
+            raise
+        if not waiting:
+            raise Conflict(f'Run {run.id} is not waiting for a reply. Its state is "{asked["state"]}".') from None
+        wanted = f"an answer to: {waiting['question']}" if "question" in waiting else _AWAITED_APPROVAL
+        raise Conflict(f"Run {run.id} is waiting for {wanted}") from None
+
+
+def _require_digest(asked: Json, digest: str | None) -> None:
+    if asked["withheld"]:
+        raise Conflict(f"{HIDDEN_SINCE} It can only be rejected.")
+    if not asked["request"] or digest != asked["request"]["digest"]:
         raise Conflict(f"That is not the digest of the request that run {asked['runId']} would send. Look at it again.")
-    return wanted, {"approved": approved, "digest": digest}
 
 
 def as_csv(result: Json) -> bytes:

@@ -1,6 +1,7 @@
 """The application's routes, under /api/data."""
 
 import asyncio
+import contextlib
 import tempfile
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal, cast
 from fastapi import Query, Response
 from pydantic import Base64Bytes, BaseModel, Field
 
-from surefoot import Conflict, InputError, PermanentError, SurefootError, ai
+from surefoot import Conflict, InputError, NotFound, PermanentError, SurefootError, ai
 from surefoot.apps.data import documents, flows, questions, sources
 from surefoot.web import Admin, Application, Caller, Operator, Router, Shape, Viewer
 
@@ -45,6 +46,7 @@ class DataReply(Shape):
     text: str | None = None
     approved: bool | None = None
     digest: str | None = None
+    waitId: str | None = Field(None, description="As it was read with the question that this answers.")
 
 
 class DataModel(BaseModel):
@@ -111,7 +113,7 @@ class DataChart(BaseModel):
     series: int | None
 
 
-class DataResult(BaseModel):
+class DataRows(BaseModel):
     sql: str | None
     columns: list[str]
     rows: list[list[Any]]
@@ -121,12 +123,16 @@ class DataResult(BaseModel):
     chart: DataChart | None
 
 
+class DataResult(DataRows):
+    csv: str = Field(description="The same rows as a file, so that saving them runs nothing again.")
+
+
 class DataWait(BaseModel):
     type: Literal["clarification", "approval"]
     question: str | None = None
 
 
-class DataOutcome(DataResult):
+class DataOutcome(DataRows):
     runId: str
     state: str
     source: str
@@ -135,6 +141,9 @@ class DataOutcome(DataResult):
     answer: str | None
     followUps: list[str]
     waitingFor: DataWait | None
+    waitId: str | None
+    change: Literal["done", "accepted", "rejected", "refused", "not_sent", "unknown"] | None
+    withheld: bool = Field(description="It read something that has been hidden since, so its result is left out.")
     request: Json | None
     response: Json | None
     error: dict[str, str | None] | None
@@ -147,6 +156,13 @@ def _csv(result: Json) -> Response:
 
 
 def _outcome(caller: Caller, run_id: str) -> Json:
+    sources.summaries(caller)  # runs the migration that covers an earlier release's answers
+    asked = questions.outcome(caller.describe(run_id))
+    if not asked["withheld"]:
+        return asked
+    # That release's views are all hidden until they are traced, which this does.
+    with contextlib.suppress(NotFound):
+        sources.catalogue(caller, asked["source"])
     return questions.outcome(caller.describe(run_id))
 
 
@@ -162,7 +178,9 @@ def _read_openapi(content: bytes) -> Any:
 
 def _as_input_error(error: SurefootError) -> SurefootError:
     """A source that refuses a login, or is too slow, is no fault of this server's."""
-    return InputError(str(error)) if isinstance(error, PermanentError) or error.code == "sql" else error
+    return (
+        InputError(error.in_words or str(error)) if isinstance(error, PermanentError) or error.code == "sql" else error
+    )
 
 
 @router.get("/model", response_model=DataModel)
@@ -176,7 +194,7 @@ def check_data_model(caller: Viewer) -> Json:
 
 @router.post("/sample", status_code=202, response_model=DataRun)
 def add_data_sample(caller: Admin) -> Json:
-    """As `surefoot data sample`, in the server's working folder. The reply is the run that builds its catalogue."""
+    """Add the sample, in the server's working folder. The reply is the run that builds its catalogue."""
     from surefoot.apps.data.sample import installing
 
     # A caller has all that this uses of a command's session.
@@ -238,14 +256,18 @@ def choose_data_tables(caller: Viewer, name: str, question: str, limit: Annotate
 
 @router.post("/sources/{name}/sql", response_model=DataResult)
 def run_data_sql(caller: Operator, name: str, body: DataQuery, csv: bool = False) -> Any:
-    from surefoot.apps.data.asking.presenting import chart_for, labelled
+    from surefoot.apps.data.asking.charts import chart_for
+    from surefoot.apps.data.asking.presenting import labelled
 
     try:
         result = questions.run_sql(caller, name, body.sql)
     except SurefootError as error:
         raise _as_input_error(error) from None
     caller.audit("data.queried", name)
-    return _csv(result) if csv else result | {"chart": chart_for(result["columns"], labelled(result), "")}
+    if csv:
+        return _csv(result)
+    chart = chart_for(result["columns"], labelled(result), "")
+    return result | {"chart": chart, "csv": questions.as_csv(result).decode()}
 
 
 @router.post("/sources/{name}/questions", status_code=202, response_model=DataOutcome)
@@ -262,7 +284,9 @@ def read_data_question(caller: Viewer, run_id: str) -> Json:
 
 @router.get("/questions/{run_id}/csv", response_class=Response)
 def download_data_question(caller: Viewer, run_id: str) -> Response:
-    if not (asked := _outcome(caller, run_id))["sql"]:
+    if (asked := _outcome(caller, run_id))["withheld"]:
+        raise Conflict(questions.HIDDEN_SINCE)
+    if not asked["sql"]:
         raise Conflict(f'Run {run_id} has no rows. Its state is "{asked["state"]}".')
     return _csv(asked)
 
@@ -270,8 +294,8 @@ def download_data_question(caller: Viewer, run_id: str) -> Response:
 @router.post("/questions/{run_id}/reply", response_model=DataOutcome)
 async def reply_to_data_question(caller: Operator, run_id: str, body: DataReply) -> Json:
     """Give `text` to a clarification, and `approved` to an approval. A yes quotes the request's `digest`."""
-    asked = await asyncio.to_thread(_outcome, caller, run_id)
-    await caller.engine.get(run_id).signal(*questions.signal_for(asked, body.text, body.approved, body.digest))
+    reply = questions.Reply(body.text, body.approved, body.digest, body.waitId, caller._key)
+    await questions.answer(caller.engine.get(run_id), reply)
     return await asyncio.to_thread(_outcome, caller, run_id)
 
 

@@ -2,15 +2,15 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from surefoot import Database, InputError, PermanentError, Schema
 from surefoot.apps.data import credentials
-from surefoot.apps.data.catalogue import hiding, notes, openapi, storage
-from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json, Source, Table
+from surefoot.apps.data.catalogue import hiding, notes, openapi, storage, upgrading
+from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json, Source, Table, spelled
 from surefoot.apps.data.names import did_you_mean
 
 T = TypeVar("T")
@@ -46,7 +46,11 @@ class Details:
 
 
 def catalogue(store: Store, name: str) -> Catalogue:
-    return store.read(lambda db: storage.catalogue(db, name), schemas=[storage.SCHEMA])
+    found = store.read(lambda db: storage.catalogue(db, name), schemas=[storage.SCHEMA])
+    if found.awaits_tracing and (write := asyncio.run(upgrading.tracing(found.source))):
+        store.write(write)
+        return store.read(lambda db: storage.catalogue(db, name))
+    return found
 
 
 def source(store: Store, name: str) -> Source:
@@ -86,7 +90,9 @@ def add(store: Store, name: str, url: str, details: Details) -> None:
     old_url = known.options.get("api") if known else None
     api = openapi.read_api(details.openapi, details.api_url, old_url) if details.openapi is not None else None
     if (details.api_url or details.api_headers) and not (api or old_url):
-        raise InputError("An API's address and headers go with its operations. Give --openapi too.")
+        raise InputError(
+            "An API's address and headers go with its operations. Give its OpenAPI document too."
+        ).with_command("Add: --openapi FILE")
     if api_url := api["url"] if api else details.api_url and openapi.checked_url(details.api_url):
         given["api"] = api_url
     secrets = {"url": url} if address.file is None else {}
@@ -104,6 +110,7 @@ def add(store: Store, name: str, url: str, details: Details) -> None:
         )
         if api:
             storage.put(db, name, "given", {"operations": ("", api["operations"])})
+        storage.cover_earlier_answers(db, name)
 
     store.write(save, schemas=[storage.SCHEMA])
 
@@ -119,7 +126,8 @@ def _headers(known: Source | None, details: Details, *, keeps_address: bool) -> 
     try:
         return {"headers": known.credentials().get("headers", {})}
     except PermanentError:
-        raise InputError("The API's headers were stored under another key. Give --api-header again.") from None
+        lost = InputError("The API's headers were stored under another key. Give them again.")
+        raise lost.with_command("Add: --api-header 'NAME: VALUE'") from None
 
 
 def _require_matches(patterns: Sequence[str], tables: Mapping[str, Table]) -> None:
@@ -143,14 +151,29 @@ def _with_rules(found: Source, patterns: Sequence[str], *, hides: bool) -> dict[
 
 def set_hidden(store: Store, name: str, patterns: Sequence[str], *, hides: bool) -> None:
     """It holds at once. Stored samples go, or come, at the next refresh."""
-    source(store, name)
-    _require_matches(patterns, store.read(lambda db: storage.all_tables(db, name)))
+    if source(store, name).built_at:
+        catalogue(store, name)  # traces an old one
+    tables = store.read(lambda db: storage.all_tables(db, name))
+    _require_matches(patterns, tables)
 
     def save(db: Database) -> None:
         was = storage.locked_source(db, name)
-        storage.save_source(db, replace(was, options=was.options | {"hiding": _with_rules(was, patterns, hides=hides)}))
+        named = patterns if hides else [*patterns, *_columns_to_show(patterns, was.options.get("hiding", {}), tables)]
+        storage.save_source(db, replace(was, options=was.options | {"hiding": _with_rules(was, named, hides=hides)}))
+        storage.cover_earlier_answers(db, name)
 
     store.write(save)
+
+
+def _columns_to_show(patterns: Sequence[str], rules: Mapping[str, bool], tables: Mapping[str, Table]) -> Iterator[str]:
+    """Naming a view that is hidden only for what it reads shows it, but for the hidden columns that it passes on."""
+    for table in (tables[name] for each in patterns if (name := spelled(each, tables))):
+        if not hiding.hides_table(table, rules) and not hiding.visible_part(table, rules, tables):
+            free = [each.name for each in table.columns if not hiding.holds_hidden_column(table, each, rules, tables)]
+            if not free:
+                example = f"{table.name}.{table.columns[0].name}"
+                raise InputError(f'"{table.name}" holds only hidden columns. Name each to unhide, as in {example}')
+            yield from (f"{table.name}.{column}" for column in free)
 
 
 def remove(store: Store, name: str) -> None:

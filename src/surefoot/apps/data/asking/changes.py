@@ -7,20 +7,15 @@ from typing import Any
 from urllib.parse import quote
 
 from surefoot import Context, PermanentError, ai
-from surefoot.apps.data.asking.context import catalogue_of, consult
+from surefoot.apps.data.asking import sending
+from surefoot.apps.data.asking.context import consult
 from surefoot.apps.data.asking.presenting import for_model
 from surefoot.apps.data.asking.queries import Repairs, recorded_query
-from surefoot.apps.data.catalogue.hiding import is_secret_name
 from surefoot.apps.data.catalogue.shape import Catalogue, Json
 from surefoot.apps.data.catalogue.steps import uses_catalogue
 from surefoot.apps.data.catalogue.storage import digest
 from surefoot.apps.data.names import did_you_mean, is_chinese, nearest, words
 
-SEND_SECONDS = 60
-MAX_REPLY_BYTES = 2**20
-
-# Statuses that another attempt would only meet again.
-_REFUSALS = frozenset({*range(400, 500), 501, 505}) - {408, 425, 429}
 _TEXT = {"type": "string"}
 _PROPOSAL = {
     "type": "object",
@@ -43,7 +38,7 @@ async def propose(
     if not operations:
         raise PermanentError(
             "Nothing was changed. A change goes only through the system's own API, and no operation is attached to "
-            f"these tables. Attach some with: surefoot data add {source} URL --openapi FILE"
+            "these tables. An admin can add the source again, with its OpenAPI document."
         )
     api = await consult(ctx, source, {"api": True}, lambda catalogue: _api(catalogue, operations))
     turns, made = [{"role": "user", "content": prompt}], dict[str, Any]()
@@ -160,48 +155,28 @@ async def approval(ctx: Context, request: Json, timeout: float) -> Json:
 
 @uses_catalogue
 async def send(ctx: Context, source: str, question: str, request: Json, approval: Json) -> Json:
-    from surefoot.steps import http_request
-
     in_chinese = is_chinese(question)
     if not approval["approved"]:
         answer = "请求已被拒绝，未做任何修改。" if in_chinese else "The request was rejected, and nothing was changed."
         return {"answer": answer, "response": None}
     # A fork keeps earlier outputs, edited or not, and would send again under a new key.
     if (approval["digest"], approval["runId"]) != (_digest(request), ctx.run_id):
-        raise PermanentError('This request was not approved in this run. Fork from step "approval", and approve it.')
+        raise sending.NotSent('This request was not approved in this run. Fork from step "approval", and approve it.')
 
     async def call(_bill: object) -> Json:
-        catalogue = await catalogue_of(ctx, source)
-        if not request["url"].startswith(f"{catalogue.source.options.get('api')}/"):
-            raise PermanentError("The API's address has changed since the request was approved. Ask again.")
-        headers = catalogue.source.credentials().get("headers", {})
-        body = {name: request[name] for name in ("json", "form") if name in request}
-        keyed = headers | {"Idempotency-Key": ctx.idempotency_key}
-        built = http_request.build_request(request["method"], request["url"], request["query"], keyed, **body)
-        try:
-            reply = await http_request.send(built, _REFUSALS, SEND_SECONDS, MAX_REPLY_BYTES)
-        except Exception as error:
-            # An API may quote the token that it refuses.
-            error.args = tuple(_without_secrets(each, headers) for each in error.args)
-            raise error from None
-        status, said = reply["status"], _without_secrets(reply["body"], headers)
-        if status in _REFUSALS:
-            raise PermanentError(f"The API refused the request with status {status}. It said: {said!s:.1000}")
-        return {"status": status, "body": said}
+        return await sending.deliver(ctx, source, request)
 
-    response = await ctx.acall("http", request, call)
-    status = response["status"]
+    # Every reply is recorded, so a retry of the run meets the same verdict and sends nothing.
+    reply = await ctx.acall("http", request, call)
+    sending.require_done(reply, request)
+    status = reply["status"]
     answer = (
         f"请求已发送，接口返回 {status}。" if in_chinese else f"The request was sent, and the API answered {status}."
     )
-    return {"answer": answer, "response": response}
-
-
-def _without_secrets(value: Any, headers: dict[str, str]) -> Any:
-    if isinstance(value, dict):
-        return {key: "***" if is_secret_name(key) else _without_secrets(each, headers) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_without_secrets(each, headers) for each in value]
-    for secret in (part for each in headers.values() for part in each.split()[-1:] if len(part) >= 8):
-        value = value.replace(secret, "***") if isinstance(value, str) else value
-    return value
+    if status == 202:
+        answer += (
+            "接口已受理，但可能尚未执行。"
+            if in_chinese
+            else " It has accepted the change, and may not have made it yet."
+        )
+    return {"answer": answer, "response": {"status": status, "body": reply["body"]}}

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import pydantic
 
 from surefoot import Context, PermanentError
-from surefoot.apps.data.catalogue import storage
+from surefoot.apps.data.catalogue import readings, storage, upgrading
 from surefoot.apps.data.catalogue.shape import Catalogue, Json
 from surefoot.apps.data.catalogue.steps import read, uses_catalogue
 from surefoot.apps.data.selection.fields import describe_fields, fit
@@ -22,7 +22,11 @@ Count = Annotated[int, pydantic.Field(gt=0)]
 
 
 async def catalogue_of(ctx: Context, source: str) -> Catalogue:
-    return await read(ctx, lambda db: storage.catalogue(db, source))
+    found = await read(ctx, lambda db: storage.catalogue(db, source))
+    if found.awaits_tracing and (write := await upgrading.tracing(found.source)):
+        await ctx.atransact(f"trace {found.source.revision}", write)
+        return await read(ctx, lambda db: storage.catalogue(db, source))
+    return found
 
 
 async def consult(ctx: Context, source: str, request: Json, look: Callable[[Catalogue], Any]) -> Any:
@@ -73,8 +77,15 @@ async def tables(ctx: Context, source: str, text: str, limit: Count) -> Any:
 @uses_catalogue
 async def fields(ctx: Context, source: str, tables: list[Json], text: str, columns_per_table: Count) -> Any:
     names = [each["table"] for each in tables]
-    request = {"tables": names, "text": text, "columnsPerTable": columns_per_table}
-    return await consult(ctx, source, request, lambda known: describe_fields(known, names, text, columns_per_table))
+
+    async def call(_bill: object) -> Json:
+        catalogue = await catalogue_of(ctx, source)
+        found = await asyncio.to_thread(describe_fields, catalogue, names, text, columns_per_table)
+        await readings.note_samples(ctx, catalogue, found["columns"])
+        return found
+
+    request = {"source": source, "tables": names, "text": text, "columnsPerTable": columns_per_table}
+    return await ctx.acall("catalogue", request, call)
 
 
 @uses_catalogue

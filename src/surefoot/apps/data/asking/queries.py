@@ -4,12 +4,14 @@ import contextlib
 import json
 import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Annotated
 
 import pydantic
 
 from surefoot import Context, PermanentError, ai
 from surefoot.apps.data.asking.context import catalogue_of, consult
+from surefoot.apps.data.catalogue import readings
 from surefoot.apps.data.catalogue.shape import Catalogue, Json
 from surefoot.apps.data.catalogue.steps import uses_catalogue
 from surefoot.apps.data.guard.checking import guard
@@ -43,7 +45,9 @@ async def recorded_query(ctx: Context, source: str, sql: str) -> Json:
 
     async def call(_bill: object) -> Json:
         try:
-            return await run_query(await catalogue_of(ctx, source), sql, labels_to_codes=True)
+            catalogue = await catalogue_of(ctx, source)
+            noting = partial(readings.note_rows, ctx, catalogue)
+            return await run_query(catalogue, sql, labels_to_codes=True, on_reading=noting)
         except Refused as refusal:
             return _as_json(refusal)
 

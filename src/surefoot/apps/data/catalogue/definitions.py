@@ -37,6 +37,16 @@ _PARTITIONS = """
     SELECT n.nspname, c.relname, m.nspname, r.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     JOIN pg_class r ON r.oid = pg_partition_root(c.oid) JOIN pg_namespace m ON m.oid = r.relnamespace
     WHERE c.relispartition"""
+_HEIRS = """
+    WITH RECURSIVE line (heir, parent) AS (
+        SELECT inhrelid, inhparent FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE NOT relispartition
+        UNION SELECT heir, inhparent FROM line JOIN pg_inherits ON inhrelid = parent)
+    SELECT n.nspname, c.relname, m.nspname, p.relname FROM line
+    JOIN pg_class c ON c.oid = heir JOIN pg_namespace n ON n.oid = c.relnamespace
+    JOIN pg_class p ON p.oid = parent JOIN pg_namespace m ON m.oid = p.relnamespace"""
+_BORROWING = """
+    SELECT table_name FROM information_schema.tables WHERE table_schema = database()
+    AND upper(engine) IN ('MRG_MYISAM', 'FEDERATED', 'CONNECT', 'SPIDER')"""
 _INDEXED_TABLE = re.compile(
     r"""(?:\bcontent\s*=|USING\s+fts\d(?:vocab|aux)\s*\((?:\s*['"]?main['"]?\s*,)?)\s*(?:['"`[]([^]'"`]*)|(\w+))""",
     re.IGNORECASE,
@@ -97,7 +107,10 @@ def _column_definitions(statement: str) -> dict[int, str]:
 
 
 def mirrored_tables(connection: sa.Connection, default_schema: str) -> dict[str, str]:
-    """For a partition, or a full-text index that reads its text from a table, the table whose values it shows."""
+    """For a partition, or a full-text index that reads its text from a table, the table whose values it shows.
+
+    It is empty for a MySQL table whose engine takes its rows from tables that it does not name.
+    """
     if connection.dialect.name == "postgresql":
         rows = connection.exec_driver_sql(_PARTITIONS)
         return {qualified(a, b, default_schema): qualified(c, d, default_schema) for a, b, c, d in rows}
@@ -105,4 +118,14 @@ def mirrored_tables(connection: sa.Connection, default_schema: str) -> dict[str,
         rows = connection.exec_driver_sql("SELECT name, sql FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
         found = {name: _INDEXED_TABLE.search(statement) for name, statement in rows}
         return {name: table for name, each in found.items() if each and (table := each[1] or each[2])}
-    return {}
+    return {name: "" for (name,) in connection.exec_driver_sql(_BORROWING)}
+
+
+def kin(connection: sa.Connection, default_schema: str) -> dict[str, list[str]]:
+    """On PostgreSQL, the tables that each inherits from or hands down to. A parent shows its heirs' rows."""
+    found: dict[str, list[str]] = {}
+    for a, b, c, d in connection.exec_driver_sql(_HEIRS) if connection.dialect.name == "postgresql" else ():
+        heir, parent = qualified(a, b, default_schema), qualified(c, d, default_schema)
+        found.setdefault(heir, []).append(parent)
+        found.setdefault(parent, []).append(heir)
+    return found

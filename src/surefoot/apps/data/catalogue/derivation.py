@@ -1,5 +1,6 @@
 """Gives each derived column all that it is made from, through every view on the way."""
 
+import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from sqlglot import Dialect, TokenType, exp
 
 from surefoot.apps.data.catalogue.definitions import fingerprint
 from surefoot.apps.data.catalogue.lineage import NOTHING, UNTRACED, Lineage, Rows, Tracer, union
-from surefoot.apps.data.catalogue.shape import Column, Field, Table, qualified, spelled
+from surefoot.apps.data.catalogue.shape import Field, Table, qualified, spelled
 from surefoot.apps.data.guard.checking import UNREADABLE
 from surefoot.apps.data.guard.functions import may_be_called
 from surefoot.apps.data.guard.text import GRAMMARS, MAX_SQL_CHARS, Edit, edited
@@ -22,19 +23,26 @@ class Definitions:
     views: Mapping[str, str]
     generated: Mapping[Field, str]
     mirrored: Mapping[str, str]
+    kin: Mapping[str, list[str]]
 
 
 def with_sources(tables: list[Table], definitions: Definitions) -> list[Table]:
     deriving = _Deriving({table.name: table for table in tables}, definitions)
 
-    def traced(table: Table, column: Column, lineage: Lineage) -> Column:
-        sources = sorted(map(list, lineage.sources - {Field(table.name, column.name)}))
-        joined_by = sorted(map(list, lineage.joined_by - lineage.sources))
-        return replace(column, sources=sources, joined_by=joined_by, is_traced=lineage.is_traced)
+    def listed(fields: frozenset[Field], table: Table) -> list[list[str]]:
+        return sorted(list(each) for each in fields if each != (table.name, ""))
 
     def derived(table: Table) -> Table:
-        lineages = deriving.rows(table.name).columns
-        columns = [traced(table, *pair) for pair in zip(table.columns, lineages, strict=True)]
+        rows = deriving.rows(table.name)
+        columns = [
+            replace(
+                column,
+                sources=listed(made.sources - {Field(table.name, column.name)}, table),
+                chosen_by=listed(rows.chosen_by.sources - made.sources, table),
+                is_traced=made.is_traced and rows.chosen_by.is_traced,
+            )
+            for column, made in zip(table.columns, rows.columns, strict=True)
+        ]
         read = {name: fingerprint(definitions.views, name) for name in sorted(deriving.reads[table.name])}
         return replace(table, columns=columns, definitions=read)
 
@@ -55,7 +63,8 @@ class _Deriving:
             self._rows[name] = _unknown()
             made = self._of_view(table) if table.is_view else self._of_table(table)
             columns = [_of(name, each.name) | made.at(at) for at, each in enumerate(table.columns)]
-            self._rows[name] = Rows([each.name for each in table.columns], columns, count=_of(name, "") | made.count)
+            names = [each.name for each in table.columns]
+            self._rows[name] = Rows(names, columns, chosen_by=_of(name, "") | made.chosen_by)
         return self._rows[name]
 
     def _read(self, reader: str, name: str) -> Rows:
@@ -90,13 +99,17 @@ class _Deriving:
         return found if spare == 0 or (spare > 0 and found.rest) else _unknown()
 
     def _of_table(self, table: Table) -> Rows:
-        if mirrored := self._definitions.mirrored.get(table.name):
+        if (mirrored := self._definitions.mirrored.get(table.name)) is not None:
             rows = self._read(table.name, mirrored)
             by_name = dict(zip(map(str.lower, rows.names), rows.columns, strict=True))
-            return Rows(
-                columns=[by_name.get(each.name.lower(), rows.whole) for each in table.columns], count=rows.count
-            )
-        return Rows(columns=[self._generated(table, each.name) for each in table.columns])
+            columns = [by_name.get(each.name.lower(), rows.whole) for each in table.columns]
+            return Rows(columns=columns, chosen_by=rows.chosen_by)
+        kin = [self._tables[name] for name in self._definitions.kin.get(table.name, ()) if name in self._tables]
+        shared = [
+            union(_of(other.name, own.name) for other in kin if any(own.name == each.name for each in other.columns))
+            for own in table.columns
+        ]
+        return Rows(columns=[self._generated(table, own.name) | shared[at] for at, own in enumerate(table.columns)])
 
     def _generated(self, table: Table, column: str) -> Lineage:
         """It can read only its own row, so it is enough to find the other columns' names in its expression."""
@@ -114,7 +127,7 @@ def _of(table: str, column: str) -> Lineage:
 
 
 def _unknown() -> Rows:
-    return Rows(rest=UNTRACED, count=UNTRACED)
+    return Rows(rest=UNTRACED, chosen_by=UNTRACED)
 
 
 def _mentions(text: str, name: str) -> bool:
@@ -130,7 +143,7 @@ def _routines_marked(text: str, dialect: str) -> str:
         text,
         (
             Edit(name.start, name.end, "stored_function")
-            for name, following in zip(tokens, tokens[1:], strict=False)
+            for name, following in itertools.pairwise(tokens)
             if (name.token_type, following.token_type) == (TokenType.IDENTIFIER, TokenType.L_PAREN)
             and may_be_called(name.text)
         ),

@@ -59,14 +59,10 @@ def _id_of(table: Table) -> str:
     return table.key[0] if len(table.key) == 1 else table.columns[0].name
 
 
-def columns_to_read(table: Table) -> list[str]:
+def read(session: Session, table: Table, dialect: str) -> Contents:
     plain = [each.name for each in table.columns if each.kind != "time"]
     playing = set(_ending(plain, [*_GROUP, *_CODE, *_LABEL, *_GROUP_KEY]))
-    return list(dict.fromkeys([_id_of(table), *(name for name in plain if name in playing)]))[:_MOST_COLUMNS]
-
-
-def read(session: Session, table: Table, dialect: str) -> Contents:
-    plain, names = [each.name for each in table.columns if each.kind != "time"], columns_to_read(table)
+    names = list(dict.fromkeys([_id_of(table), *(name for name in plain if name in playing)]))[:_MOST_COLUMNS]
     # Old rows may hold a deleted entry's code, so it is kept, behind the entry that replaced it.
     order = ", ".join([*(quoted(name, dialect) for name in _ending(plain, _DELETED)), "1"])
     listed = ", ".join(quoted(name, dialect) for name in names)

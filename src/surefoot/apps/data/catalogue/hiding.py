@@ -86,7 +86,7 @@ def _last(hiding: Mapping[str, bool], fits: Callable[[str], bool]) -> _Rule | No
     return max((_Rule(at, hides) for at, (pattern, hides) in enumerate(hiding.items()) if fits(pattern)), default=None)
 
 
-def is_secret(table: Table, column: Column) -> bool:
+def _is_secret(table: Table, column: Column) -> bool:
     """By its name, its comment or its values."""
     return column.name in table.hidden or _sounds_secret(column.name, column.kind, column.comment)
 
@@ -101,20 +101,29 @@ def _of_table(table: Table, hiding: Mapping[str, bool]) -> _Rule:
 
 def _of_column(table: Table, column: Column, hiding: Mapping[str, bool]) -> _Rule:
     rule = _last(hiding, lambda pattern: names_column(pattern, table, column))
-    return rule or (_BY_DEFAULT if is_secret(table, column) else _NO_RULE)
+    return rule or (_BY_DEFAULT if _is_secret(table, column) else _NO_RULE)
 
 
 def _rules_for(table: Table, column: Column, hiding: Mapping[str, bool], known: Mapping[str, Table]) -> Iterator[_Rule]:
     """Those that hide what it is made from, and its own."""
     yield _of_column(table, column, hiding)
     yield _NO_RULE if column.is_traced else _BY_DEFAULT
-    for place, (of, name) in enumerate([*column.sources, *column.joined_by]):
-        # The login may lack the right to select a source, and then only its name is known.
-        holder = table if of == table.name else known.get(of) or Table(of, None, [])
-        source = next((each for each in holder.columns if each.name == name), Column(name, "", "text"))
-        rules = [_of_column(holder, source, hiding)] if name else []
-        rules += [_of_table(holder, hiding)] if place < len(column.sources) else []
+    for of, name in [*column.sources, *column.chosen_by]:
+        holder, source = _source(table, of, name, known)
+        rules = [_of_table(holder, hiding), _of_column(holder, source, hiding) if name else _NO_RULE]
         yield from (rule for rule in rules if rule.hides)
+
+
+def _source(table: Table, of: str, name: str, known: Mapping[str, Table]) -> tuple[Table, Column]:
+    """The login may lack the right to select it, and then only its name is known."""
+    holder = table if of == table.name else known.get(of) or Table(of, None, [])
+    return holder, next((each for each in holder.columns if each.name == name), Column(name, "", "text"))
+
+
+def holds_hidden_column(table: Table, column: Column, hiding: Mapping[str, bool], known: Mapping[str, Table]) -> bool:
+    """Whether it is, or takes its values from, a column that is hidden in its own right."""
+    sources = [(table, column), *(_source(table, of, name, known) for of, name in column.sources if name)]
+    return any(_of_column(holder, source, hiding).hides for holder, source in sources)
 
 
 def visible_part(table: Table, hiding: Mapping[str, bool], known: Mapping[str, Table] | None = None) -> Table | None:

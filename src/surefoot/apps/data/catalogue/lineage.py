@@ -19,17 +19,16 @@ from surefoot.apps.data.guard.scopes import is_bracketed_join
 # Recursive queries inside one another are each read several times.
 _MOST_QUERIES = 20_000
 _CLAUSES = ("where", "group", "having", "qualify", "order", "distinct", "limit", "offset")
+_LISTS_PLACES = (exp.Group, exp.Ordered, exp.Tuple, exp.Paren, exp.Collate, exp.Rollup, exp.Cube, exp.GroupingSets)
 
 
 @dataclass(frozen=True)
 class Lineage:
     sources: frozenset[Field] = frozenset()
-    joined_by: frozenset[Field] = frozenset()
     is_traced: bool = True
 
     def __or__(self, other: "Lineage") -> "Lineage":
-        both = self.is_traced and other.is_traced
-        return Lineage(self.sources | other.sources, self.joined_by | other.joined_by, both)
+        return Lineage(self.sources | other.sources, self.is_traced and other.is_traced)
 
 
 NOTHING, UNTRACED = Lineage(), Lineage(is_traced=False)
@@ -47,10 +46,8 @@ class Rows:
     columns: list[Lineage] = field(default_factory=list)
     rest: Lineage | None = None
     """Of any further columns, where their names and number are not known, as with a function's."""
-    count: Lineage = NOTHING
-    """The tables whose rows these are."""
-    consulted: Lineage = NOTHING
-    """What chose and ordered them."""
+    chosen_by: Lineage = NOTHING
+    """The tables whose rows these are, and the columns that matched, filtered, grouped or ordered them."""
     alias: str = ""
     merged: frozenset[str] = frozenset()
     """Columns that USING has taken out of a bare star."""
@@ -65,7 +62,6 @@ class Rows:
 
 Frames = list[list[Rows]]
 Ctes = dict[str, Callable[[], Rows]]
-Use = tuple[Rows, int]
 
 
 class Tracer:
@@ -73,7 +69,6 @@ class Tracer:
 
     def __init__(self, find: Callable[[exp.Table], Rows], dialect: str) -> None:
         self._find, self._dialect, self._queries = find, dialect, itertools.count()
-        self._uses: list[Use] = []
 
     def query(self, node: exp.Expr, outer: Frames, ctes: Ctes) -> Rows:
         if next(self._queries) > _MOST_QUERIES:
@@ -82,12 +77,28 @@ class Tracer:
         if isinstance(node, exp.Select):
             return self._select(node, outer, ctes)
         if isinstance(node, exp.Subquery):
-            return self.query(node.this, outer, ctes)
-        if isinstance(node, exp.Values):
-            return Rows(rest=union(self._value(each, outer, ctes) for each in node.expressions))
-        if not isinstance(node, exp.SetOperation):
-            return Rows(rest=UNTRACED, count=UNTRACED)
-        return _stacked(self.query(node.this, outer, ctes), self.query(node.expression, outer, ctes))
+            found = self.query(node.this, outer, ctes)
+        elif isinstance(node, exp.Values):
+            found = Rows(rest=union(self._value(each, outer, ctes) for each in node.expressions))
+        elif isinstance(node, exp.SetOperation):
+            found = _stacked(self.query(node.this, outer, ctes), self.query(node.expression, outer, ctes))
+            # INTERSECT and EXCEPT keep a row or not by all of its values.
+            found.chosen_by |= NOTHING if isinstance(node, exp.Union) else found.whole
+        else:
+            return Rows(rest=UNTRACED, chosen_by=UNTRACED)
+        return replace(found, chosen_by=found.chosen_by | self._clauses(node, found, [[found], *outer], ctes))
+
+    def _clauses(self, node: exp.Expr, found: Rows, frames: Frames, ctes: Ctes) -> Lineage:
+        """A clause may name a column of the result by its place, or by an alias that a table's column has too."""
+        read = NOTHING
+        for name in (name for name in _CLAUSES if node.args.get(name)):
+            read |= self._value(clause := node.args[name], frames, ctes)
+            own = {self._fold(each.name) for each in clause.find_all(exp.Column) if not each.table}
+            read |= union(found.at(at) for at, each in enumerate(found.names) if self._fold(each) in own)
+            for number in clause.find_all(exp.Literal) if name in ("group", "order", "distinct") else ():
+                if number.is_int and isinstance(number.parent, _LISTS_PLACES):
+                    read |= found.at(int(number.name) - 1)
+        return read
 
     def _with(self, node: exp.Expr, outer: Frames, ctes: Ctes) -> Ctes:
         """Each sees all the others, as on SQLite. The servers write a table's schema, so it cannot pass for one."""
@@ -133,33 +144,20 @@ class Tracer:
         if start := node.args.get("from_"):
             self._input(start.this, frames, ctes, joins)
         self._join(node, frames, ctes, joins)
-        tests = [each.args["on"] for each, _ in joins if each.args.get("on")]
-        tests += [node.args[name].this for name in ("where", "having") if node.args.get(name)]
-        compared = [*self._compared(tests, frames, ctes), *self._merged(joins, inputs)]
-        _pass_on(compared)
-
-        found = Rows(count=union(each.count for each in inputs))
+        found = Rows(chosen_by=union([*(each.chosen_by for each in inputs), *self._merged(joins, inputs)]))
         windows = union(self._value(each, frames, ctes) for each in node.args.get("windows") or ())
         for projection in node.expressions:
             for name, lineage in self._outputs(projection, frames, ctes):
                 if projection.find(exp.Window):
                     lineage |= windows
-                if not lineage.sources or projection.find(exp.AggFunc, exp.Window):
-                    lineage |= found.count
                 if name is None or found.rest:
                     found.rest = lineage | (found.rest or NOTHING)
                 else:
                     found.names.append(name)
                     found.columns.append(lineage)
-        clauses = [node.args[name] for name in _CLAUSES if node.args.get(name)]
         with_aliases = [inputs, [found], *outer]
-        found.consulted = union(
-            [
-                *(each.consulted for each in inputs),
-                *(lineage for _, lineage in compared),
-                *(self._value(each, with_aliases, ctes) for each in [*tests, *clauses]),
-            ]
-        )
+        matched = union(self._value(join.args["on"], with_aliases, ctes) for join, _ in joins if join.args.get("on"))
+        found.chosen_by |= matched | self._clauses(node, found, with_aliases, ctes)
         return found
 
     def _outputs(self, node: exp.Expr, frames: Frames, ctes: Ctes) -> Iterator[tuple[str | None, Lineage]]:
@@ -197,20 +195,11 @@ class Tracer:
         else:
             parts = [each for each in node.iter_expressions() if each.arg_key not in ("alias", "joins")]
             made = union(self._value(each, frames, ctes) for each in parts)
-            inputs.append(_renamed(Rows(rest=made, count=made), node))
+            inputs.append(_renamed(Rows(rest=made, chosen_by=made), node))
         self._join(node, frames, ctes, joins)
 
-    def _compared(self, tests: list[exp.Expr], frames: Frames, ctes: Ctes) -> Iterator[tuple[list[Use], Lineage]]:
-        """For each test that sets a column against more than constants: this query's columns in it, and all it reads."""
-        joining = exp.Connector | exp.Paren | exp.Not
-        for test in (each for top in tests for each in top.dfs(prune=lambda node: not isinstance(node, joining))):
-            if not isinstance(test, joining):
-                first, lineage = len(self._uses), self._value(test, frames, ctes)
-                if len(uses := dict.fromkeys(self._uses[first:])) > 1:
-                    yield [use for use in uses if use[0] in frames[0]], lineage
-
-    def _merged(self, joins: list[tuple[exp.Join, int]], inputs: list[Rows]) -> Iterator[tuple[list[Use], Lineage]]:
-        """The same, for USING and NATURAL."""
+    def _merged(self, joins: list[tuple[exp.Join, int]], inputs: list[Rows]) -> Iterator[Lineage]:
+        """What USING and NATURAL compare. A merged column has the values of both sides."""
         for join, start in joins:
             left, right = (
                 [(self._fold(name), (rows, at)) for rows in side for at, name in enumerate(rows.names)]
@@ -222,14 +211,18 @@ class Tracer:
             unknown = union(each.rest for each in inputs[: start + 1] if each.rest)
             for name in names:
                 uses = [use for own, use in [*left, *right] if own == name]
-                yield uses, union(rows.at(at) for rows, at in uses) | unknown
+                yield (both := union(rows.at(at) for rows, at in uses) | unknown)
+                for rows, at in uses:
+                    rows.columns[at] = both
+            if join.method and any(each.rest for each in inputs[: start + 1]):
+                yield union(each.whole for each in inputs[: start + 1])
 
     def _value(self, top: exp.Expr, frames: Frames, ctes: Ctes) -> Lineage:
         found = NOTHING
         for node in top.dfs(prune=lambda node: isinstance(node, exp.Query | exp.Column)):
             if isinstance(node, exp.Query):
                 rows = self.query(node, frames, ctes)
-                found |= rows.count | rows.consulted | (NOTHING if isinstance(node.parent, exp.Exists) else rows.whole)
+                found |= rows.chosen_by | (NOTHING if isinstance(node.parent, exp.Exists) else rows.whole)
             elif isinstance(node, exp.Column):
                 found |= self._column(node, frames)
             elif isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count):
@@ -246,7 +239,6 @@ class Tracer:
                 return union(each.whole for each in inputs)
             uses = [(rows, at) for rows in inputs for at, own in enumerate(rows.names) if self._fold(own) == name]
             maybe += [each.rest for each in inputs if each.rest]
-            self._uses += uses or [(each, len(each.names)) for each in inputs if each.rest]
             if uses:
                 return union([*maybe, *(rows.at(at) for rows, at in uses)])
         if self._dialect == "postgresql" and not table:
@@ -278,31 +270,4 @@ def _renamed(rows: Rows, node: exp.Expr) -> Rows:
 def _stacked(first: Rows, second: Rows) -> Rows:
     columns = [each | second.at(at) for at, each in enumerate(first.columns)]
     rest = first.rest and union([first.rest, *second.columns[len(columns) :], second.rest or NOTHING])
-    count, consulted = first.count | second.count, first.consulted | second.consulted
-    return replace(first, columns=columns, rest=rest, count=count, consulted=consulted)
-
-
-def _pass_on(compared: list[tuple[list[Use], Lineage]]) -> None:
-    """A column that is matched with another shows that one's values, and the rows that a column looks up spell it out.
-
-    So `JOIN illnesses i ON i.id = staff.illness_id` makes all of `i`, and what is joined to `i`, tell of `illness_id`.
-    """
-    links = [
-        (start, end, start.at(at))
-        for uses, _ in compared
-        for (start, at), (end, _) in itertools.permutations(uses, 2)
-        if start is not end
-    ]
-    for start, end, key in links:
-        reached, passed = [end], Lineage(joined_by=key.sources | key.joined_by)
-        for rows in reached:
-            reached += dict.fromkeys(
-                to for own, to, _ in links if own is rows and to is not start and to not in reached
-            )
-            rows.columns, rows.rest = [each | passed for each in rows.columns], rows.rest and rows.rest | passed
-    for uses, lineage in compared:
-        for rows, at in uses:
-            if at < len(rows.columns):
-                rows.columns[at] |= Lineage(lineage.sources)
-            else:
-                rows.rest = rows.at(at) | Lineage(lineage.sources)
+    return replace(first, columns=columns, rest=rest, chosen_by=first.chosen_by | second.chosen_by)

@@ -1,5 +1,6 @@
-"""What a user says of a database: descriptions, relations, labels, and the tables of API operations."""
+"""What a user says of a database: descriptions, relations, labels, and how its API behaves."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ _SECTIONS = {
     "relations": ((str,), "table.column"),
     "labels": ((str, dict), "a mapping from codes to labels, or a dictionary's key"),
     "operations": ((str, list), "a table, or a list of tables"),
+    "api": ((), ""),
 }
 
 
@@ -31,12 +33,27 @@ def _misfits(notes: Json) -> Iterator[str]:
             yield f'There is no section "{section}".{did_you_mean(str(section), _SECTIONS)}'
         elif not isinstance(entries, dict):
             yield f"{section} must be a mapping."
+        elif section == "api":
+            yield from _api_misfits(entries)
         else:
             types, wanted = _SECTIONS[section]
             for name, value in entries.items():
                 inside = [*value, *value.values()] if isinstance(value, dict) else value
                 if not isinstance(value, types) or not all(isinstance(each, str) for each in [name, *inside]):
                     yield f"{section}: {name} must be {wanted}."
+
+
+def _api_misfits(api: Json) -> Iterator[str]:
+    for name in api.keys() - (known := ("success", "idempotency")):
+        yield f'api has no "{name}".{did_you_mean(str(name), known)} It takes: {", ".join(known)}.'
+    header, success = api.get("idempotency", "Idempotency-Key"), api.get("success", {"code": 0})
+    if not isinstance(header, str) or not re.fullmatch(r"(?!(true|false|yes|no|none|off)$)[\w-]+", header, re.A | re.I):
+        yield "api: idempotency must name the header that the API honours, such as Idempotency-Key, or be left out."
+    wanted = (
+        [each if isinstance(each, list) else [each] for each in success.values()] if isinstance(success, dict) else []
+    )
+    if not wanted or not all(each and all(isinstance(value, str | int) for value in each) for each in wanted):
+        yield "api: success must map a field of the reply to its value or values on success, as in {code: 0}."
 
 
 def unknown_names(notes: Json, tables: Mapping[str, Table]) -> Iterator[str]:

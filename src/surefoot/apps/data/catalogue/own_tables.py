@@ -1,40 +1,42 @@
 """Surefoot's own tables, in a source that is also Surefoot's database. They hold what is hidden, and credentials."""
 
+import importlib
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 
 from surefoot.apps.data.catalogue.shape import Table
-from surefoot.withholding import ENGINE_TABLES
 
-# A schema is Surefoot's if it has these. Elsewhere a table with one of the other names is the user's own.
-_MARKS = ("sf_schemas", "sf_runs", "sf_steps")
-_OF_APPLICATIONS = re.compile(
-    r"""data_(sources|entries|changes)
-      | research_(products|links|reports|companies|watchlist)
-      | knowledge_(watermark|topics|keys|documents|editions|discards|passages|uploads|vectors|keywords(_\w+)?
-                   |nearest_[0-9a-f]{16})""",
-    re.VERBOSE,
-)
+# A schema is Surefoot's if it has one of these. Elsewhere a table with one of its other names is the user's own.
+_MARKS = frozenset({"sf_schemas", "sf_runs", "sf_steps", "sf_records", "sf_deployment"})
+# They are slow to import, and few sources need them.
+_WITH_A_SCHEMA = ("surefoot.knowledge", "surefoot.apps.research.tables", "surefoot.apps.data.catalogue.storage")
+# No migration makes these: there is one for each embedding model.
+_VECTOR_INDEX = re.compile(r"knowledge_nearest_[0-9a-f]{16}")
 
 
-def own_tables(tables: list[Table]) -> set[str]:
-    present = {(table.schema, table.bare_name) for table in tables}
-    return {
+@cache
+def _names() -> set[str]:
+    from surefoot.steps.sql_own_tables import tables_made_by
+
+    return tables_made_by([importlib.import_module(module).SCHEMA for module in _WITH_A_SCHEMA])
+
+
+def without_own(tables: Iterable[Table]) -> list[Table]:
+    """And without the views over them."""
+    tables = list(tables)
+    schemas = {table.schema for table in tables if table.bare_name in _MARKS}
+    own = {
         table.name
         for table in tables
-        if (table.bare_name in ENGINE_TABLES or _OF_APPLICATIONS.fullmatch(table.bare_name))
-        and all((table.schema, mark) in present for mark in _MARKS)
+        if table.schema in schemas and (table.bare_name in _names() or _VECTOR_INDEX.fullmatch(table.bare_name))
     }
-
-
-def without_own(tables: list[Table]) -> list[Table]:
-    """And without the views over them, and the columns that cannot be shown not to read them."""
-    if not (own := own_tables(tables)):
+    if not own:
         return tables
-
-    def traced_part(table: Table) -> Table:
-        columns = [each for each in table.columns if each.is_traced and own.isdisjoint(of for of, _ in each.sources)]
-        return replace(table, columns=columns)
-
-    parts = (traced_part(table) for table in tables if own.isdisjoint([table.name, *table.definitions]))
+    parts = (
+        replace(table, columns=[each for each in table.columns if own.isdisjoint(of for of, _ in each.sources)])
+        for table in tables
+        if own.isdisjoint([table.name, *table.definitions])
+    )
     return [table for table in parts if table.columns]

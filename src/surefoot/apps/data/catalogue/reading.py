@@ -97,7 +97,10 @@ def _structure(connection: sa.Connection) -> tuple[list[Table], list[str]]:
     # A login may be given a view and not the tables under it, so those go only once the views are traced.
     generated = definitions.of_generated_columns(connection, default_schema)
     tables = with_origins(tables, written, dialect, default_schema)
-    tables = without_own(with_sources(tables, Definitions(dialect, default_schema, written, generated, mirrored)))
+    defined = Definitions(
+        dialect, default_schema, written, generated, mirrored, definitions.kin(connection, default_schema)
+    )
+    tables = without_own(with_sources(tables, defined))
     return list(grants.selectable_on_postgres(connection, tables)) if is_postgres else tables, unreadable
 
 

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 Labels = dict[str, str]
 
+# No definition has this fingerprint, so no query reads such a table.
+_NOT_TRACED = "not traced"
+
 
 class Field(NamedTuple):
     table: str
@@ -33,8 +36,8 @@ class Column:
     """In a view, the table and the column that it passes on unchanged."""
     sources: list[list[str]] = field(default_factory=list)
     """Every table and column that its values tell of. An empty column stands for the table's rows, as in a count."""
-    joined_by: list[list[str]] = field(default_factory=list)
-    """The columns by which a view looks up the row that this one is from."""
+    chosen_by: list[list[str]] = field(default_factory=list)
+    """Likewise, what decides which rows a view has. A list of names `WHERE illness = 'x'` tells of `illness`."""
     is_traced: bool = True
     """False if it may have other sources than these."""
 
@@ -66,16 +69,21 @@ class Table:
     def bare_name(self) -> str:
         return self.name.removeprefix(f"{self.schema}.") if self.schema else self.name
 
+    @property
+    def awaits_tracing(self) -> bool:
+        return self.definitions.get(self.name) == _NOT_TRACED
+
     def column(self, name: str) -> Column:
         return next(each for each in self.columns if each.name == name)
 
     @classmethod
     def of(cls, stored: Json) -> "Table":
         columns = [Column(**column) for column in stored["columns"]]
-        if stored["is_view"] and "definitions" not in stored:
-            # Of a view that was stored without its sources, only the columns that it passes on unchanged are traced.
-            columns = [replace(c, sources=[c.origin]) if c.origin else replace(c, is_traced=False) for c in columns]
-        return replace(cls(**stored), columns=columns)
+        if "definitions" in stored:
+            return replace(cls(**stored), columns=columns)
+        # It was stored before columns had sources.
+        columns = [replace(each, is_traced=not stored["is_view"]) for each in columns]
+        return replace(cls(**stored), columns=columns, definitions={stored["name"]: _NOT_TRACED})
 
 
 @dataclass(frozen=True)
@@ -126,6 +134,7 @@ class Catalogue:
     relations: list[Relation] = field(default_factory=list)
     labels: dict[Field, Labels] = field(default_factory=dict)
     operations: list[Json] = field(default_factory=list)
+    awaits_tracing: bool = False
 
 
 def qualified(schema: str | None, name: str, default_schema: str | None) -> str:

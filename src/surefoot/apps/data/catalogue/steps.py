@@ -2,14 +2,12 @@
 
 import asyncio
 import datetime
-import uuid
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, TypeVar
 
 from surefoot import Context, Database, NotFound, PermanentError, ai
-from surefoot.apps.data import earlier_answers
 from surefoot.apps.data.catalogue import dictionary_tables, notes, openapi, reading, storage
 from surefoot.apps.data.catalogue.dictionaries import translations
 from surefoot.apps.data.catalogue.hiding import hides_table, visible_part
@@ -33,7 +31,7 @@ async def read(ctx: Context, fn: Callable[[Database], T]) -> T:
     try:
         return await ctx.aread(fn)
     except NotFound as error:
-        raise PermanentError(str(error)) from None
+        raise PermanentError(error.in_words or str(error)) from None
 
 
 async def _stored(ctx: Context, name: str) -> tuple[Source, dict[str, Table]]:
@@ -96,7 +94,21 @@ async def tables(ctx: Context, source: str, everything: bool = False) -> Json:
         ctx.note(f"Examined {len(batch)} tables.", changed=list(made))
     removed = sorted(known.keys() - {table.name for table in structure})
     await _put(ctx, source, "table", {}, removed)
+    await _cover_earlier_answers(ctx, source)
     return {"count": len(structure), "changed": changed, "removed": removed, "warnings": warnings}
+
+
+async def _cover_earlier_answers(ctx: Context, source: str) -> None:
+    """A view that has been redefined, or a column that now holds hashes, changes what is hidden."""
+    # With thousands of tables this takes seconds, which is better spent outside the transaction.
+    revision, ready = await read(ctx, lambda db: (storage.source(db, source).revision, storage.verdicts(db, source)))
+
+    def write(db: Database) -> None:
+        is_current = storage.source(db, source).revision == revision
+        storage.locked_source(db, source)
+        (ready if is_current else storage.verdicts(db, source)).apply(db)
+
+    await ctx.atransact(f"cover {revision}", write)
 
 
 def _untraced(table: Table, hiding: Mapping[str, bool]) -> str | None:
@@ -146,6 +158,7 @@ async def dictionaries(ctx: Context, source: str) -> Json:
         else:
             given[field] = gathered[labels].labels if isinstance(labels, str) else labels
     made = await asyncio.to_thread(translations, known, gathered, given)
+    await _keep(ctx, source, "dictionary columns", {each.table.name: list(each.columns) for each in contents})
     return await _keep(ctx, source, "dictionaries", made) | {"warnings": warnings}
 
 
@@ -188,9 +201,6 @@ async def publish(ctx: Context, source: str) -> Json:
     await ctx.atransact(
         "built", lambda db: storage.save_source(db, replace(storage.locked_source(db, source), built_at=now))
     )
-    # A view that has been redefined, or a column that now holds hashes, changes what is hidden.
-    for batch in await ctx.aread(lambda db: earlier_answers.to_cover(db, source)):
-        await ctx.atransact(f"cover {uuid.uuid4().hex}", batch)
     done = ctx.results
     return {
         "changed": done["tables"]["changed"],

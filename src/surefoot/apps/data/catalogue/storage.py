@@ -8,7 +8,8 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from surefoot import Database, NotFound, Schema
-from surefoot.apps.data.catalogue.hiding import visible_part
+from surefoot.apps.data.catalogue import readings
+from surefoot.apps.data.catalogue.hiding import holds_hidden_column, visible_part
 from surefoot.apps.data.catalogue.own_tables import without_own
 from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json, Relation, Source, Table
 from surefoot.apps.data.names import did_you_mean
@@ -33,17 +34,15 @@ def _create_tables(db: Database) -> None:
     )
 
 
-def _create_changes(db: Database) -> None:
-    db.execute(
-        """CREATE TABLE data_changes (
-               task TEXT PRIMARY KEY, source TEXT NOT NULL, run_id TEXT NOT NULL, digest TEXT NOT NULL,
-               attempt INTEGER NOT NULL, state TEXT NOT NULL)"""
-    )
-    db.execute("CREATE INDEX data_changes_of_run ON data_changes (run_id)")
-    db.execute("CREATE INDEX data_changes_of_request ON data_changes (digest)")
+def _cover_earlier_runs(db: Database) -> None:
+    stored = {each.name: (each, stored_tables(db, each.name)) for each in sources(db)}
+    if stored:
+        readings.note_earlier_runs(db, stored)
+    for found, tables in stored.values():
+        readings.Verdicts.of(found, tables).apply(db)
 
 
-SCHEMA = Schema("data", [_create_tables, _create_changes])
+SCHEMA = Schema("data", [_create_tables, _cover_earlier_runs])
 
 
 def digest(value: object) -> str:
@@ -58,8 +57,8 @@ def sources(db: Database) -> list[Source]:
 def source(db: Database, name: str) -> Source:
     known = {each.name: each for each in sources(db)}
     if name not in known:
-        advice = did_you_mean(name, known) or " Add it first."
-        raise NotFound(f'There is no source "{name:.200}".{advice}')
+        missing = NotFound(f'There is no source "{name:.200}".{(advice := did_you_mean(name, known))}')
+        raise missing if advice else missing.with_command("Add it with: surefoot data add NAME URL")
     return known[name]
 
 
@@ -118,15 +117,30 @@ def put(db: Database, name: str, kind: str, made: Mapping[str, tuple[str, Any]],
     )
 
 
+def stored_tables(db: Database, name: str) -> list[Table]:
+    return list(map(Table.of, entries(db, name, "table").values()))
+
+
 def all_tables(db: Database, name: str) -> dict[str, Table]:
-    """Hidden ones too."""
-    return {table.name: table for table in without_own(list(map(Table.of, entries(db, name, "table").values())))}
+    """Hidden ones too. An old catalogue may have Surefoot's own."""
+    return {table.name: table for table in without_own(stored_tables(db, name))}
+
+
+def verdicts(db: Database, name: str) -> readings.Verdicts:
+    return readings.Verdicts.of(source(db, name), stored_tables(db, name))
+
+
+def cover_earlier_answers(db: Database, name: str) -> None:
+    """For each transaction that changes what is hidden."""
+    verdicts(db, name).apply(db)
 
 
 def catalogue(db: Database, name: str) -> Catalogue:
     found = source(db, name)
     if found.built_at is None:
-        raise NotFound(f'The catalogue of source "{name}" is not built yet. Refresh it.')
+        raise NotFound(f'The catalogue of source "{name}" is not built yet. Refresh it.').with_command(
+            f"Run: surefoot data refresh {name}"
+        )
     if (known := _loaded.get(found.revision)) is None:
         for revision in list(_loaded)[: 1 - _CATALOGUES_KEPT]:
             _loaded.pop(revision, None)
@@ -137,15 +151,25 @@ def catalogue(db: Database, name: str) -> Catalogue:
 def _assemble(db: Database, found: Source) -> Catalogue:
     everything, resources = all_tables(db, found.name), entries(db, found.name, "resource")
     descriptions = entries(db, found.name, "description") | resources.get("notes", {})
-    parts = (visible_part(table, found.options.get("hiding", {}), everything) for table in everything.values())
-    tables = {part.name: _described(part, descriptions) for part in parts if part}
+    hiding = found.options.get("hiding", {})
+    parts = (visible_part(table, hiding, everything) for table in everything.values())
+    tables = {part.name: _described(_on_guard(part), descriptions) for part in parts if part}
     columns = {name: {column.name for column in table.columns} for name, table in tables.items()}
 
     def shows(field: Field) -> bool:
         return field.column in columns.get(field.table, ())
 
     relations = [Relation(**each) for each in resources.get("relations", [])]
-    labels = {Field(each["table"], each["column"]): each["labels"] for each in resources.get("dictionaries", [])}
+    # Labels that were read from a column which has been hidden since are gone until the next refresh.
+    are_stale = any(
+        holds_hidden_column(everything[table], column, hiding, everything)
+        for table, names in resources.get("dictionary columns", {}).items()
+        if table in everything
+        for column in everything[table].columns
+        if column.name in names
+    )
+    translations = [each for each in resources.get("dictionaries", []) if not are_stale or each["origin"] == "comment"]
+    labels = {Field(each["table"], each["column"]): each["labels"] for each in translations}
     operations = [
         each | {"tables": [t for t in each["tables"] if t in tables]} for each in resources.get("operations", [])
     ]
@@ -156,7 +180,14 @@ def _assemble(db: Database, found: Source) -> Catalogue:
         [each for each in relations if all(shows(own) and shows(other) for own, other in each.pairs)],
         {field: each for field, each in labels.items() if shows(field)},
         [each for each in operations if each["tables"]],
+        any(table.awaits_tracing for table in everything.values()),
     )
+
+
+def _on_guard(table: Table) -> Table:
+    """Until it is traced, any of its columns may be generated from a hidden one."""
+    is_doubtful = table.awaits_tracing and table.hidden
+    return replace(table, columns=[replace(each, samples=[]) for each in table.columns]) if is_doubtful else table
 
 
 def _described(table: Table, descriptions: Mapping[str, str]) -> Table:

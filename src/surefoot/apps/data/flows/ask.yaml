@@ -1,7 +1,7 @@
 name: data-ask
 description: Answers a question about a source, or makes a change through its API once a person approves.
 input:
-  source: {type: string, description: The name given to "surefoot data add"}
+  source: {type: string, description: The name that the database was added under}
   question: {type: string, minLength: 1, maxLength: 4000}
 
 x-understanding: &understanding

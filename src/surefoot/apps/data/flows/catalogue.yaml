@@ -1,7 +1,7 @@
 name: data-catalogue
 description: Builds or refreshes what questions need to know about a source.
 input:
-  source: {type: string, description: The name given to "surefoot data add"}
+  source: {type: string, description: The name that the database was added under}
   everything: {type: boolean, default: false, description: Sample unchanged tables too}
 steps:
   tables:

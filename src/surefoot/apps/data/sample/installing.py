@@ -4,6 +4,7 @@ import datetime
 import shlex
 import shutil
 import sqlite3
+import tempfile
 from pathlib import Path
 
 from surefoot import Conflict, InputError
@@ -21,11 +22,16 @@ def install(session: Session, folder: Path) -> None:
     database = folder.resolve() / "sample.db"
     url = f"sqlite:///{database}"
     if any(each["name"] == NAME and each["address"] != url for each in sources.summaries(session)):
-        raise Conflict(f'Another database is the source "{NAME}". Remove that source first.')
+        raise Conflict(f'Another database is the source "{NAME}". Remove that source first.').with_command(
+            f"Run: surefoot data remove {NAME}"
+        )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if not database.exists():
-            write_database(database, datetime.date.today())
+            # Under another name first, so that a second request at the same moment never finds half of it.
+            with tempfile.TemporaryDirectory(dir=folder) as drafts:
+                write_database(draft := Path(drafts, database.name), datetime.date.today())
+                draft.replace(database)
         for file in (file for file in flows.FOLDER.glob("*.yaml") if not (folder / file.name).exists()):
             shutil.copyfile(file, folder / file.name)
     except (OSError, sqlite3.Error) as error:

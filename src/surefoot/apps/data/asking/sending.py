@@ -1,0 +1,174 @@
+"""Sends an approved request, and never again unless that cannot apply it twice."""
+
+import itertools
+import time
+import uuid
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from surefoot import Context, PermanentError, SurefootError
+from surefoot.apps.data.asking.context import catalogue_of
+from surefoot.apps.data.asking.envelopes import judge
+from surefoot.apps.data.catalogue import readings
+from surefoot.apps.data.catalogue.hiding import is_secret_name
+from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json
+from surefoot.apps.data.names import words
+from surefoot.apps.data.questions import UNKNOWN
+
+if TYPE_CHECKING:
+    import httpx
+
+SEND_SECONDS = 60
+MAX_REPLY_BYTES = 2**20
+# APIs that honour a key commonly forget it after a day.
+KEY_SECONDS = 86_400
+_NOTHING_SENT = "Nothing was sent. "
+
+# These two redirects say that nothing was done, and keep the method. After another, a login page could pass for a yes.
+_READ_AS_THEY_ARE = frozenset(range(100, 1_000)) - {307, 308}
+_WORTH_REPEATING = frozenset({408, 409, 425, 429, *range(500, 600)}) - {501, 505}
+
+
+class NotSent(PermanentError):
+    code = "not_sent"
+
+
+class NotDelivered(SurefootError):
+    """No connection was made, so another attempt is safe."""
+
+    code = "not_delivered"
+
+
+class ChangeRefused(PermanentError):
+    code = "change_refused"
+
+
+class OutcomeUnknown(PermanentError):
+    code = "outcome_unknown"
+
+
+class NotConfirmed(SurefootError):
+    """The outcome is unknown, but the API honours the key, so another attempt is safe."""
+
+    code = "not_confirmed"
+
+
+async def deliver(ctx: Context, source: str, request: Json) -> Json:
+    """The reply's `status` and `body`, and its `verdict`."""
+    number, since = await _take_turn(ctx)
+    try:
+        return await _try(ctx, source, request, since)
+    except (NotSent, NotDelivered) as error:
+        await ctx.aonce(f"sending {number} arrived", lambda: False)
+        if since is None:
+            raise
+        cause = str(error).removeprefix(_NOTHING_SENT)
+        kind = NotConfirmed if isinstance(error, NotDelivered) else OutcomeUnknown
+        raise kind(f"{UNKNOWN} An earlier try may have arrived. {cause}") from None
+
+
+async def _take_turn(ctx: Context) -> tuple[int, float | None]:
+    """This try's number, and the time of the first one that may have arrived.
+
+    A try is recorded before it is made. So if its worker dies, whoever takes over knows of it.
+    """
+    mine, since = {"id": uuid.uuid4().hex, "at": time.time(), "attempt": ctx.attempt}, None
+    for number in itertools.count(1):
+        turn = await ctx.aonce(f"sending {number}", lambda: mine)
+        if number == 1 and turn["attempt"] > 1:
+            since = 0.0  # an earlier release recorded no tries
+        if turn["id"] == mine["id"]:
+            break
+        if await ctx.aonce(f"sending {number} arrived", lambda: "maybe") and since is None:
+            since = turn["at"]
+    return number, since
+
+
+async def _try(ctx: Context, source: str, request: Json, since: float | None) -> Json:
+    from surefoot.steps import http_request
+
+    try:
+        catalogue = await catalogue_of(ctx, source)
+        if not request["url"].startswith(f"{catalogue.source.options.get('api')}/"):
+            raise PermanentError("The API's address has changed since the request was approved. Ask again.")
+        operation = next((each for each in catalogue.operations if each["id"] == request["operation"]), {})
+        declared = catalogue.source.options.get("notes", {}).get("api", {})
+        key_header = declared.get("idempotency") or operation.get("keyHeader")
+        headers = catalogue.source.credentials().get("headers", {})
+        body = {name: request[name] for name in ("json", "form") if name in request}
+        keyed = headers | {key_header or "Idempotency-Key": ctx.idempotency_key}
+        built = http_request.build_request(request["method"], request["url"], request["query"], keyed, **body)
+    except PermanentError as error:
+        raise NotSent(f"{_NOTHING_SENT}{error}") from None
+    # A note that is added afterwards may name another header than the earlier try had.
+    first_header = await ctx.aonce("key header", lambda: key_header or "Idempotency-Key")
+    if since is not None and (key_header != first_header or time.time() - since > KEY_SECONDS):
+        raise NotSent("It was not sent again. If the change was not made, ask for it anew.")
+
+    reply = await _exchange(built, headers, is_repeatable=bool(key_header))
+    status, verdict = reply["status"], judge(reply["status"], reply["body"], next(iter(body.values()), None), declared)
+    said = await _as_shown(ctx, catalogue, operation.get("tables", ()), _without_secrets(reply["body"], headers))
+    if key_header and status in _WORTH_REPEATING and (status >= 500 or since is not None):
+        raise NotConfirmed(f"{UNKNOWN} The API answered with status {status}. It said: {said!s:.1000}")
+    # A refusal of the repeat, as for a token that has expired meanwhile, says nothing of the first try.
+    is_moot = since is not None and verdict == "refused"
+    return {"status": status, "body": said, "verdict": "unknown" if is_moot else verdict}
+
+
+async def _exchange(request: "httpx.Request", headers: dict[str, str], *, is_repeatable: bool) -> Json:
+    import httpx
+
+    from surefoot.steps import http_request
+
+    try:
+        return await http_request.send(request, _READ_AS_THEY_ARE, SEND_SECONDS, MAX_REPLY_BYTES)
+    except SurefootError as error:
+        # The rest of the message names options of the `http` step.
+        cause = _without_secrets(str(error), headers).partition(". ")[0].rstrip(".")
+        if isinstance(error.__context__, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+            raise NotDelivered(f"{_NOTHING_SENT}{cause}.") from None
+        raise (NotConfirmed if is_repeatable else OutcomeUnknown)(f"{UNKNOWN} {cause}.") from None
+
+
+def require_done(reply: Json, request: Json) -> None:
+    """A reply that was recorded with no verdict is judged now."""
+    status, said = reply["status"], f"It said: {reply['body']!s:.1000}"
+    verdict = reply.get("verdict") or judge(status, reply["body"], request.get("json", request.get("form")))
+    if verdict == "refused":
+        raise ChangeRefused(f"The API refused the request{'' if status < 300 else f' with status {status}'}. {said}")
+    if verdict == "unknown" and status < 300:
+        raise OutcomeUnknown(
+            f"{UNKNOWN} The API answered with status {status}, but its reply was not understood. If this is how it "
+            f'reports a success, say so under "api" in the source\'s notes. {said}'
+        )
+    if verdict == "unknown":
+        raise OutcomeUnknown(f"{UNKNOWN} The API answered with status {status}. {said}")
+
+
+async def _as_shown(ctx: Context, catalogue: Catalogue, tables: Collection[str], body: Any) -> Any:
+    """A reply may hold the whole record, with the columns that are hidden now or will be."""
+    hidden = {"".join(words(name)) for table in tables for name in catalogue.tables[table].hidden}
+    keys: set[str] = set()
+
+    def shown(value: Any) -> Any:
+        if isinstance(value, dict):
+            keys.update(names := ["".join(words(key)) for key in value])
+            return {k: "***" if name in hidden else shown(v) for name, (k, v) in zip(names, value.items(), strict=True)}
+        return list(map(shown, value)) if isinstance(value, list) else value
+
+    body = shown(body)
+    columns = (Field(table, each.name) for table in tables for each in catalogue.tables[table].columns)
+    if quoted := [each for each in columns if "".join(words(each.column)) in keys]:
+        await readings.note_rows(ctx, catalogue, quoted)
+    return body
+
+
+def _without_secrets(value: Any, headers: dict[str, str]) -> Any:
+    """An API may quote the token that it refuses."""
+    if isinstance(value, dict):
+        return {key: "***" if is_secret_name(key) else _without_secrets(each, headers) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(each, headers) for each in value]
+    for secret in (part for each in headers.values() for part in each.split()[-1:] if len(part) >= 8):
+        value = value.replace(secret, "***") if isinstance(value, str) else value
+    return value

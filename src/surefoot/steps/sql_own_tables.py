@@ -1,0 +1,17 @@
+"""The names of the tables that Surefoot makes, for code that reads a database which may also be Surefoot's."""
+
+import contextlib
+import tempfile
+from collections.abc import Sequence
+
+from surefoot import Schema
+from surefoot.store.connect import open_store
+from surefoot.store.migrations import engine_tables, migrate
+
+
+def tables_made_by(schemas: Sequence[Schema]) -> set[str]:
+    """With the engine's tables and views. They are made in an empty database, so that no list can fall behind."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(open_store(f"sqlite:///{folder}/own.db")) as store:
+        migrate(store, schemas)
+        made = store.read(lambda tx: tx.all("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"))
+    return {name for (name,) in made} | engine_tables("postgresql")

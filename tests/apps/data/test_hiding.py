@@ -1,0 +1,201 @@
+import json
+import sqlite3
+
+import pytest
+
+from surefoot import InputError, knowledge, terminal
+from surefoot.apps.data import questions, sources
+from surefoot.apps.research import tables as research
+from tests.apps.data import shop as scripted
+from tests.apps.data.shop import add, presented, refresh, replying, understood
+from tests.apps.data.test_asking import DISABLE
+from tests.apps.data.writes import execute
+from tests.server.served import Served, problem
+from tests.steps.site import reply
+
+PHONE = "555-0142"
+TABLES = [
+    "CREATE TABLE depts (dept VARCHAR(20) PRIMARY KEY, city VARCHAR(20))",
+    "CREATE TABLE staff (id INT PRIMARY KEY, name VARCHAR(20), phone VARCHAR(20), dept VARCHAR(20),"
+    " tail VARCHAR(20) GENERATED ALWAYS AS (substr(phone, 5)) STORED)",
+    "CREATE TABLE calls (phone VARCHAR(20), minutes INT)",
+    "INSERT INTO depts VALUES ('sales', 'Leeds')",
+    f"INSERT INTO staff (id, name, phone, dept) VALUES (1, 'Ann', '{PHONE}', 'sales')",
+    "INSERT INTO calls VALUES ('other', 3)",
+]
+# Each with the columns that stay visible while staff.phone is hidden.
+VIEWS = {
+    "SELECT * FROM staff JOIN depts USING (dept)": "city dept id name",
+    "SELECT * FROM staff NATURAL JOIN depts": "city dept id name",
+    "SELECT dept, city FROM depts UNION ALL SELECT name, phone FROM staff": "dept",
+    "SELECT name, trim(lower(phone)) AS c, length(name) AS n FROM staff": "n name",
+    "SELECT name, CASE WHEN phone LIKE '5%' THEN 1 END AS c FROM staff": "name",
+    "SELECT city, (SELECT max(phone) FROM staff s WHERE s.dept = d.dept) AS c FROM depts d": "city",
+    "WITH depts (a, b) AS (SELECT phone, name FROM staff) SELECT * FROM depts": "b",
+    "WITH RECURSIVE r (n, a, b) AS (SELECT 1, name, phone FROM staff UNION ALL"
+    " SELECT n + 1, b, a FROM r WHERE n < 2) SELECT * FROM r": "n",
+    "SELECT x.* FROM (SELECT phone AS name, name AS who FROM staff) x": "who",
+    "SELECT name, rank() OVER (ORDER BY phone) AS c FROM staff": "name",
+    "SELECT dept, count(*) AS n, min(phone) AS c FROM staff GROUP BY 1": "dept n",
+    "SELECT name, tail FROM staff": "name",
+    "SELECT name AS a, c AS b FROM v3": "a",
+    "SELECT name FROM staff WHERE phone LIKE '555%'": "",
+    "SELECT name, phone AS p FROM staff ORDER BY 2 LIMIT 1": "",
+    "SELECT minutes FROM calls JOIN staff USING (phone)": "",
+    "SELECT minutes FROM calls NATURAL JOIN staff": "",
+    "SELECT city FROM depts WHERE EXISTS (SELECT 1 FROM staff WHERE phone = city)": "",
+    "SELECT name, dept FROM staff EXCEPT SELECT name, phone FROM staff": "",
+}
+
+
+def visible(store, name="hr"):
+    tables = sources.catalogue(store, name).tables
+    return {name: " ".join(sorted(each.name for each in table.columns)) for name, table in tables.items()}
+
+
+def everything_readable(store):
+    rows = [questions.run_sql(store, "hr", f"SELECT * FROM {name}")["rows"] for name in visible(store)]
+    return str([rows, sources.describe(store, "hr")])
+
+
+def test_what_derives_from_something_hidden_is_hidden(store, empty_url, tmp_path):
+    execute(empty_url, *TABLES, *(f"CREATE VIEW v{n} AS {sql}" for n, sql in enumerate(VIEWS)))
+    add(store, "hr", empty_url, hide=["staff.phone"])
+    found = visible(store)
+    assert {sql: found.get(f"v{n}", "") for n, sql in enumerate(VIEWS)} == VIEWS
+    assert found["staff"] == "dept id name" and "0142" not in everything_readable(store)
+    assert "0142" not in str(store.read(lambda db: db.execute("SELECT body FROM data_entries").fetchall()))
+
+    sources.set_hidden(store, "hr", ["staff"], hides=True)
+    assert set(visible(store)) == {"calls", "depts"}
+    sources.set_hidden(store, "hr", ["v0", "v3.c"], hides=False)
+    assert (visible(store)["v0"], visible(store)["v3"]) == ("city dept id name", "c")
+
+    execute(empty_url, "DROP VIEW v0", "CREATE VIEW v0 AS SELECT phone AS name FROM staff")
+    with pytest.raises(InputError, match="Refresh the catalogue"):
+        questions.run_sql(store, "hr", "SELECT name FROM v0")
+
+
+@pytest.mark.parametrize("empty_url", ["postgresql", "mysql"], indirect=True)
+def test_what_cannot_be_traced_is_hidden_until_it_is_unhidden(store, empty_url):
+    if is_mysql := empty_url.startswith("mysql"):
+        more = [
+            "CREATE FUNCTION peek() RETURNS TEXT READS SQL DATA RETURN (SELECT max(phone) FROM staff)",
+            "CREATE TABLE part (phone TEXT) ENGINE = MyISAM",
+            "CREATE TABLE merged (p TEXT) ENGINE = MERGE UNION = (part)",
+        ]
+    else:
+        more = [
+            "CREATE FUNCTION peek() RETURNS TEXT LANGUAGE sql AS 'SELECT max(phone) FROM staff'",
+            "CREATE MATERIALIZED VIEW kept AS SELECT name, phone || '' AS c, to_json(s)::text AS j, s::text AS t FROM staff s",
+            "CREATE TABLE heir (more INT) INHERITS (staff)",
+            f"INSERT INTO heir (id, phone) VALUES (2, '{PHONE}')",
+        ]
+    execute(empty_url, *TABLES, *more, "CREATE VIEW v AS SELECT city, peek() AS c FROM depts")
+    warnings = add(store, "hr", empty_url, hide=["staff.phone"])["warnings"]
+    assert '"v" cannot be traced' in warnings[-1] and "0142" not in everything_readable(store)
+    found = visible(store)
+    assert found["v"] == "city" and ("merged" not in found if is_mysql else found["kept"] == "name")
+    sources.set_hidden(store, "hr", ["v.c"], hides=False)
+    assert questions.run_sql(store, "hr", "SELECT c FROM v")["rows"] == [[PHONE]]
+
+
+def test_labels_go_with_the_column_that_they_were_read_from(shop):
+    sources.set_hidden(shop.store, "sample", ["sys_dict_data"], hides=True)
+    assert "待付款" in str(sources.describe(shop.store, "sample"))
+    sources.set_hidden(shop.store, "sample", ["sys_dict_data.dict_label"], hides=True)
+    assert "待付款" not in str(sources.describe(shop.store, "sample"))
+
+
+def test_surefoots_own_tables_are_never_catalogued(cli):
+    with terminal.session(cli.db_url) as store:
+        store.read(lambda db: None, schemas=[knowledge.SCHEMA, research.SCHEMA])
+        mine = ["CREATE TABLE data_points (n INT)", "CREATE TABLE sf_accounts (n INT)"]
+        store.write(
+            lambda db: [db.execute(sql) for sql in [*mine, "CREATE VIEW v AS SELECT named FROM sf_credentials"]]
+        )
+        add(store, "hr", cli.db_url)
+        shown = sources.describe(store, "hr")
+        assert (sorted(each["name"] for each in shown["tables"]), shown["hidden"]) == (
+            ["data_points", "sf_accounts"],
+            [],
+        )
+
+
+def all_that_is_shown(api, run_id):
+    run = api.read(f"/runs/{run_id}")
+    paths = [f"/runs/{run_id}{more}" for more in ("/events", "/why")] + [f"/data/questions/{run_id}", "/runs", "/tasks"]
+    for step in (step for step in run["steps"] if step["attempts"]):
+        paths += [f"/runs/{run_id}/steps/{step['name']}/attempts", f"/tasks/{step['id']}"]
+    return json.dumps([run, *map(api.read, paths)], ensure_ascii=False)
+
+
+def test_hiding_covers_earlier_answers_wherever_they_are_read(cli, tmp_path):
+    with terminal.session(cli.db_url) as store, scripted.opened(store, tmp_path) as shop:
+        execute(shop.url, "CREATE VIEW logins AS SELECT upper(login) || '/' || login AS l FROM users")
+        refresh(store, "sample")
+        ask = lambda *replies, **more: shop.ask("Which users?", *replies, **more)["runId"]  # noqa: E731
+        direct = ask(understood("list"), "SELECT login FROM users", presented("Such as user01."))
+        viewed = ask(understood("list"), "SELECT l FROM logins", presented())
+        other = ask(understood("statistics"), "SELECT count(*) FROM users", presented())
+        failed = ask(understood("list"), *["SELECT json_extract('1', login) FROM users"] * 2)
+        shop.site.replies = [reply(body={"id": 7, "login": "user07"})]
+        changed = ask(understood("change"), DISABLE, then=replying(approved=True))
+        execute(shop.url, "DROP VIEW logins")
+        refresh(store, "sample")
+
+        api = Served(cli, "--no-worker")
+        fork = api.act(f"/runs/{direct}/fork", **{"from": ["present"]})["id"]
+        runs = [direct, viewed, other, failed, changed, fork]
+        assert all("user0" in all_that_is_shown(api, each) for each in runs)
+        api.patch("/api/data/sources/sample", json={"patterns": ["users.login"]}).raise_for_status()
+        assert [each for each in runs if "user0" in all_that_is_shown(api, each)] == []
+        assert api.read(f"/data/questions/{other}")["rows"] == [[60]]
+        assert api.read(f"/data/questions/{direct}")["withheld"]
+        refused = [
+            api.get(f"/api/data/questions/{direct}/csv"),
+            api.post(f"/api/runs/{direct}/fork", json={}),
+            api.post(f"/api/runs/{failed}/retry"),
+        ]
+        assert {problem(each) for each in refused} == {(409, "conflict")}
+        assert "hidden since" in cli("case", "add", direct, "--name", "copy").stderr
+        cli.env |= shop.provider.env()
+        calls = len(shop.provider.requests)
+        for command in (["data", "reply", fork, "--csv", "rows.csv"], ["show", direct, "--step", "run"]):
+            assert "withheld" in (said := cli(*command).stdout) and "user0" not in said
+        assert len(shop.provider.requests) == calls and not (tmp_path / "rows.csv").exists()
+
+        sources.set_hidden(store, "sample", ["users.login"], hides=False)
+        assert "user01" in api.get(f"/api/data/questions/{direct}/csv").text
+
+
+def as_the_last_release_stored_it(store):
+    """It noted no readings, and knew nothing of a column's sources."""
+    with sqlite3.connect(store.settings.db.removeprefix("sqlite:///")) as db:
+        db.executescript(
+            """DELETE FROM sf_readings; DELETE FROM sf_withheld; UPDATE sf_schemas SET version = 1 WHERE name = 'data';
+            UPDATE data_sources SET revision = revision || 'old', options = '{"hiding": {"staff.phone": true}}'"""
+        )
+        for name, body in db.execute("SELECT name, body FROM data_entries WHERE kind = 'table'").fetchall():
+            table = {key: value for key, value in json.loads(body).items() if key != "definitions"}
+            new = ("sources", "chosen_by", "is_traced")
+            table["columns"] = [{k: v for k, v in each.items() if k not in new} for each in table["columns"]]
+            db.execute("UPDATE data_entries SET body = ? WHERE name = ?", [json.dumps(table), name])
+
+
+def test_what_an_earlier_release_stored_becomes_safe_with_no_refresh(shop, terminal_cli, tmp_path):
+    file, view = tmp_path / "hr.db", "CREATE VIEW v AS SELECT name, 'tel ' || phone AS c FROM staff"
+    execute(f"sqlite:///{file}", *TABLES, view)
+    add(shop.store, "hr", f"sqlite:///{file}")
+    leaked, harmless = (
+        shop.ask("Staff", understood("list"), f"SELECT {column} FROM v", presented(), source="hr")["runId"]
+        for column in ("c", "name")
+    )
+    as_the_last_release_stored_it(shop.store)
+    file.rename(away := tmp_path / "away.db")
+    assert "0142" not in str(sources.describe(shop.store, "hr"))
+    away.rename(file)
+    api = Served(terminal_cli, "--no-worker")
+    assert api.read(f"/data/questions/{harmless}")["rows"] == [["Ann"]]
+    assert "0142" not in all_that_is_shown(api, leaked) + all_that_is_shown(api, harmless)
+    assert visible(shop.store)["v"] == "name" and "0142" not in everything_readable(shop.store)
