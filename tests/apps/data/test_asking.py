@@ -136,7 +136,7 @@ def test_a_change_is_sent_only_as_approved_and_with_one_key(shop, tmp_path):
             await questions.answer(run, questions.Reply(approved=True, digest="another"))
         await run.signal("approval", {"approved": True})
         assert not shop.site.requests and asked["request"]["json"] == {"status": 1}
-        await replying(approved=True)(run, asked)
+        await run.signal("approval", {"approved": True, "digest": asked["request"]["digest"]})
 
     misspelt = {"operation": "editUser", "arguments": {"path": {"id": 7}, "body": {"status": 1, "statsu": 1}}}
     lookup = {"lookup": "SELECT id FROM users WHERE login = 'user07'"}

@@ -140,7 +140,10 @@ def test_a_login_with_few_rights_gets_what_it_may_select(store, empty_url):
     )
     try:
         url = place._replace(netloc=f"{login}:invented@{place.netloc.rpartition('@')[2]}").geturl()
-        assert add(store, "db", url)["warnings"] == []
+        # Without SHOW VIEW, MySQL does not say what a view reads.
+        assert ["cannot be traced" in each for each in add(store, "db", url)["warnings"]] == [True] * is_mysql
+        sources.set_hidden(store, "db", ["names"], hides=False)
+        assert refresh(store, "db")["warnings"] == []
         tables = sources.catalogue(store, "db").tables
         assert {name: [each.samples for each in table.columns] for name, table in tables.items()} == {
             "staff": [[1], ["Ann"]],

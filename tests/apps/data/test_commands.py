@@ -51,8 +51,8 @@ def test_a_waiting_question_is_answered_from_another_process(shop, terminal_cli,
 
 
 def test_the_manuals_yaml_examples_run(shop, terminal_cli, tmp_path):
-    nightly, notes = examples("docs/data.md", "yaml")
-    (tmp_path / "notes.yaml").write_text(notes)
+    nightly, notes, api = examples("docs/data.md", "yaml")
+    (tmp_path / "notes.yaml").write_text(notes + api)
     added = terminal_cli.json("data", "add", "sample", shop.url, "--notes", "notes.yaml")
     known = sources.catalogue(shop.store, "sample")
     assert added["warnings"] == [] and "In yuan, with tax" in str(added["tables"])

@@ -67,7 +67,7 @@ def test_what_derives_from_something_hidden_is_hidden(store, empty_url, tmp_path
     assert "0142" not in str(store.read(lambda db: db.execute("SELECT body FROM data_entries").fetchall()))
 
     sources.set_hidden(store, "hr", ["staff"], hides=True)
-    assert set(visible(store)) == {"calls", "depts"}
+    assert set(visible(store)) == {"calls", "depts", "v5"} and visible(store)["v5"] == "city"
     sources.set_hidden(store, "hr", ["v0", "v3.c"], hides=False)
     assert (visible(store)["v0"], visible(store)["v3"]) == ("city dept id name", "c")
 
@@ -87,7 +87,8 @@ def test_what_cannot_be_traced_is_hidden_until_it_is_unhidden(store, empty_url):
     else:
         more = [
             "CREATE FUNCTION peek() RETURNS TEXT LANGUAGE sql AS 'SELECT max(phone) FROM staff'",
-            "CREATE MATERIALIZED VIEW kept AS SELECT name, phone || '' AS c, to_json(s)::text AS j, s::text AS t FROM staff s",
+            "CREATE MATERIALIZED VIEW kept AS"
+            " SELECT name, phone || '' AS c, to_json(s)::text AS j, s::text AS t FROM staff s",
             "CREATE TABLE heir (more INT) INHERITS (staff)",
             f"INSERT INTO heir (id, phone) VALUES (2, '{PHONE}')",
         ]
@@ -124,9 +125,13 @@ def test_surefoots_own_tables_are_never_catalogued(cli):
 
 def all_that_is_shown(api, run_id):
     run = api.read(f"/runs/{run_id}")
-    paths = [f"/runs/{run_id}{more}" for more in ("/events", "/why")] + [f"/data/questions/{run_id}", "/runs", "/tasks"]
+    paths = [f"/runs/{run_id}{more}" for more in ("/events", "/why")] + [
+        f"/data/questions/{run_id}",
+        "/runs",
+        "/workflows",
+    ]
     for step in (step for step in run["steps"] if step["attempts"]):
-        paths += [f"/runs/{run_id}/steps/{step['name']}/attempts", f"/tasks/{step['id']}"]
+        paths += [f"/runs/{run_id}/steps/{step['name']}", f"/workflows/{step['id']}"]
     return json.dumps([run, *map(api.read, paths)], ensure_ascii=False)
 
 

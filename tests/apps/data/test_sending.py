@@ -1,3 +1,4 @@
+import asyncio
 import copy
 import threading
 
@@ -18,7 +19,7 @@ DONE = [
     *({"code": 1, "msg": "保存成功"}, {"code": 20000, "message": "success"}, {"errcode": 0, "errmsg": "ok"}),
     *({"success": True, "code": 1}, {"status": "success"}, {"ok": True, "error": None}, {"message": "User updated"}),
     *({"id": 7, "code": "A1", "status": 1, "deleted": False}, {"status": 1, "name": "Ann"}, {"data": {"id": 7}}),
-    *({"code": 200, "data": {"status": "pending", "message": "No sugar", "error": None}}, {"deleted": True}),
+    *({"code": 200, "data": {"status": "pending", "desc": "Not allowed indoors", "error": None}}, {"deleted": True}),
     *({}, "", "OK", True, '{"code": 200}', [{"id": 7}], {"meta": {"code": 200}}),
 ]
 REFUSED = [
@@ -37,7 +38,15 @@ REFUSED = [
 NOT_UNDERSTOOD = [
     *({"code": 1}, {"code": 0, "msg": "余额为零"}, {"code": 7001, "msg": "额度用尽"}, {"code": 200, "msg": "操作失败"}),
     *({"code": 200, "data": False}, {"code": 200, "success": False}, {"code": 200, "data": {"success": False}}),
-    *({"code": 504, "msg": "x"}, {"code": 200, "msg": "已提交审批"}, {"head": {"rtn": "E1"}}, {"status": 0}),
+    *(
+        {"code": 504, "msg": "x"},
+        {"code": 500, "msg": "Read timed out"},
+        {"code": 0, "msg": "", "time": 1},
+        {"status": 1, "msg": "额度用尽"},
+        {"code": 200, "msg": "已提交审批"},
+        {"head": {"rtn": "E1"}},
+        {"status": 0},
+    ),
     *(
         {"id": "r1", "status": "failed"},
         {"id": "r1", "code": 7001},
@@ -139,7 +148,7 @@ def test_a_worker_that_is_killed_in_the_call_leaves_the_outcome_unknown(shop, te
 def test_a_run_that_is_terminated_in_the_call_leaves_the_outcome_unknown(shop):
     async def then(run, asked):
         await replying(approved=True)(run, asked)
-        until(lambda: shop.site.requests)
+        await asyncio.to_thread(until, lambda: shop.site.requests)
         await run.terminate()
 
     shop.site.replies = [reply(body=drip())]

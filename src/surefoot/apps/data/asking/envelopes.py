@@ -16,7 +16,9 @@ _ERROR = re.compile(r"(is|has)?(err|errors?|exception|fault|fail(ed|ure)?)")
 # By convention, anything but 0 in these is a failure.
 _ERROR_CODE = re.compile(r"err(or)?(code|no|num)")
 _CODE = re.compile(r"(ret|return|result|res|resp|response|rsp|status|biz|sub)?code|ret|rc|result|status|state|flag")
-_MESSAGE = re.compile(r"\w{0,8}(msg|message)s?|info|reason|detail|tips?|desc|(err|error)(desc|description|text)")
+_OWN_MESSAGE = re.compile(r"\w{0,8}(msg|message)s?|(err|error)(desc|description|text)", re.IGNORECASE)
+# A record may have columns of these names too.
+_MESSAGE = re.compile(rf"{_OWN_MESSAGE.pattern}|info|reason|detail|tips?|desc")
 _WRAPPER = re.compile(r"data|result|meta|head(er)?|status|response|body|baseresp(onse)?")
 
 _GOOD = re.compile(
@@ -25,15 +27,19 @@ _GOOD = re.compile(
     re.IGNORECASE,
 )
 _BAD = re.compile(
-    r"失败|错误|异常|不|未|无[法权效]|没有|禁止|拒绝|非法|已存在|过期|失效|超[时出过]|重复|请(先|重新|登录|输入|填写|选择)"
-    r"|\b(no|not|never|nothing|cannot|\w+n't|unable|unsuccessful|fail\w*|errors?|exception|invalid|denied|forbidden"
-    r"|refused|rejected|unauthori[sz]ed|expired|already|required|missing|duplicate)\b",
+    r"失败|错误|异常|不(存在|允许|能|足|正确|合法|支持|成功)|未(登录|授权|找到|通过)|无[法权效]|没有(权限|找到)"
+    r"|禁止|拒绝|非法|已存在|过期|失效|请(先|重新|登录|输入|填写|选择)"
+    r"|\b(not (found|allowed|permitted)|no (such|permission)|cannot|unable|unsuccessful|fail\w*|errors?|exception"
+    r"|invalid|denied|forbidden|refused|unauthori[sz]ed|expired|already|required|missing|duplicate)\b",
     re.IGNORECASE,
 )
-_UNFINISHED = re.compile(
-    r"部分|处理中|审[核批]|待|稍后|超时|\b(partial\w*|pending|queued|processing|will|timeout|timed out)\b",
+# With one of these, no word of success can be trusted.
+_DOUBTFUL = re.compile(
+    r"[不未没无待]|部分|处理中|审[核批]|稍后|超[时出过]|重复"
+    r"|\b(no|not|never|nothing|\w+n't|rejected|partial\w*|pending|queued|processing|will|timeout|timed out)\b",
     re.IGNORECASE,
 )
+_TIMED_OUT = re.compile(r"超时|timeout|timed out", re.IGNORECASE)
 _NO_ERROR = re.compile(r"no ?errors?|没有错误|无错误|无异常", re.IGNORECASE)
 
 
@@ -84,21 +90,28 @@ def _of_bare(body: Any, sent: Any) -> Verdict | None:
 
 
 def _of_words(text: str) -> Verdict | None:
-    if _UNFINISHED.search(text):
-        return "unknown"
-    is_good, is_bad = _GOOD.search(text) or _NO_ERROR.search(text), _BAD.search(_NO_ERROR.sub("", text))
-    return "unknown" if is_good and is_bad else "done" if is_good else "refused" if is_bad else None
+    rest = _NO_ERROR.sub("ok", text)
+    is_good, is_bad = _GOOD.search(rest), _BAD.search(rest)
+    if is_bad and not is_good and not _TIMED_OUT.search(rest):
+        return "refused"
+    return "unknown" if is_bad or _DOUBTFUL.search(rest) else "done" if is_good else None
 
 
 def _of_object(body: Json, sent: Any) -> Verdict | None:
     """Its signs must agree. With none, it is a success only if it is the record itself."""
     given = sent if isinstance(sent, dict) else {}
-    repeated = {key for key, value in given.items() if key in body and _spelled(body[key]) == _spelled(value)}
-    is_record = bool(repeated) or any(body.get(key) is not None for key in ("id", "_id", "Id", "ID", "uuid"))
-    signs = set(_signs({key: value for key, value in body.items() if key not in repeated}, given, is_record))
-    if signs:
+    others = {key: each for key, each in body.items() if key not in given or _spelled(each) != _spelled(given[key])}
+    has_id = any(body.get(key) is not None for key in ("id", "_id", "Id", "ID", "uuid"))
+    if signs := set(_signs(others, given, has_id or others != body)):
         return signs.pop() if len(signs) == 1 else "unknown"
-    if not body or is_record:
+    # A server may tidy a text that it was sent, but another number or flag means that it kept the old one.
+    is_unchanged = any(isinstance(given.get(key), int) and isinstance(each, int) for key, each in others.items())
+    has_words = any(each and _OWN_MESSAGE.fullmatch(key) for key, each in others.items())
+    # An id may be that of the request.
+    has_code = others == body and any(type(each) is int and key.lower().endswith("code") for key, each in body.items())
+    if is_unchanged or has_words or has_code:
+        return "unknown"
+    if not body or has_id or others != body:
         return "done"
     inner = body.get("data")
     return _of_object(inner, sent) if isinstance(inner, dict) and inner else None
@@ -106,8 +119,9 @@ def _of_object(body: Json, sent: Any) -> Verdict | None:
 
 def _signs(body: Json, sent: Json, is_record: bool) -> Iterator[Verdict]:
     fields = {re.sub(r"[_-]", "", key).lower(): value for key, value in body.items()}
-    said = " ".join(each for key, each in fields.items() if _MESSAGE.fullmatch(key) and isinstance(each, str)).strip()
-    words, found = _of_words(said), list[Verdict | None]()
+    message = _OWN_MESSAGE if is_record else _MESSAGE
+    said = " ".join(each for key, each in fields.items() if message.fullmatch(key) and isinstance(each, str)).strip()
+    words, found, codes = _of_words(said), list[Verdict | None](), list[Verdict | None]()
     for key, value in fields.items():
         if isinstance(value, dict) and _WRAPPER.fullmatch(key):
             # What `data` holds is a record, whose own status says nothing of the request.
@@ -121,17 +135,20 @@ def _signs(body: Json, sent: Json, is_record: bool) -> Iterator[Verdict]:
         elif _ERROR.fullmatch(key) or _ERROR_CODE.fullmatch(key):
             found.append(_of_error(value))
         elif _CODE.fullmatch(key) and value is not None and not isinstance(value, list):
-            found.append(_of_code(key, value, said, words) if said or not is_record else _of_column(value))
+            codes.append(_of_code(key, value, said, words) if said or not is_record else _of_column(value))
     signs = [each for each in found if each]
     # Some systems use a code for success that others use for failure, so a flag beside it decides.
-    if any(isinstance(value, bool) and _FLAG.fullmatch(key) for key, value in fields.items()):
-        signs = [each for each in signs if each != "unknown"]
+    has_flag = any(isinstance(fields.get(key), bool) for key in ("success", "ok"))
+    signs += (each for each in codes if each and (each != "unknown" or not has_flag or _TIMED_OUT.search(said)))
     yield from signs
     # "Refused" stands whatever the words are, but "done" only if they do not say otherwise.
     if words and "refused" not in signs:
-        yield words
+        yield "unknown" if is_record and words == "refused" else words
     # As from a framework that passes on whether any row was changed.
-    if "done" in signs and any(_spelled(fields.get(key)) in ("false", "0") for key in ("data", "affectedrows")):
+    changed_nothing = any(_spelled(fields.get(key)) in ("false", "0") for key in ("data", "affectedrows"))
+    # ThinkPHP's failure, when it gives no reason.
+    is_mute = fields.get("code") == 0 and not said and not fields.get("data") and fields.keys() & {"time", "wait"}
+    if "done" in signs and (changed_nothing or is_mute):
         yield "unknown"
 
 
@@ -153,11 +170,11 @@ def _of_code(key: str, value: Any, said: str, words: Verdict | None) -> Verdict:
         return "done" if code == "true" else "refused"
     if code in ("200", "201", "204") or code == "success":
         return "done"
-    if code in ("502", "503", "504") or words == "unknown":
-        return "unknown"  # a gateway's own envelope
+    if code in ("502", "503", "504") or _TIMED_OUT.search(said):
+        return "unknown"  # the envelope may be a gateway's own
     if re.fullmatch(r"[45]\d\d|-\d+", code):
         return "refused"
-    # 0 is a success in most systems, and a failure in those of the ThinkPHP family. They always say why.
+    # 0 is a success in most systems, and a failure in those of the ThinkPHP family.
     if re.fullmatch(r"0+", code) and not said:
         return "done" if key.endswith("code") or key in ("ret", "rc") else "unknown"
     if re.fullmatch(r"0+|1|[12]0+", code):

@@ -105,11 +105,15 @@ class _Deriving:
             columns = [by_name.get(each.name.lower(), rows.whole) for each in table.columns]
             return Rows(columns=columns, chosen_by=rows.chosen_by)
         kin = [self._tables[name] for name in self._definitions.kin.get(table.name, ()) if name in self._tables]
-        shared = [
-            union(_of(other.name, own.name) for other in kin if any(own.name == each.name for each in other.columns))
-            for own in table.columns
-        ]
-        return Rows(columns=[self._generated(table, own.name) | shared[at] for at, own in enumerate(table.columns)])
+        return Rows(columns=[self._stored(table, kin, each.name) for each in table.columns])
+
+    def _stored(self, table: Table, kin: list[Table], column: str) -> Lineage:
+        """Tables that inherit from one another share their columns."""
+        made = union(_of(each.name, column) | self._generated(each, column) for each in [table, *kin])
+        names = {each.column for each in made.sources}
+        shared = [Field(each.name, own.name) for each in kin for own in each.columns if own.name in names]
+        own = [Field(table.name, name) for name in names]
+        return Lineage(frozenset([*own, *shared]), made.is_traced)
 
     def _generated(self, table: Table, column: str) -> Lineage:
         """It can read only its own row, so it is enough to find the other columns' names in its expression."""
