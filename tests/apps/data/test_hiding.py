@@ -131,8 +131,8 @@ def all_that_is_shown(api, run_id):
         "/workflows",
     ]
     for step in (step for step in run["steps"] if step["attempts"]):
-        paths += [f"/runs/{run_id}/steps/{step['name']}", f"/workflows/{step['id']}"]
-    return json.dumps([run, *map(api.read, paths)], ensure_ascii=False)
+        paths += [f"/runs/{run_id}/attempts?step={step['name']}", f"/workflows/{step['id']}"]
+    return json.dumps([run, *(api.get(f"/api{path}").raise_for_status().json() for path in paths)], ensure_ascii=False)
 
 
 def test_hiding_covers_earlier_answers_wherever_they_are_read(cli, tmp_path):

@@ -100,16 +100,15 @@ def reply(
     db: DbOption = None,
 ) -> None:
     """Answer a question that is waiting, and go on with it. With no answer, go on or show where it is."""
-    from surefoot.apps.data import sources
+    from surefoot.apps.data import questions
     from surefoot.apps.data.conversation import replying
-    from surefoot.apps.data.questions import Reply
 
     with terminal.session(db, as_json) as session:
         if approve and reject:
             raise InputError("Give --approve or --reject, and not both.")
-        sources.summaries(session)  # runs the migration that covers an earlier release's answers
+        questions.read(session, lambda: session._describe(run))
         approved = False if reject else True if approve else None
-        _converse(session, _ask_flow(flow), replying(run, Reply(text, approved, approve)), csv, as_json)
+        _converse(session, _ask_flow(flow), replying(run, questions.Reply(text, approved, approve)), csv, as_json)
 
 
 def _ask_flow(file: Path | None) -> Flow:

@@ -23,7 +23,6 @@ def replying(run_id: str, reply: Reply) -> Begin:
 
     async def begin(engine: Engine) -> Run:
         run = engine.get(run_id)
-        questions.outcome(await run.describe())  # refuses a run that is no question
         if reply.text is not None or reply.approved is not None:
             await questions.answer(run, reply)
         return run

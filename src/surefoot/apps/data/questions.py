@@ -1,14 +1,16 @@
 """What the command line and the routes do with questions: check one, read its run, answer it, export its rows."""
 
 import asyncio
+import contextlib
 import csv
 import io
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from surefoot import Conflict, InputError, Run, ai
+from surefoot import Conflict, InputError, NotFound, Run, ai
 from surefoot.apps.data import sources
 from surefoot.apps.data.catalogue.shape import Json
 from surefoot.apps.data.names import is_chinese
@@ -53,6 +55,17 @@ def run_sql(store: Store, name: str, sql: str) -> Json:
     from surefoot.apps.data.querying import run_query
 
     return asyncio.run(run_query(sources.catalogue(store, name), sql))
+
+
+def read(store: Store, describe: Callable[[], Json]) -> Json:
+    """The outcome of a stored run, which may be from a release that did not trace its catalogues."""
+    sources.summaries(store)  # runs the migration that covers that release's answers
+    if not (asked := outcome(describe()))["withheld"]:
+        return asked
+    # Its views are all hidden until they are traced, which this does.
+    with contextlib.suppress(NotFound):
+        sources.catalogue(store, asked["source"])
+    return outcome(describe())
 
 
 def outcome(run: Json) -> Json:

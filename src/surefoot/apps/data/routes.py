@@ -1,7 +1,6 @@
 """The application's routes, under /api/data."""
 
 import asyncio
-import contextlib
 import tempfile
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast
@@ -9,7 +8,7 @@ from typing import Annotated, Any, Literal, cast
 from fastapi import Query, Response
 from pydantic import Base64Bytes, BaseModel, Field
 
-from surefoot import Conflict, InputError, NotFound, PermanentError, SurefootError, ai
+from surefoot import Conflict, InputError, PermanentError, SurefootError, ai
 from surefoot.apps.data import documents, flows, questions, sources
 from surefoot.web import Admin, Application, Caller, Operator, Router, Shape, Viewer
 
@@ -156,14 +155,7 @@ def _csv(result: Json) -> Response:
 
 
 def _outcome(caller: Caller, run_id: str) -> Json:
-    sources.summaries(caller)  # runs the migration that covers an earlier release's answers
-    asked = questions.outcome(caller.describe(run_id))
-    if not asked["withheld"]:
-        return asked
-    # That release's views are all hidden until they are traced, which this does.
-    with contextlib.suppress(NotFound):
-        sources.catalogue(caller, asked["source"])
-    return questions.outcome(caller.describe(run_id))
+    return questions.read(caller, lambda: caller.describe(run_id))
 
 
 def _read_openapi(content: bytes) -> Any:
