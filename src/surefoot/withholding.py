@@ -1,7 +1,7 @@
 """Lets an application take back what its runs have read, such as a column that an admin hides afterwards.
 
 A step says which subjects it reads. While one of them is withheld, nobody is shown the run's values, and the run is not
-retried, forked or made into a case. Nothing is erased, so releasing the subject brings it all back.
+retried, resumed, forked or made into a case. Nothing is erased, so releasing the subject brings it all back.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence

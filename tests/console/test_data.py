@@ -1,12 +1,12 @@
 import datetime
 import json
+import sqlite3
 import threading
 
 from playwright.sync_api import expect
 
 from surefoot.apps.data.sample.company import write_database
 from tests.apps.data.shop import API, presented, understood
-from tests.apps.data.writes import execute
 from tests.console.finding import button, confirm, link, part, rows
 from tests.provider import Provider, Say
 from tests.steps.site import Site, reply
@@ -38,7 +38,8 @@ def test_the_sample_is_added_with_a_click_and_queried_with_no_model(cli, serve):
     expect(part(page, "Result")).to_contain_text("Truncated: the first 200 of 300 rows")
     expect(rows(page, "Result").first).to_have_text("=1+1<b>007</b>")
     expect(rows(page, "Result").first.locator("td").first).not_to_have_css("text-align", "right")
-    execute(f"sqlite:///{cli.folder}/data-sample/sample.db", "DELETE FROM orders")
+    with sqlite3.connect(cli.folder / "data-sample/sample.db") as db:
+        db.execute("DELETE FROM orders")
     assert downloaded(page) == ['"formula","markup"', *['"\'=1+1","<b>007</b>"'] * 200]
 
 

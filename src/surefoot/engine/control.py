@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from surefoot.engine import admit, ending, pausing
 from surefoot.engine.change import Change
+from surefoot.engine.display import require_shown
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, did_you_mean
 from surefoot.model.graph import Graph
@@ -41,6 +42,7 @@ def resume(change: Change, run_id: str, budget: Budget = NO_BUDGET) -> None:
     run = require_unfinished(top_level(change, run_id, "resume"), "resumed")
     if run.pause is None and not run.steps_held and budget == NO_BUDGET:
         raise Conflict(f'Run {run.id} is in state "{run.state}", and is neither paused nor at a breakpoint.')
+    require_shown(change.tx, run.id, "resumed")
     was_paused = run.pause is not None
     set_budget(change, run, budget)
     if run.pause is not None:
@@ -103,6 +105,7 @@ def single_step(change: Change, run_id: str, name: str | None = None) -> None:
         raise Conflict(f'Run {run.id} is in state "{run.state}", and no step is at a breakpoint.')
     if run.pause is not None:
         raise Conflict(f"Run {run.id} is paused. Resume it first.").with_command(f"Run: surefoot resume {run.id}")
+    require_shown(change.tx, run.id, "stepped")
     chosen = [step for step in held if name in (None, step.name)]
     if not chosen:
         raise Conflict(f'Step "{name}" is not at a breakpoint. These are: {", ".join(step.name for step in held)}.')

@@ -4,7 +4,7 @@ import sqlite3
 import pytest
 
 from surefoot import InputError, knowledge, terminal
-from surefoot.apps.data import questions, sources
+from surefoot.apps.data import flows, questions, sources
 from surefoot.apps.research import tables as research
 from tests.apps.data import shop as scripted
 from tests.apps.data.shop import add, presented, refresh, replying, understood
@@ -151,6 +151,8 @@ def test_hiding_covers_earlier_answers_wherever_they_are_read(cli, tmp_path):
 
         api = Served(cli, "--no-worker")
         fork = api.act(f"/runs/{direct}/fork", **{"from": ["present"]})["id"]
+        paused = api.act(f"/runs/{direct}/fork", **{"from": ["write"]})["id"]
+        api.act(f"/runs/{paused}/pause")
         runs = [direct, viewed, other, failed, changed, fork]
         assert all("user0" in all_that_is_shown(api, each) for each in runs)
         api.patch("/api/data/sources/sample", json={"patterns": ["users.login"]}).raise_for_status()
@@ -161,9 +163,10 @@ def test_hiding_covers_earlier_answers_wherever_they_are_read(cli, tmp_path):
             api.get(f"/api/data/questions/{direct}/csv"),
             api.post(f"/api/runs/{direct}/fork", json={}),
             api.post(f"/api/runs/{failed}/retry"),
+            api.post(f"/api/runs/{paused}/resume", json={}),
         ]
         assert {problem(each) for each in refused} == {(409, "conflict")}
-        assert "hidden since" in cli("case", "add", direct, "--name", "copy").stderr
+        assert "hidden since" in cli("case", "add", flows.FOLDER / "ask.yaml", "copy", "--from-run", direct).stderr
         cli.env |= shop.provider.env()
         calls = len(shop.provider.requests)
         for command in (["data", "reply", fork, "--csv", "rows.csv"], ["show", direct, "--step", "run"]):

@@ -63,7 +63,11 @@ function Answered({ run, asked }: { run: Run; asked: Asked }) {
         <StepProgress run={{ ...run, steps: run.steps.filter(({ state }) => state !== "skipped") }} />
       </Panel>
       {asked.waitingFor?.type === "clarification" && <Clarification key={asked.waitId} asked={asked} />}
-      {asked.change === "unknown" ? <Unknown asked={asked} /> : asked.state === "error" && <Failed asked={asked} />}
+      {asked.change === "unknown" ? (
+        <Unknown asked={asked} />
+      ) : (
+        (asked.state === "error" || asked.change === "refused") && <Failed asked={asked} />
+      )}
       {asked.withheld && <Withheld asked={asked} />}
       {answer && (
         <Notice tone="busy" icon={Sparkles} role="status">
@@ -181,7 +185,7 @@ function Failed({ asked: { runId, error, change, withheld } }: { asked: Asked })
   const isRefused = change === "refused";
   return (
     <Notice tone="bad" role="alert" actions={!isRefused && !withheld && <RetryRun runId={runId} label={words.retry} />}>
-      {error?.step && <Text fw={600}>{isRefused ? t.refused : t.failedAt(error.step)}</Text>}
+      <Text fw={600}>{isRefused ? t.refused : error?.step && t.failedAt(error.step)}</Text>
       <Text size="sm" className="prose">
         {error?.message}
       </Text>

@@ -12,6 +12,7 @@ from typing import Any
 
 from surefoot import Conflict, InputError, NotFound, Run, ai
 from surefoot.apps.data import sources
+from surefoot.apps.data.asking.envelopes import judge_stored
 from surefoot.apps.data.catalogue.shape import Json
 from surefoot.apps.data.names import is_chinese
 from surefoot.apps.data.sources import Store
@@ -83,6 +84,11 @@ def outcome(run: Json) -> Json:
     found |= _NO_RESULT | {"columns": [], "rows": [], "labels": [], "followUps": []}
     for output in (run["output"] or {}).values():
         found |= output if isinstance(output, dict) else {}
+    if found["chart"] and found["chart"]["type"] == "pie":
+        from surefoot.apps.data.asking.charts import chart_for
+
+        # An earlier release also made a pie of a part.
+        found["chart"] = chart_for(found["columns"], found["rows"], found["question"], found["sql"])
     error = run["error"] and {key: run["error"].get(key) for key in ("step", "type", "message")}
     results = [
         *(run["output"] or {}).values(),
@@ -106,7 +112,12 @@ def _change(send: Json | None, outputs: Json) -> str | None:
     if not send or not send["attempts"] or send["state"] in ("pending", "running", "waiting"):
         return None
     if send["state"] == "success":
-        return "accepted" if (outputs.get("send", {}).get("response") or {}).get("status") == 202 else "done"
+        sent = outputs.get("send", {})
+        if not (response := sent.get("response")):
+            return None
+        # An earlier release finished whatever the reply said.
+        verdict = sent.get("change") or judge_stored(response, outputs.get("propose", {}))
+        return "accepted" if (verdict, response["status"]) == ("done", 202) else verdict
     has_failed = send["state"] in ("failed", "error") and send["error"]
     return _CHANGE_BY_ERROR.get(send["error"]["type"], "unknown") if has_failed else "unknown"
 

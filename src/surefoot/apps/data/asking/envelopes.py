@@ -61,6 +61,11 @@ def judge(status: int, body: Any, sent: Any = None, declared: Json | None = None
     return _of_object(body, sent) or ("done" if status in (201, 202) else "unknown")
 
 
+def judge_stored(reply: Json, request: Json) -> Verdict:
+    """Of a reply that was stored with no verdict."""
+    return judge(reply["status"], reply["body"], request.get("json", request.get("form")))
+
+
 def _as_declared(body: Any, success: Json) -> Verdict:
     found: set[Verdict] = set()
     for path, wanted in success.items():

@@ -1,6 +1,7 @@
 """Sends an approved request, and never again unless that cannot apply it twice."""
 
 import itertools
+import json
 import time
 import uuid
 from collections.abc import Collection
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from surefoot import Context, PermanentError, SurefootError
 from surefoot.apps.data.asking.context import catalogue_of
-from surefoot.apps.data.asking.envelopes import judge
+from surefoot.apps.data.asking.envelopes import judge, judge_stored
 from surefoot.apps.data.catalogue import readings
 from surefoot.apps.data.catalogue.hiding import is_secret_name
 from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json
@@ -109,7 +110,7 @@ async def _try(ctx: Context, source: str, request: Json, since: float | None) ->
     status, verdict = reply["status"], judge(reply["status"], reply["body"], next(iter(body.values()), None), declared)
     said = await _as_shown(ctx, catalogue, operation.get("tables", ()), _without_secrets(reply["body"], headers))
     if key_header and status in _WORTH_REPEATING and (status >= 500 or since is not None):
-        raise NotConfirmed(f"{UNKNOWN} The API answered with status {status}. It said: {said!s:.1000}")
+        raise NotConfirmed(f"{UNKNOWN} The API answered with status {status}.{_quoted(said)}")
     # A refusal of the repeat, as for a token that has expired meanwhile, says nothing of the first try.
     is_moot = since is not None and verdict == "refused"
     return {"status": status, "body": said, "verdict": "unknown" if is_moot else verdict}
@@ -131,18 +132,22 @@ async def _exchange(request: "httpx.Request", headers: dict[str, str], *, is_rep
 
 
 def require_done(reply: Json, request: Json) -> None:
-    """A reply that was recorded with no verdict is judged now."""
-    status, said = reply["status"], f"It said: {reply['body']!s:.1000}"
-    verdict = reply.get("verdict") or judge(status, reply["body"], request.get("json", request.get("form")))
+    status, said = reply["status"], _quoted(reply["body"])
+    verdict = reply.get("verdict") or judge_stored(reply, request)
     if verdict == "refused":
-        raise ChangeRefused(f"The API refused the request{'' if status < 300 else f' with status {status}'}. {said}")
+        raise ChangeRefused(f"The API refused the request{'' if status < 300 else f' with status {status}'}.{said}")
     if verdict == "unknown" and status < 300:
         raise OutcomeUnknown(
             f"{UNKNOWN} The API answered with status {status}, but its reply was not understood. If this is how it "
-            f'reports a success, say so under "api" in the source\'s notes. {said}'
+            f'reports a success, say so under "api" in the source\'s notes.{said}'
         )
     if verdict == "unknown":
-        raise OutcomeUnknown(f"{UNKNOWN} The API answered with status {status}. {said}")
+        raise OutcomeUnknown(f"{UNKNOWN} The API answered with status {status}.{said}")
+
+
+def _quoted(body: Any) -> str:
+    text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
+    return f" It said: {text:.1000}" if text.strip() else ""
 
 
 async def _as_shown(ctx: Context, catalogue: Catalogue, tables: Collection[str], body: Any) -> Any:
