@@ -9,7 +9,7 @@ from typing import Any
 from surefoot.apps.research.event_types import events_of_title
 from surefoot.apps.research.evidence import Citation, Company, Filing, UnusableFile
 from surefoot.apps.research.sources.chinese_cover import form_of, report_named
-from surefoot.apps.research.sources.sheets import DELIMITERS, HEADER_SEARCH_LINES, split_rows
+from surefoot.apps.research.sources.sheets import DELIMITERS, possible_headers, split_rows
 from surefoot.apps.research.sources.spelling import date_reader
 
 BEIJING = timezone(timedelta(hours=8))
@@ -36,7 +36,7 @@ def published(row: dict[str, Any]) -> date:
 
 def read_announcement_table(document: str, text: str) -> tuple[Company, list[Filing]] | None:
     lines = io.StringIO(text, newline=None).readlines()
-    heads = enumerate(lines[:HEADER_SEARCH_LINES])
+    heads = possible_headers(lines)
     at = next((at for at, line in heads if "公告标题" in line and re.search("公告(时间|日期)", line)), None)
     if at is None:
         return None

@@ -8,7 +8,7 @@ from typing import Any
 
 from surefoot.apps.research.evidence import Prices, UnusableFile
 from surefoot.apps.research.sources.amounts import NO_VALUE
-from surefoot.apps.research.sources.sheets import DELIMITERS, HEADER_SEARCH_LINES, split_rows
+from surefoot.apps.research.sources.sheets import DELIMITERS, possible_headers, split_rows
 from surefoot.apps.research.sources.spelling import date_reader, number_reader
 
 _DATE_NAMES = (
@@ -48,7 +48,7 @@ class _Header:
 def read_price_table(document: str, text: str) -> Prices | None:
     """None when the text is not a table of prices."""
     lines = io.StringIO(text, newline=None).readlines()
-    header = _find_header(lines[:HEADER_SEARCH_LINES])
+    header = _find_header(lines)
     if header is None:
         return None
     rows = _rows(lines, header)
@@ -97,7 +97,7 @@ def _is_a_day_early(stamps: list[str], closes: dict[date, float]) -> bool:
 
 
 def _find_header(lines: list[str]) -> _Header | None:
-    for number, line in enumerate(lines, 1):
+    for at, line in possible_headers(lines):
         for delimiter in DELIMITERS:
             cells = line.split(delimiter)
             # "<CLOSE>", "Close/Last" and "Close (USD)" come down to their letters.
@@ -109,7 +109,7 @@ def _find_header(lines: list[str]) -> _Header | None:
             for measure, spellings in _CLOSE_NAMES.items():
                 close = next((names.index(name) for name in spellings if name in names), None)
                 if day is not None and close is not None:
-                    return _Header(number, delimiter, names, day, close, measure)
+                    return _Header(at + 1, delimiter, names, day, close, measure)
     return None
 
 

@@ -17,6 +17,7 @@ from surefoot.apps.research.sources.inline import read_inline
 from surefoot.apps.research.sources.mentions import read_mentions
 from surefoot.apps.research.sources.printed import read_printed
 from surefoot.apps.research.sources.table_shape import find_table
+from surefoot.apps.research.sources.workbooks.reading import is_workbook, sheets_as_text
 from surefoot.apps.research.wording import SIGNATURE
 
 _JSON_START = re.compile(r'\s*(\{|\[\s*[\[\]{"\d])')
@@ -45,7 +46,7 @@ def recognise(name: str, data: bytes) -> Source:
         raise UnusableFile("empty")
     if is_our_report(data):
         raise UnusableFile(_OURS)
-    if sheets.is_workbook(data):
+    if is_workbook(data):
         return _from_workbook(name, data)
     if knowledge.is_document(data):
         return _from_document(name, data)
@@ -83,7 +84,7 @@ def _from_table(name: str, text: str, sheet: str = "") -> Source | None:
 
 def _from_workbook(name: str, data: bytes) -> Source:
     found = []
-    for sheet, text in sheets.sheets_as_text(data):
+    for sheet, text in sheets_as_text(data):
         try:
             found.append(None if "母公司" in sheet else _from_table(name, text, sheet))
         except UnusableFile as error:

@@ -12,7 +12,7 @@ from itertools import zip_longest
 from surefoot.apps.research.evidence import UnusableFile
 from surefoot.apps.research.sources.amounts import NO_VALUE
 from surefoot.apps.research.sources.captions import is_eastmoney, plain_name, table_line
-from surefoot.apps.research.sources.sheets import DELIMITERS, HEADER_SEARCH_LINES, Row, split_rows
+from surefoot.apps.research.sources.sheets import DELIMITERS, Row, possible_headers, split_rows
 
 # What a column or row says of its period, apart from figures.
 FIELDS = {
@@ -66,7 +66,7 @@ class Table:
 
 def find_table(text: str) -> Table | None:
     lines = io.StringIO(text, newline=None).readlines()
-    for number, line in enumerate(lines[:HEADER_SEARCH_LINES]):
+    for number, line in possible_headers(lines):
         for delimiter in sorted((mark for mark in DELIMITERS if mark in line), key=line.count, reverse=True):
             try:
                 ((_, header),) = split_rows([line], delimiter)
