@@ -5,11 +5,8 @@ import logging
 import time
 from collections.abc import Iterator
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
-
 from surefoot.cluster.gates import Gate, GateDown, LocalGate
+from surefoot.cluster.redis_client import REDIS_ERRORS, RedisClient
 from surefoot.model.errors import InputError
 from surefoot.model.urls import ServiceUrl
 
@@ -23,7 +20,6 @@ return ticket
 """
 _RENEW = "return redis.call('GET', KEYS[1]) == ARGV[1] and redis.call('PEXPIRE', KEYS[1], ARGV[2])"
 _RELEASE = "return redis.call('GET', KEYS[1]) == ARGV[1] and redis.call('DEL', KEYS[1])"
-_TIMEOUT_SECONDS = 1.0
 # After a failure, callers get the same answer for this long rather than each waiting out a timeout.
 _REST_SECONDS = 0.5
 
@@ -34,19 +30,9 @@ class RedisGate:
         # The braces keep a deployment's keys in one cluster slot, as a script needs.
         self._prefix = f"surefoot:{{{deployment}}}"
         try:
-            self._client = redis.Redis.from_url(
-                url.whole,
-                decode_responses=True,
-                socket_timeout=_TIMEOUT_SECONDS,
-                socket_connect_timeout=_TIMEOUT_SECONDS,
-                retry=Retry(NoBackoff(), 0),
-            )
-            # The client looks at most options only when it makes a connection. This does not open one.
-            pool = self._client.connection_pool
-            pool.connection_class(**pool.connection_kwargs)
-        except (TypeError, ValueError, redis.RedisError) as error:
+            self._client = RedisClient(url.whole, retries=0)
+        except (TypeError, ValueError, *REDIS_ERRORS) as error:
             raise InputError(f"REDIS_URL has an option that cannot be used: {url.explain(error)}") from None
-        self._acquire, self._renew, self._release = map(self._client.register_script, (_ACQUIRE, _RENEW, _RELEASE))
         self._down_until, self._cause = 0.0, ""
 
     @contextlib.contextmanager
@@ -55,7 +41,7 @@ class RedisGate:
             raise GateDown(self._cause)
         try:
             yield
-        except redis.RedisError as error:
+        except REDIS_ERRORS as error:
             self._cause = f"Redis at {self._url} cannot be used: {self._url.explain(error)}"
             self._down_until = time.monotonic() + _REST_SECONDS
             raise GateDown(self._cause) from None
@@ -65,16 +51,17 @@ class RedisGate:
 
     def acquire(self, key: str, owner: str, seconds: float) -> str | None:
         with self._asking():
-            ticket: str | None = self._acquire([self._key(key), f"{self._prefix}:fencing"], [owner, _ms(seconds)])
+            keys = [self._key(key), f"{self._prefix}:fencing"]
+            ticket: str | None = self._client.run(_ACQUIRE, keys, owner, _ms(seconds))
             return ticket
 
     def renew(self, key: str, ticket: str, seconds: float) -> bool:
         with self._asking():
-            return bool(self._renew([self._key(key)], [ticket, _ms(seconds)]))
+            return bool(self._client.run(_RENEW, [self._key(key)], ticket, _ms(seconds)))
 
     def release(self, key: str, ticket: str) -> None:
         with self._asking():
-            self._release([self._key(key)], [ticket])
+            self._client.run(_RELEASE, [self._key(key)], ticket)
 
     def check(self) -> None:
         # The real script, since a Redis that is full or read-only still answers PING.

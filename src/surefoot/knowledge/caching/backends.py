@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from cachetools import TLRUCache
 
@@ -18,7 +18,9 @@ log = logging.getLogger("surefoot")
 
 MAX_CACHED_CHARS = 64 * 1024 * 1024
 # After a failure Redis is left alone for a while, or every search would wait for it several times.
-_REDIS_SECONDS, _REST_SECONDS = 1, 5
+_REST_SECONDS = 5
+# One script, so that the entries appear together in a cluster too.
+_PUT = "for at, key in ipairs(KEYS) do redis.call('SET', key, ARGV[at + 1], 'EX', ARGV[1]) end"
 
 
 class CacheUnavailable(SurefootError):
@@ -64,30 +66,21 @@ class InProcess:
 class InRedis:
     def __init__(self, url: str) -> None:
         require_extra("redis", "redis", "SUREFOOT_REDIS_URL")
-        import redis
-        from redis.backoff import NoBackoff
-        from redis.retry import Retry
+        from surefoot.cluster.redis_client import REDIS_ERRORS, RedisClient
 
         try:
-            self._client: Any = redis.Redis.from_url(
-                url,
-                decode_responses=True,
-                encoding_errors="replace",
-                socket_timeout=_REDIS_SECONDS,
-                socket_connect_timeout=_REDIS_SECONDS,
-                retry=Retry(NoBackoff(), 1),
-            )
-        except ValueError:
+            self._client = RedisClient(url, retries=1)
+        except (TypeError, ValueError, *REDIS_ERRORS):
             raise InputError("SUREFOOT_REDIS_URL is not a valid redis:// or rediss:// URL.") from None
         self._down_until, self._cause = 0.0, ""
 
     def _ask(self, call: Callable[[], T]) -> T:
-        from redis import RedisError
+        from surefoot.cluster.redis_client import REDIS_ERRORS
 
         if time.monotonic() >= self._down_until:
             try:
                 return call()
-            except RedisError as error:
+            except REDIS_ERRORS as error:
                 self._cause = (
                     f"The knowledge caches cannot use Redis ({type(error).__name__}). Check SUREFOOT_REDIS_URL."
                 )
@@ -97,20 +90,18 @@ class InRedis:
 
     def get(self, key: str) -> str | None:
         # MGET reads a key of the wrong type as missing, where GET would fail.
-        text: str | None = self._ask(lambda: self._client.mget([key]))[0]
+        text: str | None = self._ask(lambda: self._client.send("MGET", key))[0]
         return text
 
     def put(self, entries: dict[str, str], seconds: int) -> None:
-        together = self._client.pipeline()
-        for key, text in entries.items():
-            together.set(key, text, ex=seconds)
-        self._ask(together.execute)
+        self._ask(lambda: self._client.run(_PUT, list(entries), seconds, *entries.values()))
 
     def count(self, key: str, field: str) -> None:
-        self._ask(lambda: self._client.hincrby(key, field))
+        self._ask(lambda: self._client.send("HINCRBY", key, field, 1))
 
     def counts(self, key: str) -> dict[str, int]:
-        return {field: int(count) for field, count in self._ask(lambda: self._client.hgetall(key)).items()}
+        counts = self._ask(lambda: self._client.send("HGETALL", key))
+        return {field: int(count) for field, count in counts.items()}
 
 
 @cache
