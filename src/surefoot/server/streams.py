@@ -14,6 +14,7 @@ from surefoot.engine import views
 from surefoot.model.errors import StoreError
 from surefoot.server.auth import bearer_token
 from surefoot.server.problems import Refusal
+from surefoot.server.stopping import watching_for_stop
 from surefoot.store import runs
 from surefoot.store.base import Tx
 from surefoot.web import Caller
@@ -58,17 +59,18 @@ async def _events(caller: Caller, streams: Streams, run_id: str, seen: int, requ
     streams.open += 1
     pause, spoke_at, goes_on = _BUSY_POLL_SECONDS, 0.0, True
     try:
-        while goes_on and not streams.closing.is_set():
-            events, goes_on = await asyncio.to_thread(caller._look, read)
-            if events:
-                seen, pause, spoke_at = events[-1]["seq"], _BUSY_POLL_SECONDS, time.monotonic()
-                yield "".join(f"id: {event['seq']}\ndata: {json.dumps(event)}\n\n" for event in events)
-            elif time.monotonic() - spoke_at > _KEEP_ALIVE_SECONDS:
-                spoke_at = time.monotonic()
-                yield ": waiting\n\n"
-            if goes_on and len(events) < _EVENTS_AT_ONCE:
-                await asyncio.sleep(pause)
-                pause = min(pause * 1.2, _QUIET_POLL_SECONDS)
+        with watching_for_stop() as is_stopping:
+            while goes_on and not streams.closing.is_set() and not is_stopping():
+                events, goes_on = await asyncio.to_thread(caller._look, read)
+                if events:
+                    seen, pause, spoke_at = events[-1]["seq"], _BUSY_POLL_SECONDS, time.monotonic()
+                    yield "".join(f"id: {event['seq']}\ndata: {json.dumps(event)}\n\n" for event in events)
+                elif time.monotonic() - spoke_at > _KEEP_ALIVE_SECONDS:
+                    spoke_at = time.monotonic()
+                    yield ": waiting\n\n"
+                if goes_on and len(events) < _EVENTS_AT_ONCE:
+                    await asyncio.sleep(pause)
+                    pause = min(pause * 1.2, _QUIET_POLL_SECONDS)
     except StoreError:
         return  # the client reconnects with its cursor
     finally:
