@@ -1,4 +1,4 @@
-"""A spreadsheet costs what its cells do, wherever they stand. The files in workbooks/ hold `TABLE` and one stray cell."""
+"""A spreadsheet costs what its cells do, wherever they stand. The file in workbooks/ holds `TABLE` and one stray cell."""
 
 import io
 import json
@@ -91,7 +91,6 @@ LIKE_THE_CLEAN_FILE = {
     "no places": lambda: edited(xlsx(), rb' r="\w+"', b""),
     "prefixed tags": lambda: edited(edited(xlsx(), rb"<(/?)(\w)", rb"<\1x:\2"), b"xmlns=", b"xmlns:x="),
     "xls": (SAVED / "stray_at_IV65536.xls").read_bytes,
-    "xlsb": (SAVED / "stray_at_XFD1048576.xlsb").read_bytes,
     "ods": lambda: ods(
         ods_rows(1_048_572, 16_384) + ods_rows(1, 16_383, then="<t:table-cell><x:p>x</x:p></t:table-cell>")
     ),
@@ -151,6 +150,7 @@ def test_a_huge_or_damaged_sheet_is_left_out_by_name_and_the_other_files_are_rea
     files = {
         "huge.xlsx": edited(xlsx(), b"</sheetData>", rows + b"</sheetData>"),
         "huge.ods": ods(ods_rows(1_000_000, 16_384, "<x:p>x</x:p>")),
+        "binary.xlsb": archive({"xl/workbook.bin": b""}),
         "cut.xlsx": edited(xlsx(), b"</sheetData>.*", b""),
         "cut.xls": LIKE_THE_CLEAN_FILE["xls"]()[:1500] + "Workbook".encode("utf-16-le"),
     }
@@ -159,3 +159,4 @@ def test_a_huge_or_damaged_sheet_is_left_out_by_name_and_the_other_files_are_rea
     assert notes.keys() == files.keys() and years(folder) == YEARS
     assert notes["huge.xlsx"] == notes["huge.ods"] == 'sheet "Sheet" is past the limit of 5,000,000 cells'
     assert all(notes[name].startswith("a damaged spreadsheet") for name in ("cut.xlsx", "cut.xls"))
+    assert notes["binary.xlsb"].endswith("save it as XLSX")

@@ -1,4 +1,4 @@
-"""XLSX, and its binary form XLSB.
+"""XLSX.
 
 Calamine reads the values, since it takes every vendor's dialect of strings, styles and dates. But it allocates the whole
 rectangle around a sheet's cells, and aborts the process if that fails. So it is given a copy of the workbook in which
@@ -8,7 +8,6 @@ its part.
 
 import io
 import re
-import struct
 import zipfile
 from array import array
 from collections.abc import Iterator
@@ -19,17 +18,13 @@ from xml.sax.saxutils import escape, quoteattr
 from lxml import etree
 from python_calamine import CalamineWorkbook
 
+from surefoot.apps.research.evidence import UnusableFile
 from surefoot.apps.research.sources.sheets import MAX_CELLS
 from surefoot.apps.research.sources.workbooks.cells import Cell, open_archive, too_many_cells
 
 # Wide enough that the most cells which are allowed fit in a sheet's rows.
 _PACKED_COLUMNS = 16
 _SHEET_ROOT = re.compile(rb"<(?:\w+:)?(?:worksheet|macrosheet|dialogsheet)[\s>]")
-# XLSB's numbers for its records.
-_ROW, _NUMBER, _BLANK = 0, 5, 1
-# A short record states no column. It is in the one after the last, and its number is that of the long form plus 11.
-_CELLS, _SHORT_CELLS = range(1, 12), range(12, 19)
-_SHEET, _SHEET_END, _DATA, _DATA_END, _DIMENSION = 129, 130, 145, 146, 148
 
 # A row, a column, and the cell as the format writes it, less its place.
 _Written = tuple[int, int, bytes]
@@ -40,15 +35,15 @@ def read_sheets(data: bytes) -> Iterator[tuple[str, Iterator[Cell]]]:
     # By the number of the part: the rows and the columns of its cells, or None if it has too many.
     places: dict[int, tuple[array[int], array[int]] | None] = {}
     with open_archive(data) as archive, zipfile.ZipFile(copy, "w") as packed:
+        if "xl/workbook.bin" in archive.namelist():
+            raise UnusableFile("a spreadsheet in Excel's binary form, XLSB; save it as XLSX")
         for number, name in enumerate(dict.fromkeys(archive.namelist())):
             part = archive.read(name)
-            is_binary = part.startswith(_record(_SHEET))
-            if is_binary or _SHEET_ROOT.search(part, 0, 4096):
+            if _SHEET_ROOT.search(part, 0, 4096):
                 rows, columns = array("I"), array("I")
                 # Counting is far quicker than parsing, so most sheets that are too large are refused unread.
-                fits = is_binary or part.count(b"</v>") + part.count(b"</is>") <= MAX_CELLS
-                cells = (_binary_cells if is_binary else _xml_cells)(part) if fits else iter(())
-                part = (_binary_sheet if is_binary else _xml_sheet)(number, _noting(cells, rows, columns))
+                fits = part.count(b"</v>") + part.count(b"</is>") <= MAX_CELLS
+                part = _packed(number, _noting(_cells(part) if fits else iter(()), rows, columns))
                 places[number] = (rows, columns) if fits and len(rows) <= MAX_CELLS else None
             packed.writestr(name, part)
     copy.seek(0)
@@ -69,7 +64,7 @@ def _noting(cells: Iterator[_Written], rows: "array[int]", columns: "array[int]"
         yield written
 
 
-def _xml_cells(part: bytes) -> Iterator[_Written]:
+def _cells(part: bytes) -> Iterator[_Written]:
     """A row or a cell that states no place follows the one before it."""
     row = -1
     for _, element in etree.iterparse(io.BytesIO(part), tag="{*}row", resolve_entities=False):
@@ -78,14 +73,14 @@ def _xml_cells(part: bytes) -> Iterator[_Written]:
             letters = (place := cell.get("r", "")).rstrip("0123456789")
             column = _column(letters) if letters else column + 1
             row = int(place[len(letters) :] or row + 1) - 1
-            if len(cell) and (value := b"".join(map(_xml_value, cell.iterchildren("{*}v", "{*}is")))):
+            if len(cell) and (value := b"".join(map(_value, cell.iterchildren("{*}v", "{*}is")))):
                 yield row, column, _opening(cell.get("t"), cell.get("s")) + value + b"</c>"
         element.clear()
         while (earlier := element.getprevious()) is not None and (parent := element.getparent()) is not None:
             parent.remove(earlier)
 
 
-def _xml_value(value: etree._Element) -> bytes:
+def _value(value: etree._Element) -> bytes:
     if len(value):
         return etree.tostring(value, encoding="utf-8", with_tail=False)
     return f"<v>{escape(value.text)}</v>".encode() if value.text else b""
@@ -103,55 +98,8 @@ def _column(letters: str) -> int:
     return sum((ord(letter) - ord("A") + 1) * 26**at for at, letter in enumerate(reversed(letters.upper()))) - 1
 
 
-def _xml_sheet(number: int, cells: Iterator[bytes]) -> bytes:
+def _packed(number: int, cells: Iterator[bytes]) -> bytes:
     sheet = bytearray(b"<worksheet><sheetData><row><c><v>%d</v></c>" % number)
     for at, cell in enumerate(cells, 1):
         sheet += cell if at % _PACKED_COLUMNS else b"</row><row>" + cell
     return bytes(sheet + b"</row></sheetData></worksheet>")
-
-
-def _binary_cells(part: bytes) -> Iterator[_Written]:
-    """A cell is given as its record's number and then its body, without the column that opens the body."""
-    at = row = column = 0
-    while at < len(part):
-        kind, at = _read_number(part, at)
-        size, at = _read_number(part, at)
-        if kind in (_DATA_END, _SHEET_END):
-            return
-        if kind == _ROW:
-            row, column = struct.unpack_from("<I", part, at)[0], -1
-        elif kind in _CELLS or kind in _SHORT_CELLS:
-            if kind in _CELLS:
-                column, body = struct.unpack_from("<I", part, at)[0], part[at + 4 : at + size]
-            else:
-                kind, column, body = kind - len(_CELLS), column + 1, part[at : at + size]
-            if kind != _BLANK:
-                yield row, column, bytes([kind]) + body
-        at += size
-    raise ValueError("a sheet stops before its end")
-
-
-def _binary_sheet(number: int, cells: Iterator[bytes]) -> bytes:
-    sheet = bytearray(_record(_SHEET) + _record(_DIMENSION, bytes(16)) + _record(_DATA))
-    for at, cell in enumerate(chain([struct.pack("<BId", _NUMBER, 0, number)], cells)):
-        row, column = divmod(at, _PACKED_COLUMNS)
-        if column == 0:
-            sheet += _record(_ROW, struct.pack("<I13x", row))
-        sheet += _record(cell[0], struct.pack("<I", column) + cell[1:])
-    return bytes(sheet + _record(_DATA_END) + _record(_SHEET_END))
-
-
-def _record(kind: int, body: bytes = b"") -> bytes:
-    return _number(kind) + _number(len(body)) + body
-
-
-def _number(value: int) -> bytes:
-    """Seven bits to a byte, the lowest first. The eighth says that more follow."""
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _number(value >> 7)
-
-
-def _read_number(part: bytes, at: int) -> tuple[int, int]:
-    if part[at] < 128:
-        return part[at], at + 1
-    rest, end = _read_number(part, at + 1)
-    return part[at] & 127 | rest << 7, end
