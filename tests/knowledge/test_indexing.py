@@ -1,12 +1,13 @@
 import asyncio
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from threading import Barrier
 
 import pytest
 
 from surefoot import Context, Engine, Flow, InputError, NotFound
-from surefoot.knowledge import SCHEMA, Block, index_document, keep_only, passages, search
+from surefoot.knowledge import SCHEMA, Block, documents, index_document, keep_only, passages, search
 from surefoot.knowledge.analysis.cutting import cut_passages
 from surefoot.knowledge.storage.keywords import BATCH_PASSAGES, holders
 from tests.knowledge.samples import bold, document, html
@@ -192,3 +193,22 @@ async def test_a_dropped_document_that_is_partly_swept_comes_back_whole(in_step,
     assert await in_step(job) == []
     assert await read(passages, "t", "long") == cut_passages(long("brass"))
     assert await read(stored) == {SIZE}
+
+
+@pytest.mark.parametrize("is_from_an_earlier_release", [False, True])
+async def test_a_new_text_keeps_a_given_date_and_metadata_but_not_a_date_that_the_old_text_showed(
+    in_step, read, is_from_an_earlier_release
+):
+    async def add(name, text, **labels):
+        source = replace(document(Block(text), Block("Brass lamps.")), name=name, content_hash=text)
+        await in_step(lambda ctx: index_document(ctx, "t", source, **labels))
+        return next((str(each.date), each.metadata) for each in await read(documents, "t") if each.name == name)
+
+    await add("given", "1 March 2031", date=date(2030, 1, 1), metadata={"team": "ops", "company": "Acme"})
+    await add("shown", "1 March 2031")
+    if is_from_an_earlier_release:
+        forget = "UPDATE knowledge_documents SET is_day_given = NULL"
+        await in_step(lambda ctx: ctx.transact("forget", lambda db: db.execute(forget).rowcount))
+    assert await add("given", "2 April 2032") == ("2030-01-01", {"team": "ops", "company": "Acme"})
+    assert await add("given", "Later", metadata={"team": "law"}) == ("2030-01-01", {"team": "law", "company": "Acme"})
+    assert [await add("shown", text) for text in ("2 April 2032", "No day")] == [("2032-04-02", {})] * 2

@@ -102,3 +102,10 @@ async def test_a_resource_key_stands_for_its_topic_until_the_topic_is_removed(db
 async def test_a_missing_path_fails_the_run_at_once(library):
     with pytest.raises(RunFailed, match="PermanentError: There is no file or folder"):
         await library.sync()
+
+
+async def test_a_given_date_outlasts_an_edit_even_if_the_first_text_showed_the_same(library):
+    await library.sync({"a.md": "1 March 2031\n\nBrass."})
+    assert (await library.sync(date="2031-03-01"))["unchanged"] == ["a.md"]
+    await library.sync({"a.md": "2 April 2032\n\nBrass."})
+    assert [str(hit.date) for hit in await library.search("brass")] == ["2031-03-01"]

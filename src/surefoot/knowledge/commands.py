@@ -13,6 +13,7 @@ from rich.text import Text
 
 from surefoot import InputError, PermanentError, knowledge, terminal
 from surefoot.knowledge.caching import caches
+from surefoot.knowledge.models import choice
 from surefoot.knowledge.storage import catalogue
 from surefoot.knowledge.syncing.files import SUFFIXES, find_files
 from surefoot.terminal import DbOption, JsonOption
@@ -59,7 +60,7 @@ def add(
         options = {"date": _day("--date", day), "metadata": _pairs(meta), "resource_keys": key or [], "prune": prune}
         run = session.run(knowledge.sync, {"topic": topic, "paths": given, **options})
         report = {"runId": run["id"], **run["output"]["refresh"]}
-        session.emit(report, _summary(report))
+        session.emit(report, _summary(report, _model_command(session.settings) if report["notice"] else ""))
         if report["skipped"] and not any(report[outcome] for outcome in ("added", "replaced", "unchanged")):
             raise typer.Exit(1)
 
@@ -89,7 +90,7 @@ def search(
             schemas=_SCHEMAS,
         )
         if results.notice:
-            session.progress.print(_text(results.notice, "yellow"), soft_wrap=True)
+            session.progress.print(_text(f"{results.notice} {results._command}".strip(), "yellow"), soft_wrap=True)
         shown = [_passage(rank, hit) for rank, hit in enumerate(results, 1)]
         session.emit(results.as_json(), Group(*shown) if shown else "Nothing matches.")
 
@@ -138,6 +139,15 @@ def refresh(as_json: JsonOption = False, db: DbOption = None) -> None:
         # Without Redis the counts are this command's own, and all zero.
         counts = _table([{"cache": name, **each} for name, each in state["caches"].items()], "cache", "hits", "misses")
         session.emit(state, Group(said, counts) if state["backend"] == "redis" else said)
+
+
+def _model_command(settings: Any) -> str:
+    """A run's output names no command, since the console shows it too."""
+    try:
+        choice.embedder(settings)
+    except choice.ModelUnavailable as error:
+        return error._command
+    return ""
 
 
 def _day(option: str, text: str | None) -> date | None:
@@ -191,7 +201,7 @@ def _passage(rank: int, hit: knowledge.Hit) -> RenderableType:
     return Group(title, Padding(_text(text.replace("\n\n", "\n").replace("\t", "   ")), (0, 0, 1, 3), expand=False))
 
 
-def _summary(report: dict[str, Any]) -> RenderableType:
+def _summary(report: dict[str, Any], command: str) -> RenderableType:
     sizes = f"{_count(report['documents'], 'document')} and {_count(report['passages'], 'passage')}"
     lines = [_text(f'"{report["topic"]}" has {sizes}.', "bold")]
     for outcome in ("added", "replaced", "removed", "unchanged"):
@@ -207,4 +217,4 @@ def _summary(report: dict[str, Any]) -> RenderableType:
         warnings.append(
             f"Passed over {_count(report['otherFiles'], 'file')} of other types. Name one to read it as text."
         )
-    return Group(*lines, *(_text(warning, "yellow") for warning in [*warnings, report["notice"]] if warning))
+    return Group(*lines, *(_text(warning, "yellow") for warning in [*warnings, report["notice"], command] if warning))

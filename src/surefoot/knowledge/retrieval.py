@@ -30,6 +30,7 @@ MAX_QUERY_CHARS = 10_000
 MAX_RESULTS = 1000
 # The reranker reads this many of the best. It can move a passage by half of the best score.
 RERANKED, _RERANK_WEIGHT = 20, 0.5
+_EMBEDS = "Adding a document, even again, embeds the whole topic."
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,12 @@ class Results(list[Hit]):
 
     def __init__(self, hits: Iterable[Hit], mode: str, notice: str | None) -> None:
         super().__init__(hits)
-        self.mode, self.notice = mode, notice
+        self.mode, self.notice, self._command = mode, notice, ""
+
+    def _with_command(self, command: str) -> "Results":
+        """The notice's remedy as it is typed, which only the command line shows."""
+        self._command = command
+        return self
 
     def as_json(self) -> list[dict[str, Any]]:
         return [hit.as_json() | {"mode": self.mode} for hit in self]
@@ -116,20 +122,20 @@ def search(
     if (name := topic_map.get(storable(topic))) is None:
         raise catalogue.no_such_topic(topic, topic_map)
     state = collection_map[name]
-    embedder, notice = _embedder_for(name, state, settings)
+    embedder, notice, command = _embedder_for(name, state, settings)
     key = [mark.stamp, name, query, vars(filters), limit, glossary.digest, reranker, notice]
     if (cached := caches.look_up("results", key)) is not None:
-        return Results(map(_revived, cached), "hybrid" if embedder else "keyword", notice)
+        return Results(map(_revived, cached), "hybrid" if embedder else "keyword", notice)._with_command(command)
 
     collection = open_collection(db, mark.origin, name, state)
     admitted = filters.admitted(collection)
-    faults = []
+    faults: list[tuple[str, SurefootError]] = []
 
     def vector() -> "NDArray[np.float32] | None":
         try:
             return _query_vector(caches, embedder, state, query) if embedder and query else None
         except SurefootError as error:
-            faults.append(f"Keyword search only. {error}")
+            faults.append(("Keyword search only.", error))
             return None
 
     # The question is embedded while its keywords are looked up.
@@ -137,16 +143,18 @@ def search(
         ranking, count = Ranking(db, collection, glossary, WEIGHTS), max(limit, RERANKED if reranker else 0)
         ranked = ranking.best(query, aside.submit(vector).result, admitted, section, count)
     if faults:
-        embedder, notice = None, None
+        embedder, notice, command = None, None, ""
     hits = _hits(db, collection, ranked)
     if reranker and hits:
         try:
             hits = _reranked(reranker, query, hits)
         except choice.ModelUnavailable as error:
-            faults.append(f"Not reranked. {error}")
+            faults.append(("Not reranked.", error))
     if not faults:
         caches.keep("results", key, [hit.as_json() for hit in hits[:limit]], RESULT_SECONDS)
-    return Results(hits[:limit], "hybrid" if embedder else "keyword", " ".join(filter(None, [notice, *faults])) or None)
+    for effect, fault in faults:
+        notice, command = f"{notice or ''} {effect} {fault.in_words or fault}".strip(), fault._command or command
+    return Results(hits[:limit], "hybrid" if embedder else "keyword", notice)._with_command(command)
 
 
 def _day(day: date | None) -> str | None:
@@ -157,19 +165,21 @@ def _revived(hit: dict[str, Any]) -> Hit:
     return replace(Hit(**hit), date=hit["date"] and date.fromisoformat(hit["date"]))
 
 
-def _embedder_for(topic: str, state: dict[str, Any], settings: Any) -> tuple[choice.Embedder | None, str | None]:
+def _embedder_for(topic: str, state: dict[str, Any], settings: Any) -> tuple[choice.Embedder | None, str | None, str]:
+    """With a notice, and the command that would end it."""
     if settings is None:
-        return None, "Keyword search only. Pass `settings` to use an embedding model."
+        return None, "Keyword search only. Pass `settings` to use an embedding model.", ""
     try:
         embedder = choice.embedder(settings)
     except choice.ModelUnavailable as error:
-        return None, f"Keyword search only. {error}"
-    remedy = f"If no sync is at work on it, run: surefoot kb add {shlex.quote(topic)}"
+        return None, f"Keyword search only. {error.in_words or error}", error._command
+    command = f"Or, if no sync is at work on it, run: surefoot kb add {shlex.quote(topic)}"
     if state["model"] is None:
-        return None, f"Keyword search only. The topic has no vectors yet. {remedy}"
+        return None, f"Keyword search only. The topic has no vectors yet. {_EMBEDS}", command
     if embedder.name not in (state["model"], state["model"].rpartition("@")[0]):
-        return None, f'Keyword search only. The vectors are from "{state["model"]}", not "{embedder.name}". {remedy}'
-    return embedder, None if state["embedded"] else f"New passages may have no vectors yet. {remedy}"
+        cause = f'The vectors are from "{state["model"]}", not "{embedder.name}".'
+        return None, f"Keyword search only. {cause} {_EMBEDS}", command
+    return embedder, None if state["embedded"] else f"New passages may have no vectors yet. {_EMBEDS}", command
 
 
 def _query_vector(
@@ -181,9 +191,8 @@ def _query_vector(
     if (numbers := caches.look_up("queryVectors", key)) is None:
         numbers = embedder.embed([query], query=True)[0].tolist() if embedder.id == state["model"] else []
         if len(numbers) != state["dimension"]:
-            raise choice.ModelUnavailable(
-                f'"{embedder.name}" has changed since the topic was embedded. Run: surefoot kb add TOPIC'
-            )
+            changed = f'"{embedder.name}" has changed since the topic was embedded. {_EMBEDS}'
+            raise choice.ModelUnavailable(changed).with_command("Or run: surefoot kb add TOPIC")
         caches.keep("queryVectors", key, numbers, QUERY_VECTOR_SECONDS)
     return np.array(numbers, np.float32)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Body, Query
 from pydantic import BaseModel
 
-from surefoot import Database, InputError, knowledge
+from surefoot import Conflict, Database, InputError, knowledge
 from surefoot.knowledge.caching import caches
 from surefoot.knowledge.storage import catalogue
 from surefoot.knowledge.syncing import uploads
@@ -94,13 +94,22 @@ def upload_document(
     body: Annotated[bytes, Body(media_type="application/octet-stream")],
     date: datetime.date | None = None,
 ) -> Any:
-    """Starts a run that reads and embeds the file, and answers with its `runId`."""
+    """Starts a run that reads and embeds the file, and answers with its `runId`.
+
+    A document of the same name keeps its date and metadata. The run's output says what became of the file.
+    """
     given = {"topic": catalogue.checked_name(topic), "name": name, "date": date}
-    return {
-        "runId": caller.submit(uploads.upload, given | {"file": _write(caller, lambda db: uploads.keep(db, body))})[
-            "id"
-        ]
-    }
+    file = uploads.id_for(given, body, caller._key)
+    _write(caller, lambda db: uploads.keep(db, file, body))
+    try:
+        run = caller.submit(uploads.upload, given | {"file": file})
+    except Conflict:
+        _write(caller, lambda db: uploads.drop(db, file))
+        raise
+    # A repeated request may come after its run has read the file.
+    if run["stepsSucceeded"]:
+        _write(caller, lambda db: uploads.drop(db, file))
+    return {"runId": run["id"]}
 
 
 @router.delete("/documents", response_model=list[str])

@@ -31,7 +31,7 @@ def search(
             results = ctx.read(lambda db: retrieval.search(db, topic, query, settings=ctx.settings, **options))
         except SurefootError as error:
             if error.code in _USERS_FAULTS:
-                raise PermanentError(str(error)) from error
+                raise PermanentError(error.in_words or str(error)) from error
             raise
         if results.notice:
             ctx.note(results.notice)

@@ -17,10 +17,11 @@ class SurefootError(Exception):
 
     code = "error"
     in_words: str | None = None  # the message without its command
+    _command = ""
 
     def with_command(self, command: str) -> Self:
         """End the message with the remedy as it is typed. The HTTP API leaves that out: it is of no use in a page."""
-        self.in_words, self.args = str(self), (f"{self} {command}",)
+        self.in_words, self._command, self.args = str(self), command, (f"{self} {command}",)
         return self
 
 
@@ -128,7 +129,9 @@ class Fault:
         # The engine's own frames above the step say nothing about the fault.
         while described.stack and "/surefoot/" in described.stack[0].filename and len(described.stack) > 1:
             del described.stack[0]
-        return cls(type(error).__name__, _cut(scrub(str(described))), _cut(scrub("".join(described.format()))))
+        # The console shows a stored message, so only the traceback has the command.
+        message = (isinstance(error, SurefootError) and error.in_words) or str(described)
+        return cls(type(error).__name__, _cut(scrub(message)), _cut(scrub("".join(described.format()))))
 
     @property
     def headline(self) -> str:

@@ -11,7 +11,8 @@ from surefoot.model.errors import InputError
 
 def require_extra(extra: str, module: str, purpose: str) -> None:
     if importlib.util.find_spec(module) is None:
-        raise InputError(f'{purpose} needs the "{extra}" extra. Install it with: pip install {_source(extra)}')
+        missing = InputError(f'{purpose} needs the "{extra}" extra.')
+        raise missing.with_command(f"Install it with: pip install {_source(extra)}")
 
 
 def _source(extra: str) -> str:

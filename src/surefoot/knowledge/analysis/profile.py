@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import PurePath
 
@@ -39,15 +39,24 @@ class Profile:
     quarter: int | None
     kind: str | None
 
+    def with_metadata(self, metadata: Mapping[str, str]) -> "Profile":
+        return replace(
+            self,
+            names=sorted({*self.names, *_cleaned([metadata.get("company", "")])}),
+            symbols=sorted({*self.symbols, *_cleaned([metadata.get("symbol", "")])}),
+            year=next(iter(periods.years(metadata.get("year", ""))), self.year),
+        )
 
-def profile_of(document: Document, metadata: Mapping[str, str]) -> Profile:
+
+def profile_of(document: Document) -> Profile:
     stem, cover = PurePath(document.name).stem, _cover(document)
     kind = periods.report_kind(stem) or periods.report_kind(cover[:_HEADLINE_CHARS])
-    stated = f"{metadata.get('year', '')} {document.properties.get('DocumentFiscalYearFocus', '')}"
+    stated = document.properties.get("DocumentFiscalYearFocus", "")
     years = periods.years(f"{stated} {stem} {_from_period(cover)[:_HEADLINE_CHARS]}")
     focus = document.properties.get("DocumentFiscalPeriodFocus", "")
     quarter = periods.quarter(f"{focus} {stem} {'' if kind == 'annual' else cover[:_HEADLINE_CHARS]}")
-    names, symbols = [metadata.get("company", "")], [metadata.get("symbol", "")]
+    names: list[str] = []
+    symbols: list[str] = []
     # Only a report is about one company. A memo that mentions one is not.
     if kind:
         names += _names(document, stem, cover)

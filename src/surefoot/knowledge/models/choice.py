@@ -74,4 +74,4 @@ def _require_runtime(purpose: str) -> None:
         for module in ("onnxruntime", "tokenizers"):
             require_extra("embeddings", module, purpose)
     except InputError as error:
-        raise ModelUnavailable(str(error)) from None
+        raise ModelUnavailable(error.in_words).with_command(error._command) from None

@@ -58,9 +58,11 @@ def checked_name(name: str) -> str:
     return storable(name)
 
 
-def no_such(what: str, name: str, known: Collection[str], remedy: str) -> NotFound:
-    nearest = difflib.get_close_matches(name, list(known)[:1000], n=1)
-    return NotFound(f'There is no {what} "{name}". ' + (f'Did you mean "{nearest[0]}"?' if nearest else remedy))
+def no_such(what: str, name: str, known: Collection[str], command: str) -> NotFound:
+    missing = f'There is no {what} "{name}".'
+    if nearest := difflib.get_close_matches(name, list(known)[:1000], n=1):
+        return NotFound(f'{missing} Did you mean "{nearest[0]}"?')
+    return NotFound(missing).with_command(command)
 
 
 def no_such_topic(name: str, known: Collection[str]) -> NotFound:

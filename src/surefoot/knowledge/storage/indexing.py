@@ -13,13 +13,14 @@ from surefoot.knowledge.analysis.edition import POSITION_BITS, Edition, edition_
 from surefoot.knowledge.analysis.profile import date_of, profile_of
 from surefoot.knowledge.characters import storable
 from surefoot.knowledge.document import Document
-from surefoot.knowledge.storage import catalogue
+from surefoot.knowledge.storage import catalogue, labels
 from surefoot.knowledge.storage.keywords import BATCH_PASSAGES, add_batch
+from surefoot.knowledge.storage.labels import Labels
 from surefoot.knowledge.storage.schema import lock
 
 T = TypeVar("T")
 
-_COLUMNS = ("content_hash", "title", "source", "day", "pages", "metadata", "profile")
+_COLUMNS = ("content_hash", "title", "pages", *labels.COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -28,28 +29,28 @@ class Prepared:
 
     name: str
     entry: dict[str, Any]
+    labels: Labels
     edition: Edition
     scanned_pages: tuple[int, ...]
 
     @classmethod
     def of(cls, document: Document, day: date | None, metadata: Mapping[str, str], source: str | None = None) -> Self:
-        day = day or date_of(document)
         entry = {
             "content_hash": document.content_hash,
             "title": storable(document.title),
-            "source": source and storable(source),
-            "day": day and day.isoformat(),
             "pages": max((block.page or 0 for block in document.blocks), default=0) or None,
-            "metadata": json.dumps(dict(metadata), sort_keys=True),
-            "profile": json.dumps(vars(profile_of(document, metadata))),
         }
-        return cls(storable(document.name), entry, edition_of(document), document.scanned_pages)
+        own = Labels(day, date_of(document), dict(metadata), profile_of(document), source and storable(source))
+        return cls(storable(document.name), entry, own, edition_of(document), document.scanned_pages)
 
 
 def index_document(
     ctx: Context, topic: str, document: Document, *, date: date | None = None, metadata: Mapping[str, str] | None = None
 ) -> int:
-    """Make `document` searchable by keyword in `topic`, in place of any of the same name. Returns its passage count."""
+    """Make `document` searchable by keyword in `topic`, and return its passage count.
+
+    It takes the place of any document of the same name, whose given date and metadata stay unless they are given anew.
+    """
     texts = {key: str(value) for key, value in (metadata or {}).items()}
     return store(ctx, topic, Prepared.of(document, date, texts))
 
@@ -59,7 +60,7 @@ def store(ctx: Context, topic: str, prepared: Prepared) -> int:
         ctx.note(f"{prepared.name}: scanned pages are not indexed: {', '.join(map(str, pages))}")
     key = {"topic": ctx.read(lambda db: catalogue.resolve(db, topic)), "name": prepared.name}
     prepared = replace(prepared, entry=prepared.entry | key | {"digest": prepared.edition.digest})
-    published = ctx.read(partial(_is_published, entry=prepared.entry))
+    published = ctx.read(partial(_is_published, prepared=prepared))
     while not published:
         published = write(ctx, partial(_advance, prepared=prepared))
     free_space(ctx)
@@ -77,7 +78,12 @@ def write(ctx: Context, work: Callable[[Database], T]) -> T:
     return result
 
 
-def _is_published(db: Database, entry: dict[str, Any]) -> bool:
+def _row(db: Database, prepared: Prepared) -> dict[str, Any]:
+    return prepared.entry | labels.merged(db, prepared.entry, prepared.labels)
+
+
+def _is_published(db: Database, prepared: Prepared) -> bool:
+    entry = _row(db, prepared)
     found = db.execute(
         f"""SELECT {", ".join(_COLUMNS)} FROM knowledge_documents d JOIN knowledge_editions e ON e.id = d.edition
             WHERE d.topic = :topic AND d.name = :name AND e.digest = :digest""",
@@ -101,7 +107,7 @@ def _advance(db: Database, prepared: Prepared) -> bool:
         stored += len(batch)
         db.execute("UPDATE knowledge_editions SET stored = :stored WHERE id = :id", {"stored": stored, "id": number})
     if stored == len(edition.rows):
-        _publish(db, prepared.entry | {"edition": number})
+        _publish(db, _row(db, prepared) | {"edition": number})
     return stored == len(edition.rows)
 
 

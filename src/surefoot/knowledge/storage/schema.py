@@ -70,6 +70,11 @@ def create_tables(db: Database) -> None:
         )
 
 
+def note_given_days(db: Database) -> None:
+    # 1 if a person gave `day`, 0 if the document shows it, and null for a document from before this column.
+    db.execute("ALTER TABLE knowledge_documents ADD COLUMN is_day_given INTEGER")
+
+
 def lock(db: Database) -> None:
     # One writer at a time, as on SQLite: otherwise a sweep could delete passages that a
     # concurrent transaction has just counted and is about to publish.

@@ -15,7 +15,8 @@ class DamagedWatermark(SurefootError):
     code = "damaged_watermark"
 
     def __init__(self, place: str) -> None:
-        super().__init__(f"The knowledge watermark in {place} is damaged. Run: surefoot kb refresh")
+        super().__init__(f"The knowledge watermark in {place} is damaged. Refresh the caches.")
+        self.with_command("Run: surefoot kb refresh")
 
 
 @dataclass(frozen=True)

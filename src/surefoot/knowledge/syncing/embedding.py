@@ -27,7 +27,7 @@ def embed_topic(ctx: Context, topic: str) -> dict[str, Any]:
     except choice.ModelUnavailable as error:
         if choice.is_required(ctx.settings):
             raise
-        return {"model": None, "embedded": 0, "notice": f"Keyword search only. {error}"}
+        return {"model": None, "embedded": 0, "notice": f"Keyword search only. {error.in_words or error}"}
     embedded = 0
     # One round is the rule. Another is needed when the topic changed meanwhile.
     while seen := ctx.read(partial(vectors.revision, topic=topic)):

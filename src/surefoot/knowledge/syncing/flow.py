@@ -13,14 +13,14 @@ from pydantic import BaseModel, ConfigDict, Field
 from surefoot import Context, Database, Flow, InputError, NotFound, PermanentError, Schema
 from surefoot.knowledge.caching import caches
 from surefoot.knowledge.document import UnreadableDocument
-from surefoot.knowledge.storage import catalogue, indexing
+from surefoot.knowledge.storage import catalogue, indexing, labels
 from surefoot.knowledge.storage.catalogue import StoredDocument
-from surefoot.knowledge.storage.schema import create_tables
+from surefoot.knowledge.storage.schema import create_tables, note_given_days
 from surefoot.knowledge.syncing.embedding import embed_topic
 from surefoot.knowledge.syncing.files import find_files, name_documents
 from surefoot.knowledge.syncing.reader import Job, contents, prepare_all
 
-SCHEMA = Schema("knowledge", [create_tables], on_start=caches.refresh_on_start)
+SCHEMA = Schema("knowledge", [create_tables, note_given_days], on_start=caches.refresh_on_start)
 
 
 class SyncInput(BaseModel):
@@ -44,7 +44,7 @@ EMBEDDING: dict[str, Any] = {"stage": "EMBEDDING", "after": "read", "single_flig
 def read(ctx: Context) -> dict[str, Any]:
     given = SyncInput.model_validate(ctx.input)
     files, other_files = find_files(given.paths)
-    known = {document.name: document for document in ctx.read(partial(_documents, topic=given.topic))}
+    known = {document.name: document for document in ctx.read(partial(stored_documents, topic=given.topic))}
     names = name_documents(files, {document.source: name for name, document in known.items()})
     report: dict[str, list[Any]] = {outcome: [] for outcome in ("added", "replaced", "unchanged", "removed", "skipped")}
     partly_scanned = []
@@ -60,7 +60,7 @@ def read(ctx: Context) -> dict[str, Any]:
     with closing(prepare_all(jobs())) as prepared_files:
         for job, prepared in prepared_files:
             if isinstance(prepared, UnreadableDocument):
-                reason = f"{prepared} Searches still find its earlier text." if job.name in known else str(prepared)
+                reason = why_skipped(prepared, is_known=job.name in known)
                 report["skipped"].append({"document": job.name, "reason": reason})
                 ctx.note(reason)
                 continue
@@ -69,6 +69,8 @@ def read(ctx: Context) -> dict[str, Any]:
             if prepared.scanned_pages:
                 partly_scanned.append({"document": job.name, "pages": prepared.scanned_pages})
             ctx.note(f"Read {job.name} ({sum(map(len, report.values())):,} of {len(files):,})")
+    if given.date and report["unchanged"]:
+        indexing.write(ctx, lambda db: labels.confirm_days(db, given.topic, report["unchanged"]))
     exists = bool(known or report["added"])
     if given.prune and files and exists:
         report["removed"] = ctx.transact("prune", lambda db: catalogue.keep_only(db, given.topic, names.values()))
@@ -83,7 +85,7 @@ def read(ctx: Context) -> dict[str, Any]:
 
 @sync.step(**EMBEDDING)
 def embed(ctx: Context, topic: str) -> dict[str, Any]:
-    if not ctx.read(partial(_documents, topic=topic)):
+    if not ctx.read(partial(stored_documents, topic=topic)):
         return {"model": None, "embedded": 0, "notice": None}
     return embed_topic(ctx, topic)
 
@@ -91,12 +93,16 @@ def embed(ctx: Context, topic: str) -> dict[str, Any]:
 @sync.step(stage="REFRESHING")
 def refresh(ctx: Context, topic: str, read: dict[str, Any], embed: dict[str, Any]) -> dict[str, Any]:
     state = indexing.write(ctx, lambda db: caches.refresh(db, ctx.settings, strict=False))
-    stored = ctx.read(partial(_documents, topic=topic))
+    stored = ctx.read(partial(stored_documents, topic=topic))
     sizes = {"documents": len(stored), "passages": sum(document.passages for document in stored)}
     return {"topic": topic, **sizes, **read, **embed, "build": state["build"]}
 
 
-def _documents(db: Database, topic: str) -> list[StoredDocument]:
+def why_skipped(error: UnreadableDocument, *, is_known: bool) -> str:
+    return f"{error} Searches still find its earlier text." if is_known else str(error)
+
+
+def stored_documents(db: Database, topic: str) -> list[StoredDocument]:
     try:
         return catalogue.documents(db, topic)
     except NotFound:
@@ -105,11 +111,10 @@ def _documents(db: Database, topic: str) -> list[StoredDocument]:
 
 def _job(path: Path, name: str, old: StoredDocument | None, given: SyncInput) -> Job | None:
     """None if the topic has this file as it is."""
-    job = Job(path, name, given.date, (old.metadata if old else {}) | given.metadata)
+    job = Job(path, name, given.date, given.metadata)
     try:
         if old is None or hashlib.sha256(contents(job)).hexdigest() != old.content_hash:
             return job
     except UnreadableDocument:
         return job
-    job = Job(path, name, given.date or old.date, job.metadata)
-    return None if (job.day, job.metadata) == (old.date, old.metadata) else job
+    return None if given.date in (None, old.date) and given.metadata.items() <= old.metadata.items() else job

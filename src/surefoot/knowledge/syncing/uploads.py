@@ -1,14 +1,18 @@
 """The sync flow, for one file that was sent and is not on the workers' disks."""
 
 import datetime
+import hashlib
 import secrets
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from surefoot import Context, Database, Flow, PermanentError
+from surefoot.knowledge.characters import storable
 from surefoot.knowledge.document import UnreadableDocument
 from surefoot.knowledge.readers.reading import read_document
 from surefoot.knowledge.storage import indexing
-from surefoot.knowledge.syncing.flow import EMBEDDING, READING, SCHEMA, embed, refresh
+from surefoot.knowledge.syncing.flow import EMBEDDING, READING, SCHEMA, embed, refresh, stored_documents, why_skipped
 
 # A file whose run was terminated or deleted is never read.
 _KEPT = datetime.timedelta(days=30)
@@ -16,32 +20,53 @@ _KEPT = datetime.timedelta(days=30)
 upload = Flow("knowledge-upload", schemas=[SCHEMA])
 
 
-def keep(db: Database, body: bytes) -> str:
-    today, id = datetime.date.today(), secrets.token_hex(16)
+def id_for(request: Mapping[str, Any], body: bytes, key: str | None) -> str:
+    """A request that is repeated under its key must give its run the same input, so it gets the same id."""
+    return hashlib.sha256(repr((key or secrets.token_hex(16), request)).encode() + body).hexdigest()[:32]
+
+
+def keep(db: Database, id: str, body: bytes) -> None:
+    today = datetime.date.today()
     db.execute("DELETE FROM knowledge_uploads WHERE day < :old", {"old": str(today - _KEPT)})
-    db.execute("INSERT INTO knowledge_uploads VALUES (:id, :day, :body)", {"id": id, "day": str(today), "body": body})
-    return id
+    row = {"id": id, "day": str(today), "body": body}
+    db.execute("INSERT INTO knowledge_uploads VALUES (:id, :day, :body) ON CONFLICT DO NOTHING", row)
+
+
+def drop(db: Database, id: str) -> None:
+    db.execute("DELETE FROM knowledge_uploads WHERE id = :id", {"id": id})
 
 
 @upload.step(**READING)
 def read(ctx: Context, topic: str, name: str, file: str, date: datetime.date | None = None) -> dict[str, Any]:
-    def index() -> None:
+    def stored() -> dict[str, Any] | None:
+        found = ctx.read(lambda db: stored_documents(db, topic))
+        return next((each.as_json() for each in found if each.name == storable(name)), None)
+
+    def index() -> list[int]:
         sql = "SELECT body FROM knowledge_uploads WHERE id = :id"
         if (row := ctx.read(lambda db: db.execute(sql, {"id": file}).fetchone())) is None:
             raise PermanentError(f"{name} is no longer kept. Send it again.")
-        indexing.index_document(ctx, topic, read_document(name, bytes(row[0])), date=date)
+        document = read_document(name, bytes(row[0]))
+        indexing.index_document(ctx, topic, document, date=date)
+        return list(document.scanned_pages)
 
-    def drop(db: Database) -> None:
-        db.execute("DELETE FROM knowledge_uploads WHERE id = :id", {"id": file})
-
+    # Recorded, or an attempt that follows a crash would find its own work and call the document unchanged.
+    before = ctx.once("before", stored)
     try:
-        ctx.once("index", index)
+        scanned = ctx.once("index", index)
     except UnreadableDocument as error:
-        ctx.transact("drop", drop)
-        raise PermanentError(str(error)) from None
-    ctx.transact("drop", drop)
+        ctx.transact("drop", partial(drop, id=file))
+        raise PermanentError(why_skipped(error, is_known=before is not None)) from None
+    now = ctx.once("after", stored)
+    ctx.transact("drop", partial(drop, id=file))
     indexing.free_space(ctx)
-    return {"document": name}
+    outcome = "added" if before is None else "unchanged" if before == now else "replaced"
+    return {
+        "document": name,
+        **{each: [name] if each == outcome else [] for each in ("added", "replaced", "unchanged")},
+        **{key: now and now[key] for key in ("date", "metadata", "pages")},
+        "scannedPages": [{"document": name, "pages": scanned}] if scanned else [],
+    }
 
 
 upload.add("embed", embed, **EMBEDDING)

@@ -1,0 +1,71 @@
+"""A document's date and metadata, and what stays of them when another file takes its place."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from surefoot import Database
+from surefoot.knowledge.analysis import periods
+from surefoot.knowledge.analysis.profile import Profile
+from surefoot.knowledge.storage.catalogue import existing
+from surefoot.knowledge.storage.schema import with_passages
+
+COLUMNS = ("source", "day", "is_day_given", "metadata", "profile")
+# A cover is at most 60 blocks, and so at most as many passages.
+_COVER_PASSAGES = 60
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What comes with one file."""
+
+    given_day: date | None
+    shown_day: date | None
+    metadata: dict[str, str]
+    profile: Profile
+    source: str | None
+
+
+def merged(db: Database, entry: Mapping[str, Any], new: Labels) -> dict[str, Any]:
+    """The values of `COLUMNS` for `entry`, over those of the document of its topic and name."""
+    found = db.execute(
+        """SELECT content_hash, source, day, is_day_given, metadata FROM knowledge_documents
+           WHERE topic = :topic AND name = :name""",
+        dict(entry),
+    ).fetchone()
+    content_hash, source, day, is_given, stored = found or (None, None, None, 0, "{}")
+    is_same_file, shown = content_hash == entry["content_hash"], new.shown_day and new.shown_day.isoformat()
+    if is_given is None:
+        is_given = day is not None and (day != shown if is_same_file else not _shows(db, entry, day))
+    if new.given_day:
+        day, is_given = new.given_day.isoformat(), True
+    elif not is_given:
+        # A day that was only read from the old text gives way to the one in the new.
+        day = shown or day
+    metadata = json.loads(stored) | new.metadata
+    return {
+        "source": new.source or (source if is_same_file else None),
+        "day": day,
+        "is_day_given": int(is_given),
+        "metadata": json.dumps(metadata, sort_keys=True),
+        "profile": json.dumps(vars(new.profile.with_metadata(metadata))),
+    }
+
+
+def confirm_days(db: Database, topic: str, names: Iterable[str]) -> None:
+    """A person has given these documents the day that they had already."""
+    topic = existing(db, topic)
+    rows = [{"topic": topic, "name": name} for name in names]
+    db.executemany("UPDATE knowledge_documents SET is_day_given = 1 WHERE topic = :topic AND name = :name", rows)
+
+
+def _shows(db: Database, entry: Mapping[str, Any], day: str) -> bool:
+    """Earlier releases did not note where a day came from. One that the stored cover lacks must have been given."""
+    cover = db.execute(
+        f"""SELECT p.section, p.heading, p.text FROM knowledge_documents d {with_passages(db, "d.edition")}
+            WHERE d.topic = :topic AND d.name = :name ORDER BY p.id LIMIT {_COVER_PASSAGES}""",
+        dict(entry),
+    )
+    return date.fromisoformat(day) in periods.days("\n".join([entry["name"], *(text for row in cover for text in row)]))
