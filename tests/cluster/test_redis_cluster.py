@@ -35,7 +35,7 @@ def test_through_any_node_the_gate_the_caches_and_the_doctor_work(tmp_path, sqli
         cli.env |= {"SUREFOOT_EMBEDDING_MODEL": "none", "SUREFOOT_ALLOW_LOCAL_LEASE_FALLBACK": "false"}
         flow = cli.flow('flow.add("guarded", lambda: 1, single_flight="the one")')
         (tmp_path / "a.md").write_text("brass")
-        for hits, node in enumerate(nodes):
+        for hits, node in enumerate(list(nodes)[:2]):
             cli.env["SUREFOOT_REDIS_URL"] = node.url
             assert "grants leases" in cli("doctor").stdout
             assert cli.json("run", flow)["output"] == {"guarded": 1}

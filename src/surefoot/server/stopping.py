@@ -49,7 +49,8 @@ def _listening(number: signal.Signals) -> Iterator[Callable[[], bool]]:
         yield lambda: listener.heard > heard_before or getattr(server, "should_exit", False) is True
     finally:
         listener.users -= 1
-        if not listener.users and signal.getsignal(number) is listener and _is_main_thread():
+        is_in_front = signal.getsignal(number) is listener
+        if not listener.users and is_in_front and _is_main_thread():
             signal.signal(number, listener.handler)
 
 

@@ -1,4 +1,4 @@
-"""A spreadsheet costs what its cells do, wherever they stand. The file in workbooks/ holds `TABLE` and one stray cell."""
+"""A spreadsheet costs what its cells do, wherever they stand. The saved XLS holds `TABLE` and one stray cell."""
 
 import io
 import json
@@ -23,7 +23,7 @@ TABLE = [
 ]
 TURNED = list(zip(*TABLE, strict=True))
 CLOSES = [["Date", "Close"], [date(2023, 3, 1), 10.5], [date(2024, 3, 1), 12.25]]
-TEXT = "period_end,currency,unit,revenue,net_income\r\n2023-12-31,CNY,millions,100,10\r\n2022-12-31,CNY,millions,90,-2.5\r\n"
+TEXT = "".join(",".join(map(str, row)) + "\r\n" for row in TABLE)
 YEARS = [(2022, 90e6, -2.5e6), (2023, 100e6, 10e6)]
 SHEET = "xl/worksheets/sheet1.xml"
 

@@ -1,9 +1,9 @@
 """XLSX.
 
-Calamine reads the values, since it takes every vendor's dialect of strings, styles and dates. But it allocates the whole
-rectangle around a sheet's cells, and aborts the process if that fails. So it is given a copy of the workbook in which
-the cells stand side by side, and their real places are kept here. In the copy, a sheet's first cell holds the number of
-its part.
+Calamine reads the values, since it takes every vendor's dialect of strings, styles and dates. But it allocates the
+whole rectangle around a sheet's cells, and aborts the process if that fails. So it is given a copy of the workbook in
+which the cells stand side by side, and their real places are kept here. In the copy, a sheet's first cell holds the
+number of its part.
 """
 
 import io
