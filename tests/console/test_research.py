@@ -186,3 +186,30 @@ def test_an_operator_keeps_the_watchlist_and_a_viewer_only_reads_in_either_langu
     expect(page.get_by_text("需要操作员权限")).to_be_visible()
     page.goto(str(site.base_url.join("/research/NONE/report")))
     expect(page.get_by_text("还没有 NONE 的报告")).to_be_visible()
+
+
+def test_each_double_click_makes_one_run_that_keeps_the_options_and_an_earlier_day_has_its_own_page(serve, tmp_path):
+    site, folder = serve(), write(tmp_path / "ACME", ACME)
+    researched(site, folder, language="zh", peers=[str(write(tmp_path / "BOLT", {"facts.json": FACTS}))])
+    site.act("/research/watchlist", subject=str(folder))
+    page = site.open("/research?list=watchlist")
+    # Each request also arrives twice, as after a reply that was lost.
+    page.route("**/api/research/**", lambda route: (route.fetch(), route.continue_()))
+    button(page, "Update all").dblclick()
+    expect(page.get_by_text("1 of 1 done")).to_be_visible()
+    link(rows(page, "Companies"), "Acme Anvil Corp").click()
+    tab(page, "Versions")
+    button(page, "Update").click()
+    page.get_by_label("As of").fill("2023-12-31")
+    button(page.get_by_role("dialog"), "Start").dblclick()
+    expect(rows(page, "Versions")).to_contain_text(["Version 2", "Version 1Current"])
+    link(page, "Read the report as of 2023-12-31").click()
+    expect(page.get_by_role("article")).to_contain_text("This is the company as of 2023-12-31")
+    expect(page.get_by_role("article")).to_contain_text("BOLT")
+    tab(page, "Ask")
+    page.get_by_role("textbox", name="Ask about ACME").fill("What was revenue in 2023?")
+    button(page, "Ask").dblclick()
+    expect(page.get_by_role("article")).to_contain_text("Revenue was $1,000 in fiscal 2023.")
+    page.unroute_all(behavior="wait")
+    assert [run["flow"] for run in site.read("/runs")] == ["research-ask", "research", "research-watchlist", "research"]
+    assert [each["language"] for each in site.read("/research/companies/ACME/reports")] == ["zh", "zh"]

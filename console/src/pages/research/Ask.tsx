@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { MessageCircleQuestion } from "lucide-react";
 import { useState } from "react";
 import { Link } from "react-router";
-import { api, bodyOf, type Shapes } from "@/api/client";
+import { api, bodyOf, keyed, type Shapes } from "@/api/client";
 import { useAction, useMay } from "@/api/queries";
 import { type Run, runQuery } from "@/api/runs";
 import { pick, translated } from "@/text/language";
@@ -51,9 +51,9 @@ export function Ask({ company: { symbol } }: ViewProps) {
   // Each question is a run, so the address is all the history that is needed.
   const asked = [...new Set(here.get("asked")?.split(","))].slice(0, MOST_KEPT);
   const ask = useAction(
-    () => {
-      const [params, body] = [{ path: { symbol } }, { question: question.trim() }];
-      return bodyOf(api.POST("/api/research/companies/{symbol}/questions", { params, body }));
+    (text: string, key) => {
+      const [params, body] = [{ path: { symbol } }, { question: text }];
+      return bodyOf(api.POST("/api/research/companies/{symbol}/questions", { params, body, ...keyed(key) }));
     },
     {
       inForm: true,
@@ -75,7 +75,7 @@ export function Ask({ company: { symbol } }: ViewProps) {
           <form
             onSubmit={(event) => {
               event.preventDefault();
-              if (question.trim() && !ask.isPending) ask.mutate();
+              if (question.trim()) ask.mutate(question.trim());
             }}
           >
             <Group gap="xs">

@@ -5,7 +5,7 @@ import { useQuery } from "@tanstack/react-query";
 import { ChartCandlestick, Plus, RefreshCw, Star } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link } from "react-router";
-import { api, bodyOf, type Shapes } from "@/api/client";
+import { api, bodyOf, keyed, type Shapes } from "@/api/client";
 import { useAction, useMay } from "@/api/queries";
 import { NOTHING } from "@/text/format";
 import { translated } from "@/text/language";
@@ -62,7 +62,7 @@ export default function Companies() {
   const [companies, watchlist] = [useQuery(companiesQuery), useQuery(watchlistQuery)];
   const [[order, setOrder], [isAdding, setAdding]] = [useState<Order>(), useState(false)];
   const follow = (run: unknown) => here.set({ run: String(run) });
-  const updateAll = useAction(() => bodyOf(api.POST("/api/research/watchlist/runs")), {
+  const updateAll = useAction((_, key) => bodyOf(api.POST("/api/research/watchlist/runs", keyed(key))), {
     onDone: ({ id }) => follow(id),
   });
   const jobs = [...new Set([here.get("run") ?? [], useJobs().map(({ id }) => id)].flat())].slice(0, MOST_JOBS);

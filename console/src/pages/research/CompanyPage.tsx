@@ -51,10 +51,6 @@ const useOwnText = translated({
   update: ["Update", "更新报告"],
   latest: ["Latest run", "最近一次研究"],
   figuresTo: [(day: string) => `Figures to ${day}`, (day: string) => `财务数据截至 ${day}`],
-  dated: [
-    (day: string) => `This is the company as of ${day}. Nothing filed later is shown.`,
-    (day: string) => `这是截至 ${day} 的研究，不含此后披露的任何内容。`,
-  ],
   unknown: [(symbol: string) => `There is no report on ${symbol}`, (symbol: string) => `还没有 ${symbol} 的报告`],
   search: ["Search for it", "搜索该公司"],
 });
@@ -113,7 +109,7 @@ function Frame({ company, view }: { company: Company; view: keyof typeof VIEWS }
         <>
           <ExportMenu company={company} />
           {mayUpdate && (
-            <Button leftSection={<RefreshCw />} disabled={latest.isPending} onClick={() => setUpdating(true)}>
+            <Button leftSection={<RefreshCw />} onClick={() => setUpdating(true)}>
               {own.update}
             </Button>
           )}
@@ -136,7 +132,7 @@ function Frame({ company, view }: { company: Company; view: keyof typeof VIEWS }
           <Progress runId={following} />
         </Panel>
       )}
-      {company.asOf && <Notice tone="waiting">{own.dated(company.asOf)}</Notice>}
+      {company.asOf && <Notice tone="waiting">{t.dated(company.asOf)}</Notice>}
       <Loaded query={glossary}>
         {(names) => (
           <>
@@ -152,11 +148,7 @@ function Frame({ company, view }: { company: Company; view: keyof typeof VIEWS }
       )}
       {isUpdating && (
         <ResearchDialog
-          first={{
-            subject: company.subject,
-            language: company.language,
-            peers: (latest.data?.input?.peers as string[] | undefined) ?? [],
-          }}
+          first={{ subject: company.subject, ...company.options }}
           onStarted={(run) => here.set({ run })}
           onClose={() => setUpdating(false)}
         />

@@ -1,16 +1,16 @@
-import { Anchor, Progress as Bar, Button, Group, Stack, Text } from "@mantine/core";
+import { Anchor, Progress as Bar, Group, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useEffect } from "react";
 import { Link } from "react-router";
-import { api } from "@/api/client";
-import { queries, useAction, useMay } from "@/api/queries";
+import { queries } from "@/api/queries";
 import { type Run, runQuery, useLiveRun } from "@/api/runs";
 import { duration, secondsBetween } from "@/text/format";
 import { type Pair, pick, translated } from "@/text/language";
 import { useWords } from "@/text/words";
-import { runAddress } from "@/ui/address";
+import { address, runAddress } from "@/ui/address";
 import { Loaded } from "@/ui/Loaded";
 import { Notice } from "@/ui/Page";
+import { RetryRun } from "@/ui/RetryRun";
 import { RUN_STATES, STEP_STATES, StateBadge, StateIcon, stepLook } from "@/ui/states";
 import { When } from "@/ui/time";
 import { COMPANY_FLOW, childrenOf, STAGES_FLOW, subjectOf, symbolOf, WATCHLIST_FLOW } from "./jobs";
@@ -31,6 +31,7 @@ const useText = translated({
   stages: ["Stages", "研究阶段"],
   details: ["Run details", "运行详情"],
   open: ["Open the company", "查看公司"],
+  read: [(day: string) => `Read the report as of ${day}`, (day: string) => `查看截至 ${day} 的报告`],
   watchlist: ["Watchlist", "自选股"],
   downloading: ["Downloading", "正在下载"],
   issued: [(number: number) => `Issued version ${number}.`, (number: number) => `已生成第 ${number} 版。`],
@@ -89,12 +90,24 @@ function OfCompany({ root, isNamed }: { root: Run; isNamed?: boolean }) {
   );
 }
 
+type Issued = { version?: number; reused: boolean; asOf?: string | null };
+
 function Started({ root, runId, isNamed }: { root: Run; runId: string; isNamed?: boolean }) {
   const t = useText();
   const { run: live, events } = useLiveRun(runId);
   const run = useQuery(runQuery(runId, true)).data;
   const symbol = run && symbolOf(run);
-  const issued = run?.steps.at(-1)?.output as { version?: number; reused: boolean } | null | undefined;
+  const issued = run?.steps.at(-1)?.output as Issued | null | undefined;
+  // A report as of a day is not the company's current one, so its page would show another.
+  const opens =
+    symbol && issued?.asOf
+      ? {
+          label: t.read(issued.asOf),
+          to: address(companyAddress(symbol, "report"), { version: issued.version, from: runId }),
+        }
+      : symbol && isNamed && issued
+        ? { label: t.open, to: companyAddress(symbol) }
+        : undefined;
   const last = events.at(-1);
   const passing = last?.kind === "step.note" ? String(last.data.text) : "";
   return (
@@ -103,7 +116,7 @@ function Started({ root, runId, isNamed }: { root: Run; runId: string; isNamed?:
         run={root}
         name={isNamed ? (symbol ?? subjectOf(root)) : ""}
         note={issued?.version ? (issued.reused ? t.reused : t.issued)(issued.version) : passing}
-        opens={isNamed && issued ? symbol : undefined}
+        opens={opens}
       />
       <Stages run={live.data ?? run} />
       <Failed run={root} cause={live.data?.error?.message} />
@@ -111,7 +124,9 @@ function Started({ root, runId, isNamed }: { root: Run; runId: string; isNamed?:
   );
 }
 
-function Heading({ run, name, note, opens }: { run: Run; name: string; note: string; opens?: string }) {
+type HeadingProps = { run: Run; name: string; note: string; opens?: { label: string; to: string } };
+
+function Heading({ run, name, note, opens }: HeadingProps) {
   const t = useText();
   return (
     <Group gap="sm" fz="sm">
@@ -124,8 +139,8 @@ function Heading({ run, name, note, opens }: { run: Run; name: string; note: str
         <When at={run.endedAt ?? run.createdAt} />
       </span>
       {opens && (
-        <Anchor component={Link} to={companyAddress(opens)} fw={600}>
-          {t.open}
+        <Anchor component={Link} to={opens.to} fw={600}>
+          {opens.label}
         </Anchor>
       )}
       <Anchor component={Link} to={runAddress(run.id)}>
@@ -168,16 +183,10 @@ function Stages({ run }: { run?: Run }) {
 
 /** Why a run failed. A retry picks it up at the stage that did. */
 export function Failed({ run, cause }: { run: Run; cause?: string | null }) {
-  const [words, mayRetry] = [useWords(), useMay("operator")];
-  const retry = useAction(() => api.POST("/api/runs/{runId}/retry", { params: { path: { runId: run.id } } }));
+  const words = useWords();
   if (run.state !== "error") return null;
-  const button = (
-    <Button size="xs" variant="default" loading={retry.isPending} onClick={() => retry.mutate()}>
-      {words.retry}
-    </Button>
-  );
   return (
-    <Notice tone="bad" role="alert" actions={mayRetry && button}>
+    <Notice tone="bad" role="alert" actions={<RetryRun runId={run.id} label={words.retry} />}>
       <Text size="sm" className="prose">
         {cause ?? run.error?.message}
       </Text>

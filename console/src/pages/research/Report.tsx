@@ -27,19 +27,20 @@ const useOwnText = translated({
   compare: ["Compare with the current version", "与当前版本对比"],
 });
 
-/** Undefined for the current version, which is read with the latest run's prices. */
-function useVersion(company: Company): number | undefined {
-  const version = Number(useAddress().get("version"));
-  return version && version !== company.version ? version : undefined;
+/** No version for the current one, which is read with the latest prices. `run` is one as of a day, with its own. */
+function useVersion(company: Company): { version?: number; run?: string } {
+  const here = useAddress();
+  const [version, run] = [Number(here.get("version")), here.get("from")];
+  return version && (run || version !== company.version) ? { version, run } : {};
 }
 
 /** Of the version that is being read. */
 export function ExportMenu({ company }: { company: Company }) {
-  const [t, own, version, { symbol }] = [useText(), useOwnText(), useVersion(company), company];
+  const [t, own, { version, run }, { symbol }] = [useText(), useOwnText(), useVersion(company), company];
   const save = useMutation({
     // Fetched, since a plain link cannot carry the token.
     async mutationFn(format: keyof typeof FORMATS) {
-      const params = { path: { symbol }, query: { format, version } };
+      const params = { path: { symbol }, query: { format, version, run } };
       const reply = api.GET("/api/research/companies/{symbol}/export", { params, parseAs: "blob" });
       const file = await bodyOf(reply);
       // The server names it, since a newer version may have been issued while this page was open.
@@ -68,8 +69,9 @@ export function ExportMenu({ company }: { company: Company }) {
 }
 
 export function Report({ company }: ViewProps) {
-  const [t, own, words, here, version] = [useText(), useOwnText(), useWords(), useAddress(), useVersion(company)];
-  const [layout, versions] = [useQuery(layoutQuery(company, version)), useQuery(versionsQuery(company))];
+  const [t, own, words, here] = [useText(), useOwnText(), useWords(), useAddress()];
+  const { version, run } = useVersion(company);
+  const [layout, versions] = [useQuery(layoutQuery(company, version, run)), useQuery(versionsQuery(company))];
   const compare = (
     <Anchor
       component={Link}
@@ -90,7 +92,7 @@ export function Report({ company }: ViewProps) {
             label: t.versionNumber(each.version) + (each.current ? ` (${own.current})` : ""),
           }))}
           value={String(version ?? company.version)}
-          onChange={(chosen) => here.set({ version: chosen }, { replace: false })}
+          onChange={(chosen) => here.set({ version: chosen, from: null }, { replace: false })}
         />
         {layout.data?.blocks.map(
           (block, at) =>
@@ -104,11 +106,11 @@ export function Report({ company }: ViewProps) {
       </nav>
       <Panel>
         <Loaded query={layout}>
-          {({ blocks, frame, notice, language }) => (
+          {({ blocks, frame, notice, language, asOf }) => (
             <article className="report" lang={language === "zh" ? "zh-CN" : "en"} ref={showLinkedHeading}>
               {version && (
                 <Notice tone="waiting" actions={compare}>
-                  {own.old(version)}
+                  {asOf ? t.dated(asOf) : own.old(version)}
                 </Notice>
               )}
               <Text size="xs" c="dimmed">

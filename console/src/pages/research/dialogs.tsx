@@ -2,7 +2,7 @@ import { ActionIcon, Autocomplete, Group, Select, TagsInput, TextInput, Tooltip 
 import { useQuery } from "@tanstack/react-query";
 import { Star } from "lucide-react";
 import { useState } from "react";
-import { api, bodyOf } from "@/api/client";
+import { api, bodyOf, keyed } from "@/api/client";
 import { useAction, useMay } from "@/api/queries";
 import { type Language, translated } from "@/text/language";
 import { ActionDialog } from "@/ui/forms";
@@ -28,7 +28,7 @@ const useOwnText = translated({
     `Up to ${MAX_PEERS} symbols or folders. Press Enter after each.`,
     `最多 ${MAX_PEERS} 个代码或文件夹，每输入一个按回车。`,
   ],
-  asOfHint: ["Nothing filed later is read.", "不读取此后披露的任何内容。"],
+  asOfHint: ["Nothing filed later is read. The current report stays.", "不读取此后披露的内容，也不替换当前报告。"],
   languageHint: ["Quotations are never translated.", "引文不作翻译。"],
   ofMarket: ["That of its market", "随所在市场"],
   watchTitle: ["Add to the watchlist", "加入自选股"],
@@ -78,7 +78,7 @@ export function ResearchDialog(props: { first: Order; onStarted: (runId: string)
     <ActionDialog
       title={own.title}
       confirm={own.start}
-      act={() => bodyOf(api.POST("/api/research/runs", { body }))}
+      act={(key) => bodyOf(api.POST("/api/research/runs", { body, ...keyed(key) }))}
       onDone={(run) => props.onStarted(String(run.id))}
       onClose={props.onClose}
     >

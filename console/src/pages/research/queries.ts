@@ -57,14 +57,17 @@ export const pricesQuery = (company: Company) =>
   );
 
 export const versionsQuery = (company: Company) =>
-  ofRun(company, ["versions"], () =>
-    api.GET("/api/research/companies/{symbol}/reports", { params: { path: { symbol: company.symbol } } }),
-  );
+  queryOptions({
+    // A run as of a day adds a version and leaves the company as it is.
+    queryKey: ["research", "versions", company.symbol, company.runId],
+    queryFn: () =>
+      bodyOf(api.GET("/api/research/companies/{symbol}/reports", { params: { path: { symbol: company.symbol } } })),
+  });
 
-export const layoutQuery = (company: Company, version: number | undefined) =>
-  ofRun(company, ["layout", version], () =>
+export const layoutQuery = (company: Company, version: number | undefined, run?: string) =>
+  ofRun(company, ["layout", version, run], () =>
     api.GET("/api/research/companies/{symbol}/layout", {
-      params: { path: { symbol: company.symbol }, query: { version } },
+      params: { path: { symbol: company.symbol }, query: { version, run } },
     }),
   );
 

@@ -26,6 +26,10 @@ export const useText = translated({
   writtenBy: ["Written by", "撰写方式"],
   language: ["Language", "语言"],
   asOf: ["As of", "截至"],
+  dated: [
+    (day: string) => `This is the company as of ${day}. Nothing filed later is shown.`,
+    (day: string) => `这是截至 ${day} 的研究，不含此后披露的任何内容。`,
+  ],
   period: ["Period ended", "报告期末"],
   close: ["Last close", "最新收盘价"],
   overYear: ["1 year", "近一年"],

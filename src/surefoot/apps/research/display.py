@@ -45,7 +45,8 @@ def glossary(language: Language) -> Json:
 def layout(report: Report) -> Json:
     frame = {name: getattr(charts, name.upper()) for name in ("width", "height", "left", "right", "bottom")}
     blocks = [{"kind": type(block).__name__.lower()} | _plain(block) for block in lay_out(report)]
-    return report.model_dump(include={"version", "language", "notice"}) | {"frame": frame, "blocks": blocks}
+    about = report.model_dump(mode="json", include={"version", "language", "notice", "as_of"})
+    return about | {"frame": frame, "blocks": blocks}
 
 
 def passage(db: Database, symbol: str, citation: Citation, version: int | None) -> Json:

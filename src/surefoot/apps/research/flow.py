@@ -124,11 +124,16 @@ def index_documents(ctx: Context) -> dict[str, Any]:
         stored = []
     present = {(each.name, each.content_hash) for each in stored}
     new = [text for text in evidence.texts if (text.document, text.content_hash) not in present]
+    # The topic serves the current version, so a run as of a day takes none of its documents away.
+    is_dated = _product(ctx, "setting", Setting).intake.as_of is not None
+    if is_dated and ctx.read(lambda db: versions.has_current(db, evidence.symbol)):
+        new = [text for text in new if text.document not in {each.name for each in stored}]
     for text in new:
         ctx.note(f"Indexing {text.document}")
         knowledge.index_document(ctx, evidence.symbol, _document(ctx, text), date=text.filed)
     names = [text.document for text in evidence.texts]
-    ctx.transact("drop-others", lambda db: knowledge.keep_only(db, evidence.symbol, names))
+    if not is_dated:
+        ctx.transact("drop-others", lambda db: knowledge.keep_only(db, evidence.symbol, names))
     return {"documents": len(names), "indexed": [text.document for text in new], "products": _products(ctx)}
 
 
@@ -167,7 +172,8 @@ def write_findings(ctx: Context, *, by_rules: bool = False) -> dict[str, Any]:
         tables.store(ctx, {"findings": findings, "evaluation": evaluation, "transcript": transcript})
     setting = _product(ctx, "setting", Setting)
     issued: dict[str, Any] = ctx.transact(
-        f"version/{snapshot[:16]}", lambda db: versions.issue(db, findings, setting, snapshot, ctx.run_id)
+        f"version/{snapshot[:16]}",
+        lambda db: versions.issue(db, findings, setting, snapshot, ctx.run_id, ctx.input.get("peers", ())),
     )
     ctx.transact("prune", tables.prune)
     return issued

@@ -59,7 +59,7 @@ class Ingestion:
     def of_symbol(self, symbol: str, language: Language | None) -> Reading:
         names = self.ctx.read(lambda db: tables.links(db, tables.of_downloads(symbol)))
         if not names:
-            raise PermanentError(f"Nothing has been downloaded for {symbol}. Run: surefoot research {symbol}")
+            raise PermanentError(f"Nothing has been downloaded for {symbol}. Research it by its symbol first.")
         files: list[File] = [_Download(name, symbol, self.ctx) for name in names]
         return read_files(symbol, files, self.as_of, language, self._recognise)
 

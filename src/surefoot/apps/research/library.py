@@ -29,23 +29,31 @@ CONTEXT_BLOCKS = 2
 def companies(db: Database, query: str = "") -> list[Json]:
     """Those whose symbol or name holds `query`, each with a summary of its current report."""
     rows = db.execute(
-        """SELECT c.symbol, c.version, c.run_id, c.updated_at, c.subject, r.summary FROM research_companies c
+        """SELECT c.symbol, c.version, c.run_id, c.updated_at, c.subject, c.as_of, c.options, r.summary
+           FROM research_companies c
            JOIN research_reports r ON r.symbol = c.symbol AND r.version = c.version ORDER BY c.symbol"""
     ).fetchall()
     watched = {row[0] for row in db.execute("SELECT symbol FROM research_watchlist")}
     found = (
         {"symbol": symbol, "version": version, "runId": run_id, "updatedAt": updated, "watched": symbol in watched}
-        | {"subject": subject}
         | json.loads(summary)
-        for symbol, version, run_id, updated, subject, summary in rows
+        # A version that was issued as of a day is current once a run with no such day has found the same evidence.
+        | {"subject": subject, "asOf": as_of, "options": json.loads(options)}
+        for symbol, version, run_id, updated, subject, as_of, options, summary in rows
     )
     return [each for each in found if query.strip().casefold() in f"{each['symbol']} {each['company']}".casefold()]
 
 
 def watchlist(db: Database) -> list[Json]:
-    known = {each["symbol"]: each for each in companies(db)}
+    researched = companies(db)
+    by_symbol = {each["symbol"]: each for each in researched}
+    # A folder that was researched before it was watched has no symbol in the list yet.
+    by_subject = {each["subject"]: each | {"watched": True} for each in researched}
     rows = db.execute("SELECT subject, symbol, added_at FROM research_watchlist ORDER BY added_at, subject")
-    return [{"subject": subject, "addedAt": added, "report": known.get(symbol)} for subject, symbol, added in rows]
+    return [
+        {"subject": subject, "addedAt": added, "report": by_symbol.get(symbol) or by_subject.get(subject)}
+        for subject, symbol, added in rows
+    ]
 
 
 def company(db: Database, symbol: str) -> Json:
@@ -112,7 +120,8 @@ def signals(db: Database, symbol: str, version: int | None = None) -> list[Json]
 
 def reports(db: Database, symbol: str) -> list[Json]:
     """Newest first."""
-    symbol, current = versions.current(db, symbol)
+    symbol, shown = versions.current(db, symbol)
+    current = shown if versions.has_current(db, symbol) else None
     rows = db.execute(
         """SELECT version, snapshot_hash, run_id, created_at, summary FROM research_reports
            WHERE symbol = :symbol ORDER BY version DESC""",

@@ -40,8 +40,16 @@ class ReportVersion(_Summary):
     current: bool
 
 
+class ResearchOptions(Shape):
+    """What an update of the company keeps."""
+
+    language: Language
+    peers: list[str]
+
+
 class ListedCompany(_Summary):
     subject: str
+    options: ResearchOptions
     updated_at: str
     watched: bool
 
@@ -325,6 +333,7 @@ class ChartFrame(Shape):
 class ReportLayout(Shape):
     version: int
     language: Language
+    as_of: dt.date | None
     notice: str
     frame: ChartFrame
     blocks: list[ReportHeading | ReportText | ReportVerdict | ReportAside | ReportClaims | ReportTable | ReportCharts]

@@ -1,5 +1,6 @@
 """The HTTP routes, under /api/research."""
 
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,6 +21,7 @@ from surefoot.web import Application, Caller, Operator, Router, Shape, Viewer
 
 Json = dict[str, Any]
 _Version = Annotated[int | None, Query(ge=1, le=10**9, description="By default, the current one.")]
+_Run = Annotated[str | None, Query(description="A run that gave the version, for its prices and its day.")]
 _Number = Annotated[int, Query(ge=1, le=10**9)]
 _MEDIA = {"html": "text/html", "md": "text/markdown", "pdf": "application/pdf"}
 
@@ -52,29 +54,26 @@ def _read(caller: Caller, fn: Any, *arguments: object) -> Any:
     return caller.read(lambda db: fn(db, *arguments), schemas=SCHEMAS)
 
 
-def _allowed(caller: Caller, text: str) -> str:
+def _allowed(caller: Caller, text: str, in_use: Sequence[str] = ()) -> str:
     """A report shows what a folder holds, so only an admin may name one that is not in use already."""
     if symbol := symbol_of(text):
         return symbol
     known = (each["subject"] for each in (*_read(caller, library.companies), *_read(caller, library.watchlist)))
-    if caller.role != "admin" and text not in known:
+    if caller.role != "admin" and text not in (*known, *in_use):
         raise InputError("Give a symbol such as AAPL or 600519. Only an admin may name a new folder.")
     if not Path(text).is_absolute() or "\0" in text:
         raise InputError(f'"{text}" is not a symbol such as AAPL or 600519, nor the absolute path of a folder.')
     return watching.subject_of(text)
 
 
-def _watchlist(caller: Caller) -> list[Json]:
-    """The list learns a folder's symbol only when it is run, but the folder may have been researched alone."""
-    reports = {each["subject"]: each | {"watched": True} for each in _read(caller, library.companies)}
-    entries = _read(caller, library.watchlist)
-    return [each | {"report": each["report"] or reports.get(each["subject"])} for each in entries]
-
-
 @router.post("/runs", status_code=202)
 def start_research(caller: Operator, body: Request) -> Json:
     """Of folders alone, the run has the five stages. With a symbol, they are in its child run."""
-    subject, *peers = (_allowed(caller, each) for each in (body.subject, *body.peers))
+    subject = _allowed(caller, body.subject)
+    # An update names the company's peers again, and an admin may have chosen those.
+    own = (each["options"]["peers"] for each in _read(caller, library.companies) if each["subject"] == subject)
+    kept: list[str] = next(own, [])
+    peers = [_allowed(caller, each, kept) for each in body.peers]
     symbols = [each for each in (subject, *peers) if symbol_of(each)]
     if not symbols:
         return caller.submit(research, input_for(subject, body.as_of, body.language, peers))
@@ -140,14 +139,16 @@ def get_report(caller: Viewer, symbol: str, version: _Version = None) -> Any:
 
 
 @router.get("/companies/{symbol}/layout", response_model=replies.ReportLayout)
-def get_layout(caller: Viewer, symbol: str, version: _Version = None) -> Any:
+def get_layout(caller: Viewer, symbol: str, version: _Version = None, run: _Run = None) -> Any:
     """The report as it is read: the headings, claims, tables and charts that an export has."""
-    return display.layout(_read(caller, versions.load_report, symbol, version))
+    return display.layout(_read(caller, versions.load_report, symbol, version, run))
 
 
 @router.get("/companies/{symbol}/export", response_class=Response)
-def export_report(caller: Viewer, symbol: str, format: Format = "html", version: _Version = None) -> Response:
-    report = _read(caller, versions.load_report, symbol, version)
+def export_report(
+    caller: Viewer, symbol: str, format: Format = "html", version: _Version = None, run: _Run = None
+) -> Response:
+    report = _read(caller, versions.load_report, symbol, version, run)
     name = quote(f"{report.symbol}-v{report.version}.{format}")
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
     return Response(render(report, format), media_type=_MEDIA[format], headers=headers)
@@ -177,7 +178,7 @@ def ask_question(caller: Operator, symbol: str, body: Question) -> Json:
 
 @router.get("/watchlist", response_model=list[replies.WatchedCompany])
 def get_watchlist(caller: Viewer) -> Any:
-    return _watchlist(caller)
+    return _read(caller, library.watchlist)
 
 
 @router.post("/watchlist", response_model=list[replies.WatchedCompany])
@@ -185,14 +186,14 @@ def add_to_watchlist(caller: Operator, body: Subject) -> Any:
     subject = _allowed(caller, body.subject)
     caller.write(lambda db: watching.watch(db, subject), schemas=SCHEMAS)
     caller.audit("watchlist.add", subject)
-    return _watchlist(caller)
+    return _read(caller, library.watchlist)
 
 
 @router.delete("/watchlist", response_model=list[replies.WatchedCompany])
 def remove_from_watchlist(caller: Operator, subject: Annotated[str, Query(pattern="^[^\\x00]+$")]) -> Any:
     caller.write(lambda db: watching.unwatch(db, subject), schemas=SCHEMAS)
     caller.audit("watchlist.remove", subject)
-    return _watchlist(caller)
+    return _read(caller, library.watchlist)
 
 
 @router.post("/watchlist/runs", status_code=202)

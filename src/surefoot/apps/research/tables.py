@@ -51,7 +51,32 @@ def _create_tables(db: Database) -> None:
         db.execute(statement)
 
 
-SCHEMA = Schema("research", [_create_tables])
+def _keep_options(db: Database) -> None:
+    """Gives each company the day of its latest run, and the options of its latest report that has no such day."""
+    db.execute("ALTER TABLE research_companies ADD COLUMN as_of TEXT")
+    db.execute("ALTER TABLE research_companies ADD COLUMN options TEXT NOT NULL DEFAULT '{}'")
+    companies = db.execute("SELECT symbol, version, run_id, subject FROM research_companies").fetchall()
+    subjects = {symbol: subject for symbol, _, _, subject in companies}
+    for symbol, version, run_id, _ in companies:
+        row = {"symbol": symbol, "as_of": load(db, of_company(symbol), "setting", dict)["intake"]["as_of"]}
+        if row["as_of"]:
+            sql = "SELECT version, run_id, summary FROM research_reports WHERE symbol = :symbol ORDER BY version DESC"
+            undated = (each[:2] for each in db.execute(sql, row) if not json.loads(each[2])["asOf"])
+            version, run_id = next(undated, (version, run_id))
+        findings = load(db, of_version(symbol, version), "findings", dict)
+        # Only the run knows a peer's folder. Once the run is deleted, the report still has the peer's symbol.
+        run = db.execute(
+            """SELECT COALESCE(v.body, r.input) FROM sf_runs r
+               LEFT JOIN sf_values v ON v.root_id = r.root_id AND v.hash = r.input WHERE r.id = :id""",
+            {"id": run_id},
+        ).fetchone()
+        peers = json.loads(run[0]).get("peers") if run else None
+        peers = peers or [subjects.get(peer["symbol"], peer["symbol"]) for peer in findings["peers"]]
+        row["options"] = json.dumps({"language": findings["language"], "peers": peers})
+        db.execute("UPDATE research_companies SET as_of = :as_of, options = :options WHERE symbol = :symbol", row)
+
+
+SCHEMA = Schema("research", [_create_tables, _keep_options])
 
 
 def of_run(run_id: str) -> str:
@@ -159,10 +184,14 @@ def recall(ctx: Context, name: str, kind: type[_T]) -> _T | None:
     """What an earlier run worked out. Using it keeps it."""
     product = ctx.read(lambda db: find(db, MEMO, name, kind))
     if product is not None:
-        kept = {"owner": MEMO, "name": name, "expires": int(time.time()) + KEPT_DAYS * 86_400}
-        renew = "UPDATE research_links SET expires = :expires WHERE owner = :owner AND name = :name"
-        ctx.transact(f"renew/{name}", lambda db: db.execute(renew, kept).rowcount)
+        ctx.transact(f"renew/{name}", partial(_renew, name=name))
     return product
+
+
+def _renew(db: Database, name: str) -> None:
+    # The clock is read here, since a company and its peer may share a file, and a repeated record must be the same.
+    kept = {"owner": MEMO, "name": name, "expires": int(time.time()) + KEPT_DAYS * 86_400}
+    db.execute("UPDATE research_links SET expires = :expires WHERE owner = :owner AND name = :name", kept)
 
 
 def prune(db: Database) -> int:

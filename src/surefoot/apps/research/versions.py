@@ -1,6 +1,7 @@
 """Issues the versions of a company's report, and reads them back."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +32,9 @@ def find_version(db: Database, symbol: str, snapshot_hash: str) -> tuple[int, st
     return None if found is None else (found[0], found[1])
 
 
-def issue(db: Database, findings: Findings, setting: Setting, snapshot_hash: str, run_id: str) -> dict[str, Any]:
+def issue(
+    db: Database, findings: Findings, setting: Setting, snapshot_hash: str, run_id: str, peers: Sequence[str]
+) -> dict[str, Any]:
     """The version that holds this snapshot: an earlier one, or else the next, made of the run's products."""
     symbol, as_of = findings.symbol, setting.intake.as_of
     summary = findings.model_dump(mode="json", include={"company", "industry", "language", "written_by", "model"})
@@ -50,31 +53,44 @@ def issue(db: Database, findings: Findings, setting: Setting, snapshot_hash: str
     (version, issuer), products = found, tables.links(db, tables.of_run(run_id))
     if issuer == run_id:
         tables.link(db, tables.of_version(symbol, version), products)
-    tables.link(db, tables.of_company(symbol), {"setting": products["setting"]})
-    db.execute(
-        """INSERT INTO research_companies VALUES (:symbol, :version, :run_id, :now, :subject)
+    row |= {"subject": setting.subject, "options": json.dumps({"language": findings.language, "peers": list(peers)})}
+    # A report as of a day is shown for a company only while it has no other.
+    if db.execute(
+        """INSERT INTO research_companies VALUES (:symbol, :version, :run_id, :now, :subject, :as_of, :options)
            ON CONFLICT (symbol) DO UPDATE SET version = excluded.version, run_id = excluded.run_id,
-               updated_at = excluded.updated_at, subject = excluded.subject""",
-        row | {"version": version, "subject": setting.subject},
-    )
+               updated_at = excluded.updated_at, subject = excluded.subject, as_of = excluded.as_of,
+               options = excluded.options
+           WHERE excluded.as_of IS NULL OR research_companies.as_of IS NOT NULL""",
+        row | {"version": version, "as_of": summary["asOf"]},
+    ).rowcount:
+        tables.link(db, tables.of_company(symbol), {"setting": products["setting"]})
+    db.execute("UPDATE research_watchlist SET symbol = :symbol WHERE subject = :subject", row)
     return {
         "symbol": symbol,
         "version": version,
         "reused": issuer != run_id,
         "snapshotHash": snapshot_hash,
         "runId": run_id,
+        "asOf": summary["asOf"],
     }
 
 
+def has_current(db: Database, symbol: str) -> bool:
+    """Whether the company has had a run with no `as_of`."""
+    sql = "SELECT 1 FROM research_companies WHERE symbol = :symbol AND as_of IS NULL"
+    return db.execute(sql, {"symbol": symbol}).fetchone() is not None
+
+
 def current(db: Database, symbol: str) -> tuple[str, int]:
-    """The symbol as it is stored, and the version that the company's latest run gave."""
+    """The symbol as it is stored, and its current version. A company that has none gives its latest as of a day."""
     found = db.execute(
         """SELECT symbol, version FROM research_companies WHERE symbol IN (:given, :usual)
            ORDER BY symbol <> :given""",
         {"given": symbol.strip().upper().replace("\0", ""), "usual": symbol_of(symbol) or ""},
     ).fetchone()
     if found is None:
-        raise NotFound(f'There is no report on "{symbol}". Write one with: surefoot research SYMBOL_OR_FOLDER')
+        missing = NotFound(f'There is no report on "{symbol}".')
+        raise missing.with_command("Write one with: surefoot research SYMBOL_OR_FOLDER")
     return found[0], found[1]
 
 
@@ -82,14 +98,17 @@ def owner_of(db: Database, symbol: str, version: int | None = None) -> str:
     symbol, latest = current(db, symbol)
     owner = tables.of_version(symbol, latest if version is None else version)
     if not tables.links(db, owner):
-        raise NotFound(f"{symbol} has no version {version}. List them with: surefoot research versions {symbol}")
+        missing = NotFound(f"{symbol} has no version {version}.")
+        raise missing.with_command(f"List them with: surefoot research versions {symbol}")
     return owner
 
 
 def load_report(db: Database, symbol: str, version: int | None = None, run_id: str | None = None) -> Report:
-    """A numbered version has the prices that it was issued with. The current one has the latest run's."""
+    """A numbered version has the prices that it was issued with. The current one has its latest run's."""
     owner = owner_of(db, symbol, version)
     symbol, latest = current(db, symbol)
+    if run_id and tables.links(db, tables.of_run(run_id)).get("evidence") != tables.links(db, owner)["evidence"]:
+        raise NotFound(f"Run {run_id} did not give this version, or is over {tables.KEPT_DAYS} days old.")
     holder = tables.of_run(run_id) if run_id else tables.of_company(symbol) if version is None else owner
     findings, setting = tables.load(db, owner, "findings", Findings), tables.load(db, holder, "setting", Setting)
     ((snapshot_hash, issuer),) = db.execute(

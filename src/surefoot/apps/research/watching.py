@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from surefoot import Context, Database, Flow, InputError, NotFound
-from surefoot.apps.research import tables
+from surefoot.apps.research import library, tables
 from surefoot.apps.research.flow import ANALYSIS, MAX_PEERS, SCHEMAS, input_for, research
 from surefoot.apps.research.ingestion import symbol_of
 from surefoot.apps.research.live.download import download
@@ -54,7 +54,8 @@ def unwatch(db: Database, subject: str) -> None:
     """By its symbol or by its folder, which may be gone."""
     row = {"folder": str(Path(subject).expanduser().resolve()), "symbol": symbol_of(subject) or subject}
     if not db.execute("DELETE FROM research_watchlist WHERE subject = :folder OR symbol = :symbol", row).rowcount:
-        raise NotFound(f'"{subject}" is not on the watchlist. See it with: surefoot research watch list')
+        missing = NotFound(f'"{subject}" is not on the watchlist.')
+        raise missing.with_command("See it with: surefoot research watch list")
 
 
 def _downloads(ctx: Context) -> list[dict[str, Any]]:
@@ -73,26 +74,28 @@ company.add("report", research, after=["downloads"], args=_research_input)
 
 
 def _chosen(ctx: Context) -> list[dict[str, Any]]:
+    """A watched company keeps the options of its current report, apart from those that are given for all."""
     given = ListInput.model_validate(ctx.input)
-    watched = "SELECT subject FROM research_watchlist ORDER BY added_at, subject"
-    subjects = given.subjects or ctx.read(lambda db: [row[0] for row in db.execute(watched)])
-    options = given.model_dump(mode="json", exclude={"subjects"})
+    kept: dict[str, dict[str, Any]] = {each: {} for each in given.subjects or ()} or {
+        each["subject"]: each["report"]["options"] if each["report"] else {} for each in ctx.read(library.watchlist)
+    }
     return [
-        options | {"subject": each, "peers": [peer for peer in given.peers if peer != each]}
-        for each in dict.fromkeys(subjects)
+        {
+            "subject": subject,
+            "peers": [peer for peer in given.peers or own.get("peers", ()) if peer != subject],
+            "as_of": given.as_of and str(given.as_of),
+            "language": given.language or own.get("language"),
+        }
+        for subject, own in kept.items()
     ]
 
 
-def _outcomes(ctx: Context, chosen: list[dict[str, Any]], companies: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    outcomes = [
+def _outcomes(chosen: list[dict[str, Any]], companies: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [
         {"subject": given["subject"], "error": each["error"]}
         | (each["output"]["report"][ANALYSIS] if each["output"] else {})
         for given, each in zip(chosen, companies, strict=True)
     ]
-    named = [{"subject": each["subject"], "symbol": each["symbol"]} for each in outcomes if not each["error"]]
-    update = "UPDATE research_watchlist SET symbol = :symbol WHERE subject = :subject"
-    ctx.transact("symbols", lambda db: db.executemany(update, named).rowcount)
-    return outcomes
 
 
 def watchlist_flow(name: str = "research-watchlist", schedule: str | Mapping[str, Any] | None = None) -> Flow:

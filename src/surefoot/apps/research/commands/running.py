@@ -116,12 +116,17 @@ def run_watchlist(
         str | None, typer.Option(help='Keep working, and run at these times, such as "0 18 * * 1-5".')
     ] = None,
     timezone: Annotated[str, typer.Option(help="Of --cron, such as Asia/Shanghai.")] = "UTC",
-    lang: _Lang = None,
+    lang: Annotated[
+        str | None, typer.Option(metavar="en|zh", help="For every report.", show_default="each company's own")
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="Holds a folder for each company.", show_default="reports")] = None,
     as_json: JsonOption = False,
     db: DbOption = None,
 ) -> None:
-    """Research every company on the watchlist. Only new evidence makes a new version."""
+    """Research every company on the watchlist, in its language and with its peers.
+
+    Only new evidence makes a new version.
+    """
     import asyncio
 
     from surefoot.apps.research import library
@@ -175,7 +180,7 @@ def ask(
         if any(claim["quoted"] for claim in answer["claims"]):
             lines.append(Text("No model is set, so the quotations were chosen by their words alone.", "dim"))
         if answer["asOf"]:
-            lines.append(Text(f"The current report is as of {answer['asOf']}, so nothing later was read."))
+            lines.append(Text(f"The company's report is as of {answer['asOf']}, so nothing later was read."))
         if answer["droppedClaims"]:
             lines.append(
                 Text(f"Claims of the model that failed the check and were dropped: {answer['droppedClaims']}.")

@@ -33,7 +33,7 @@ def _table(source: str, function: str, code: str, **arguments: Any) -> Any:
     try:
         require_akshare()
     except InputError as error:
-        raise PermanentError(str(error)) from error
+        raise PermanentError(error.in_words) from error
     import akshare
 
     try:

@@ -130,7 +130,7 @@ def prices(symbol: str) -> bytes:
     try:
         require_extra("prices", "yfinance", "Downloading US prices")
     except InputError as error:
-        raise PermanentError(str(error)) from error
+        raise PermanentError(error.in_words) from error
     import yfinance
 
     try:

@@ -71,7 +71,8 @@ def write_report(report: Report, folder: Path, kinds: Sequence[Format] = ("html"
             draft.write_bytes(render(report, kind))
             draft.replace(path)
     except OSError as error:
-        raise InputError(f"Cannot write the report to {folder}: {error.strerror}. Choose another --out.") from error
+        refused = InputError(f"Cannot write the report to {folder}: {error.strerror}.")
+        raise refused.with_command("Choose another --out.") from error
     return paths
 
 

@@ -26,13 +26,17 @@ def from_claims(claims: Iterable[Claim], texts: Sequence[Text]) -> Iterator[Exhi
             yield Exhibit(claim.text, tuple(claim.citations), is_passage=False)
 
 
-def search(db: Database, symbol: str, query: str, texts: Sequence[Text], limit: int) -> list[knowledge.Hit]:
-    """Only in these documents, since a run as of another day may have put others in the topic."""
+def indexed(db: Database, symbol: str, texts: Sequence[Text]) -> list[Text]:
     try:
         stored = {(each.name, each.content_hash) for each in knowledge.documents(db, symbol)}
     except NotFound:
         return []
-    names = [text.document for text in texts if (text.document, text.content_hash) in stored]
+    return [text for text in texts if (text.document, text.content_hash) in stored]
+
+
+def search(db: Database, symbol: str, query: str, texts: Sequence[Text], limit: int) -> list[knowledge.Hit]:
+    """Only in these documents, since a run as of another day may have put others in the topic."""
+    names = [text.document for text in indexed(db, symbol, texts)]
     return list(knowledge.search(db, symbol, query, document=names, limit=limit)) if names else []
 
 
