@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from itertools import count
-from types import SimpleNamespace
+from types import ModuleType
 
 import pytest
 
@@ -65,7 +65,9 @@ def test_a_company_with_only_a_report_as_of_a_day_shows_the_day_and_has_no_curre
 
 def test_a_file_that_a_peer_has_too_is_recalled_twice_while_the_clock_moves(folder, peer, monkeypatch):
     report_of(folder, peers=[str(peer)])
-    monkeypatch.setattr(tables, "time", SimpleNamespace(time=count(int(time.time())).__next__))
+    # Only this module's clock, or leases would run out.
+    monkeypatch.setattr(tables, "time", clock := ModuleType("time"))
+    clock.time = count(int(time.time())).__next__
     assert report_of(folder, peers=[str(peer)]).reused
 
 
