@@ -10,9 +10,9 @@ from typing import Any
 from surefoot import Context, Database
 from surefoot.engine.display import WITHHELD
 from surefoot.model import values
-from surefoot.store.withholding import steps_still_shown
+from surefoot.store.withholding import holder_of_case, steps_still_shown
 
-__all__ = ["WITHHELD", "is_withheld", "note_reading", "note_reading_of", "recorded_calls", "update"]
+__all__ = ["WITHHELD", "calls_in_cases", "is_withheld", "note_reading", "note_reading_of", "recorded_calls", "update"]
 
 Subject = Sequence[str]
 
@@ -20,6 +20,14 @@ _CALLS = """
 SELECT r.step_id, r.name, s.root_id, COALESCE(v.body, r.value) FROM sf_records r JOIN sf_steps s ON s.id = r.step_id
 LEFT JOIN sf_values v ON v.root_id = s.root_id AND v.hash = r.value
 WHERE (r.step_id, r.name) > (:step, :name) AND r.name LIKE :kind ORDER BY r.step_id, r.name LIMIT 50
+"""
+# A batch keeps each case as it was when it was run.
+_CASES = """
+SELECT NULL, body FROM sf_cases WHERE body LIKE :kind UNION ALL
+SELECT s.root_id, COALESCE(v.body, r.value) FROM sf_runs batch JOIN sf_steps s ON s.id = batch.id || '-00000'
+JOIN sf_records r ON r.step_id = s.id AND r.name LIKE :record
+LEFT JOIN sf_values v ON v.root_id = s.root_id AND v.hash = r.value
+WHERE batch.replay IS NOT NULL AND COALESCE(v.body, r.value) LIKE :kind
 """
 
 
@@ -34,13 +42,11 @@ async def note_reading(ctx: Context, subjects: Iterable[Subject], *, spares: Col
     await ctx.atransact(f"reading {row['hash']}", lambda db: _add(db, ctx._claim.root_id, row))
 
 
-def note_reading_of(
-    db: Database, root_ids: Iterable[str], subjects: Iterable[Subject], spares: Collection[str]
-) -> None:
-    """For a migration, as `recorded_calls` is."""
+def note_reading_of(db: Database, holders: Iterable[str], subjects: Iterable[Subject], spares: Collection[str]) -> None:
+    """For the holders that `recorded_calls` and `calls_in_cases` give."""
     row = _reading(subjects, spares)
-    for root_id in root_ids:
-        _add(db, root_id, row)
+    for holder in holders:
+        _add(db, holder, row)
 
 
 def _reading(subjects: Iterable[Subject], spares: Collection[str]) -> dict[str, str]:
@@ -53,14 +59,13 @@ def _add(db: Database, root_id: str, row: dict[str, str]) -> None:
     db.execute(sql, row | {"root": root_id})
 
 
-def update(db: Database, *, withheld: Iterable[Subject], released: Iterable[Subject]) -> None:
-    """A subject in neither stays as it is."""
+def update(db: Database, *, withheld: Iterable[Subject], released: Iterable[Subject]) -> bool:
+    """Whether any is newly withheld. A subject in neither stays as it is."""
     now = {subject for (subject,) in db.execute("SELECT subject FROM sf_withheld")}
     db.executemany("DELETE FROM sf_withheld WHERE subject = :it", [{"it": each} for each in _hashed(released) & now])
-    db.executemany(
-        "INSERT INTO sf_withheld VALUES (:it) ON CONFLICT DO NOTHING",
-        [{"it": each} for each in _hashed(withheld) - now],
-    )
+    added = [{"it": each} for each in _hashed(withheld) - now]
+    db.executemany("INSERT INTO sf_withheld VALUES (:it) ON CONFLICT DO NOTHING", added)
+    return bool(added)
 
 
 async def is_withheld(ctx: Context, step: str) -> bool:
@@ -85,3 +90,13 @@ def recorded_calls(db: Database, kind: str) -> Iterator[tuple[list[str], Any]]:
                 holders += forks.get(each, [])
             yield holders, values.decode(call)
         place |= {"step": page[-1][0], "name": page[-1][1]}
+
+
+def calls_in_cases(db: Database, kind: str) -> Iterator[tuple[list[str], Any]]:
+    """The same for stored test cases and their batches. A replay runs no call, and so notes no reading."""
+    wanted = {"kind": f'%"kind":{values.encode(kind)}%', "record": '["case",%'}
+    for batch_id, body in db.execute(_CASES, wanted).fetchall():
+        case = values.decode(body)
+        holders = [batch_id or holder_of_case(case)]
+        for step in case["recordings"].values():
+            yield from ((holders, call) for call in step.get("calls", ()) if call["kind"] == kind)

@@ -196,7 +196,7 @@ def _entry(tx: Tx, name: str, run: RunRow | None, result: Json | None, display: 
     return {
         "name": name,
         "verdict": result and Verdict(result["verdict"]).value,
-        "message": told.get("message") and display.text(told["message"]),
+        "message": told.get("message") and display.quotation(told["message"]),
         "runId": run and run.id,
         "failedAt": where,
         "durationSeconds": run and views.summary(tx, run)["durationSeconds"],

@@ -13,7 +13,7 @@ from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, NotFound, UnstorableValue, did_you_mean
 from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.model.validation import name_fault
-from surefoot.store import cases
+from surefoot.store import cases, withholding
 from surefoot.store.base import Tx
 from surefoot.worker.secrets import Secrets, always_hidden, for_a_case
 
@@ -34,6 +34,14 @@ def chosen(tx: Tx, flow: str, wanted: Sequence[str]) -> list[str]:
     if unknown := sorted(set(wanted) - set(known)):
         raise NotFound(f"Flow {flow!r} has no case {unknown[0]!r}.{did_you_mean(unknown[0], known)}")
     return list(dict.fromkeys(wanted)) or known
+
+
+def is_withheld(tx: Tx, case: Json) -> bool:
+    return withholding.steps_still_shown(tx, withholding.holder_of_case(case)) is not None
+
+
+def withheld(name: str) -> str:
+    return f'Case "{name}" holds data that has been hidden since. Remove it, or record it anew.'
 
 
 class Cases:
@@ -88,8 +96,14 @@ class Cases:
 
     def get(self, flow: str, names: Sequence[str] = ()) -> list[Json]:
         """For people and for files, so without the credentials of their HTTP calls. With no names, all."""
-        bodies = self._core.store.read(lambda tx: [cases.get(tx, flow, name) for name in chosen(tx, flow, names)])
-        return [masked(values.decode(body), {}) for body in bodies]
+
+        def read(tx: Tx) -> list[Json]:
+            found = [values.decode(cases.get(tx, flow, name)) for name in chosen(tx, flow, names)]
+            if name := next((case["name"] for case in found if is_withheld(tx, case)), None):
+                raise Conflict(withheld(name))
+            return found
+
+        return [masked(case, {}) for case in self._core.store.read(read)]
 
     def remove(self, flow: str, name: str, *more: str) -> None:
         def write(tx: Tx) -> None:

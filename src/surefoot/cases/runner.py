@@ -5,7 +5,7 @@ from collections.abc import Callable
 from surefoot.api.catalog import Catalog
 from surefoot.cases import shape, verdicts
 from surefoot.cases.capture import capture, credentials_of
-from surefoot.cases.collection import stored_form
+from surefoot.cases.collection import is_withheld, stored_form, withheld
 from surefoot.cases.shape import Json
 from surefoot.engine import looping, progress, replaying
 from surefoot.engine.change import Change
@@ -72,6 +72,8 @@ class Runner:
             if body is None:
                 raise InputError("The case was removed after the batch began.")
             case = values.decode(body) | ({"expect": {}} if self._plan["accept"] else {})
+            if attempt.read(lambda tx: is_withheld(tx, case)):
+                raise InputError(withheld(name))
             if claim.replay != OFFLINE:
                 verdicts.require_unmasked(case)
             version = self._version()

@@ -45,6 +45,10 @@ class Display:
         is_whole = not isinstance(found, dict) or not self._withholds(step or found.get("step"))
         return found if is_whole else _unquoted(found)
 
+    def quotation(self, text: str) -> str:
+        """Text that may repeat any of the run's values."""
+        return WITHHELD if self._withholds(None) else self.text(text)
+
     def text(self, text: str) -> str:
         return self.mask.text(text)
 

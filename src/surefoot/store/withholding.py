@@ -1,5 +1,7 @@
 """What each top-level run has read, and which of those things may no longer be shown."""
 
+from collections.abc import Mapping
+
 from surefoot.model import values
 from surefoot.store.base import Tx
 
@@ -12,6 +14,11 @@ def steps_still_shown(tx: Tx, root_id: str) -> frozenset[str] | None:
         if tx.all("SELECT 1 FROM sf_withheld WHERE subject {among} LIMIT 1", values.decode(subjects))
     ]
     return frozenset.intersection(*spared) if spared else None
+
+
+def holder_of_case(case: Mapping[str, object]) -> str:
+    """What stands for a test case here. It follows the recordings, and not the name."""
+    return f"case {values.fingerprint(case['recordings'])}"
 
 
 def copy(tx: Tx, source_id: str, root_id: str) -> None:

@@ -10,6 +10,7 @@ from tests.apps.data import shop as scripted
 from tests.apps.data.shop import add, presented, refresh, replying, understood
 from tests.apps.data.test_asking import DISABLE
 from tests.apps.data.writes import execute
+from tests.processes import until
 from tests.server.served import Served, problem
 from tests.steps.site import reply
 
@@ -101,11 +102,44 @@ def test_what_cannot_be_traced_is_hidden_until_it_is_unhidden(store, empty_url):
     assert questions.run_sql(store, "hr", "SELECT c FROM v")["rows"] == [[PHONE]]
 
 
-def test_labels_go_with_the_column_that_they_were_read_from(shop):
-    sources.set_hidden(shop.store, "sample", ["sys_dict_data"], hides=True)
-    assert "待付款" in str(sources.describe(shop.store, "sample"))
-    sources.set_hidden(shop.store, "sample", ["sys_dict_data.dict_label"], hides=True)
-    assert "待付款" not in str(sources.describe(shop.store, "sample"))
+def test_labels_go_with_what_they_were_read_from(shop):
+    def has_labels(pattern, hides):
+        sources.set_hidden(shop.store, "sample", [pattern], hides=hides)
+        at_once = "待付款" in str(sources.describe(shop.store, "sample"))
+        refresh(shop.store, "sample")
+        return at_once, "待付款" in str(sources.describe(shop.store, "sample"))
+
+    assert has_labels("sys_dict_data", hides=True) == (False, False)
+    assert has_labels("sys_dict_data.dict_label", hides=False) == (False, True)
+    assert "sys_dict_data" not in sources.catalogue(shop.store, "sample").tables
+    assert has_labels("sys_dict_data.dict_label", hides=True) == (False, False)
+
+
+def test_hiding_covers_stored_cases_and_their_batches(cli, tmp_path):
+    with terminal.session(cli.db_url) as store, scripted.opened(store, tmp_path) as shop:
+        run = shop.ask("Which users?", understood("list"), "SELECT login FROM users", presented())["runId"]
+        api = Served(cli, env=shop.provider.env())
+        flow = api.read(f"/runs/{run}")["flow"]
+        api.act("/cases", flow=flow, name="logins", fromRun=run)
+
+        def batch():
+            id = api.act("/batches", flow=flow)["id"]
+            return until(lambda: (now := api.read(f"/batches/{id}"))["endedAt"] and now)
+
+        def shown(of):
+            runs = [of["id"], *filter(None, (case["runId"] for case in of["cases"]))]
+            replies = [api.get("/api/cases/logins", params={"flow": flow}), api.get(f"/api/batches/{of['id']}")]
+            return "".join(
+                [*(all_that_is_shown(api, each, each != of["id"]) for each in runs), *(each.text for each in replies)]
+            )
+
+        earlier = batch()
+        assert earlier["passed"] and "user0" in shown(earlier)
+        sources.set_hidden(store, "sample", ["users.login"], hides=True)
+        later = batch()
+        assert "user0" not in shown(earlier) + shown(later) and "hidden since" in later["cases"][0]["message"]
+        sources.set_hidden(store, "sample", ["users.login"], hides=False)
+        assert batch()["passed"] and "user0" in shown(earlier)
 
 
 def test_surefoots_own_tables_are_never_catalogued(cli):
@@ -123,10 +157,10 @@ def test_surefoots_own_tables_are_never_catalogued(cli):
         )
 
 
-def all_that_is_shown(api, run_id):
+def all_that_is_shown(api, run_id, is_a_question=True):
     run = api.read(f"/runs/{run_id}")
     paths = [f"/runs/{run_id}{more}" for more in ("/events", "/why")] + [
-        f"/data/questions/{run_id}",
+        *[f"/data/questions/{run_id}"] * is_a_question,
         "/runs",
         "/workflows",
     ]

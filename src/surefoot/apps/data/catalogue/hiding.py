@@ -95,6 +95,12 @@ def hides_table(table: Table, hiding: Mapping[str, bool]) -> bool:
     return _of_table(table, hiding).hides
 
 
+def hides_labels(table: Table, hiding: Mapping[str, bool]) -> bool:
+    """Showing a column of a hidden dictionary table lets its labels apply, and still keeps it out of questions."""
+    shown = [rule for column in table.columns if not (rule := _of_column(table, column, hiding)).hides]
+    return max([_of_table(table, hiding), *shown]).hides
+
+
 def _of_table(table: Table, hiding: Mapping[str, bool]) -> _Rule:
     return _last(hiding, lambda pattern: names_table(pattern, table)) or _NO_RULE
 

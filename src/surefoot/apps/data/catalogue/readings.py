@@ -1,8 +1,9 @@
 """What a run has read of a source, so that hiding it afterwards covers the run too."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from surefoot import Context, Database, withholding
 from surefoot.apps.data.catalogue.hiding import visible_part
@@ -45,6 +46,8 @@ def _fields(columns: Mapping[str, list[str]]) -> list[Field]:
 class Verdicts:
     """What the source no longer has is in neither, and so stays hidden if it was."""
 
+    source: Source
+    stored: list[Table]
     hidden: set[tuple[str, ...]]
     shown: set[tuple[str, ...]]
 
@@ -57,28 +60,33 @@ class Verdicts:
         shown = subjects(
             filter(None, (visible_part(t, source.options.get("hiding", {}), known) for t in known.values()))
         )
-        return cls(subjects(stored) - shown, shown)
+        return cls(source, stored, subjects(stored) - shown, shown)
 
     def apply(self, db: Database) -> None:
-        withholding.update(db, withheld=self.hidden, released=self.shown)
+        if withholding.update(db, withheld=self.hidden, released=self.shown):
+            note_recorded(db, {self.source.name: (self.source, self.stored)}, withholding.calls_in_cases)
 
 
-def note_earlier_runs(db: Database, stored: Mapping[str, tuple[Source, list[Table]]]) -> None:
-    """For runs that were stored before readings were noted. Their recorded calls tell."""
+def note_recorded(
+    db: Database,
+    stored: Mapping[str, tuple[Source, list[Table]]],
+    calls: Callable[[Database, str], Iterable[tuple[list[str], Any]]],
+) -> None:
+    """For test cases, and for runs that were stored before readings were noted. Their recorded calls tell."""
     whole = {name: Catalogue(source, {t.name: t for t in tables}) for name, (source, tables) in stored.items()}
     for kind in ("catalogue", "sql"):
-        for root_ids, call in withholding.recorded_calls(db, kind):
-            request, reply = call["request"], call["reply"]
+        for holders, call in calls(db, kind):
+            request, reply = call["request"], call.get("reply")
             if not isinstance(request, dict) or (catalogue := whole.get(str(request.get("source")))) is None:
                 continue
             if kind == "sql":
                 fields, spares = _read_by(str(request.get("sql")), catalogue), list(_BEFORE_VALUES)
-            elif "columnsPerTable" in request:
-                fields, spares = _fields(reply["columns"]), list(_WITHOUT_SAMPLES)
+            elif "columnsPerTable" in request and isinstance(reply, dict):
+                fields, spares = _fields(reply.get("columns", {})), list(_WITHOUT_SAMPLES)
             else:
                 continue
             known = [each for each in fields if each.table in catalogue.tables]
-            withholding.note_reading_of(db, root_ids, _subjects(catalogue, known), spares)
+            withholding.note_reading_of(db, holders, _subjects(catalogue, known), spares)
 
 
 def _read_by(sql: str, catalogue: Catalogue) -> list[Field]:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from surefoot import Context, Database, NotFound, PermanentError, ai
 from surefoot.apps.data.catalogue import dictionary_tables, notes, openapi, reading, storage
 from surefoot.apps.data.catalogue.dictionaries import translations
-from surefoot.apps.data.catalogue.hiding import hides_table, visible_part
+from surefoot.apps.data.catalogue.hiding import hides_labels, hides_table, visible_part
 from surefoot.apps.data.catalogue.relations import relations_of
 from surefoot.apps.data.catalogue.shape import Json, Source, Table, field_named
 from surefoot.apps.data.names import did_you_mean
@@ -137,9 +137,13 @@ async def relations(ctx: Context, source: str) -> Json:
 async def dictionaries(ctx: Context, source: str) -> Json:
     """Dictionary tables are small and are edited in place, so they are read every time."""
     found, known = await _stored(ctx, source)
-    # Hiding such a table keeps it out of questions, and its labels still apply. A hidden column is never read.
-    of_columns = {pattern: hides for pattern, hides in found.options.get("hiding", {}).items() if "." in pattern}
-    likely = filter(dictionary_tables.is_dictionary_table, known.values())
+    hiding = found.options.get("hiding", {})
+    of_columns = {pattern: hides for pattern, hides in hiding.items() if "." in pattern}
+    likely = [
+        each
+        for each in known.values()
+        if dictionary_tables.is_dictionary_table(each) and not hides_labels(each, hiding)
+    ]
     holders = list(filter(None, (visible_part(table, of_columns, known) for table in likely)))
     contents, warnings = [], []
     work = partial(dictionary_tables.read, dialect=found.dialect)

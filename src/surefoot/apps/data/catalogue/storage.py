@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from surefoot import Database, NotFound, Schema
+from surefoot import Database, NotFound, Schema, withholding
 from surefoot.apps.data.catalogue import readings
-from surefoot.apps.data.catalogue.hiding import holds_hidden_column, visible_part
+from surefoot.apps.data.catalogue.dictionary_tables import is_dictionary_table
+from surefoot.apps.data.catalogue.hiding import hides_labels, holds_hidden_column, visible_part
 from surefoot.apps.data.catalogue.own_tables import without_own
 from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json, Relation, Source, Table
 from surefoot.apps.data.names import did_you_mean
@@ -37,7 +38,7 @@ def _create_tables(db: Database) -> None:
 def _cover_earlier_runs(db: Database) -> None:
     stored = {each.name: (each, stored_tables(db, each.name)) for each in sources(db)}
     if stored:
-        readings.note_earlier_runs(db, stored)
+        readings.note_recorded(db, stored, withholding.recorded_calls)
     for found, tables in stored.values():
         readings.Verdicts.of(found, tables).apply(db)
 
@@ -160,13 +161,16 @@ def _assemble(db: Database, found: Source) -> Catalogue:
         return field.column in columns.get(field.table, ())
 
     relations = [Relation(**each) for each in resources.get("relations", [])]
-    # Labels that were read from a column which has been hidden since are gone until the next refresh.
+    # Labels that were read from something which has been hidden since are gone until the next refresh.
+    # An old catalogue does not say what they were read from, so there every dictionary table counts.
+    likely = {
+        name: [each.name for each in table.columns] for name, table in everything.items() if is_dictionary_table(table)
+    }
     are_stale = any(
-        holds_hidden_column(everything[table], column, hiding, everything)
-        for table, names in resources.get("dictionary columns", {}).items()
-        if table in everything
-        for column in everything[table].columns
-        if column.name in names
+        hides_labels(table, hiding)
+        or any(holds_hidden_column(table, each, hiding, everything) for each in table.columns if each.name in names)
+        for name, names in resources.get("dictionary columns", likely).items()
+        if (table := everything.get(name))
     )
     translations = [each for each in resources.get("dictionaries", []) if not are_stale or each["origin"] == "comment"]
     labels = {Field(each["table"], each["column"]): each["labels"] for each in translations}
