@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from surefoot import Conflict, Flow, InputError, WaitTimeout
-from tests.flows.written import states
+from tests.flows.written import ended, states
 from tests.processes import step
 
 
@@ -138,3 +138,16 @@ async def test_the_parents_trail_says_who_terminated_a_child(engine, monkeypatch
     await child.terminate()
     ((_, data),) = await told(run, "child_terminating")
     assert (data["by"], data["runId"], data["item"]) == ("ada (Python)", child.id, 0)
+
+
+async def test_an_approval_of_what_was_undone_does_not_pass_for_what_replaces_it(engine):
+    prices, paid, flow = iter([100, 9000]), [], Flow("buy")
+    flow.add("quote", lambda: next(prices), undo=lambda: None)
+    flow.add("approval", "wait", after="quote")
+    flow.add("pay", lambda quote, approval: paid.append(quote) or 1 / (quote - 100), attempts=1)
+    run = await waiting(engine, flow)
+    await run.signal("approval", step="approval")
+    await ended(run)
+    await run.retry()
+    await engine.settle()
+    assert ((await states(run))["approval"], paid) == ("waiting", [100])

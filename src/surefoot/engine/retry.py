@@ -9,7 +9,7 @@ from surefoot.engine.display import require_shown
 from surefoot.model.errors import Conflict
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import REOPENED_BY_RETRY, RunState, Stage, StepState
-from surefoot.store import variables
+from surefoot.store import history, variables
 
 
 def retry(change: Change, run_id: str) -> None:
@@ -39,6 +39,9 @@ def reopen(change: Change, run: RunRow) -> None:
             change.move(run, step, StepState.SUCCESS, "step.kept")
             undoing.remember(change, run, step.id)
         elif step.position in stale or (step.state in REOPENED_BY_RETRY and not is_caught):
+            if step.position in stale:
+                # Whoever answered it saw what has been undone since, so it must ask again.
+                history.remove_records_starting(change.tx, step.id, '["signal",')
             if step.position in stale and (spec.loops or spec.child):
                 step.generation += 1
             step.attempts_forgiven, step.turn_at, step.stage, step.output = step.attempts, None, None, None
