@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
-from surefoot.model.credentials import Mask, found_in
+from surefoot.model.credentials import found_in
+from surefoot.model.masks import Mask
 
 TOKEN = "tk-9f8e7d6c5b4a"
 
@@ -17,12 +20,35 @@ TOKEN = "tk-9f8e7d6c5b4a"
         f'{{"outer": 1, "id_token": "{TOKEN}"}}',
         f'<Login><wsse:Password Type="text">{TOKEN}</wsse:Password></Login>',
         f'mutation {{ login(user: "ada", password: "{TOKEN}") }}',
+        *({name: TOKEN} for name in ("secretText", "secret_id", "tokenId", "password_new", "access_token_v2")),
+        {"token": {"id": TOKEN, "expires": "2031-01-01T00:00:00Z"}},
+        f"<xml><access_token><![CDATA[{TOKEN}]]></access_token></xml>",
+        f'<wsse:Password Type="{"urn:long" * 20}">{TOKEN}</wsse:Password>',
+        f"user:\n  password: {TOKEN}\n  role: admin",
+        f"aws_secret_access_key = {TOKEN}\n",
+        f'<input type="hidden" name="access_token" value="{TOKEN}"/>',
+        f"AccountName=shop;AccountKey={TOKEN}",
+        json.dumps({"body": json.dumps({"access_token": TOKEN})}),
         {"database": f"postgresql://ada:{TOKEN}@db/shop"},
     ],
     ids=str,
 )
 def test_a_credential_is_found_by_its_name(message):
     assert list(found_in(message)) == [TOKEN]
+
+
+@pytest.mark.parametrize(
+    ("message", "credential"),
+    [
+        ({"password": "Xk9{%2mQ!{{81"}, "Xk9{%2mQ!{{81"),
+        ("<password>correct horse battery</password>", "correct horse battery"),
+        ('{"password": 83749201}', "83749201"),
+        ('{"access_token": "ab\\/cd\\u003d"}', "ab/cd="),
+        ({"access": "eyJhbGciOiJIUzI1NiJ9.e30.c2ln"}, "eyJhbGciOiJIUzI1NiJ9.e30.c2ln"),
+    ],
+)
+def test_an_oddly_spelled_credential_is_found_as_code_gets_it(message, credential):
+    assert credential in found_in(message)
 
 
 def test_what_only_sounds_like_a_credential_is_left():
@@ -34,6 +60,10 @@ def test_what_only_sounds_like_a_credential_is_left():
         "tokens": ["the", "quick", "fox"],
         "has_password": True,
         "password": "",
+        "authorization": "approved",
+        "errors": {"password": ["required"], "new_password": "short"},
+        "session": {"room": "Hall-A12", "start": "2026-03-01T09:00:00Z"},
+        "tokenId": "12345",
         "secretary": "Grace Hopper",
         "note": "Reset your password: open the settings.",
     }

@@ -171,6 +171,7 @@ def test_only_a_failure_that_no_run_has_got_past_is_unresolved(cli):
     flow.add("collected", middle, for_each=[1], collect=True)
     flow.add("caught", lambda: 1 / 0, attempts=1, after="collected")
     flow.add("handler", "wait", catch="caught")
+    flow.add("stopped", "wait")
     flow.add("fatal", inner, after="handler")
     """)
     api = Served(cli, file)

@@ -110,3 +110,56 @@ def test_the_caller_of_a_flow_gets_the_credential_whole(cli, site):
 def test_an_input_that_a_step_will_send_as_a_password_is_masked_from_the_start(cli, site):
     run = cli.json("submit", login_flow(cli, site), "--input", json.dumps({"word": PASSWORD}))
     assert cli.show(run["id"])["input"]["word"] == "[secret PASSWORD]" and site.requests == []
+
+
+def test_what_is_given_for_a_later_or_a_childs_request_is_masked_at_once(cli, site):
+    file = cli.flow(f"""
+        child = Flow("child")
+        child.add("login", "http", args={{"url": "{site.url}"}})
+        flow.add("ask", "wait"), flow.add("gate", "wait", after="ask"), flow.add("call", child, after="gate")
+        flow.add("takes", lambda password: None)
+    """)
+    run = cli.json("submit", f"{file}:flow", "--input", json.dumps({"password": PASSWORD}))
+    cli.json("signal", run["id"], "ask", "--data", json.dumps({"access_token": TOKEN}))
+    fork = cli.json("fork", run["id"], "--set", 'ask={"api_key": "set-in-a-fork"}')
+    shown = str([cli.show(run["id"]), cli.json("show", run["id"], "--events"), cli.show(fork["id"])])
+    assert leaks(shown) == [] and "set-in-a-fork" not in shown and "[secret API_KEY]" in shown
+
+
+def test_a_header_that_a_step_computed_is_masked_though_the_url_is_a_secret(cli, site):
+    file = cli.flow("""
+        flow.add("basic", lambda: "YXBpOmh1bnRlcjI=")
+        headers = {"Authorization": "Basic {{ steps.basic }}"}
+        flow.add("call", "http", after="basic", args={"url": "{{ secrets.SHOP }}/x", "headers": headers})
+    """)
+    run = cli.json("run", file, env={"SUREFOOT_SECRET_SHOP": site.url})
+    assert step(run, "basic")["output"] == "[secret AUTHORIZATION]"
+
+
+def test_a_mask_that_was_copied_into_an_input_is_not_sent(cli, site):
+    run = cli.json("run", login_flow(cli, site), "--input", '{"word": "[secret PASSWORD]"}', status=1)
+    assert "Give the value itself" in run["error"]["message"] and site.requests == []
+
+
+def test_a_case_gives_code_its_tokens_whole_and_tells_two_apart_also_as_a_file(cli, site):
+    source = """
+        for name in ("alice", "admin"):
+            flow.add(name, "http", args={"url": "URL/" + name})
+        body = {"access_token": "{{ steps.alice.body.access_token }}"}
+        flow.add("act", "http", after=["alice", "admin"], args={"url": "URL", "json": body})
+        flow.add("part", "value", after="act", args="{{ steps.alice.body.access_token | length }}")
+    """.replace("URL", site.url)
+    site.replies = [reply(200, {"access_token": f"{TOKEN}-{n}"}) for n in range(3)]
+    cli.json("case", "add", file := cli.flow(source), "c", "--from-run", cli.json("run", file)["id"])
+    assert cli.json("case", "run", file)["passed"]
+    cli.json("case", "export", file, "cases")
+    cli.json("case", "import", file, "cases")
+    assert cli.json("case", "run", file, status=1)["cases"][0]["failedAt"]["step"] == "part"
+    cli.flow(source.replace('"{{ steps.alice.body.access_token }}"', '"{{ steps.admin.body.access_token }}"'))
+    assert cli.json("case", "run", file, status=1)["cases"][0]["failedAt"]["step"] == "act"
+
+
+def test_a_password_in_the_input_of_a_case_with_no_recordings_is_masked(cli, site):
+    api = Served(cli, login_flow(cli, site))
+    api.act("/cases", flow="test", name="typed", input={"word": PASSWORD})
+    assert api.read("/cases/typed", flow="test")["input"] == {"word": "[secret PASSWORD]"}

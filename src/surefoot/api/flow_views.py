@@ -14,9 +14,10 @@ from surefoot.flows import inputs, kinds
 from surefoot.flows.flow_credentials import without_credentials
 from surefoot.flows.signatures import read_signature
 from surefoot.model import values
-from surefoot.model.credentials import Mask, found_in
+from surefoot.model.credentials import found_in
 from surefoot.model.errors import InputError, NotFound
 from surefoot.model.graph import COMPUTED, Graph
+from surefoot.model.masks import Mask
 from surefoot.model.times import iso
 from surefoot.store import runs, sources
 from surefoot.store.base import Tx

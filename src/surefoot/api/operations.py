@@ -18,9 +18,9 @@ from surefoot.engine.idempotency import once
 from surefoot.flows.definition import Definition
 from surefoot.flows.inputs import changed_by_checking, check_against_schema, plain_input, to_stored
 from surefoot.model import values
-from surefoot.model.credentials import Mask
 from surefoot.model.errors import InputError, UnstorableValue
 from surefoot.model.graph import Graph
+from surefoot.model.masks import Mask
 from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.store import large_values
 from surefoot.store.base import Tx

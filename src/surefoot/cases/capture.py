@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+from surefoot.cases.credentials import credentials_of
 from surefoot.cases.shape import Json, input_hash
 from surefoot.engine import replaying, scheduling
 from surefoot.engine.core import Core
@@ -10,9 +11,9 @@ from surefoot.engine.dependent_writes import given_output
 from surefoot.engine.display import require_shown
 from surefoot.engine.outputs import load, outputs_of
 from surefoot.model import values
-from surefoot.model.credentials import Credentials, Mask, found_in
 from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_TREE_STEPS
+from surefoot.model.masks import Mask
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import FAILED_STEP_STATES, RunState, StepState
 from surefoot.store import credentials, history, large_values, runs, steps, variables
@@ -43,46 +44,12 @@ def capture(core: Core, tx: Tx, run: RunRow) -> Json:
         "input": input,
     }
     known = {value: name for id in sorted(reader.root_ids) for value, name in credentials.of_run(tx, id).items()}
-    case = masked(dict(replaying.portable(tx, case, reader.root_ids)), known)
+    case = dict(replaying.portable(tx, case, reader.root_ids))
+    # A replay gives them to code whole. Those that the case alone would not show to be credentials are listed in it.
+    listed = Mask(known).present_in(values.encode(case)).items() - credentials_of(case).items()
+    case["credentials"] = [{"name": name, "value": value} for value, name in sorted(listed)]
     # Validators may have changed the input, and JSON has lost its types. Both count only until somebody edits it.
     return case | {"inputAsRun": annex | {"for": input_hash(case)}} if annex else case
-
-
-def credentials_of(case: Json) -> Credentials:
-    """Those in its HTTP calls, and in outputs that stand in for one."""
-    recordings = case.get("recordings", {}).values()
-    calls = [call for step in recordings for call in step.get("calls", ()) if call["kind"] == "http"]
-    outputs = [*(step.get("output") for step in recordings), *case["expect"].get("output", {}).values()]
-    replies = [each for each in outputs if isinstance(each, dict) and each.keys() >= {"status", "body"}]
-    return found_in([calls, replies])
-
-
-def masked(case: Json, known: Credentials) -> Json:
-    """Without these credentials, and those of its own HTTP calls. Names of steps are left as they are."""
-    if not (mask := Mask(credentials_of(case) | known)):
-        return case
-    shown = case | {
-        "input": mask(case["input"]),
-        "expect": case["expect"]
-        | ({"output": _each(mask, case["expect"]["output"])} if "output" in case["expect"] else {}),
-        "recordings": {path: _masked_step(mask, step) for path, step in case["recordings"].items()},
-    }
-    if (as_run := shown.get("inputAsRun")) and as_run.get("for") == input_hash(case):
-        shown["inputAsRun"] = as_run | {"for": input_hash(shown)}
-    return shown
-
-
-def _each(mask: Mask, named: Json) -> Json:
-    return {name: mask(each, name) for name, each in named.items()}
-
-
-def _masked_step(mask: Mask, step: Json) -> Json:
-    """A password may be any word, so what says which call or signal this is stays as it is."""
-    shown: Json = mask(step)
-    for part, name in (("calls", "kind"), ("signals", "name")):
-        for entry, whole in zip(shown.get(part, ()), step.get(part, ()), strict=True):
-            entry[name] = whole[name]
-    return shown
 
 
 class _Reader:

@@ -6,19 +6,22 @@ from typing import TYPE_CHECKING
 
 from surefoot.api.runtime import Runtime
 from surefoot.cases import shape
-from surefoot.cases.capture import capture, masked
+from surefoot.cases.capture import capture
+from surefoot.cases.credentials import in_input, masked
 from surefoot.cases.shape import Json
 from surefoot.engine import views
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, NotFound, UnstorableValue, did_you_mean
 from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.model.validation import name_fault
-from surefoot.store import cases, withholding
+from surefoot.store import cases, runs, withholding
 from surefoot.store.base import Tx
 from surefoot.worker.secrets import Secrets, always_hidden, for_a_case
 
 if TYPE_CHECKING:
     from surefoot.model.settings import Settings
+
+_VERSIONS_READ = 5
 
 
 def stored_form(settings: "Settings", case: Json) -> str:
@@ -48,7 +51,7 @@ class Cases:
     """`flow` is a flow's name. Cases are JSON, as docs/cases.md describes them."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self._core, self._settings = runtime.core, runtime.settings
+        self._runtime, self._core, self._settings = runtime, runtime.core, runtime.settings
 
     def put(self, flow: str, given: Iterable[object], *, replace: bool = False, may_repeat: bool = False) -> list[Json]:
         """All or none. Returns their summaries.
@@ -101,9 +104,11 @@ class Cases:
             found = [values.decode(cases.get(tx, flow, name)) for name in chosen(tx, flow, names)]
             if name := next((case["name"] for case in found if is_withheld(tx, case)), None):
                 raise Conflict(withheld(name))
-            return found
+            graphs = [self._core.graph(tx, version) for version in runs.newest_versions(tx, flow, _VERSIONS_READ)]
+            graphs += [definition.graph] if (definition := self._runtime.definition_of(flow)) else []
+            return [masked(case, in_input(case, graphs)) for case in found]
 
-        return [masked(case, {}) for case in self._core.store.read(read)]
+        return self._core.store.read(read)
 
     def remove(self, flow: str, name: str, *more: str) -> None:
         def write(tx: Tx) -> None:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from surefoot.api.catalog import Catalog
 from surefoot.cases import shape, verdicts
-from surefoot.cases.capture import capture, credentials_of
+from surefoot.cases.capture import capture
 from surefoot.cases.collection import is_withheld, stored_form, withheld
+from surefoot.cases.credentials import credentials_of, in_input
 from surefoot.cases.shape import Json
 from surefoot.engine import looping, progress, replaying
 from surefoot.engine.change import Change
@@ -84,7 +85,7 @@ class Runner:
             return
 
         # A replay gives them to code whole, and the batch's runs must not show them.
-        held = credentials_of(values.decode(body))
+        held = credentials_of(case := values.decode(body)) | in_input(case, [version.graph])
 
         def start(change: Change) -> Wait | PermanentError:
             credentials.add(change.tx, progress.locked(change, claim).root_id, held)
@@ -133,6 +134,8 @@ class Runner:
             before, output = case["expect"].get("output", {}), now["expect"]["output"]
             kept = {name: before[name] for name in output if name in before and is_like(before[name], output[name])}
             taken["expect"] = now["expect"] | {"output": output | kept}
+        listed = case.get("credentials", [])
+        taken["credentials"] = listed + [each for each in now["credentials"] if each not in listed]
         return shape.checked(case["flow"], case | taken)
 
     def _record(self, number: int, make: Callable[[Tx], Json]) -> Json:

@@ -47,6 +47,7 @@ _CASE = _only(
     scheduledFor=_TEXT,
     expect=_only(path=_list_of(_TEXT), output=_OBJECT),
     recordings={"type": "object", "additionalProperties": _STEP},
+    credentials=_list_of(_only(("name", "value"), name={"type": "string", "pattern": r"^\w+$"}, value=_TEXT)),
 )
 
 
@@ -62,6 +63,8 @@ def checked(flow: str, given: object, what: str = "The case") -> Json:
     if faults := list(itertools.islice(_misfits(case), _FAULTS_SHOWN)) or list(_other_faults(flow, case)):
         raise InputError(f"{what} is not valid:", faults)
     whole = {"input": {}, "expect": {}, "recordings": {}} | case | {"flow": flow}
+    if not whole.get("credentials"):
+        whole.pop("credentials", None)
     return {key: whole[key] for key in _CASE["properties"] if key in whole}
 
 

@@ -11,10 +11,10 @@ from surefoot.engine.outputs import load
 from surefoot.engine.replaying import Verdict
 from surefoot.flows.versions import Version
 from surefoot.model import values
-from surefoot.model.credentials import Mask
 from surefoot.model.differences import ONLY_MASKED, diff, is_like
 from surefoot.model.errors import InputError, did_you_mean
 from surefoot.model.ids import loop_prefix, step_id
+from surefoot.model.masks import Mask
 from surefoot.model.records import RunRow
 from surefoot.model.states import RunState
 from surefoot.store import cases, loops, runs, steps

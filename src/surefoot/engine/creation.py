@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 from surefoot import planner
 from surefoot.engine import advance
 from surefoot.engine.change import Change
-from surefoot.model.credentials import known_beforehand
+from surefoot.engine.credentials import note_given
 from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
 from surefoot.model.lanes import Lane
 from surefoot.model.records import RunRow, StepRow
 from surefoot.model.states import RunState, Stage, StepState, task_status
-from surefoot.model.values import decode
-from surefoot.store import credentials
 
 
 class Given(NamedTuple):
@@ -75,9 +73,8 @@ def create(
         for i, spec in enumerate(graph.steps)
     ]
     change.add(run, rows)
-    if graph.http_arguments and not graph.body_of:
-        found = known_beforehand(graph.http_arguments, None if parent else decode(input))
-        credentials.add(change.tx, run.root_id, found)
+    if not graph.body_of:
+        note_given(change, run, None if parent else input)
     if parent is None:
         change.log_action(run, "submitted", **({"forkedFrom": run.forked_from} if run.forked_from else {}))
     else:

@@ -4,8 +4,8 @@ from functools import cached_property
 from typing import Any
 
 from surefoot.engine.outputs import load
-from surefoot.model.credentials import Mask
 from surefoot.model.errors import Conflict
+from surefoot.model.masks import Mask
 from surefoot.store import credentials, withholding
 from surefoot.store.base import Tx
 

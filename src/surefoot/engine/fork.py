@@ -9,6 +9,7 @@ from surefoot.engine import dependent_writes, fatal, ledger, replies, scheduling
 from surefoot.engine.change import Change
 from surefoot.engine.control import position_of, set_budget, top_level
 from surefoot.engine.creation import Given, create
+from surefoot.engine.credentials import note_given
 from surefoot.engine.dependent_writes import Writes, given_output
 from surefoot.engine.display import require_shown
 from surefoot.model import values
@@ -64,6 +65,7 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
         input,
         given=given | {at: Given(StepState.SUCCESS, text) for at, text in edited.items()},
         forked_from=source.id,
+        pins=source.pins,
         fingerprint=source.fingerprint if how.input is None else values.fingerprint([graph.name, values.decode(input)]),
         priority=source.priority,
         scheduled_for=tick and tick.timestamp(),
@@ -73,6 +75,8 @@ def fork(change: Change, run_id: str, how: Forking) -> str:
     )
     set_budget(change, run, how.budget)
     credentials.copy(change.tx, source.id, run.id)
+    for text in how.outputs.values():
+        note_given(change, run, text)
     withholding.copy(change.tx, source.id, run.id)
     writers = {
         before[name].id: step_id(run.id, at) for at in {*kept, *edited} if (name := graph.steps[at].name) in before

@@ -29,5 +29,6 @@ def pin(change: Change, family: Family) -> str:
 def pin_fork(change: Change, run_id: str, onto: Family | None) -> str:
     """A fork calls what its original would, unless it is onto the flow as it is now. Returns its id."""
     run = change.run(run_id)
-    run.pins = change.run(run.forked_from or "").pins if onto is None else pin(change, onto)
+    if onto is not None:
+        run.pins = pin(change, onto)
     return run.id

@@ -5,6 +5,7 @@ from collections import defaultdict
 from surefoot.engine import progress
 from surefoot.engine.change import Change
 from surefoot.engine.control import position_of, require_unfinished
+from surefoot.engine.credentials import note_given
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, WaitTimeout
 from surefoot.model.records import RunRow, StepRow
@@ -78,6 +79,7 @@ def send(change: Change, run_id: str, name: str, data: str, step: str | None = N
     run = change.lock_run(run_id)
     asked = None if step is None else _asking_step(change, run, step, name, wait)
     root = change.run(require_unfinished(run, "signaled").root_id)
+    note_given(change, root, data)
     takers = [asked] if asked else _waiters(change, root.id, name, run.id, 1)
     taker = takers[0] if takers else None
     told = {"name": name, "data": values.decode(data), "step": taker and taker.name, "runId": run.id}

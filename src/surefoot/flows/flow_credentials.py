@@ -10,8 +10,9 @@ from ruamel.yaml import MappingNode, Node, ScalarNode
 
 from surefoot.flows import yaml_text
 from surefoot.model import values
-from surefoot.model.credentials import Mask, found_in
+from surefoot.model.credentials import found_in
 from surefoot.model.graph import Graph
+from surefoot.model.masks import Mask
 
 _MASK = re.compile(r"\[secret [A-Z0-9_\u4e00-\u9fff]+\]")
 # What a scalar's place in the text holds besides its value: an anchor or a tag before it, and line breaks after it.

@@ -1,17 +1,17 @@
-"""Passwords and tokens that pass through HTTP steps: finding them by their names, and masking them for people.
+"""Finding the passwords and tokens that pass through HTTP steps, by their names.
 
 Unlike a secret, such a value has no source but the run, so it is stored whole. It is masked by value wherever the run
 is shown, since steps pass it on under other names.
 """
 
+import contextlib
 import json
 import re
-import string
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote_plus
+from urllib.parse import unquote_plus
 
 # By value, the name that it was first seen under.
 Credentials = dict[str, str]
@@ -27,32 +27,41 @@ class _Claim(IntEnum):
 
 
 _SURE = re.compile(
-    r"(passw(or)?d|passphrase|passcode|pwd|secret|authorization|cookie|jwt|otp|totp|密码|口令|令牌|密钥|秘钥"
-    r"|(api|access|secret|private|app|auth|session|signing|encryption|subscription|license|master)key"
-    r"|(access|refresh|id|auth|api|session|bearer|security)token)(\d|confirm(ation)?|hash|value|string)?$"
+    r"(passw(or)?d|passphrase|passcode|pwd|secret|jwt|otp|totp|密码|口令|令牌|密钥|秘钥"
+    r"|(api|access|account|secret|private|app|auth|session|signing|encryption|subscription|license|master)key"
+    r"|(access|refresh|id|auth|api|session|bearer|security)token)"
+    r"(v?\d|confirm(ation)?|hash|value|string|text|new|old|plain|raw)?$"
 )
-_LIKELY = re.compile(r"(token(value|string)?|bearer|credential|session(id)?|assertion|verifier)$|^(pass|pw|auth)$")
-_LOOSE = re.compile(r"(token|secret|credential|password|apikey|cookie)s$")
+_LIKELY = re.compile(
+    r"(token(value|string)?|bearer|cookie|credential|session(id)?|assertion|verifier)$|^(pass|pw|auth)$"
+)
+_LOOSE = re.compile(r"((token|secret|credential|password|apikey|cookie)s|(token|secret)id|authorization)$")
 # A cursor says where to go on, and opens nothing.
 _CURSOR = re.compile(r"next|prev|page|pagination|continuation|cursor|sync|delta|skip")
 # Beside a credential, in an object that holds one.
-_DESCRIPTION = re.compile(r"type|expir|scope|name|user|email|url|uri|created|updated|issued|id$|at$")
-_NAME_IN_TEXT = re.compile(r"""(?<![\w-])[\w-]{2,60}+(?=["']?\s{0,4}[:=>]|\s[^<>]{0,100}>)""")
+_DESCRIPTION = re.compile(r"type|expir|scope|name|user|email|url|uri|created|updated|issued|.id$|at$")
+# These hold what is wrong with a password, by the field's name.
+_COMPLAINTS = re.compile(r"err|valid|violation|messages", re.IGNORECASE)
+_RANDOM = re.compile(r"(?!\d{4}-\d\d-\d\d)((?=.*\d)(?=.*[A-Za-z])\S{12,}|\S{20,})")
+_NAME_IN_TEXT = re.compile(
+    r"""(?<![\w-])[\w-]{2,60}+(?=["']?\s{0,4}[:=>]|["']\s+value=)|(?<=[<:])[\w-]{2,60}+(?=\s[^<>]{0,300}+>)"""
+)
 _VALUE_IN_TEXT = re.compile(
-    r"""=([^\s&;"'<>\\]++)                                                        # a form, or a query
-      | ["']?\s{0,4}[:=]\s{0,4}(?:"((?:[^"\\\n]|\\.){1,8192}+)"|'([^'\n]{1,8192}+)')  # JSON in text, or GraphQL
-      | (?:\s[^<>]{0,100})?>\s*+([^<>\s]++)\s*+</                                 # XML
+    r"""=([^\s&;"'<>\\]++)                                                              # a form, or a query
+      | (?:["']\s+value|["']?)\s{0,4}[:=]\s{0,4}(?:"((?:[^"\\\n]|\\.){1,8192}+)"|'([^'\n]{1,8192}+)')  # quoted
+      | ["']?[ ]{0,4}[:=][ ]{0,4}(?!null|true|false)([^\s"'<>,{}\[]++)[ ]*+(?=[,}\r\n]|$)     # YAML, or an INI file
+      | (?:\s[^<>]{0,300}+)?>\s*+(?:<!\[CDATA\[((?:(?!\]\]>).){1,8192}+)|([^<>\n]{1,8192}+)\s*+</)  # XML
     """,
     re.VERBOSE,
 )
 _MAY_BE_IN_TEXT = re.compile(r"pass|pw|secret|token|key|auth|jwt|otp|sess|cred|密|令", re.IGNORECASE)
 _LOGIN = re.compile(r"://[^\s/:@]*+:([^\s/@]++)@")
+_JWT = re.compile(r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]++\.[\w-]*+")
 _SCHEME = re.compile(r"^(bearer|basic|token)\s+(?=\S)", re.IGNORECASE)
 _AN_INPUT = re.compile(r"(?:Bearer )?\{\{\s*input\.([\w.]+)\s*\}\}")
-_MASKED = re.compile(r"\[secret \w+|\{\{|\{%")
-# A shorter value is masked only under a credential's name, and one below the second only as a word of its own.
-_SHORTEST_IN_TEXT, _SHORTEST_IN_A_WORD, _SHORTEST_AS_A_KEY = 4, 8, 16
-_TOKEN_CHARACTERS = string.ascii_letters + string.digits + "-_.+/=%~"
+_MASK = re.compile(r"\[secret \w+\]")
+# In a form or a query, a value ends at the first space, and so inside a mask or a template.
+_STANDS_FOR_ANOTHER = re.compile(r"\[secret( \w|$)|^(?>.*?\{\{).*\}\}|^(?>.*?\{%).*%\}|\{[{%]$", re.DOTALL)
 
 
 @lru_cache(maxsize=4096)
@@ -65,31 +74,50 @@ def _claim_of(name: str) -> _Claim:
     return _Claim.LIKELY if _LIKELY.search(bare) else _Claim.LOOSE if _LOOSE.search(bare) else _Claim.NONE
 
 
-def _fits(value: str, claim: _Claim) -> bool:
-    if claim is _Claim.SURE:
-        return bool(value.strip())
-    if claim is _Claim.NONE or not value.isascii() or " " in value:
-        return False
-    if claim is _Claim.LIKELY:
-        return len(value) >= (8 if value.isalpha() else 5)
-    return len(value) >= (20 if value.isalpha() else 8)
+def is_a_credentials_name(name: str) -> bool:
+    return bool(_claim_of(name))
+
+
+def _fitting(text: str, claim: _Claim) -> str | None:
+    """The credential that this text is, if it is one. A scheme such as "Bearer" is no part of it."""
+    value = _SCHEME.sub("", text) if claim else ""
+    if claim is _Claim.SURE or _MASK.fullmatch(value):
+        return value if value.strip() else None
+    if not value.isascii() or " " in value:
+        return None
+    if claim is _Claim.LIKELY or value != text:
+        return value if len(value) >= (8 if value.isalpha() else 5) else None
+    return value if _RANDOM.fullmatch(value) else None
 
 
 def found_in(value: object) -> Credentials:
-    """In JSON, at any depth, and in text that is itself a form, JSON or XML."""
+    """In JSON, at any depth, and in text that is itself a form, JSON, YAML or XML."""
     found: Credentials = {}
+    for text, name in _named(value):
+        if not _STANDS_FOR_ANOTHER.search(text):
+            found.setdefault(text, re.sub(r"\W", "_", name[-60:]).upper())
+    return found
+
+
+def mask_in(value: object) -> str | None:
+    """A mask that stands where a credential belongs, as when it was copied from a page."""
+    return next((text for text, _ in _named(value) if _MASK.fullmatch(text)), None)
+
+
+def _named(value: object) -> Iterator[tuple[str, str]]:
     pending: list[tuple[object, str, _Claim]] = [(value, "", _Claim.NONE)]
     while pending:
         item, name, claim = pending.pop()
         if isinstance(item, dict):
             pending += reversed([(each, *_inside(item, str(key), name, claim)) for key, each in item.items()])
         elif isinstance(item, list):
-            pending += ((each, name, claim) for each in reversed(item))
-        elif isinstance(item, str) or (claim is _Claim.SURE and _is_whole_number(item)):
-            for text, known_as in _in_scalar(str(item), name, claim):
-                if not _MASKED.search(text):
-                    found.setdefault(text, re.sub(r"\W", "_", known_as[-60:]).upper())
-    return found
+            pending += ((each, name, min(claim, _Claim.LOOSE)) for each in reversed(item))
+        elif isinstance(item, str) or (claim is _Claim.SURE and is_whole_number(item)):
+            yield from _in_scalar(text := str(item), name, claim)
+            if text.lstrip().startswith(("{", "[")) and _MAY_BE_IN_TEXT.search(text):
+                # Code that parses it gets the values without their escapes.
+                with contextlib.suppress(ValueError, RecursionError):
+                    pending.append((json.loads(text), name, _Claim.NONE))
 
 
 def known_beforehand(http_arguments: list[Any], input: object) -> Credentials:
@@ -110,23 +138,23 @@ def _with_input(written: Any, input: Any) -> Any:
     return input
 
 
-def _is_whole_number(value: object) -> bool:
+def is_whole_number(value: object) -> bool:
     return isinstance(value, int) and not isinstance(value, bool)
 
 
 def _inside(holder: Mapping[str, object], key: str, name: str, claim: _Claim) -> tuple[str, _Claim]:
     """The name that a member of an object goes by, and its claim."""
     if own := _claim_of(key):
-        return key, own
+        return key, _Claim.LOOSE if _COMPLAINTS.search(name) else own
     if key.lower() == "value":
         label = next((each for field, each in holder.items() if str(field).lower() in ("name", "key")), None)
         return (label, _claim_of(label)) if isinstance(label, str) and not claim else (name, claim)
-    return name, _Claim.LOOSE if claim and not _DESCRIPTION.search(key.lower()) else _Claim.NONE
+    return (name, _Claim.LOOSE) if claim and not _DESCRIPTION.search(key.lower()) else (key, _Claim.NONE)
 
 
 def _in_scalar(text: str, name: str, claim: _Claim) -> Iterator[tuple[str, str]]:
-    if claim and _fits(bare := _SCHEME.sub("", text), claim):
-        yield bare, name
+    if whole := _fitting(text, claim):
+        yield whole, name
         return
     if "://" in text:
         yield from ((unquote_plus(login[1]), "password") for login in _LOGIN.finditer(text))
@@ -134,87 +162,8 @@ def _in_scalar(text: str, name: str, claim: _Claim) -> Iterator[tuple[str, str]]
     while word := _NAME_IN_TEXT.search(text, at):
         at = word.end()
         if (own := _claim_of(word[0])) and (value := _VALUE_IN_TEXT.match(text, at)):
-            at, written = value.end(), _SCHEME.sub("", value[value.lastindex or 0])
-            if _fits(written, own):
+            at = value.end()
+            if written := _fitting(value[value.lastindex or 0].rstrip(), own):
                 yield from ((each, word[0]) for each in (written, unquote_plus(written) if value[1] else written))
-
-
-def unfinished_word(text: str) -> int:
-    """How many characters at the end of growing text may be the start of a credential."""
-    return len(text) - len(text.rstrip(_TOKEN_CHARACTERS))
-
-
-class Mask:
-    """Masks read like those of secrets, so an offline test case fills them in, and a fork refuses them."""
-
-    def __init__(self, credentials: Credentials) -> None:
-        self.credentials = credentials
-
-    def __bool__(self) -> bool:
-        return bool(self.credentials)
-
-    def __call__(self, value: Any, key: str = "") -> Any:
-        """A masked copy of plain JSON."""
-        if not self.credentials:
-            return value
-        if isinstance(value, dict):
-            return {
-                self.text(name) if len(name) >= _SHORTEST_AS_A_KEY else name: self(each, name)
-                for name, each in value.items()
-            }
-        if isinstance(value, list):
-            return [self(each, key) for each in value]
-        is_known = (isinstance(value, str) or _is_whole_number(value)) and str(value) in self.credentials
-        if is_known and (len(str(value)) >= _SHORTEST_IN_TEXT or _claim_of(key)):
-            return self._label(str(value))
-        return self.text(value) if isinstance(value, str) else value
-
-    def text(self, text: str) -> str:
-        if not self.credentials or not (found := self._search(data := _bytes(text))):
-            return text
-        parts, at = list[bytes](), 0
-        for value, start, end in found:
-            parts += data[at:start], _bytes(self._label(value))
-            at = end
-        return (b"".join(parts) + data[at:]).decode(errors="surrogatepass")
-
-    def present_in(self, text: str) -> Credentials:
-        """Those that this JSON text holds."""
-        found = self._search(_bytes(text)) if self.credentials else ()
-        return {value: self.credentials[value] for value, _, _ in found}
-
-    def _label(self, value: str) -> str:
-        return f"[secret {self.credentials[value]}]"
-
-    def _search(self, data: bytes) -> list[tuple[str, int, int]]:
-        matcher, spelled = self._matcher
-        return [
-            (spelled[index], start, end)
-            for index, start, end in matcher.find_matches_as_indexes(data)
-            if end - start >= _SHORTEST_IN_A_WORD
-            or not (data[max(start - 1, 0) : start].isalnum() or data[end : end + 1].isalnum())
-        ]
-
-    @cached_property
-    def _matcher(self) -> tuple[Any, list[str]]:
-        """One pass finds them all, and a reply may list thousands."""
-        from ahocorasick_rs import BytesAhoCorasick, MatchKind
-
-        spellings = {
-            _bytes(spelling): value
-            for value in self.credentials
-            if len(value) >= _SHORTEST_IN_TEXT
-            for spelling in _spellings(value)
-        }
-        return BytesAhoCorasick(list(spellings), matchkind=MatchKind.LeftmostLongest), list(spellings.values())
-
-
-def _spellings(value: str) -> set[str]:
-    """As it stands in an address, in JSON inside text, and in a Python error."""
-    data = _bytes(value)
-    escaped = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
-    return {value, quote(data), quote(data, safe=""), quote_plus(data), *(each[1:-1] for each in escaped)}
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
+    if "eyJ" in text and not _CURSOR.search(name.lower()):
+        yield from ((token, "jwt") for token in _JWT.findall(text))

@@ -31,6 +31,7 @@ async def http(
     idempotency_header: str | None = "Idempotency-Key",
 ) -> Any:
     """Send a request. The output is `status`, `headers`, `body` and `format`."""
+    from surefoot.model.credentials import mask_in
     from surefoot.steps.http_request import build_request, send
     from surefoot.steps.http_response import without_credentials
 
@@ -39,6 +40,8 @@ async def http(
         raise PermanentError(_one_body(list(body)))
     method = (method or ("POST" if body else "GET")).upper()
     key = {idempotency_header: ctx.idempotency_key} if idempotency_header else {}
+    if mask := mask_in([params, headers, body]):
+        raise PermanentError(f"Nothing was sent: {mask} is how a hidden value is shown. Give the value itself.")
     await ctx._hide_credentials([without_login(url), params, body], unrecorded=[url, headers])
     request = build_request(method, url, params or {}, key | (headers or {}), **body)
 

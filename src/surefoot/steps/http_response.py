@@ -17,7 +17,8 @@ from typing import Any
 import httpx
 
 from surefoot import PermanentError, SurefootError, Throttled, decode_text
-from surefoot.model.credentials import Mask, found_in
+from surefoot.model.credentials import found_in
+from surefoot.model.masks import Mask
 from surefoot.steps.secrecy import excerpt
 
 # A server that asks for longer is asked again after this.

@@ -185,5 +185,10 @@ def load_graph(tx: Tx, version: str) -> Graph:
     return Graph.parse(tx.all("SELECT graph FROM sf_flows WHERE version = ?", version)[0][0])
 
 
+def newest_versions(tx: Tx, flow: str, limit: int) -> list[str]:
+    sql = "SELECT version FROM sf_flows WHERE name = ? AND NOT is_body ORDER BY created_at DESC LIMIT ?"
+    return [version for (version,) in tx.all(sql, flow, limit)]
+
+
 def flow_names(tx: Tx) -> list[str]:
     return [name for (name,) in tx.all("SELECT name FROM sf_flows UNION SELECT flow FROM sf_cases")]

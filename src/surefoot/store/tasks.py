@@ -26,7 +26,7 @@ ELSE NOT EXISTS (
         JOIN sf_steps s ON s.id = SUBSTR(r.loop_id, 1, LENGTH(t.id))
     )
     SELECT 1 FROM line JOIN sf_runs r ON r.id = line.run_id
-    WHERE line.state = 'success' OR r.state IN ('finished', 'terminated')
+    WHERE line.state IN ('success', 'terminated') OR r.state IN ('finished', 'terminated')
         OR (line.state IN ('failed', 'error') AND r.ending IS NULL AND r.state != 'error')
 ) END"""
 

@@ -5,7 +5,6 @@ import re
 from typing import Any
 
 from surefoot.model import values
-from surefoot.model.credentials import Mask, found_in
 from surefoot.model.errors import UnstorableValue
 from surefoot.worker.secrets import Secrets
 
@@ -15,18 +14,12 @@ _ONLY_A_SECRET = re.compile(r"\{\{\s*secrets\.\w+\s*\}\}")
 _SECRETS = re.compile(r"\bsecrets\b")
 
 
-def as_shown(written: Any, rendered: Any, secrets: Secrets) -> str:
-    """JSON. A template stays as it was written if its value is too large, or was computed from a secret."""
-    shown = _shown(written, rendered, secrets)
-    # Some of these, such as a header's, are stored nowhere else.
-    return values.encode(Mask(found_in(shown))(shown))
-
-
-def _shown(written: Any, rendered: Any, secrets: Secrets) -> Any:
+def without_secrets(written: Any, rendered: Any, secrets: Secrets) -> Any:
+    """Plain JSON. A template stays as it was written if its value is too large, or was computed from a secret."""
     if isinstance(written, dict):
-        return {str(name): _shown(each, rendered[name], secrets) for name, each in written.items()}
+        return {str(name): without_secrets(each, rendered[name], secrets) for name, each in written.items()}
     if isinstance(written, list):
-        return [_shown(*pair, secrets) for pair in zip(written, rendered, strict=True)]
+        return [without_secrets(*pair, secrets) for pair in zip(written, rendered, strict=True)]
     reads_secrets = isinstance(written, str) and "{" in written and _SECRETS.search(written)
     if _is_small(rendered) and not (reads_secrets and _SECRETS.search(_ONLY_A_SECRET.sub("", written))):
         with contextlib.suppress(UnstorableValue):

@@ -13,16 +13,17 @@ from surefoot.engine import looping, progress
 from surefoot.engine.change import Change
 from surefoot.engine.core import Core
 from surefoot.model import values
-from surefoot.model.credentials import Credentials, Mask, found_in
+from surefoot.model.credentials import Credentials, found_in
 from surefoot.model.errors import PermanentError, StoreError
 from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_ITEMS
+from surefoot.model.masks import Mask
 from surefoot.model.records import StepRow
 from surefoot.model.work import Claim, Round, Suspended, Wait
 from surefoot.store import credentials, large_values, sources, steps
 from surefoot.store.base import Tx
-from surefoot.worker.arguments import as_shown
+from surefoot.worker.arguments import without_secrets
 from surefoot.worker.committer import Committer
 from surefoot.worker.holding import Holding
 from surefoot.worker.inputs import LargeValues
@@ -166,8 +167,17 @@ class Attempt:
     def note_arguments(self, written: Any, rendered: Any) -> None:
         if not self._has_kept_arguments:
             self._has_kept_arguments = True
-            name, text = progress.arguments_record(self.claim.attempt), as_shown(written, rendered, self.secrets)
-            self.write(lambda change: progress.record(change, self.claim, name, text, quiet=True))
+            claim, shown = self.claim, without_secrets(written, rendered, self.secrets)
+            found = found_in(shown)
+            # Some of these are stored nowhere else.
+            name, text = progress.arguments_record(claim.attempt), values.encode(Mask(found)(shown))
+
+            def add(change: Change) -> None:
+                progress.record(change, claim, name, text, quiet=True)
+                if claim.spec.use == "http":
+                    credentials.add(change.tx, claim.root_id, found)
+
+            self.write(add)
 
     def whole(self, text: str, what: str) -> str:
         """Stored text with its secrets put back."""

@@ -15,8 +15,8 @@ from typing import Any
 from surefoot.engine import ledger, progress
 from surefoot.engine.change import Change
 from surefoot.model import values
-from surefoot.model.credentials import unfinished_word
 from surefoot.model.errors import Stopped, StoreError, Throttled, UnstorableValue
+from surefoot.model.masks import unfinished_word
 from surefoot.model.records import SpendRow
 from surefoot.model.usage import Usage
 from surefoot.model.work import Suspended

@@ -34,7 +34,6 @@ class Running:
         self.holding, self.attempt = holding, Attempt(holding, services)
         self._code, self._claim = holding.code, holding.claim
         self._narrow_key: str | None = None
-        self._arguments: dict[str, object] = {}
         self._cache_key: str | None = None
         self._files: FilesRead | None = None
         self._is_uncacheable, self._is_vouched_for = False, self._claim.spec.cache_version is not None
@@ -90,7 +89,6 @@ class Running:
         attempt, settings = self.attempt, self.attempt.services.settings
         if self._narrow_key is None:
             *step, arguments = self._code.cache_basis(attempt)
-            self._arguments = arguments
             source = self._source()  # each time, since a constant may have been rebound
             basis = values.pack([[*step, source.digest, arguments], settings.model, settings.model_url])
             if values.has_losses(basis):
@@ -122,9 +120,7 @@ class Running:
         attempt.variables.written |= written
         held = values.split(entry.variables)[1].get(cache.CREDENTIALS, {})
         if self._claim.spec.use == "http":
-            # The step does not run, so it cannot note what it would have sent, which this run may hold as well.
-            sent = {name: each for name, each in self._arguments.items() if name not in ("url", "headers")}
-            held |= attempt.credentials_in([values.decode(entry.output), sent])
+            held |= attempt.credentials_in(values.decode(entry.output))  # an old entry names none
         return Succeeded(entry.output, self._assignments(entry.output), cached=entry.key, credentials=held)
 
     def _source(self) -> Source:

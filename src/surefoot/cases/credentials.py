@@ -1,0 +1,70 @@
+"""A stored case holds the credentials of its HTTP calls whole, for its replays. What is shown or exported does not."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from surefoot.cases.shape import Json, input_hash
+from surefoot.model import values
+from surefoot.model.credentials import Credentials, found_in, known_beforehand
+from surefoot.model.graph import Graph
+from surefoot.model.masks import Mask
+
+
+def credentials_of(case: Json) -> Credentials:
+    """Those that it lists, and those in its HTTP calls, in outputs that stand in for one, and in what feeds them."""
+    recordings = case.get("recordings", {}).values()
+    calls = [call for step in recordings for call in step.get("calls", ()) if call["kind"] == "http"]
+    outputs = [*(step.get("output") for step in recordings), *case["expect"].get("output", {}).values()]
+    replies = [each for each in outputs if isinstance(each, dict) and each.keys() >= {"status", "body"}]
+    given = [case["input"], [step.get("signals") for step in recordings]] if calls or replies else []
+    return {each["value"]: each["name"] for each in case.get("credentials", ())} | found_in([calls, replies, given])
+
+
+def in_input(case: Json, graphs: Iterable[Graph]) -> Credentials:
+    """Those that these versions of its flow may send, though the case has recorded no call yet."""
+    users = [graph for graph in graphs if graph.http_arguments or graph.children]
+    return known_beforehand([each.http_arguments for each in users], case["input"]) if users else {}
+
+
+def masked(case: Json, known: Credentials) -> Json:
+    """Without these credentials, and those of its own HTTP calls. Names of steps are left as they are."""
+    found, case = credentials_of(case) | known, {key: each for key, each in case.items() if key != "credentials"}
+    if not found:
+        return case
+    mask = Mask(_numbered(found, case))
+    shown = case | {
+        "input": mask(case["input"]),
+        "expect": case["expect"]
+        | ({"output": _each(mask, case["expect"]["output"])} if "output" in case["expect"] else {}),
+        "recordings": {path: _masked_step(mask, step) for path, step in case["recordings"].items()},
+    }
+    if (as_run := shown.get("inputAsRun")) and as_run.get("for") == input_hash(case):
+        shown["inputAsRun"] = as_run | {"for": input_hash(shown)}
+    return shown
+
+
+def _each(mask: Mask, named: Json) -> Json:
+    return {name: mask(each, name) for name, each in named.items()}
+
+
+def _masked_step(mask: Mask, step: Json) -> Json:
+    """A password may be any word, so what says which call or signal this is stays as it is."""
+    shown: Json = mask(step)
+    for part, name in (("calls", "kind"), ("signals", "name")):
+        for entry, whole in zip(shown.get(part, ()), step.get(part, ()), strict=True):
+            entry[name] = whole[name]
+    return shown
+
+
+def _numbered(found: Credentials, case: Json) -> Credentials:
+    """Two tokens of one name get two masks, so that a replay of the file notices if the flow sends the wrong one.
+
+    One that only the flow itself spells out keeps its name, by which a replay knows it.
+    """
+    steps = case["recordings"].values()
+    given = [case["input"], *(call.get("reply") for step in steps for call in step.get("calls", ()))]
+    counts, numbered = Counter[str](), {}
+    for value, name in Mask(found).present_in(values.encode(given)).items():
+        counts[name] += 1
+        numbered[value] = name if counts[name] == 1 else f"{name}_{counts[name]}"
+    return found | numbered
