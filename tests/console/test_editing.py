@@ -84,6 +84,53 @@ def test_a_field_in_error_stops_the_save_and_leaves_nothing_cut_off(serve):
     assert site.until(site.start("shared"), "finished")["output"]["one"] == {"said": "Note: pay now"}
 
 
+def test_text_that_a_comment_would_cut_off_is_an_error_until_it_is_quoted(serve):
+    site = serve()
+    site.act("/flows", source=SHARED.replace("said: before", "said: before\n      kept: 1 # a note"))
+    page = site.open("/editor?flow=shared")
+    node(page, "one").click()
+    arguments = page.get_by_label("Arguments", exact=True)
+    for typed in ("said: Order #12 is late", "said: #12 is late", "said:\n  - Order #12 is late"):
+        arguments.fill(f"kept: 2 # a note\n{typed}")
+        expect(page.get_by_text("“#12 is late” would be left out as a comment")).to_be_visible()
+        expect(button(page, "Save")).to_be_disabled()
+        expect(yaml(page)).to_contain_text("said: before")
+    arguments.fill('kept: 2 # a note\n# Mine.\nsaid: "Order #12 is late" # quoted\nlink: a#b')
+    button(page, "Save").click()
+    saved(page)
+    output = site.until(site.start("shared"), "finished")["output"]
+    assert output["one"] == {"kept": 2, "said": "Order #12 is late", "link": "a#b"}
+
+
+def test_saving_in_the_place_of_another_text_renames_nothing(serve):
+    site, page = editing(serve)
+    setting(page, "Description").fill("mine")
+    site.act(
+        "/flows",
+        source=SHARED.replace("shared", "moved"),
+        base=site.read("/flows/shared")["revision"],
+        renames="shared",
+    )
+    button(page, "Save").click()
+    expect(button(page, "Save mine in its place")).to_be_visible()
+    site.act("/flows", source="name: moved\nsteps: {theirs: {use: value}}")
+    button(page, "Save mine in its place").click()
+    expect(page.get_by_role("alert").filter(has_text='"moved" was saved')).to_be_visible()
+    button(page, "Save mine in its place").click()
+    saved(page)
+    assert "description: mine" in site.read("/flows/moved")["source"]
+
+    page = site.open("/editor")
+    yaml(page).fill("name: moved\nsteps: {new: {use: value}}")
+    button(page, "Save").click()
+    expect(button(page, "Save mine in its place")).to_be_visible()
+    setting(page, "Name").fill("other")
+    expect(button(page, "Save mine in its place")).to_have_count(0)
+    button(page, "Save").click()
+    saved(page)
+    assert [each["name"] for each in site.read("/flows") if each["startable"]] == ["moved", "other"]
+
+
 def test_another_name_is_a_rename_or_a_copy_and_one_flow_has_the_schedule(serve):
     site, page = editing(serve)
     for name, how in (("moved", "Rename “shared”"), ("copied", "Make a copy")):

@@ -11,8 +11,15 @@ import { Draft } from "./draft";
 import { useText } from "./text";
 
 type Flow = Shapes["Flow"];
-/** `theirs` is the flow as it is now, if there still is one. */
-type Clash = { message: string; theirs?: Flow; wanted: string };
+type Clash = {
+  message: string;
+  /** The flow as it is now, if there still is one. */
+  theirs?: Flow;
+  /** The draft's name then. Under any other, the draft is not what was refused. */
+  name: string;
+  /** Whether the author has chosen to rename the flow. */
+  isRename: boolean;
+};
 
 const MOST_RENAMES = 20;
 const nameIn = (source: string) => new Draft(source).text(["name"]) ?? "";
@@ -57,7 +64,8 @@ export function useSaving({ flow, read, write, onBase }: Editor) {
 
   async function send(source: string, over: Flow | undefined) {
     const wanted = over?.name ?? nameIn(source);
-    const body = { source, base: over?.revision ?? null, renames: wanted === nameIn(source) ? null : wanted };
+    const isRename = wanted !== nameIn(source);
+    const body = { source, base: over?.revision ?? null, renames: isRename ? wanted : null };
     const typed = read();
     try {
       const made = await bodyOf(api.POST("/api/flows", { body }));
@@ -70,7 +78,7 @@ export function useSaving({ flow, read, write, onBase }: Editor) {
       const theirs = await latest(wanted);
       // A copy under a name that is taken needs another name, and other refusals leave nothing to choose.
       if (theirs?.revision === over?.revision || (isNaming && !over)) throw error;
-      setClash({ message: error.message, theirs, wanted });
+      setClash({ message: error.message, theirs, name: nameIn(typed), isRename });
     }
   }
 
@@ -80,9 +88,9 @@ export function useSaving({ flow, read, write, onBase }: Editor) {
     if (flow && nameIn(source) && nameIn(source) !== flow.name) setNaming(true);
     else action.mutate({ source, over: flow });
   };
-  const keepMine = ({ theirs, wanted }: Clash) => {
+  const keepMine = ({ theirs, isRename }: Clash) => {
     // If they have renamed the flow, the old name must not come back as a second flow with the same schedule.
-    const source = theirs && nameIn(read()) === wanted ? withSetting(read(), "name", theirs.name) : read();
+    const source = theirs && !isRename ? withSetting(read(), "name", theirs.name) : read();
     action.mutate({ source, over: theirs });
   };
   const takeTheirs = (theirs: Flow) => {
@@ -100,7 +108,9 @@ export function useSaving({ flow, read, write, onBase }: Editor) {
     />
   );
   const notice = (maySave: boolean) =>
-    clash && <ClashNotice {...clash} maySave={maySave} onMine={() => keepMine(clash)} onTheirs={takeTheirs} />;
+    clash?.name === nameIn(read()) && (
+      <ClashNotice {...clash} maySave={maySave} onMine={() => keepMine(clash)} onTheirs={takeTheirs} />
+    );
   return { save, isPending: action.isPending, dialog, notice };
 }
 

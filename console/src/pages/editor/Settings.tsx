@@ -5,7 +5,7 @@ import { type ReactNode, useState } from "react";
 import { useWords } from "@/text/words";
 import { CodeField } from "@/ui/forms";
 import { type Property, propertiesOf } from "@/ui/SchemaFields";
-import type { Draft, DraftStep, Link, Path } from "./draft";
+import { CutOff, type Draft, type DraftStep, type Link, type Path } from "./draft";
 import { kindsQuery } from "./kinds";
 import type { Mistakes } from "./mistakes";
 import { useText } from "./text";
@@ -35,6 +35,7 @@ const ARGUMENTS_UP_FRONT = 2;
 type FieldProps = Props & { path: Path; label: string; isText?: boolean; placeholder?: string; required?: boolean };
 
 function Field({ draft, edit, mistakes, path, isText, ...shown }: FieldProps) {
+  const t = useText();
   // While it is being typed in, it shows what was typed and not what the YAML makes of it.
   const [typing, setTyping] = useState<{ text?: string; before: Draft }>();
   const place = path[0] === "steps" ? { step: path[1], path: path.slice(2) } : { path };
@@ -47,7 +48,13 @@ function Field({ draft, edit, mistakes, path, isText, ...shown }: FieldProps) {
       mistakes.forget(place);
       setTyping({ text, before });
     } catch (error) {
-      mistakes.note({ ...place, label: shown.label, text, error: (error as Error).message });
+      const { message } = error as Error;
+      mistakes.note({
+        ...place,
+        label: shown.label,
+        text,
+        error: error instanceof CutOff ? t.cutOff(message) : message,
+      });
       setTyping({ before });
       // The last of it that could be read is only the start of what is meant, so it must not stay in the YAML.
       if (draft.yaml(path) !== before.yaml(path)) edit((next) => next.copyFrom(before, path), true);

@@ -32,6 +32,21 @@ export type Link = "after" | "catch";
 const keyOf = (pair: Pair) => (isScalar(pair.key) ? (pair.key.source ?? String(pair.key.value)) : String(pair.key));
 const pairOf = (map: YAMLMap, key: string) => map.items.find((pair) => keyOf(pair) === key);
 
+/** YAML takes the end of what was typed for a comment, where the author may have meant it as text. */
+export class CutOff extends Error {}
+
+/** The comments that follow an unquoted value on its line. */
+function cuttingComments(yaml: string): string[] {
+  const found: string[] = [];
+  visit(parseDocument(yaml, READING), {
+    Scalar(_, { type, range }) {
+      const comment = type === Scalar.PLAIN && range && /^[ \t]*(#.*)/.exec(yaml.slice(range[1]))?.[1];
+      if (comment) found.push(comment.trimEnd());
+    },
+  });
+  return found;
+}
+
 export class Draft {
   private readonly lines = new LineCounter();
   private readonly document: Document;
@@ -149,11 +164,14 @@ export class Draft {
     this.set(path, text ? scalar(text) : undefined);
   }
 
-  /** Throws if it is not YAML. A template by itself is taken as text, where YAML would see a mapping. */
+  /** Throws if it is not YAML, or is cut off. A template by itself is taken as text, where YAML would see a mapping. */
   setYaml(path: Path, yaml: string) {
     if (!yaml.trim() || yaml.trimStart().startsWith("{{")) return this.setText(path, yaml.trim());
     const { errors, contents } = parseDocument(yaml, READING);
     if (errors[0]) throw errors[0];
+    const known = cuttingComments(this.yaml(path));
+    const cut = cuttingComments(yaml).find((comment) => !known.includes(comment));
+    if (cut) throw new CutOff(cut);
     this.set(path, contents ?? undefined);
   }
 

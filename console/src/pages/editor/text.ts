@@ -20,6 +20,11 @@ export const useText = translated({
     (field: string) => `“${field}” is in error, so the flow cannot be saved. Mend it, or discard what was typed there.`,
     (field: string) => `“${field}”有误，因此无法保存。请修正，或放弃在该处输入的内容。`,
   ],
+  cutOff: [
+    (rest: string) =>
+      `“${rest}” would be left out as a comment. Put the value in quotes, or the comment on its own line.`,
+    (rest: string) => `“${rest}”会被当作注释而丢掉。请给值加上引号，或把注释单独写成一行。`,
+  ],
   discard: ["Discard it", "放弃输入"],
   stillHere: ["Your text is still in the editor.", "你的内容仍保留在编辑器中。"],
   theirs: ["The text that is saved now", "当前已保存的内容"],
