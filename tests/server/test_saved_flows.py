@@ -51,5 +51,8 @@ input:
 def test_an_edit_that_the_first_release_saved_still_outranks_its_file(cli, tmp_path):
     (tmp_path / "priced.yaml").write_text("steps: {a: {use: value, with: 2.50}}")
     Served(cli, "priced.yaml").act("/flows", source="name: priced\nsteps: {edited: {use: value}}")
-    cli.write("UPDATE sf_sources SET replaces = '53a80b4d4653e2ae'")  # the version that it gave this file
+    # The version that it gave this file.
+    cli.write("UPDATE sf_sources SET replaces = '53a80b4d4653e2ae', file_stamp = NULL")
     assert Served(cli, "priced.yaml").read("/flows/priced")["steps"][0]["name"] == "edited"
+    (tmp_path / "priced.yaml").write_text("schedule: 0 0 1 1 *\nsteps: {a: {use: value, with: 2.50}}")
+    assert Served(cli, "priced.yaml").read("/flows/priced")["steps"][0]["name"] == "a"

@@ -1,5 +1,6 @@
 """Saved flows: several editors, renames, purges, and who may see what."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -106,6 +107,79 @@ async def test_a_flow_that_is_still_needed_is_not_purged_by_any_means(cli):
     assert [purge(api, name).status_code for name in ("leaf", "top", "middle", "itself")] == [200] * 4
 
 
+def test_a_run_that_needs_a_renamed_or_purged_flow_is_not_retried_or_forked(cli):
+    api, failing = Served(cli), "fail: {use: wait, with: {timeout: 0.01}}"
+
+    def failed(name, steps=""):
+        api.act("/flows", source=f"name: {name}\nsteps: {{{failing}, {steps}}}")
+        return api.until(api.act("/runs", flow=name), "error")
+
+    def refusals(run):
+        (task,) = (each for each in api.read("/workflows", run=run["id"]) if each["taskType"] == "fail")
+        paths = (f"runs/{run['id']}/retry", f"runs/{run['id']}/fork", f"workflows/{task['id']}/retry")
+        replies = [api.post(f"/api/{path}", json={"from": "fail"} if "fork" in path else None) for path in paths]
+        assert [problem(reply) for reply in replies] == [(409, "conflict")] * 3
+        return [reply.json()["detail"] for reply in replies]
+
+    api.act("/flows", source=flow("leaf"))
+    api.act("/flows", source="name: middle\nsteps: {call: {use: flow, with: {file: leaf}}}")
+    own, later = failed("old"), failed("later", "call: {use: flow, after: fail, with: {file: middle}}")
+    call = "call: {use: flow, with: {file: leaf}}"
+    api.act(
+        "/flows", source=f"name: past\nsteps: {{{call}, hold: {{use: wait, after: call, with: {{timeout: 0.01}}}}}}"
+    )
+    past = api.until(api.act("/runs", flow="past"), "error")
+    for name in ("middle", "past"):
+        api.act("/flows", source=flow(name))
+    purge(api, "leaf").raise_for_status()
+    renamed = api.act("/flows", source=flow("new"), base=api.read("/flows/old")["revision"], renames="old")
+    cli.kill_all()
+
+    api = Served(cli)
+    assert all('"old" has been renamed to "new"' in each for each in refusals(own))
+    assert all('"leaf", which has been purged' in each for each in refusals(later))
+    assert "renamed" in cli("retry", own["id"]).stderr and len(api.read("/runs")) == 3
+    onto = api.act(f"/runs/{later['id']}/fork", current=True, outputs={"fail": {}})
+    assert api.until(onto, "finished", "error")["output"] == {"call": {"a": 1}}
+    api.act("/flows", source=flow("old"), base=renamed["revision"], renames="new")
+    for run in (own, past):
+        api.act(f"/runs/{run['id']}/retry")
+        assert api.until(run, "error")["steps"][-1]["attempts"] > run["steps"][-1]["attempts"]
+
+
+def test_a_save_that_would_refuse_what_its_callers_give_is_refused(cli, tmp_path):
+    calls = {
+        "bare": "with: {file: child}",
+        "typed": "with: {file: child, input: {need: 5}}",
+        "listed": "for_each: [{need: a}, {}], with: {file: child}",
+        "rounds": "until: 'true', max_rounds: 1, with: {file: child}",
+        "other": "with: {file: child, input: {size: '{{ 1 }}'}}",
+        "rendered": "with: {file: child, input: {need: \"{{ 'a' }}\"}}",
+        "whole": "with: {file: child, input: \"{{ {'need': 'a'} }}\"}",
+        "items": "for_each: \"[{'need': 'a'}]\", with: {file: child}",
+    }
+    (tmp_path / "child.yaml").write_text(flow("child"))
+    (tmp_path / "filed.yaml").write_text("steps: {call: {use: flow, with: {file: child.yaml}}}")
+    api, needy = Served(cli, "filed.yaml"), flow("child", 2, "input: {need: {type: string, enum: [a]}}\n")
+
+    def save_caller(name, call):
+        api.act("/flows", source=f"name: {name}\nsteps: {{call: {{use: flow, {call}}}}}")
+
+    for name, call in calls.items():
+        save_caller(name, call)
+    refused, broken = save(api, needy), ["bare", "filed", "listed", "other", "rounds", "typed"]
+    assert problem(refused) == (409, "conflict") and 'Step "call" of "bare": need: missing.' in refused.json()["detail"]
+    assert re.findall(r'Step "call" of "(\w+)"', refused.json()["detail"]) == broken
+    assert api.read("/flows/child")["source"] == flow("child")
+    for name in broken:
+        save_caller(name, "with: {file: child, input: {need: a}}")
+    assert api.until(api.act("/runs", flow="bare"), "finished", "error")["output"] == {"call": {"a": 1}}
+    api.act("/flows", source=needy)
+    assert api.until(api.act("/runs", flow="bare"), "finished", "error")["output"] == {"call": {"a": 2}}
+    save_caller("bare", calls["bare"])
+    assert save(api, needy.replace("with: 2", "with: 3")).status_code == 201
+
+
 def test_a_saved_flow_that_cannot_run_says_why_and_can_be_mended(cli, tmp_path):
     (tmp_path / "filed.yaml").write_text(flow("filed"))
     api = Served(cli, "filed.yaml")
@@ -129,8 +203,8 @@ def test_a_run_calls_its_children_as_they_were_when_it_began(cli):
     api.act("/flows", source="name: middle\nsteps: {each: {use: flow, for_each: [{}, {}], with: {file: leaf}}}")
     api.act("/flows", source=caller("top", "middle"))
     run = api.until(api.act("/runs", flow="top"), "waiting")
-    api.act("/flows", source=flow("leaf", "new", "input: {needed: string}\n"))
     api.act("/flows", source=flow("middle", "new"))
+    api.act("/flows", source=flow("leaf", "new", "input: {needed: string}\n"))
     worker.kill()
     cli.worker("--for-server")
     api.act(f"/runs/{run['id']}/signal", name="go")

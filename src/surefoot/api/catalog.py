@@ -6,7 +6,7 @@ from surefoot.flows.code import code_for
 from surefoot.flows.definition import Definition
 from surefoot.flows.versions import Child, pinned_child
 from surefoot.model.graph import Graph, StepSpec
-from surefoot.model.pins import Family
+from surefoot.model.pins import Family, File
 from surefoot.model.work import StepCode
 
 
@@ -29,22 +29,26 @@ class Catalog:
     def lanes(self) -> set[str]:
         return {lane for flow in list(self.by_version.values()) for lane in flow.graph.lanes}
 
+    def stamps(self) -> list[str]:
+        """Of the YAML files, which are those that a flow can be saved over."""
+        return [each.file.stamp for each in self._files.values() if each.file.source is not None]
+
     def family_of(self, definition: Definition) -> Family:
         """For a run that starts from this definition, which need not have been added."""
-        own: dict[str, Graph | None] = {}
+        own: dict[str, File | None] = {}
         members = [definition] if definition.revision is None else []
         for member in members:
             graph = member.graph
-            if (first := own.setdefault(graph.name, graph)) is not None and first.version != graph.version:
+            if (first := own.setdefault(graph.name, member.file)) and first.graph.version != graph.version:
                 own[graph.name] = None
             members += [each for child in member.children.values() if (each := child._definition()) not in members]
-        others = {name: each.graph for name, each in self._files.items()} if self.offers_saves else {}
+        others = {name: each.file for name, each in self._files.items()} if self.offers_saves else {}
         return Family(definition.graph, definition.revision, others | own, self.offers_saves)
 
     def family_at(self, graph: Graph) -> Family:
         """For a run that starts from a stored version."""
         own = self.family_of(file).files if (file := self._files.get(graph.name)) else {}
-        return Family(graph, files={**{name: each.graph for name, each in self._files.items()}, **own})
+        return Family(graph, files={**{name: each.file for name, each in self._files.items()}, **own})
 
     def can_run(self, graph: Graph) -> bool:
         bodies = [graph.body(spec) for spec in graph.steps if spec.has_body]

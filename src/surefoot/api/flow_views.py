@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from surefoot.api.library import PLACED, Library, Shelf
 from surefoot.engine import scheduling
 from surefoot.engine.core import Core
-from surefoot.engine.saving import File, revision_of
+from surefoot.engine.saving import revision_of
 from surefoot.engine.views import Json
 from surefoot.flows import inputs, kinds
 from surefoot.flows.flow_credentials import without_credentials
@@ -18,6 +18,7 @@ from surefoot.model.credentials import found_in
 from surefoot.model.errors import InputError, NotFound
 from surefoot.model.graph import COMPUTED, Graph
 from surefoot.model.masks import Mask
+from surefoot.model.pins import File
 from surefoot.model.times import iso
 from surefoot.store import runs, sources
 from surefoot.store.base import Tx

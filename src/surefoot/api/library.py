@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from surefoot.api.flow import Flow
 from surefoot.api.runtime import Runtime
-from surefoot.engine import saving
+from surefoot.engine import callers, saving, superseding
 from surefoot.engine.change import Change
-from surefoot.engine.saving import Base, File
-from surefoot.flows import flow_credentials, kinds
+from surefoot.engine.saving import Base
+from surefoot.flows import calls, flow_credentials, kinds
+from surefoot.flows.definition import Definition
 from surefoot.flows.yaml_flow import read_flow
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, NotFound, did_you_mean
@@ -68,12 +69,28 @@ class Library:
         self._started = {each.name: each for flow in started for each in flow._family()}
         self._reserved -= self._started.keys()
         self._uses = [pair for flow in self._started.values() for pair in _uses_of(flow)]
-        self.files = {
-            name: File(flow._definition().graph, flow._declaration.source) for name, flow in self._started.items()
-        }
+        self.files = {name: flow._definition().file for name, flow in self._started.items()}
+        self._declared = {name: runtime.schedules.id_of(flow._definition()) for name, flow in self._started.items()}
         self._shelf = Shelf(self._started, {}, {}, {})
         self._guard = threading.RLock()
         runtime.catalog.offers_saves = True
+        if self.files:
+            _tell_ended(runtime.apply(lambda change: superseding.start_on(change, self.files, self._declared)))
+
+    def end_superseded(self) -> None:
+        """End each save over a file that this process has in a changed form, once no live process has the old one."""
+        runtime, shelf = self._runtime, self.refresh()
+        passed_over = [name for name in self.files.keys() - shelf.texts.keys() if name in shelf.saves]
+        files = {name: self.files[name] for name in passed_over if shelf.saves[name].stands_in}
+        # After an outage, the others' silence proves nothing until they have had a turn.
+        if not files or (runtime.worker is not None and not runtime.worker.is_steady()):
+            return
+        if runtime.core.store.read(lambda tx: superseding.left_behind(tx, files, runtime.is_dead)):
+            _tell_ended(
+                runtime.apply(
+                    lambda change: superseding.end_left_behind(change, files, self._declared, runtime.is_dead)
+                )
+            )
 
     def flows(self) -> dict[str, Flow]:
         return self.refresh().flows
@@ -97,12 +114,15 @@ class Library:
 
         def read(tx: Tx) -> tuple[dict[str, Saved], dict[str, str]]:
             saves = sources.latest(tx)
-            wanted = [each for name, each in sorted(saves.items()) if each.outranks(self._file_graph(name))]
+            wanted = [each for name, each in sorted(saves.items()) if each.outranks(self.files.get(name))]
             return saves, {each.flow: values.decode(sources.source_of(tx, each.revision)) for each in wanted}
 
         with self._guard:
             saves, texts = store.read(read)
             if saves != self._shelf.saves:
+                # A file whose save has ended, or has given way to a save over another file, is the flow again.
+                for name in (self._shelf.texts.keys() - texts.keys()) & saves.keys() & self._started.keys():
+                    self._runtime.register(self._started[name])
                 self._shelf = self._take_up(Shelf({}, {}, saves, texts))
             return self._shelf
 
@@ -113,7 +133,8 @@ class Library:
             try:
                 flow = shelf.flows.get(name) or self._read(text, shelf.saves[name].revision, loading, shelf)
                 for each in loading.values():
-                    self._runtime.schedules.note_saved(each._definition(), shelf.saves[each.name].replaces)
+                    replaces = self._declared.get(each.name, shelf.saves[each.name].replaces)
+                    self._runtime.schedules.note_saved(each._definition(), replaces)
                 self._runtime.register(flow)
                 shelf.flows.update(loading)
             except (InputError, NameTaken) as error:
@@ -139,19 +160,37 @@ class Library:
     def save(self, source: str, base: Base | None = None) -> tuple[Graph, str]:
         """Returns its graph and its new revision. Raises Conflict if the flow is no longer as `base` says."""
         definition = self.check(source)._definition()
-        graph, file = definition.graph, self._file_graph(definition.graph.name)
+        graph, shelf = definition.graph, self.refresh()
 
         def verb(change: Change) -> str:
             revision = saving.save(change, graph, source, base, self.files)
-            self._runtime.schedules.save(change.tx, definition, file.version if file else None)
+            self._require_callers_fit(change, definition, shelf)
+            self._runtime.schedules.save(change.tx, definition, self._declared.get(graph.name))
             return revision
 
         revision = self._runtime.apply(verb)
         self.refresh()
         return graph, revision
 
-    def _file_graph(self, name: str) -> Graph | None:
-        return self.files[name].graph if name in self.files else None
+    def _require_callers_fit(self, change: Change, new: Definition, shelf: Shelf) -> None:
+        """A call that fails already is no reason to refuse, or one broken caller would stop every edit."""
+        name, saves = new.graph.name, sources.latest(change.tx)
+        old = shelf.flows[name]._definition() if name in shelf.flows else None
+        graphs = callers.saved_graphs(change.core, change.tx) | {
+            each: file.graph for each, file in self.files.items() if not (each in saves and saves[each].outranks(file))
+        }
+        broken = [
+            f'Step "{spec.name}" of "{caller}": {" ".join(faults[:_FAULTS_TOLD])}'
+            for caller, graph in sorted(graphs.items())
+            for spec in graph.steps
+            if spec.child == name and (faults := calls.input_faults(spec, new))
+            if old is None or not set(faults) <= set(calls.input_faults(spec, old))
+        ]
+        if broken:
+            raise Conflict(
+                f'Flow "{name}" was not saved, since it would refuse the input that its callers give it. '
+                f"{' '.join(broken)} First change the callers, or give a new input a default."
+            )
 
     def _read(self, source: str, revision: str | None, loading: dict[str, Flow], shelf: Shelf) -> Flow:
         declaration, add_steps = read_flow(source, LABEL, "")
@@ -201,6 +240,16 @@ class Library:
             if value is not None and not is_fixed and not _ONLY_A_SECRET.fullmatch(str(value)):
                 return f'"{name}" could name a file, so here it must be a secret alone, as in "{{{{ secrets.NAME }}}}".'
         return None
+
+
+def _tell_ended(saves: Iterable[Saved]) -> None:
+    for each in saves:
+        log.warning(
+            'flow.superseded: the file of flow "%s" has changed, so the text that was saved over it no longer applies. '
+            "It stays among the flow's versions, as revision %s.",
+            each.flow,
+            each.revision,
+        )
 
 
 def _reason(error: Exception) -> str:

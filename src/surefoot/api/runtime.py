@@ -84,11 +84,11 @@ class Runtime:
         self._chores: list[Chore] = []
         self._registering = threading.Lock()
         self._orphans: dict[tuple[str, str], list[RunRow]] = {}
-        self._is_dead = Presence(store.presence_folder).is_dead
-        self.schedules = Schedules(self.core.store, self._is_dead, self.mask)
+        self.is_dead = Presence(store.presence_folder).is_dead
+        self.schedules = Schedules(self.core.store, self.is_dead, self.mask)
         self.endings = Endings(self.core, settings.sweep_seconds)
         self._wakeups = open_wakeups(self.core.store)
-        self._committer = Committer(self.core, self._is_dead, self._committed)
+        self._committer = Committer(self.core, self.is_dead, self._committed)
         self._wakeups.listen(self._woken)
 
     def metrics(self) -> "Metrics":
@@ -141,7 +141,7 @@ class Runtime:
                 self.take_up(definition.schemas)
                 self._refuse_twin(definition)
             # Noted before our worker can end them, or a restarted program would not find its run and pay again.
-            for run in self.core.store.read(lambda tx: orphans(tx, definitions[0].graph.version, self._is_dead)):
+            for run in self.core.store.read(lambda tx: orphans(tx, definitions[0].graph.version, self.is_dead)):
                 self._orphans.setdefault((run.version, run.fingerprint), []).append(run)
             for definition in reversed(definitions):
                 self.catalog.add(definition)

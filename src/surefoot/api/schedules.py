@@ -31,11 +31,11 @@ class Schedules:
             )
 
         def write(tx: Tx) -> None:
-            # A saved flow may have been purged or renamed since it was read, and its schedules must not come back.
+            # A saved flow may have been purged, renamed or ended since it was read. Its schedules must not come back.
             latest = set[str | None]([None])
             if any(each.revision for each in definitions):
                 sources.lock(tx)
-                latest.update(saved.revision for saved in sources.latest(tx, ids).values())
+                latest.update(saved.revision for saved in sources.latest(tx, ids).values() if not saved.has_ended)
             seen = schedules.declarations(tx, ids.values())
             for definition, row in sorted(declared, key=lambda pair: pair[1]):
                 if row.id not in seen and definition.revision in latest:
@@ -52,7 +52,7 @@ class Schedules:
             worker.sweep_now()
 
     def note_saved(self, definition: Definition, replaces: str | None) -> None:
-        """Call it before the flow is registered. `replaces` is the version that its file had when it was saved."""
+        """Call it before the flow is registered. `replaces` is the declaration of the file that it stands in for."""
         self._saved[definition] = replaces
 
     def save(self, tx: Tx, definition: Definition, replaces: str | None) -> None:
@@ -60,6 +60,9 @@ class Schedules:
         row = scheduling.saved_declaration_of(definition.graph, self._masked(definition), replaces)
         scheduling.record(tx, definition.graph, row)
         scheduling.update(tx, timetable.agenda(tx, "", {row.flow: row.id}, self._is_dead))
+
+    def id_of(self, definition: Definition) -> str:
+        return self._declaration_of(definition).id
 
     def _declaration_of(self, definition: Definition) -> DeclarationRow:
         if definition in self._saved:

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator, Mapping
 
 from surefoot.engine.core import Core
-from surefoot.engine.timetable import saved_id
 from surefoot.model.errors import Conflict
+from surefoot.model.graph import Graph
 from surefoot.model.ids import batch_flow_name
 from surefoot.model.pins import read_pins
 from surefoot.model.records import RunRow
@@ -34,13 +34,17 @@ def pinned_versions(tx: Tx, flow: str) -> list[str]:
     return [pin.version for text in runs.unfinished_pins(tx) if (pin := read_pins(text).get(flow))]
 
 
-def _saved_callers(core: Core, tx: Tx, flow: str) -> dict[str, str]:
-    calls = {
-        name: core.graph(tx, saved.version).children
+def saved_graphs(core: Core, tx: Tx) -> dict[str, Graph]:
+    """By name, the saved flows that some server may offer."""
+    return {
+        name: core.graph(tx, saved.version)
         for name, saved in sorted(sources.latest(tx).items())
-        if saved.renamed_to is None and not sources.file_has_changed(tx, saved, saved_id(name))
+        if saved.renamed_to is None and not saved.has_ended
     }
-    return _leading_to(flow, calls)
+
+
+def _saved_callers(core: Core, tx: Tx, flow: str) -> dict[str, str]:
+    return _leading_to(flow, {name: graph.children for name, graph in saved_graphs(core, tx).items()})
 
 
 def _leading_to(flow: str, calls: Mapping[str, tuple[str, ...]]) -> dict[str, str]:

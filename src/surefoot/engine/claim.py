@@ -30,6 +30,7 @@ class Claimant:
     lacking: set[str] = field(default_factory=set)  # `version:step`, learnt while claiming
     has_suspect: bool = False
     declared: dict[str, str] = field(default_factory=dict)  # by flow, the id of its declaration of schedules
+    files: list[str] = field(default_factory=list)  # the stamps of its YAML files
     turns: sharing.Turns = field(default_factory=sharing.Turns)
     _serves: dict[str, bool] = field(default_factory=dict)
 
@@ -48,7 +49,7 @@ class Claimant:
 
     def described(self) -> str:
         serves = {"flows": self.reach.flows, "queues": self.queues, "lacking": self.lacking, "onlyRoot": self.only_root}
-        return values.encode(serves | {"declared": list(self.declared.values())})
+        return values.encode(serves | {"declared": list(self.declared.values()), "files": self.files})
 
     def learn(self, lanes: set[str]) -> None:
         self.lanes, self.lacking, self._serves = lanes, set(), {}

@@ -1,5 +1,6 @@
 """Fixing, as a run begins, the version of every flow that it may call at any depth."""
 
+from surefoot.engine import withdrawn
 from surefoot.engine.change import Change
 from surefoot.model.pins import Family, Pin, write_pins
 from surefoot.store import runs, sources
@@ -20,9 +21,9 @@ def pin(change: Change, family: Family) -> str:
                 pins[name] = Pin(saved.version, saved.revision)
                 graphs.append(change.core.graph(tx, saved.version))
             elif file is not None:
-                pins[name] = Pin(file.version, None)
-                runs.save_graph(tx, file)
-                graphs.append(file)
+                pins[name] = Pin(file.graph.version, None)
+                runs.save_graph(tx, file.graph)
+                graphs.append(file.graph)
     return write_pins({name: each for name, each in pins.items() if name not in unclear})
 
 
@@ -31,4 +32,5 @@ def pin_fork(change: Change, run_id: str, onto: Family | None) -> str:
     run = change.run(run_id)
     if onto is not None:
         run.pins = pin(change, onto)
+    withdrawn.require_flows(change, run, "forked")
     return run.id

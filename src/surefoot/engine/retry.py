@@ -1,7 +1,7 @@
 """Reopening a run that ended in error."""
 
 from surefoot import planner
-from surefoot.engine import advance, fatal, undoing
+from surefoot.engine import advance, fatal, undoing, withdrawn
 from surefoot.engine.change import Change
 from surefoot.engine.control import top_level
 from surefoot.engine.dependent_writes import Writes, set_again
@@ -17,6 +17,7 @@ def retry(change: Change, run_id: str) -> None:
     run = top_level(change, run_id, "retry")
     if run.state is not RunState.ERROR:
         raise Conflict(f'Run {run.id} is in state "{run.state}". Only a run in "error" can be retried.')
+    withdrawn.require_flows(change, run, "retried")
     reopen(change, run)
 
 

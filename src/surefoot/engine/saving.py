@@ -4,7 +4,6 @@ import datetime
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from surefoot.engine import callers
 from surefoot.engine.change import Change
@@ -12,17 +11,11 @@ from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError
 from surefoot.model.graph import Graph
 from surefoot.model.ids import batch_flow_name
+from surefoot.model.pins import File
 from surefoot.model.validation import name_fault
 from surefoot.store import cases, removal, runs, sources
 from surefoot.store.base import Tx
 from surefoot.store.sources import Saved
-
-
-class File(NamedTuple):
-    """A flow that this process was started with."""
-
-    graph: Graph
-    source: str | None
 
 
 @dataclass(frozen=True)
@@ -35,7 +28,7 @@ class Base:
 
 def revision_of(saved: Saved | None, file: File | None) -> str:
     """It changes with every save, and with every edit of a file that is in effect."""
-    if saved is not None and saved.outranks(file and file.graph):
+    if saved is not None and saved.outranks(file):
         return saved.revision
     return values.fingerprint([saved and saved.revision, file and file.source])[:16]
 
@@ -45,17 +38,17 @@ def save(change: Change, graph: Graph, source: str, base: Base | None, files: Ma
     tx, name, file = change.tx, graph.name, files.get(graph.name)
     sources.lock(tx)
     last, text = sources.latest(tx, [name]).get(name), values.encode(source)
-    replaces = file.graph.version if file else None
-    is_alike = last is not None and (last.version, last.replaces) == (graph.version, replaces)
+    replaces, stamp = (file.graph.version, file.stamp) if file else (None, None)
+    is_alike = last and (last.version, last.replaces, last.file_stamp) == (graph.version, replaces, stamp)
     if base is not None and base.renames not in (None, name):
         _retire(change, base, name, files)
-    elif last and is_alike and sources.source_of(tx, last.revision) == text:
+    elif last and is_alike and not last.is_outdated and sources.source_of(tx, last.revision) == text:
         return last.revision  # nothing can be lost, so a request that is repeated is no conflict
     elif base is not None:
         _require_base(tx, name, base.revision, file)
     _require_children(tx, graph, files)
     runs.save_graph(tx, graph)
-    saved = Saved(secrets.token_hex(8), name, graph.version, tx.now, change.actor or "", replaces)
+    saved = Saved(secrets.token_hex(8), name, graph.version, tx.now, change.actor or "", replaces, file_stamp=stamp)
     sources.add(tx, saved, text)
     change.audit("flow.saved", f"{name} ({graph.version})")
     return saved.revision
@@ -63,16 +56,16 @@ def save(change: Change, graph: Graph, source: str, base: Base | None, files: Ma
 
 def _require_base(tx: Tx, name: str, base: str | None, file: File | None) -> None:
     last = sources.latest(tx, [name]).get(name)
-    is_free = file is None and (last is None or last.renamed_to is not None)
+    is_free = file is None and (last is None or not last.outranks(None))
     if base == revision_of(last, file) or (base is None and is_free):
         return
-    is_saved = last is not None and last.outranks(file and file.graph)
+    is_saved = last is not None and last.outranks(file)
     signed = _signed(last.saved_by, last.saved_at) if last else ""
     if base is None:
         raise Conflict(f'There is already a flow "{name}"{f", saved{signed}" * is_saved}. Choose another name.')
     if is_saved:
         happened = f"was saved{signed}"
-    elif file is not None:
+    elif file is not None or (last is not None and last.is_outdated):
         happened = "was read from its file"
     elif last is not None:
         happened = f'was renamed to "{last.renamed_to}"{signed}'
@@ -111,7 +104,7 @@ def _retire(change: Change, base: Base, new: str, files: Mapping[str, File]) -> 
         raise Conflict(f'Flow "{old}" comes from a file, so it cannot be renamed here. Save a copy, or edit the file.')
     if base.revision is not None:
         _require_base(tx, old, base.revision, None)
-    if (last := sources.latest(tx, [old]).get(old)) is None or last.renamed_to is not None:
+    if (last := sources.latest(tx, [old]).get(old)) is None or not last.outranks(None):
         raise Conflict(f'There is no saved flow "{old}" to rename.')
     _require_base(tx, new, None, files.get(new))
     callers.require_none(change.core, tx, old, "renamed")

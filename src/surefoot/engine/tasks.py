@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from surefoot.engine import views
+from surefoot.engine import views, withdrawn
 from surefoot.engine.change import Change
 from surefoot.engine.core import Core
 from surefoot.engine.display import Display
@@ -95,6 +95,7 @@ def retry(change: Change, seen: StepRow) -> None:
     if (cause := load(change.tx, step.root_id, line[0].error)["step"]) != step.name:
         instead = f'step "{cause}" did' if cause else "it ended for another reason"
         raise Conflict(f"Task {step.id} did not put its run in error: {instead}. Retrying the run reopens both.")
+    withdrawn.require_flows(change, line[-1], "retried")
     reopen(change, line[-1])
 
 

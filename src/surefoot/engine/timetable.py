@@ -81,7 +81,7 @@ def agenda(
 
 def _in_effect(row: DeclarationRow, known: Mapping[str, DeclarationRow]) -> _Declared:
     """A saved flow stands in for the file that it was saved over, also on a worker that has only the file."""
-    if (saved := known.get(saved_id(row.flow))) and saved.replaces == row.version:
+    if (saved := known.get(saved_id(row.flow))) and saved.replaces in (row.id, row.version):
         row = saved
     return _Declared((row.seq, row.id), row, values.decode(row.schedules))
 

@@ -96,7 +96,7 @@ class _Builder:
         templates = {k: v for k, v in written.items() if k not in kept} if kept else written or {}
         rendered = self._written("with", templates)
         # An undo's `with` is not the one that its step shows.
-        is_kept = written is not None and (option == "undo" or _has_templates(templates)) and written != COMPUTED
+        is_kept = written is not None and (option == "undo" or has_templates(templates)) and written != COMPUTED
 
         def given(scope: Scope, names: Names) -> Names:
             arguments = {**_mapping(rendered(scope, names), spec), **kept} if written else {}
@@ -123,7 +123,7 @@ class _Builder:
             raise _NoCode
         written = values.unpack(spec.args)
         child_input = self._written("with", written) if child and written is not None else None
-        if child_input and not spec.loops and _has_templates(written):
+        if child_input and not spec.loops and has_templates(written):
             child_input = partial(_noting, written, child_input)
         loop = loops.Loop(
             spec,
@@ -168,7 +168,7 @@ class _Builder:
     def _written(self, option: str, written: Any) -> Evaluator:
         if written == COMPUTED:
             return self._bind(option, self._callee(option, None), None)
-        if _has_templates(written):
+        if has_templates(written):
             return lambda scope, more: _render(written, scope, more)
         text = values.pack(written)
         return lambda scope, more: values.unpack(text)
@@ -205,7 +205,7 @@ class _Builder:
         return Bound(callee.signature, edges, frozenset(inputs), not callee.is_kind, has_model, passed_on)
 
 
-def _has_templates(written: Any) -> bool:
+def has_templates(written: Any) -> bool:
     text = values.pack(written)
     return "{{" in text or "{%" in text
 

@@ -5,6 +5,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from surefoot.flows import inputs, kinds
@@ -18,6 +19,7 @@ from surefoot.model.database import Schema
 from surefoot.model.errors import Flaw, InputError, UnstorableValue, did_you_mean
 from surefoot.model.graph import COMPUTED, Graph, StepSpec
 from surefoot.model.hints import UnusableHint, usable
+from surefoot.model.pins import File
 from surefoot.model.validation import graph_flaws, step_flaw
 
 
@@ -74,6 +76,11 @@ class Definition:
         self.schedules = read_schedules(declaration.schedule, self.check_input, self._flaws)
         if self._flaws:
             raise InputError(f'Flow "{declaration.name}" is not valid:', declaration.describe(self._flaws))
+
+    @cached_property
+    def file(self) -> File:
+        stated = [self.graph.version, sorted(map(list, self.schedules)), self._declaration.description]
+        return File(self.graph, self._declaration.source, values.fingerprint(stated)[:16])
 
     def _python_functions(self) -> Iterator[tuple[str, Signature]]:
         for step in self._declaration.steps:

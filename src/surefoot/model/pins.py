@@ -14,6 +14,14 @@ class Pin(NamedTuple):
     revision: str | None  # of the save that it came from, or None for a file's
 
 
+class File(NamedTuple):
+    """A flow that a process was started with."""
+
+    graph: Graph
+    source: str | None
+    stamp: str  # changes with every edit that has an effect, also with those that the version leaves out
+
+
 @dataclass(frozen=True)
 class Family:
     """What a process knows of a flow and of those that it may call."""
@@ -21,7 +29,7 @@ class Family:
     top: Graph
     revision: str | None = None  # of `top`, if that is a saved flow
     # By name. None where two different flows have the name, which then does not say which of them is meant.
-    files: Mapping[str, Graph | None] = field(default_factory=dict)
+    files: Mapping[str, File | None] = field(default_factory=dict)
     with_saves: bool = False  # whether a saved flow stands in for the file that it was saved over
 
 

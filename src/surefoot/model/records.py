@@ -227,7 +227,7 @@ class DeclarationRow(NamedTuple):
     flow: str
     seq: int  # rises in the order in which the flow's declarations were first seen
     version: str
-    replaces: str | None  # for a saved flow, the version of the file that it stands in for
+    replaces: str | None  # for a saved flow, the id of its file's declaration; from earlier releases, the version
     schedules: str  # JSON: the cron expression, time zone and input of each, by id
 
 

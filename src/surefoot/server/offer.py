@@ -53,6 +53,7 @@ class Offer:
         return self._of_applications.get(name) or self.library.get(name)
 
     def refresh(self) -> None:
+        self.library.end_superseded()
         known = self._of_applications | self.library.flows()
         for name in {batch["flow"] for batch in self.batches.unfinished()} & (known.keys() - self._unusable):
             self.batches.serve(known[name])

@@ -25,9 +25,9 @@ _TABLES = {
 # What the engine's migrations have made, once all of them are applied.
 _ENGINE_TABLES = (
     "sf_attempts sf_audit sf_batch_keys sf_cache sf_cases sf_credentials sf_declarations sf_deployment sf_events "
-    "sf_flows sf_items sf_loops sf_readings sf_records sf_requests sf_reservations sf_runs sf_schedules sf_seats "
-    "sf_signals sf_sources sf_spend sf_steps sf_tallies sf_tokens sf_undos sf_values sf_variables sf_withheld "
-    "sf_workers"
+    "sf_files sf_flows sf_items sf_loops sf_readings sf_records sf_requests sf_reservations sf_runs sf_schedules "
+    "sf_seats sf_signals sf_sources sf_spend sf_steps sf_tallies sf_tokens sf_undos sf_values sf_variables "
+    "sf_withheld sf_workers"
 )
 
 

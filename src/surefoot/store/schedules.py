@@ -44,6 +44,18 @@ def declarations(tx: Tx, ids: Collection[str]) -> dict[str, DeclarationRow]:
     return {row[0]: DeclarationRow(*row) for row in tx.all("SELECT * FROM sf_declarations WHERE id {among}", list(ids))}
 
 
+def is_declared(tx: Tx, flow: str) -> bool:
+    return bool(tx.all("SELECT 1 FROM sf_declarations WHERE flow = ? LIMIT 1", flow))
+
+
+def set_replaced(tx: Tx, id: str, replaces: str) -> None:
+    tx.run("UPDATE sf_declarations SET replaces = ? WHERE id = ?", replaces, id)
+
+
+def remove_declaration(tx: Tx, id: str) -> None:
+    tx.run("DELETE FROM sf_declarations WHERE id = ?", id)
+
+
 def add_declaration(tx: Tx, row: DeclarationRow) -> None:
     """It gets the flow's highest `seq`."""
     ((highest,),) = tx.all("SELECT MAX(seq) FROM sf_declarations WHERE flow = ?", row.flow)

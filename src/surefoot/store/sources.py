@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from surefoot.model.graph import Graph
+from surefoot.model.pins import File
 from surefoot.store.base import Tx
 
 
@@ -15,10 +15,24 @@ class Saved(NamedTuple):
     saved_by: str
     replaces: str | None  # the version that the flow's file had then, if it has a file
     renamed_to: str | None = None  # then the row has no text, and the flow is no longer offered
+    file_stamp: str | None = None  # of that file. A save from an earlier release gets it when a server starts
+    is_outdated: bool = False  # a server has started on a changed file
+    has_ended: bool = False  # and so it is never the flow again, whatever becomes of the file
 
-    def outranks(self, file: Graph | None) -> bool:
+    @property
+    def stands_in(self) -> bool:
+        """Whether it was saved over a file, and has yet to end."""
+        return self.replaces is not None and not self.has_ended
+
+    def outranks(self, file: File | None) -> bool:
         """Whether this is the flow, for a process that has this file of it. A file that has changed since wins."""
-        return self.renamed_to is None and (file is None or self.replaces in (file.version, file.version_without_types))
+        if self.renamed_to is not None or self.has_ended:
+            return False
+        if file is None:
+            return not self.is_outdated
+        if self.file_stamp is None:
+            return self.replaces in (file.graph.version, file.graph.version_without_types)
+        return self.file_stamp == file.stamp
 
 
 _SELECT = f"SELECT {', '.join(Saved._fields)} FROM sf_sources"
@@ -34,8 +48,14 @@ def add(tx: Tx, saved: Saved, source: str | None) -> None:
     ((highest,),) = tx.all("SELECT MAX(number) FROM sf_sources WHERE flow = ?", saved.flow)
     tx.run("UPDATE sf_sources SET is_latest = FALSE WHERE is_latest AND flow = ?", saved.flow)
     columns = ", ".join([*Saved._fields, "number", "source", "is_latest"])
-    sql = f"INSERT INTO sf_sources ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, TRUE)"
+    sql = f"INSERT INTO sf_sources ({columns}) VALUES ({'?, ' * len(saved)}?, ?, TRUE)"
     tx.run(sql, *saved, (highest or 0) + 1, source)
+
+
+def update(tx: Tx, saved: Saved) -> None:
+    """How it stands to its file. Call it under the lock."""
+    sql = "UPDATE sf_sources SET file_stamp = ?, is_outdated = ?, has_ended = ? WHERE revision = ?"
+    tx.run(sql, saved.file_stamp, saved.is_outdated, saved.has_ended, saved.revision)
 
 
 def latest(tx: Tx, flows: Collection[str] | None = None) -> dict[str, Saved]:
@@ -67,13 +87,17 @@ def remove(tx: Tx, flow: str) -> None:
     tx.run("DELETE FROM sf_sources WHERE flow = ?", flow)
 
 
-def file_has_changed(tx: Tx, saved: Saved, declaration_id: str) -> bool:
-    """For a process that lacks the flow's file: whether a worker has started on a changed one since the save."""
+def file_starts(tx: Tx, flow: str) -> dict[str, int]:
+    """By stamp, each file of the flow that a server has had. The one that was started on last has the highest."""
+    return dict(tx.all("SELECT stamp, last_start FROM sf_files WHERE flow = ?", flow))
+
+
+def note_file_start(tx: Tx, flow: str, stamp: str) -> None:
+    """Call it under the lock."""
     sql = (
-        "SELECT 1 FROM sf_declarations WHERE flow = ? AND version <> ?"
-        " AND seq > (SELECT seq FROM sf_declarations WHERE id = ?) LIMIT 1"
+        "INSERT INTO sf_files VALUES (?, ?, ?) ON CONFLICT (flow, stamp) DO UPDATE SET last_start = excluded.last_start"
     )
-    return saved.replaces is not None and bool(tx.all(sql, saved.flow, saved.replaces, declaration_id))
+    tx.run(sql, flow, stamp, max(file_starts(tx, flow).values(), default=0) + 1)
 
 
 def unsaved_versions(tx: Tx, flow: str, limit: int) -> list[tuple[str, float]]:

@@ -65,6 +65,7 @@ class Worker:
             catalog.lanes(),
             options.queues,
             lambda *step: catalog.find(*step) is not None,
+            files=catalog.stamps(),
         )
         self._held: dict[tuple[str, int], Holding] = {}
         self.claimant.turns.in_progress = lambda: (parse_lane(each.claim.row.lane).top_flow for each in self._unended())
@@ -102,6 +103,7 @@ class Worker:
 
     def flows_changed(self) -> None:
         self.claimant.learn(self._catalog.lanes())
+        self.claimant.files = self._catalog.stamps()
         self._beats.nudge()  # or `why` would say until the next one that no worker has the flow
         self._committer.look_for_work()
 
@@ -111,6 +113,9 @@ class Worker:
 
     def beat(self) -> None:
         self._heartbeat.beat()
+
+    def is_steady(self) -> bool:
+        return self._heartbeat.is_steady()
 
     def sweep_now(self) -> None:
         self._sweeps.nudge()

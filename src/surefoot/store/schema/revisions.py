@@ -20,6 +20,9 @@ CREATE TABLE sf_sources (
     saved_by TEXT NOT NULL,
     replaces {id},
     renamed_to TEXT,
+    file_stamp {id},
+    is_outdated BOOLEAN NOT NULL DEFAULT FALSE,
+    has_ended BOOLEAN NOT NULL DEFAULT FALSE,
     number BIGINT NOT NULL,
     is_latest BOOLEAN NOT NULL,
     source TEXT
@@ -27,14 +30,15 @@ CREATE TABLE sf_sources (
 CREATE UNIQUE INDEX sf_sources_latest ON sf_sources (flow) WHERE is_latest;
 CREATE INDEX sf_sources_history ON sf_sources (flow, number);
 CREATE INDEX sf_sources_version ON sf_sources (version);
+CREATE TABLE sf_files (flow TEXT NOT NULL, stamp {id} NOT NULL, last_start BIGINT NOT NULL, PRIMARY KEY (flow, stamp));
 CREATE TABLE sf_batch_keys (key {id} PRIMARY KEY, run_id {id} NOT NULL, request {id} NOT NULL);
 CREATE INDEX sf_batch_keys_run ON sf_batch_keys (run_id);
 ALTER TABLE sf_cases ADD COLUMN revision TEXT NOT NULL DEFAULT '';
 ALTER TABLE sf_runs ADD COLUMN pins TEXT
 """
 _SAVE = (
-    "INSERT INTO sf_sources VALUES"
-    " (:revision, :flow, :version, :saved_at, :saved_by, :replaces, NULL, :number, :is_latest, :source)"
+    "INSERT INTO sf_sources (revision, flow, version, saved_at, saved_by, replaces, number, is_latest, source)"
+    " VALUES (:revision, :flow, :version, :saved_at, :saved_by, :replaces, :number, :is_latest, :source)"
 )
 # A version that the database first saw after the save came from a file that has changed, and that file wins.
 _IN_EFFECT = """
