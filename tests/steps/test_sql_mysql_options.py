@@ -102,6 +102,7 @@ async def test_a_jdbc_url_works_as_it_is_pasted(mysql_url):
     with pytest.raises(PermanentError, match="SSL is required"):
         await first_row(url.replace("mysql:", "mariadb:"))
     assert await first_row(f"{mysql_url}?charset=gbk", "SELECT @@character_set_client") == ["gbk"]
+    assert await first_row(f"{mysql_url}?charset=UTF-8", "SELECT '茶🍵', @@character_set_client") == ["茶🍵", "utf8mb4"]
 
 
 @pytest.mark.parametrize(
@@ -110,6 +111,7 @@ async def test_a_jdbc_url_works_as_it_is_pasted(mysql_url):
         ("useUnicod=hunter2", '"useUnicod" is not supported'),
         ("trustCertificateKeyStorePassword=hunter2", '"trustCertificateKeyStorePassword" is not supported. Export'),
         ("ssl-mode=hunter2", '"ssl-mode" must be one of: DISABLED, PREFERRED'),
+        ("charset=hunter2", '"charset" names no character set'),
         ("ssl-mode=", '"ssl-mode" must be one of'),
         ("requireSSL=hunter2", '"requireSSL" must be true or false'),
         ("tls-version=TLSv1", "must name TLSv1.2 or TLSv1.3"),

@@ -3,6 +3,8 @@
 No message quotes a value, since it may be a password.
 """
 
+import codecs
+import contextlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -23,6 +25,8 @@ _TEXTS = {
     "readdefaultgroup": "read_default_group",
 }  # fmt: skip
 _SWITCHES = {"autocommit": "autocommit", "localinfile": "local_infile", "binaryprefix": "binary_prefix"}
+# MySQL's own "utf8" is only a part of UTF-8.
+_CHARSETS = {"utf-8": "utf8mb4", "utf_8": "utf8mb4", "iso-8859-1": "latin1", "windows-1252": "latin1"}
 _NUMBERS = {"port": "port", "clientflag": "client_flag"}
 # These tune another driver: its pool, its caches and time limits, and how it makes its own language's values.
 # Here text travels as Unicode, times come as the server writes them, and a step has its own time limits.
@@ -84,7 +88,21 @@ def read_options(given: Iterable[tuple[str, str]], *, is_mariadb: bool) -> MySql
             arguments[_NUMBERS[key]] = int(value)
         elif key not in _NO_EFFECT:
             raise PermanentError(_unknown(name))
+    if "charset" in arguments:
+        arguments["charset"] = _charset(arguments["charset"])
     return MySqlOptions(arguments, sql_mysql_tls.read_tls(of_tls, is_mariadb=is_mariadb))
+
+
+def _charset(given: str) -> str:
+    """MySQL's name for it. Go's driver takes a list, of which the first is the one that is wanted."""
+    from pymysql.charset import charset_by_name
+
+    first = given.partition(",")[0].strip().lower()
+    name = _CHARSETS.get(first, folded(first))
+    with contextlib.suppress(LookupError):
+        if (found := charset_by_name(name)) and codecs.lookup(found.encoding):
+            return name
+    raise PermanentError('The URL\'s option "charset" names no character set that can be used. Try utf8mb4.')
 
 
 def _unknown(name: str) -> str:
