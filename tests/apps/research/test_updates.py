@@ -84,6 +84,13 @@ def test_the_watchlist_keeps_each_companys_language_and_peers(cli, folder, peer)
     assert updated(cli, "--lang", "en") == ("en", ["BOLT"], None, False)
 
 
+def test_a_company_keeps_its_options_when_its_folder_has_moved(cli, folder, peer, tmp_path):
+    cli.json("research", folder, "--lang", "zh", "--peer", peer)
+    (tmp_path / "moved").mkdir()
+    cli.json("research", "watch", "add", folder.rename(tmp_path / "moved/ACME"))
+    assert updated(cli) == ("zh", ["BOLT"], None, True)
+
+
 def test_an_earlier_releases_company_gets_its_options_from_its_last_run_with_no_day(cli, folder, peer):
     cli.json("research", folder, "--lang", "zh", "--peer", peer)
     dated = cli.json("research", folder, "--as-of", "2023-12-31")["runId"]

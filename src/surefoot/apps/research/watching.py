@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from surefoot import Context, Database, Flow, InputError, NotFound
+from surefoot import Context, Database, Flow, InputError, NotFound, PermanentError
 from surefoot.apps.research import library, tables
 from surefoot.apps.research.flow import ANALYSIS, MAX_PEERS, SCHEMAS, input_for, research
-from surefoot.apps.research.ingestion import symbol_of
+from surefoot.apps.research.ingestion import Ingestion, symbol_of
 from surefoot.apps.research.live.download import download
 from surefoot.apps.research.wording import Language
 
@@ -77,7 +77,8 @@ def _chosen(ctx: Context) -> list[dict[str, Any]]:
     """A watched company keeps the options of its current report, apart from those that are given for all."""
     given = ListInput.model_validate(ctx.input)
     kept: dict[str, dict[str, Any]] = {each: {} for each in given.subjects or ()} or {
-        each["subject"]: each["report"]["options"] if each["report"] else {} for each in ctx.read(library.watchlist)
+        each["subject"]: each["report"]["options"] if each["report"] else _options_in(ctx, each["subject"])
+        for each in ctx.read(library.watchlist)
     }
     return [
         {
@@ -88,6 +89,19 @@ def _chosen(ctx: Context) -> list[dict[str, Any]]:
         }
         for subject, own in kept.items()
     ]
+
+
+def _options_in(ctx: Context, subject: str) -> dict[str, Any]:
+    """Of the company in a folder that is new to the list. It may have been researched from elsewhere."""
+    if symbol_of(subject) or not ctx.read(lambda db: db.execute("SELECT 1 FROM research_companies").fetchall()):
+        return {}
+    try:
+        # What this parses is kept, so the company's own run does not parse it again.
+        symbol = Ingestion(ctx, None).of_folder(subject, None).evidence.symbol
+    except PermanentError:
+        return {}  # its own run will fail, and say why
+    found = ctx.read(lambda db: library.companies(db, symbol))
+    return next((each["options"] for each in found if each["symbol"] == symbol), {})
 
 
 def _outcomes(chosen: list[dict[str, Any]], companies: list[dict[str, Any]]) -> list[dict[str, Any]]:
