@@ -2,6 +2,8 @@ import type { Shapes } from "@/api/client";
 
 // Past this, colours repeat and nobody can tell the series apart.
 const MOST_SERIES = 8;
+// Only such a label tells where in time it belongs: 2026, 202603, 2026-03-01 09:00, 2026-Q1, 2026年3月.
+const YEAR_FIRST = /^(19|20)\d\d[-\d\s/.:+TZQWH年月日第季度周]*$/;
 
 export type Rows = Omit<Shapes["DataResult"], "csv">;
 
@@ -37,8 +39,8 @@ export function plotOf({ chart, columns, rows, labels }: Rows): Plot | undefined
       values: series.map((each) => amount(own.find((row) => name(row, split) === each)?.[y[0] ?? 0])),
     }));
   }
-  // Time runs to the right, whatever the query ordered by.
-  if (type === "line" && points.every((point) => /^\d/.test(point.x)))
+  // Time runs to the right, whatever the query ordered by. Other labels, such as months 12 and 1, keep its order.
+  if (type === "line" && points.every((point) => YEAR_FIRST.test(point.x)))
     points.sort((a, b) => a.x.localeCompare(b.x, "en", { numeric: true }));
   return { type, amounts: titles(y), by: titles(split === null ? [x] : [x, split]), series, points };
 }

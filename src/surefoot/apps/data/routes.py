@@ -258,7 +258,7 @@ def run_data_sql(caller: Operator, name: str, body: DataQuery, csv: bool = False
     caller.audit("data.queried", name)
     if csv:
         return _csv(result)
-    chart = chart_for(result["columns"], labelled(result), "")
+    chart = chart_for(result["columns"], labelled(result), "", result["sql"])
     return result | {"chart": chart, "csv": questions.as_csv(result).decode()}
 
 

@@ -17,7 +17,19 @@ _PERIOD = re.compile(r"(19|20)\d\d([-/年]\s?[QW]?\d\d?.*)?")
 _LONG_DECIMAL = re.compile(r"-?(?=.{17})[0-9]+\.[0-9]+")
 _SHARE = re.compile(r"share|proportion|percent|pct|%|占比|比例|比重|百分比|构成|份额", re.IGNORECASE)
 _ID = re.compile(r"(\b(id|no|code|rank|ranking|rn|rnk|rownum|row number)|编号|排名|名次|序号)$")
-_PERIOD_NAMES = frozenset({"year", "month", "quarter", "week", "day", "hour", "年份", "月份", "年", "月"})
+# How a period's name ends, and the numbers that can stand for one, such as 3 or 202603 for a month.
+_PERIOD_NAMES = {
+    r"\byear$|(\b年|年[份度])$": [(1900, 2100)],
+    r"\bquarter$|季度$": [(1, 4), (19001, 21004)],
+    r"\bmonth$|(\b月|月[份度]|年月)$": [(1, 12), (190001, 210012)],
+    r"\bweek$": [(0, 53), (190000, 210053)],
+    r"\bday$": [(0, 366), (19000101, 21001231)],
+    r"\bhour$": [(0, 24)],
+}
+# "Orders per day" and "sales this year" are amounts.
+_DURING = re.compile(
+    r"\b(per|this|last|next|past|prev|previous|prior|current|same|each|a|over|\d+) \w+$|[本上下每今去当].度$"
+)
 # Rounded shares seldom add up exactly. This is how far off the whole they may be.
 _ROUNDING = 0.002
 
@@ -29,10 +41,18 @@ def chart_for(columns: list[str], rows: list[list[Any]], question: str, sql: str
     values = [[cell for cell in column if cell is not None] for column in zip(*rows, strict=True)]
 
     def is_period(at: int) -> bool:
-        named = words(columns[at])
-        # "Orders per day" is an amount.
-        is_named = bool(_PERIOD_NAMES & {*named[-1:]}) and "per" not in named
-        return is_named or all(isinstance(cell, str) and _PERIOD.fullmatch(cell) for cell in values[at])
+        if all(isinstance(cell, str) and _PERIOD.fullmatch(cell) for cell in values[at]):
+            return True
+        name = " ".join(words(columns[at]))
+        spans = next((spans for unit, spans in _PERIOD_NAMES.items() if re.search(unit, name)), None)
+        if not spans or _DURING.search(name):
+            return False
+        if not is_number(at):
+            return True
+        is_total = (made := _selected(sql, at)) is not None and made.find(exp.Sum, exp.Count, exp.Avg)
+        return not is_total and any(
+            all(a <= (n := float(cell)) <= b and n.is_integer() for cell in values[at]) for a, b in spans
+        )
 
     def is_number(at: int) -> bool:
         return all(type(cell) in (int, float) or _LONG_DECIMAL.fullmatch(str(cell)) for cell in values[at])
@@ -56,7 +76,7 @@ def chart_for(columns: list[str], rows: list[list[Any]], question: str, sql: str
     chart = {"x": x, "y": drawn[:_MOST_SERIES], "series": None}
     if not are_distinct(x):
         chart |= {"y": drawn[:1], "series": series[0]}
-    if is_period(x):
+    if is_period(x) and (chart["series"] is None or _has_one_order(rows, x, series[0])):
         return {"type": "line", **chart}
     parts = list(map(float, values[drawn[0]]))
     may_be_pie = _SHARE.search(question) and len(drawn) == 1 and chart["series"] is None
@@ -68,12 +88,24 @@ def chart_for(columns: list[str], rows: list[list[Any]], question: str, sql: str
     return {"type": "bar", **chart} if len(rows) <= _MOST_BARS else None
 
 
+def _has_one_order(rows: list[list[Any]], x: int, series: int) -> bool:
+    """Periods that start with their year are drawn by time, and others as they first come. No line may double back."""
+    if all(_PERIOD.fullmatch(str(row[x])) for row in rows):
+        return True
+    places, last = dict[str, int](), dict[str, int]()
+    for row in rows:
+        if (place := places.setdefault(str(row[x]), len(places))) < last.get(str(row[series]), 0):
+            return False
+        last[str(row[series])] = place
+    return True
+
+
 def _selected(sql: str, place: int) -> exp.Expr | None:
     """The expression of a column of the result. The query has passed the guard, so one of the grammars reads it."""
     for grammar in GRAMMARS.values():
         try:
             tree = sqlglot.parse_one(sql, dialect=grammar)
-        except UNREADABLE:
+        except (RecursionError, *UNREADABLE):
             continue
         if isinstance(tree, exp.Select) and place < len(tree.selects) and not tree.is_star:
             return tree.selects[place].unalias()
