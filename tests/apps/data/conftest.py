@@ -1,4 +1,5 @@
 import contextlib
+import warnings
 
 import pytest
 
@@ -11,6 +12,11 @@ from tests.processes import Cli
 @pytest.fixture(autouse=True)
 def own_key(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+
+
+@pytest.fixture(autouse=True)
+def own_faults_fail():
+    warnings.filterwarnings("error", "A fault in Surefoot")
 
 
 @pytest.fixture

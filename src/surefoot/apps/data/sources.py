@@ -166,13 +166,14 @@ def set_hidden(store: Store, name: str, patterns: Sequence[str], *, hides: bool)
 
 
 def _columns_to_show(patterns: Sequence[str], rules: Mapping[str, bool], tables: Mapping[str, Table]) -> Iterator[str]:
-    """Naming a view that is hidden only for what it reads shows it, but for the hidden columns that it passes on."""
+    """Naming a view that is hidden only for what it reads shows it, but for the hidden columns that it may pass on."""
     for table in (tables[name] for each in patterns if (name := spelled(each, tables))):
         if not hiding.hides_table(table, rules) and not hiding.visible_part(table, rules, tables):
-            free = [each.name for each in table.columns if not hiding.holds_hidden_column(table, each, rules, tables)]
-            if not free:
+            if not (free := hiding.free_columns(table, rules, tables)):
                 example = f"{table.name}.{table.columns[0].name}"
-                raise InputError(f'"{table.name}" holds only hidden columns. Name each to unhide, as in {example}')
+                raise InputError(
+                    f'Every column of "{table.name}" may hold what is hidden. Name each to unhide, as in {example}'
+                )
             yield from (f"{table.name}.{column}" for column in free)
 
 

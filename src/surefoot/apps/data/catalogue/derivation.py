@@ -2,11 +2,12 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import sqlglot
-from sqlglot import Dialect, TokenType, exp
+from sqlglot import Dialect, Parser, TokenType, exp
 
 from surefoot.apps.data.catalogue.definitions import fingerprint
 from surefoot.apps.data.catalogue.lineage import NOTHING, UNTRACED, Lineage, Rows, Tracer, union
@@ -14,6 +15,9 @@ from surefoot.apps.data.catalogue.shape import Field, Table, qualified, spelled
 from surefoot.apps.data.guard.checking import UNREADABLE
 from surefoot.apps.data.guard.functions import may_be_called
 from surefoot.apps.data.guard.text import GRAMMARS, MAX_SQL_CHARS, Edit, edited
+
+_NAME_TOKENS = {TokenType.VAR, TokenType.IDENTIFIER, TokenType.TRUE, TokenType.FALSE, *Parser.NO_PAREN_FUNCTIONS}
+_ALL_COLUMNS = re.compile(r"(?<!count\()\*|\btable\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,9 @@ class _Deriving:
             made = self._of_view(table) if table.is_view else self._of_table(table)
             columns = [_of(name, each.name) | made.at(at) for at, each in enumerate(table.columns)]
             names = [each.name for each in table.columns]
-            self._rows[name] = Rows(names, columns, chosen_by=_of(name, "") | made.chosen_by)
+            keys = [at for at, each in enumerate(table.columns) if [each.name] == table.key and each.kind == "number"]
+            row_id = union(columns[at] for at in keys)
+            self._rows[name] = Rows(names, columns, chosen_by=_of(name, "") | made.chosen_by, unlisted=row_id)
         return self._rows[name]
 
     def _read(self, reader: str, name: str) -> Rows:
@@ -78,22 +84,53 @@ class _Deriving:
         return rows
 
     def _of_view(self, view: Table) -> Rows:
-        dialect, text = self._definitions.dialect, self._definitions.views.get(view.name, "")
+        """What cannot be traced counts as made from all that the view's text names, so it stays hidden with that."""
+        text = self._definitions.views.get(view.name, "")
+        found = self._traced(view, text)
+        if (found.whole | found.chosen_by).is_traced:
+            return found
+        named = Lineage(union(self._named_in(text, view.name)).sources, is_traced=False)
+        columns = [found.at(at) for at in range(len(view.columns))]
+        chosen_by, *columns = (each if each.is_traced else each | named for each in [found.chosen_by, *columns])
+        return Rows(columns=columns, chosen_by=chosen_by)
+
+    def _named_in(self, text: str, reader: str) -> Iterator[Lineage]:
+        takes_all = bool(_ALL_COLUMNS.search(text))
+        pieces = set(re.findall(r"\w+", text.lower()))
+        for name, table in self._tables.items():
+            if name != reader and pieces.issuperset(re.findall(r"\w+", table.bare_name.lower())):
+                yield (rows := self.rows(name)).chosen_by
+                yield from (rows.at(at) for at, each in enumerate(rows.names) if takes_all or _mentions(text, each))
+
+    def _traced(self, view: Table, text: str) -> Rows:
+        dialect, inputs = self._definitions.dialect, list[Rows]()
 
         def find(node: exp.Table) -> Rows:
             schema = node.db.lower() if dialect == "sqlite" else node.db
             # Only a definition's author leaves out the schema. A server does so for its own tables alone.
             if not schema and dialect == "postgresql":
                 return _unknown()
-            return self._read(view.name, qualified(schema or None, node.name, self._definitions.default_schema))
+            inputs.append(self._read(view.name, qualified(schema or None, node.name, self._definitions.default_schema)))
+            return inputs[-1]
 
         if not text or len(text) > MAX_SQL_CHARS:
             return _unknown()
         try:
-            tree = sqlglot.parse_one(_routines_marked(text, dialect), dialect=GRAMMARS[dialect])
-            found = Tracer(find, dialect).query(tree.expression if isinstance(tree, exp.Create) else tree, [], {})
+            tree = sqlglot.parse_one(text := _routines_marked(text, dialect), dialect=GRAMMARS[dialect])
         except (RecursionError, *UNREADABLE):
             return _unknown()
+        if (query := tree.expression if isinstance(tree, exp.Create) else tree) is None:
+            return _unknown()
+        try:
+            found = Tracer(find, dialect).query(query, [], {})
+        except RecursionError:
+            return _unknown()
+        except UNREADABLE as error:
+            # One view must not cost a user the catalogue. Tests take a warning for a failure.
+            warnings.warn(f'A fault in Surefoot left "{view.name}" untraced: {type(error).__name__}', stacklevel=1)
+            return _unknown()
+        lost = _lost_names(text, tree, dialect)
+        found.chosen_by |= union(r.at(at) for r in inputs for at, name in enumerate(r.names) if name.lower() in lost)
         # The database's own count of the columns checks this reading of the definition.
         spare = len(view.columns) - len(found.columns)
         return found if spare == 0 or (spare > 0 and found.rest) else _unknown()
@@ -138,6 +175,17 @@ def _mentions(text: str, name: str) -> bool:
     # A quote inside a name is doubled.
     written = re.sub(r"""["`']""", r"\g<0>+", re.escape(name))
     return bool(re.search(rf"(?<!\w){written}(?!\w)", text, re.IGNORECASE))
+
+
+def _lost_names(text: str, tree: exp.Expr, dialect: str) -> set[str]:
+    """Those that the parser has dropped or taken for a keyword, as it does with `unit` in `date_trunc(unit, day)`."""
+    kept = {each.meta.get("start") for each in tree.find_all(exp.Identifier)}
+    tokens = Dialect.get_or_raise(GRAMMARS[dialect]).tokenize(text)
+    return {
+        token.text.lower()
+        for token, following in itertools.zip_longest(tokens, tokens[1:])
+        if token.token_type in _NAME_TOKENS and token.start not in kept and not (following and following.text == "(")
+    }
 
 
 def _routines_marked(text: str, dialect: str) -> str:

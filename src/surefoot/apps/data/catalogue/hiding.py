@@ -132,6 +132,23 @@ def holds_hidden_column(table: Table, column: Column, hiding: Mapping[str, bool]
     return any(_of_column(holder, source, hiding).hides for holder, source in sources)
 
 
+def free_columns(view: Table, hiding: Mapping[str, bool], known: Mapping[str, Table]) -> list[str]:
+    """Those that nothing suggests to hold what is hidden. One that is not traced is judged by its name too."""
+    names = {each.name.casefold() for each in view.columns if not each.is_traced}
+    namesakes = [(table, each) for table in known.values() for each in table.columns if each.name.casefold() in names]
+    hidden = {each.name.casefold() for table, each in namesakes if holds_hidden_column(table, each, hiding, known)}
+
+    def is_doubtful(column: Column) -> bool:
+        holders = (_source(view, of, name, known)[0] for of, name in column.sources)
+        return view.awaits_tracing or column.name.casefold() in hidden or any(hides_table(t, hiding) for t in holders)
+
+    return [
+        each.name
+        for each in view.columns
+        if not holds_hidden_column(view, each, hiding, known) and (each.is_traced or not is_doubtful(each))
+    ]
+
+
 def visible_part(table: Table, hiding: Mapping[str, bool], known: Mapping[str, Table] | None = None) -> Table | None:
     """`hiding` says for each pattern whether it hides or shows. The last that fits decides.
 

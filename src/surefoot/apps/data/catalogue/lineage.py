@@ -14,12 +14,24 @@ from sqlglot import exp
 from surefoot.apps.data.catalogue.shape import Field
 from surefoot.apps.data.guard.functions import check_call
 from surefoot.apps.data.guard.refusal import Refused
-from surefoot.apps.data.guard.scopes import is_bracketed_join
+from surefoot.apps.data.guard.scopes import ROW_IDS, is_bracketed_join
 
 # Recursive queries inside one another are each read several times.
 _MOST_QUERIES = 20_000
 _CLAUSES = ("where", "group", "having", "qualify", "order", "distinct", "limit", "offset")
 _LISTS_PLACES = (exp.Group, exp.Ordered, exp.Tuple, exp.Paren, exp.Collate, exp.Rollup, exp.Cube, exp.GroupingSets)
+# These are made of their own parts and nothing else. So are the functions that only compute.
+_UNDERSTOOD = (
+    *(exp.Literal, exp.Null, exp.Boolean, exp.HexString, exp.BitString, exp.ByteString, exp.National, exp.Introducer),
+    *(exp.Binary, exp.Unary, exp.Predicate, exp.SubqueryPredicate, exp.Alias, exp.Tuple, exp.Bracket, exp.Slice),
+    *(exp.DataType, exp.DataTypeParam, exp.Var, exp.Interval, exp.IntervalSpan, exp.AtTimeZone, exp.CharacterSet),
+    *(exp.Window, exp.WindowSpec, exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls, exp.Star, exp.Lambda),
+    *(exp.Where, exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Having, exp.Order, exp.Ordered, exp.Distinct),
+    *(exp.Limit, exp.LimitOptions, exp.Offset, exp.Fetch, exp.Values, exp.TableAlias, exp.ColumnDef, exp.Identifier),
+    *(exp.JSONPath, exp.JSONPathPart, exp.JSONKeyValue, exp.JSONSchema, exp.JSONColumnDef),
+)
+# A name inside one of these is not a column's.
+_NAMING = (exp.Window, exp.TableAlias, exp.DataType, exp.ColumnDef, exp.JSONColumnDef, exp.Collate, exp.Dot)
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,8 @@ class Rows:
     alias: str = ""
     merged: frozenset[str] = frozenset()
     """Columns that USING has taken out of a bare star."""
+    unlisted: Lineage = NOTHING
+    """What SQLite may know by yet another name: a table's key as its rowid, a subquery's expression by its text."""
 
     @property
     def whole(self) -> Lineage:
@@ -91,7 +105,8 @@ class Tracer:
     def _clauses(self, node: exp.Expr, found: Rows, frames: Frames, ctes: Ctes) -> Lineage:
         """A clause may name a column of the result by its place, or by an alias that a table's column has too."""
         read = NOTHING
-        for name in (name for name in _CLAUSES if node.args.get(name)):
+        # A set operation's `distinct` is a flag, and no clause.
+        for name in (name for name in _CLAUSES if isinstance(node.args.get(name), exp.Expr)):
             read |= self._value(clause := node.args[name], frames, ctes)
             own = {self._fold(each.name) for each in clause.find_all(exp.Column) if not each.table}
             read |= union(found.at(at) for at, each in enumerate(found.names) if self._fold(each) in own)
@@ -189,9 +204,10 @@ class Tracer:
             self._input(inner, frames, ctes, joins)
         elif isinstance(node, exp.Table) and isinstance(inner, exp.Identifier):
             cte = None if node.db else ctes.get(self._fold(node.name))
-            inputs.append(_renamed(cte() if cte else self._find(node), node))
+            inputs.append(_renamed(_as_subquery(cte()) if cte else self._find(node), node))
         elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(inner, exp.Query | exp.Values):
-            inputs.append(_renamed(self.query(inner, frames[not isinstance(node, exp.Lateral) :], ctes), node))
+            found = self.query(inner, frames[not isinstance(node, exp.Lateral) :], ctes)
+            inputs.append(_renamed(_as_subquery(found), node))
         else:
             parts = [each for each in node.iter_expressions() if each.arg_key not in ("alias", "joins")]
             made = union(self._value(each, frames, ctes) for each in parts)
@@ -225,6 +241,8 @@ class Tracer:
                 found |= rows.chosen_by | (NOTHING if isinstance(node.parent, exp.Exists) else rows.whole)
             elif isinstance(node, exp.Column):
                 found |= self._column(node, frames)
+            elif isinstance(node, exp.Identifier) and _may_be_column(node):
+                found |= self._column(exp.Column(this=node.copy()), frames)
             elif isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count):
                 found |= union(each.whole for each in frames[0])
             elif not _only_computes(node):
@@ -243,20 +261,36 @@ class Tracer:
                 return union([*maybe, *(rows.at(at) for rows, at in uses)])
         if self._dialect == "postgresql" and not table:
             maybe += [each.whole for frame in frames for each in frame if each.alias == name]
+        # SQLite takes a quoted name that nothing has for a string.
+        if self._dialect == "sqlite" and (name in ROW_IDS or (not table and node.this.args.get("quoted"))):
+            inputs = [each for frame in frames for each in frame if not table or self._fold(each.alias) == table]
+            return union([*maybe, *(each.unlisted for each in inputs if name)])
         return union(maybe) if maybe else UNTRACED
+
+
+def _may_be_column(name: exp.Identifier) -> bool:
+    """The parser can miss one: in `coalesce(body -> 'a', 0)`, it takes `body` for a lambda's parameter."""
+    is_call = isinstance(name.parent, exp.Anonymous | exp.XMLElement) and name.arg_key == "this"
+    return not (is_call or name.arg_key in ("alias", "offset") or isinstance(name.parent, _NAMING))
 
 
 def _only_computes(node: exp.Expr) -> bool:
     """A database's own routine or operator can read any table, and a variable can hold anything."""
-    is_opaque = isinstance(node, exp.Table | exp.Operator | exp.Parameter | exp.Command)
-    if is_opaque or (isinstance(node, exp.In) and node.args.get("field")):
+    if isinstance(node, exp.Operator) or (isinstance(node, exp.In) and node.args.get("field")):
         return False
+    if isinstance(node, exp.Dot):
+        # A field of a value, or a call. SQLite also reads 'a'.b as a column.
+        return isinstance(node.this, exp.Paren | exp.Bracket) or isinstance(node.expression, exp.Func)
     try:
         if isinstance(node, exp.Func):
             check_call(node)
     except Refused:
         return False
-    return True
+    return isinstance(node, (exp.Func, *_UNDERSTOOD))
+
+
+def _as_subquery(rows: Rows) -> Rows:
+    return replace(rows, unlisted=rows.whole)
 
 
 def _renamed(rows: Rows, node: exp.Expr) -> Rows:

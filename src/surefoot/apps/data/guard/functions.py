@@ -32,7 +32,8 @@ _COMPUTING = frozenset(
         lower_inc make_set make_timestamptz makedate masklen microsecond min_scale now num_nonnulls num_nulls numrange
         nvl oct octet_length ord period_add period_diff pg_typeof phraseto_tsquery plainto_tsquery point printf quote
         quote_ident quote_literal radians regexp_match regexp_matches regexp_split_to_array regexp_split_to_table row
-        row_to_json scale sec_to_time sha224 similarity some st_area st_asgeojson st_astext st_contains
+        row_to_json scale sec_to_time sha224 similar_escape similar_to_escape similarity some
+        st_area st_asgeojson st_astext st_contains
         st_distance_sphere st_dwithin st_geomfromtext st_intersects st_length st_within statement_timestamp strcmp
         string_to_table subdate subtime sysdate time time_format time_to_sec timediff timeofday timezone to_json
         to_jsonb to_seconds to_tsquery to_tsvector total transaction_timestamp trim_scale ts_headline ts_rank ts_rank_cd

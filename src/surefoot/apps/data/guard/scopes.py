@@ -11,7 +11,7 @@ from surefoot.apps.data.guard.refusal import Refused
 
 # A join of stars on stars doubles its columns at each level. No database gives this many.
 _MAX_COLUMNS = 10_000
-_ROW_IDS = ("rowid", "oid", "_rowid_")
+ROW_IDS = ("rowid", "oid", "_rowid_")
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Like, exp.Glob, exp.Is)
 _KEEPING_VALUES = (exp.Alias, exp.Paren, exp.Min, exp.Max, exp.AnyValue)
 _NEEDING_COLUMNS = (exp.Select, exp.Group, exp.Ordered, exp.AggFunc, exp.Distinct, exp.Window, exp.Where)
@@ -251,6 +251,9 @@ class Resolver:
                     self.fields.append((node, found))
             elif isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count):
                 self.reads_whole_rows = True
+            elif isinstance(node, exp.Lambda) or (isinstance(node, exp.Dot) and node.this.is_string):
+                # The parser sees no column in coalesce(body -> 'a', 0) or in 'a'.'b', and the database does.
+                self.reads_whole_rows = True
 
     def _named(self, column: exp.Column, frames: list[Frame]) -> list[Input]:
         inputs = [each for frame in frames for each in frame.inputs]
@@ -278,7 +281,7 @@ class Resolver:
         elif any(each.is_open for each in inputs) or self._is_whole_row(column, inputs):
             # It might be a column that the catalogue has not seen, so only those that it has are to be read.
             self.reads_whole_rows = True
-        elif self._dialect == "sqlite" and name in _ROW_IDS and any(each.table for each in inputs):
+        elif self._dialect == "sqlite" and name in ROW_IDS and any(each.table for each in inputs):
             self.reads_row_ids = True
         else:
             raise self._unknown(column, inputs, frames)
