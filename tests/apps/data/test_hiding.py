@@ -46,6 +46,23 @@ VIEWS = {
     "SELECT minutes FROM calls NATURAL JOIN staff": "",
     "SELECT city FROM depts WHERE EXISTS (SELECT 1 FROM staff WHERE phone = city)": "",
     "SELECT name, dept FROM staff EXCEPT SELECT name, phone FROM staff": "",
+    "SELECT dept, city FROM depts UNION SELECT name, phone FROM staff": "dept",
+    "SELECT dept FROM depts EXCEPT SELECT name FROM staff": "dept",
+    "SELECT dept FROM depts INTERSECT SELECT dept FROM staff": "dept",
+    "SELECT name FROM staff WHERE dept IN (SELECT dept FROM depts UNION SELECT 'x')": "name",
+    "WITH RECURSIVE r (n) AS (SELECT 1 UNION SELECT n + 1 FROM r WHERE n < 3) SELECT n FROM r": "n",
+}
+OWN_VIEWS = {
+    "sqlite": {
+        "SELECT name, 'staff'.phone AS a, 'staff'.'phone' AS b, staff.'phone' AS c FROM staff": "name",
+        "SELECT name, coalesce(phone -> '$', 0) AS c FROM staff WHERE 0": "name",
+        """SELECT name, "on" AS c, rowid AS r FROM staff WHERE name <> \"\" """: "c name r",
+        'SELECT "upper(phone)" AS c, name FROM (SELECT upper(phone), name FROM staff)': "name",
+    },
+    "postgresql": {
+        "SELECT name FROM staff WHERE name SIMILAR TO 'A%'": "name",
+        "SELECT date_trunc(phone, now()) AS c FROM staff WHERE false": "",
+    },
 }
 
 
@@ -60,15 +77,16 @@ def everything_readable(store):
 
 
 def test_what_derives_from_something_hidden_is_hidden(store, empty_url, tmp_path):
-    execute(empty_url, *TABLES, *(f"CREATE VIEW v{n} AS {sql}" for n, sql in enumerate(VIEWS)))
+    views = VIEWS | OWN_VIEWS.get(empty_url.partition(":")[0], {})
+    execute(empty_url, *TABLES, *(f"CREATE VIEW v{n} AS {sql}" for n, sql in enumerate(views)))
     add(store, "hr", empty_url, hide=["staff.phone"])
     found = visible(store)
-    assert {sql: found.get(f"v{n}", "") for n, sql in enumerate(VIEWS)} == VIEWS
+    assert {sql: found.get(f"v{n}", "") for n, sql in enumerate(views)} == views
     assert found["staff"] == "dept id name" and "0142" not in everything_readable(store)
     assert "0142" not in str(store.read(lambda db: db.execute("SELECT body FROM data_entries").fetchall()))
 
     sources.set_hidden(store, "hr", ["staff"], hides=True)
-    assert set(visible(store)) == {"calls", "depts", "v5"} and visible(store)["v5"] == "city"
+    assert set(visible(store)) == {"calls", "depts", "v5", "v23"} and visible(store)["v5"] == "city"
     sources.set_hidden(store, "hr", ["v0", "v3.c"], hides=False)
     assert (visible(store)["v0"], visible(store)["v3"]) == ("city dept id name", "c")
 
@@ -100,6 +118,32 @@ def test_what_cannot_be_traced_is_hidden_until_it_is_unhidden(store, empty_url):
     assert found["v"] == "city" and ("merged" not in found if is_mysql else found["kept"] == "name")
     sources.set_hidden(store, "hr", ["v.c"], hides=False)
     assert questions.run_sql(store, "hr", "SELECT c FROM v")["rows"] == [[PHONE]]
+
+
+def test_unhiding_an_untraced_view_shows_nothing_that_may_be_hidden(store, tmp_path):
+    views = {
+        "named": "SELECT 'staff'.phone AS c FROM staff",
+        "starred": "SELECT 'staff'.* FROM staff",
+        "on_a_view": "SELECT 'named'.c AS d FROM named",
+        "on_a_table": "SELECT 'calls'.minutes AS m FROM calls",
+        "alike": "SELECT 'depts'.city AS phone, 'depts'.dept AS e FROM depts",
+    }
+    execute(url := f"sqlite:///{tmp_path}/hr.db", *TABLES, *(f"CREATE VIEW {k} AS {v}" for k, v in views.items()))
+    add(store, "hr", url, hide=["staff.phone", "calls"])
+    for name in ("named", "starred", "on_a_view", "on_a_table"):
+        with pytest.raises(InputError, match="Name each to unhide"):
+            sources.set_hidden(store, "hr", [name], hides=False)
+    sources.set_hidden(store, "hr", ["alike", "named.c"], hides=False)
+    assert (visible(store)["alike"], visible(store)["named"]) == ("e", "c")
+    sources.set_hidden(store, "hr", ["depts.dept"], hides=True)
+    assert "alike" not in visible(store)
+
+
+def test_a_rowid_is_hidden_with_the_key_that_it_stands_for(store, tmp_path):
+    table = "CREATE TABLE cards (number INTEGER PRIMARY KEY, name TEXT)"
+    execute(url := f"sqlite:///{tmp_path}/hr.db", table, "CREATE VIEW v AS SELECT rowid AS r, name FROM cards")
+    add(store, "hr", url, hide=["cards.number"])
+    assert visible(store)["v"] == "name"
 
 
 def test_labels_go_with_what_they_were_read_from(shop):
@@ -209,6 +253,40 @@ def test_hiding_covers_earlier_answers_wherever_they_are_read(cli, tmp_path):
 
         sources.set_hidden(store, "sample", ["users.login"], hides=False)
         assert "user01" in api.get(f"/api/data/questions/{direct}/csv").text
+
+
+def test_hiding_covers_the_samples_that_a_model_has_repeated(shop, terminal_cli, tmp_path):
+    execute(url := f"sqlite:///{tmp_path}/hr.db", *TABLES)
+    add(shop.store, "hr", url, openapi=scripted.API, api_url=shop.site.url, notes={"operations": {"editUser": "staff"}})
+    wrong, right = f"SELECT nope FROM staff WHERE name = '{PHONE}'", "SELECT name FROM staff"
+    failing = f"SELECT json_extract('1', name) FROM staff WHERE name <> '{PHONE}'"
+
+    def ask(kind, *replies, **more):
+        return shop.ask("Staff", understood(kind, "staff"), *replies, source="hr", **more)["runId"]
+
+    repaired = ask("list", wrong, right, presented())
+    request = {"operation": "editUser", "arguments": {"path": {"id": 1}, "body": {"status": 1}}}
+    changed = ask("change", {"lookup": wrong}, request, then=replying(approved=True))
+    runs = [
+        ask("list", f"CANNOT: phones such as {PHONE}"),
+        ask("list", wrong, wrong, wrong),
+        ask("list", failing, f"CANNOT: {PHONE}"),
+        ask("list", f"SELECT name, '{PHONE}' AS c FROM staff", presented()),
+        ask("list", "SELECT 'staff'.'phone' FROM staff", presented()),
+        ask("change", {"cannot": f"Two have {PHONE}"}),
+        *(repaired, changed),
+    ]
+    api = Served(terminal_cli, "--no-worker")
+    assert PHONE in api.get(f"/api/runs/{repaired}/events").text
+    sources.set_hidden(shop.store, "hr", ["staff.phone"], hides=True)
+    assert [at for at, each in enumerate(runs) if "0142" in all_that_is_shown(api, each)] == []
+    answer, change = (api.read(f"/data/questions/{each}") for each in (repaired, changed))
+    assert (answer["rows"], answer["withheld"], change["change"], change["withheld"]) == (
+        [["Ann"]],
+        False,
+        "done",
+        False,
+    )
 
 
 def as_the_last_release_stored_it(store):

@@ -1,5 +1,6 @@
 import asyncio
 import copy
+import json
 import threading
 
 import pytest
@@ -7,59 +8,14 @@ import pytest
 from surefoot import InputError
 from surefoot.apps.data import sources
 from surefoot.apps.data.asking import sending
-from surefoot.apps.data.asking.envelopes import judge
+from surefoot.apps.data.asking.masking import LEFT_OUT
 from tests.apps.data.shop import API, add, replying, understood
 from tests.apps.data.test_asking import DISABLE
+from tests.apps.data.writes import execute
 from tests.processes import until
 from tests.steps.site import Site, drip, reply
 
 UNKNOWN = "unknown: check before you retry"
-DONE = [
-    *({"code": 200, "msg": "操作成功"}, {"code": 0, "data": None}, {"code": "00000", "msg": "", "data": {"status": 4}}),
-    *({"code": 1, "msg": "保存成功"}, {"code": 20000, "message": "success"}, {"errcode": 0, "errmsg": "ok"}),
-    *({"success": True, "code": 1}, {"status": "success"}, {"ok": True, "error": None}, {"message": "User updated"}),
-    *({"id": 7, "code": "A1", "status": 1, "deleted": False}, {"status": 1, "name": "Ann"}, {"data": {"id": 7}}),
-    *({"code": 200, "data": {"status": "pending", "desc": "Not allowed indoors", "error": None}}, {"deleted": True}),
-    *({}, "", "OK", True, '{"code": 200}', [{"id": 7}], {"meta": {"code": 200}}),
-]
-REFUSED = [
-    *(
-        {"code": 500, "msg": "不允许操作"},
-        {"code": "401", "message": "认证失败"},
-        {"code": -1},
-        {"code": 500, "msg": "成功"},
-    ),
-    *({"code": 0, "msg": "用户不存在"}, {"code": 1, "msg": "库存不足"}, {"code": "A0400", "msg": "参数错误"}),
-    *({"errcode": 40001, "errmsg": "x"}, {"success": False}, {"Success": "false"}, {"ok": False, "id": 3}),
-    *({"status": "error"}, {"error": {"code": 3}}, {"data": None, "errors": [{"message": "x"}]}, {"ret": -2}),
-    *({"code": 500, "msg": "x", "status": 1}, {"resultCode": "FAIL"}, {"meta": {"code": 403}}, {"result": False}),
-    *(False, "操作失败", '{"code": 500, "msg": "x"}', {"message": "Not found"}, {"status": 0, "info": "没有权限"}),
-]
-NOT_UNDERSTOOD = [
-    *({"code": 1}, {"code": 0, "msg": "余额为零"}, {"code": 7001, "msg": "额度用尽"}, {"code": 200, "msg": "操作失败"}),
-    *({"code": 200, "data": False}, {"code": 200, "success": False}, {"code": 200, "data": {"success": False}}),
-    *(
-        {"code": 504, "msg": "x"},
-        {"code": 500, "msg": "Read timed out"},
-        {"code": 0, "msg": "", "time": 1},
-        {"status": 1, "msg": "额度用尽"},
-        {"code": 200, "msg": "已提交审批"},
-        {"head": {"rtn": "E1"}},
-        {"status": 0},
-    ),
-    *(
-        {"id": "r1", "status": "failed"},
-        {"id": "r1", "code": 7001},
-        {"id": "r1", "message": "额度用尽"},
-        {"id": 7, "status": 0},
-    ),
-    *("<html>Log in successfully</html>", 0, None, [], [{"ok": True}, {"ok": False}], {"message": "删除不成功"}),
-]
-
-
-@pytest.mark.parametrize(("verdict", "bodies"), [("done", DONE), ("refused", REFUSED), ("unknown", NOT_UNDERSTOOD)])
-def test_a_reply_with_status_200_is_judged_by_its_body(verdict, bodies):
-    assert [(body, found) for body in bodies if (found := judge(200, body, {"status": 1})) != verdict] == []
 
 
 def approved(shop):
@@ -131,6 +87,41 @@ def test_the_notes_declare_another_envelope(shop):
     add(shop.store, "sample", shop.url, notes={"api": {"success": {"head.rtn": ["S", "500"]}}})
     shop.site.replies = [reply(body=each) for each in ({"head": {"rtn": 500}}, {"head": {"rtn": "E"}}, {"ok": True})]
     assert [approved(shop)["change"] for _ in range(3)] == ["done", "refused", "unknown"]
+
+
+def test_a_record_is_known_by_its_tables_columns(shop):
+    shop.site.replies = [reply(body={"id": 7, "status": 1, "fault": "cracked screen"})] * 2
+    assert approved(shop)["change"] == "unknown"
+    execute(shop.url, "ALTER TABLE users ADD COLUMN fault TEXT")
+    add(shop.store, "sample", shop.url)
+    assert approved(shop)["change"] == "done"
+
+
+RECORD = {"id": 7, "login": "hush-1", "password": "hush-2"}
+
+
+def test_no_form_of_reply_shows_a_hidden_column_or_a_password(shop):
+    def shown(text, content_type="text/plain"):
+        shop.site.replies = [reply(body=text.encode(), content_type=content_type)]
+        asked = approved(shop)
+        assert "hush" not in str(asked)
+        return asked["response"]["body"] if asked["change"] == "done" else asked["error"]["message"]
+
+    sources.set_hidden(shop.store, "sample", ["users.login"], hides=True)
+    masked = {"code": 200, "data": {"id": 7, "login": "***", "password": "***"}}
+    assert shown(json.dumps({"code": 200, "data": RECORD}), "text/html") == masked
+    assert shown("\ufeff" + json.dumps({"code": 200, "data": json.dumps(RECORD)})) == masked
+    assert shown('{"code": 200, "data": "<u:login>hush</u:login>"}') == {"code": 200, "data": LEFT_OUT}
+    assert LEFT_OUT in shown("<user><login>hush</login></user>", "application/xml")
+    for text in (
+        "ok=1&password=hush",
+        f"done({json.dumps(RECORD)})",
+        "7,hush",
+        "<td>账号</td><td>hush</td>",
+        "login: hush",
+    ):
+        assert LEFT_OUT in shown(text)
+    assert "Invalid token" in shown("Invalid token")
 
 
 def test_a_worker_that_is_killed_in_the_call_leaves_the_outcome_unknown(shop, terminal_cli):

@@ -84,16 +84,15 @@ def outcome(run: Json) -> Json:
     found |= _NO_RESULT | {"columns": [], "rows": [], "labels": [], "followUps": []}
     for output in (run["output"] or {}).values():
         found |= output if isinstance(output, dict) else {}
-    if found["chart"] and found["chart"]["type"] == "pie":
+    if found["chart"] and found["chart"]["type"] != "bar":
         from surefoot.apps.data.asking.charts import chart_for
 
-        # An earlier release also made a pie of a part.
+        # An earlier release also made a pie of a part, and a line of one amount by another.
         found["chart"] = chart_for(found["columns"], found["rows"], found["question"], found["sql"])
     error = run["error"] and {key: run["error"].get(key) for key in ("step", "type", "message")}
-    results = [
-        *(run["output"] or {}).values(),
-        *(steps[name]["output"] for name in ("run", "propose") if name in steps),
-    ]
+    # The steps on the way are withheld for their prompts' samples too, which a finished answer can do without.
+    on_the_way = () if run["state"] == "finished" else ("run", "propose")
+    results = [*(run["output"] or {}).values(), *(steps[name]["output"] for name in on_the_way if name in steps)]
     return found | {
         "request": outputs.get("propose") or None,
         "waitingFor": waiting_for,

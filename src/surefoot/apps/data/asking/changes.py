@@ -181,5 +181,6 @@ async def send(ctx: Context, source: str, question: str, request: Json, approval
             else " It has accepted the change, and may not have made it yet."
         )
     output: Json = {"answer": answer, "response": {"status": status, "body": reply["body"]}}
-    # Whoever reads the run judges the reply again, and has neither the notes nor what was masked.
-    return output if judge_stored(output["response"], request) == "done" else output | {"change": "done"}
+    # Whoever reads the run judges the reply again, and has no notes, nothing that was masked, and perhaps no request.
+    is_plain = all(judge_stored(output["response"], each) == "done" for each in (request, {}))
+    return output if is_plain else output | {"change": "done"}

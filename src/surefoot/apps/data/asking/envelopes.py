@@ -1,69 +1,77 @@
-"""Whether an API's reply says that a change was made. Many refuse with status 200, and say so only in the body."""
+"""Whether an API's reply proves that a change was made, or that it was not. Whatever proves neither is unknown.
+
+Many APIs refuse with status 200, and say so only in the body. A body is either the changed record, or an envelope whose
+flags, codes and message must agree.
+"""
 
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Literal
 
+from surefoot.apps.data.asking.phrases import Meaning, meaning_of
+from surefoot.apps.data.catalogue.hiding import is_secret_name
 from surefoot.apps.data.catalogue.shape import Json, code_of
 
 Verdict = Literal["done", "refused", "unknown"]
 
-# Keys are compared in lower case, and without their underscores and hyphens.
-_FLAG = re.compile(r"(is)?(ok|succ|success(ful)?|succeeded)|created|updated|deleted|saved|acknowledged")
-_ERROR = re.compile(r"(is|has)?(err|errors?|exception|fault|fail(ed|ure)?)")
-# By convention, anything but 0 in these is a failure.
-_ERROR_CODE = re.compile(r"err(or)?(code|no|num)")
-_CODE = re.compile(r"(ret|return|result|res|resp|response|rsp|status|biz|sub)?code|ret|rc|result|status|state|flag")
-_OWN_MESSAGE = re.compile(r"\w{0,8}(msg|message)s?|(err|error)(desc|description|text)", re.IGNORECASE)
-# A record may have columns of these names too.
-_MESSAGE = re.compile(rf"{_OWN_MESSAGE.pattern}|info|reason|detail|tips?|desc")
-_WRAPPER = re.compile(r"data|result|meta|head(er)?|status|response|body|baseresp(onse)?")
-
-_GOOD = re.compile(
-    r"成功|完成|已(保存|更新|删除|创建|添加|修改|取消)[。！!]?$"
-    r"|\b(ok|okay|success(ful(ly)?)?|succeeded|done|created|updated|deleted|saved|added|removed)\b",
-    re.IGNORECASE,
+_OF = "(ret|rtn|return|result|res|resp|response|rsp|status|biz|sub|api)"
+# What a key would be in an envelope. Keys are compared in lower case, and without their underscores and hyphens.
+_ROLES = re.compile(
+    r"(?P<flag>(is)?(ok|succ|success(ful)?|succeeded))"
+    r"|(?P<deed>created|updated|deleted|saved|acknowledged)"
+    r"|(?P<count>(rows)?(affected|matched|modified|updated|deleted)(rows|count)?|rowcount)"
+    rf"|(?P<message>\w*(msg|message)s?|({_OF}|err|error)?(desc|info|reason|details?|tips?|warnings?))"
+    r"|(?P<error>(is|has)?(err(or)?(code|no|num)?|\w*errors|exception|fault|fail(ed|ure)?)|(invalid|fail)\w+)"
+    rf"|(?P<code>{_OF}?code|ret|rtn|rc)"
+    r"|(?P<state>result|status|state|flag)"
 )
-_BAD = re.compile(
-    r"失败|错误|异常|不(存在|允许|能|足|正确|合法|支持|成功)|未(登录|授权|找到|通过)|无[法权效]|没有(权限|找到)"
-    r"|禁止|拒绝|非法|已存在|过期|失效|请(先|重新|登录|输入|填写|选择)"
-    r"|\b(not (found|allowed|permitted)|no (such|permission)|cannot|unable|unsuccessful|fail\w*|errors?|exception"
-    r"|invalid|denied|forbidden|refused|unauthori[sz]ed|expired|already|required|missing|duplicate)\b",
-    re.IGNORECASE,
-)
-# With one of these, no word of success can be trusted.
-_DOUBTFUL = re.compile(
-    r"[不未没无待]|部分|处理中|审[核批]|稍后|超[时出过]|重复"
-    r"|\b(no|not|never|nothing|\w+n't|rejected|partial\w*|pending|queued|processing|will|timeout|timed out)\b",
-    re.IGNORECASE,
-)
-_TIMED_OUT = re.compile(r"超时|timeout|timed out", re.IGNORECASE)
-_NO_ERROR = re.compile(r"no ?errors?|没有错误|无错误|无异常", re.IGNORECASE)
+_CONTENTS = ("data", "result", "body")
+_HEADS = re.compile(r"meta|head(er)?|status|response|baseresp(onse)?")
+_IDS = ("id", "uuid", "pk")
+# An address or a time cannot be a refusal.
+_INERT = re.compile(r"https?://\S+|/\S*|\d{4}-\d\d-\d\d\S*( \d\S*)?|\d{10}|\d{13}")
+# A state such as "active", which a server may compute. A code has digits, or is shorter.
+_WORD = re.compile(r"(?!None$)[A-Za-z_]{4,}")
+_TURNED_DOWN = re.compile(r"reject|denied|declin|refus|拒绝|驳回", re.IGNORECASE)
+_EMPTY: tuple[object, ...] = (None, "", [], {})
 
 
-def judge(status: int, body: Any, sent: Any = None, declared: Json | None = None) -> Verdict:
-    """`sent` is the request's body, which a reply may repeat. `declared` is the notes' `api` section."""
+def judge(
+    status: int, body: Any, sent: Any = None, declared: Json | None = None, columns: Collection[str] = ()
+) -> Verdict:
+    """`sent` is the request's body, `declared` the notes' `api` section, and `columns` those of the tables changed."""
     if 400 <= status < 500:
         # Some gateways say 408 or 499 once they have given up on a request that they passed on.
         return "unknown" if status in (408, 499) else "refused"
     if not 200 <= status < 300 or status == 207:
         return "refused" if status in (501, 505) else "unknown"
-    if isinstance(body, str):
-        # Some send JSON as text/html.
-        with contextlib.suppress(ValueError, RecursionError):
-            body = json.loads(body)
     if declared and "success" in declared and status != 204:
         return _as_declared(body, declared["success"])
-    if not isinstance(body, dict):
-        return _of_bare(body, sent) or ("done" if status == 201 and type(body) is int and body > 0 else "unknown")
-    return _of_object(body, sent) or ("done" if status in (201, 202) else "unknown")
+    if status == 201 and type(body) is int and body > 0:
+        return "done"
+    given = _fields(sent) if isinstance(sent, dict) else {}
+    found = _Change(given, frozenset([*given, *map(_folded, columns)])).judge(body)
+    # 202 itself claims no more than that the request was taken in.
+    return found or ("done" if status == 202 and isinstance(body, dict) else "unknown")
 
 
 def judge_stored(reply: Json, request: Json) -> Verdict:
-    """Of a reply that was stored with no verdict."""
-    return judge(reply["status"], reply["body"], request.get("json", request.get("form")))
+    """Of a reply that was stored with no verdict. No catalogue is at hand, so any plain key may be a column."""
+    body = parsed(reply["body"])
+    plain = [key for key in body if _role(_folded(key)) in (None, "state")] if isinstance(body, dict) else []
+    columns = [key for key in plain if _folded(key) not in _CONTENTS]
+    return judge(reply["status"], body, request.get("json", request.get("form")), columns=columns)
+
+
+def parsed(body: Any) -> Any:
+    """Some APIs send JSON as text/html."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(body.lstrip("\ufeff"), parse_constant=str) if isinstance(body, str) else body
+    return body
 
 
 def _as_declared(body: Any, success: Json) -> Verdict:
@@ -82,108 +90,147 @@ def _spelled(value: Any) -> str:
     return json.dumps(value) if value is None or isinstance(value, bool) else code_of(value)
 
 
-def _of_bare(body: Any, sent: Any) -> Verdict | None:
-    if isinstance(body, bool):
-        return "done" if body else "refused"
-    if isinstance(body, list):
-        is_done = body and all(isinstance(each, dict) and _of_object(each, sent) == "done" for each in body)
-        return "done" if is_done else None
-    if not isinstance(body, str):
-        return "done" if body == 1 else None
-    # A page of HTML may be a login form, whatever words are in it.
-    return "done" if not body.strip() else None if "<" in body or len(body) > 100 else _of_words(body)
+def _folded(key: str) -> str:
+    return re.sub(r"[_-]", "", key).lower()
 
 
-def _of_words(text: str) -> Verdict | None:
-    rest = _NO_ERROR.sub("ok", text)
-    is_good, is_bad = _GOOD.search(rest), _BAD.search(rest)
-    if is_bad and not is_good and not _TIMED_OUT.search(rest):
-        return "refused"
-    return "unknown" if is_bad or _DOUBTFUL.search(rest) else "done" if is_good else None
+def _fields(body: Json) -> Json:
+    """JSON:API keeps a record's fields under `attributes`."""
+    inner = body.get("attributes")
+    return {_folded(key): each for key, each in (body | inner if isinstance(inner, dict) else body).items()}
 
 
-def _of_object(body: Json, sent: Any) -> Verdict | None:
-    """Its signs must agree. With none, it is a success only if it is the record itself."""
-    given = sent if isinstance(sent, dict) else {}
-    others = {key: each for key, each in body.items() if key not in given or _spelled(each) != _spelled(given[key])}
-    has_id = any(body.get(key) is not None for key in ("id", "_id", "Id", "ID", "uuid"))
-    if signs := set(_signs(others, given, has_id or others != body)):
-        return signs.pop() if len(signs) == 1 else "unknown"
-    # A server may tidy a text that it was sent, but another number or flag means that it kept the old one.
-    is_unchanged = any(isinstance(given.get(key), int) and isinstance(each, int) for key, each in others.items())
-    has_words = any(each and _OWN_MESSAGE.fullmatch(key) for key, each in others.items())
-    # An id may be that of the request.
-    has_code = others == body and any(type(each) is int and key.lower().endswith("code") for key, each in body.items())
-    if is_unchanged or has_words or has_code:
-        return "unknown"
-    if not body or has_id or others != body:
-        return "done"
-    inner = body.get("data")
-    return _of_object(inner, sent) if isinstance(inner, dict) and inner else None
+def _role(key: str) -> str | None:
+    return found.lastgroup if (found := _ROLES.fullmatch(key)) else None
 
 
-def _signs(body: Json, sent: Json, is_record: bool) -> Iterator[Verdict]:
-    fields = {re.sub(r"[_-]", "", key).lower(): value for key, value in body.items()}
-    message = _OWN_MESSAGE if is_record else _MESSAGE
-    said = " ".join(each for key, each in fields.items() if message.fullmatch(key) and isinstance(each, str)).strip()
-    words, found, codes = _of_words(said), list[Verdict | None](), list[Verdict | None]()
-    for key, value in fields.items():
-        if isinstance(value, dict) and _WRAPPER.fullmatch(key):
-            # What `data` holds is a record, whose own status says nothing of the request.
-            inner = _signs({k: v for k, v in value.items() if k not in sent}, sent, key in ("data", "result", "body"))
-            found += (each for each in inner if each != "done" or key != "data")
-        elif _FLAG.fullmatch(key) and _spelled(value).lower() in ("true", "false", "1", "0"):
-            is_true = _spelled(value).lower() in ("true", "1")
-            # A record may have a column called "deleted".
-            is_column = is_record and key in ("created", "updated", "deleted", "saved")
-            found.append(None if is_column else "done" if is_true else "refused")
-        elif _ERROR.fullmatch(key) or _ERROR_CODE.fullmatch(key):
-            found.append(_of_error(value))
-        elif _CODE.fullmatch(key) and value is not None and not isinstance(value, list):
-            codes.append(_of_code(key, value, said, words) if said or not is_record else _of_column(value))
-    signs = [each for each in found if each]
-    # Some systems use a code for success that others use for failure, so a flag beside it decides.
-    has_flag = any(isinstance(fields.get(key), bool) for key in ("success", "ok"))
-    signs += (each for each in codes if each and (each != "unknown" or not has_flag or _TIMED_OUT.search(said)))
-    yield from signs
-    # "Refused" stands whatever the words are, but "done" only if they do not say otherwise.
-    if words and "refused" not in signs:
-        yield "unknown" if is_record and words == "refused" else words
-    # As from a framework that passes on whether any row was changed.
-    changed_nothing = any(_spelled(fields.get(key)) in ("false", "0") for key in ("data", "affectedrows"))
-    # ThinkPHP's failure, when it gives no reason.
-    is_mute = fields.get("code") == 0 and not said and not fields.get("data") and fields.keys() & {"time", "wait"}
-    if "done" in signs and (changed_nothing or is_mute):
-        yield "unknown"
+@dataclass(frozen=True)
+class _Change:
+    sent: Json
+    columns: frozenset[str]
+    """The keys that the record may have."""
+
+    def judge(self, body: Any) -> Verdict | None:
+        """None if it says nothing either way."""
+        if isinstance(body, dict):
+            return self._of_object(_fields(body), is_inner=False) if body else "done"
+        if isinstance(body, list):
+            is_done = body and all(each and isinstance(each, dict) and self.judge(each) == "done" for each in body)
+            return "done" if is_done else None
+        if isinstance(body, str):
+            return _of_message(meaning_of(body)) if body.strip() else "done"
+        return "refused" if body is False else "done" if body == 1 else None
+
+    def _is_id(self, key: str) -> bool:
+        return key in _IDS or (key in self.columns and key.endswith(("id", "no")))
+
+    def _of_object(self, body: Json, *, is_inner: bool) -> Verdict | None:
+        has_id = any(self._is_id(key) and each not in (*_EMPTY, 0) for key, each in body.items())
+        own = {key for key in body.keys() & self.columns if not self._is_id(key)}
+        echoed = {key for key in own & self.sent.keys() if _is_same(key, self.sent[key], body[key])}
+        # One of these is not enough: {"status": 0} may be an envelope, even if that is what was sent.
+        is_record = has_id + bool(echoed) + any(not _role(key) for key in own) > 1
+        # In a record, a column that is called "error" or "message" says nothing of the request.
+        values = own if has_id and (is_record or is_inner) else echoed if is_record else set()
+        values = values | {key for key in own if _role(key) == "state" and (has_id or is_inner)}
+        values |= {key for key in ("status", "state") if is_record and _WORD.fullmatch(str(body.get(key)))}
+        rest = {key: each for key, each in body.items() if key not in values and not self._is_id(key)}
+
+        signs = set(self._signs(rest))
+        repeated = [key for key in body.keys() & self.sent.keys() if key not in rest or not _role(key)]
+        is_unchanged = not all(_is_same(key, self.sent[key], body[key]) for key in repeated)
+        states = [body[key] for key in values - echoed if _role(key) == "state"]
+        is_doubtful = any(_is_failed(each) or _TURNED_DOWN.search(str(each)) for each in states)
+        # What looks like the record is never a sure refusal, which would invite a second request.
+        if is_unchanged or is_doubtful or (has_id and own and "refused" in signs):
+            return "refused" if signs == {"refused"} and not has_id else "unknown"
+        if signs:
+            return signs.pop() if len(signs) == 1 else "unknown"
+
+        extras = {key: each for key, each in rest.items() if each not in _EMPTY and not _INERT.fullmatch(str(each))}
+        if is_record or (has_id and not extras):
+            said = (each for key, each in extras.items() if isinstance(each, str) and key not in own)
+            return "unknown" if "failure" in map(meaning_of, said) else "done"
+        # The record may come in a wrapper, as in {"user": {...}}.
+        wrapped = [each for key, each in extras.items() if key not in ("meta", "links")]
+        is_wrapper = len(wrapped) == 1 and isinstance(wrapped[0], dict | list)
+        return self.judge(wrapped[0]) if is_wrapper else None
+
+    def _signs(self, body: Json) -> Iterator[Verdict]:
+        roles = {key: _role(key) for key, each in body.items() if each not in _EMPTY}
+        texts = [str(body[key]) for key, role in roles.items() if role == "message" and type(body[key]) in (str, list)]
+        said = {meaning_of(text) for text in texts} - {"nothing"}
+        meaning: Meaning = next(iter(said), "nothing") if len(said) < 2 else "doubt"
+        signs = set[Verdict | Literal["odd code"] | None]()
+        for key, role in roles.items():
+            if not isinstance(value := body[key], dict) or not (key in _CONTENTS or _HEADS.fullmatch(key)):
+                signs.add(_of_field(key, role, value, meaning))
+            elif (
+                inner := self._of_object(_fields(value), is_inner=key in _CONTENTS)
+            ) != "done" or key not in _CONTENTS:
+                signs.add(inner)
+        yield from (each for each in signs if each and each != "odd code")
+        # A refusal stands whatever the words are, but a success only if they do not put it in doubt.
+        if "refused" in signs:
+            return
+        is_vouched = any(role == "flag" and body[key] is True for key, role in roles.items())
+        if meaning != "nothing" and not (meaning == "other" and is_vouched):
+            yield _of_message(meaning) or "unknown"
+        # As from a framework that passes on whatever its service gave, such as the number of rows changed.
+        results = data if isinstance(data := body.get("data"), list) else [data]
+        has_failed = not isinstance(data, dict) and any(each == 0 or self.judge(each) == "refused" for each in results)
+        # ThinkPHP's failure, when it gives no reason.
+        is_mute = body.get("code") == 0 and not texts and not data and body.keys() & {"time", "wait"}
+        if ("odd code" in signs and not is_vouched) or ("done" in signs and (is_mute or has_failed)):
+            yield "unknown"
 
 
-def _of_error(value: Any) -> Verdict | None:
-    if value in (None, "", [], {}):
+def _of_message(meaning: Meaning) -> Verdict | None:
+    return "done" if meaning in ("success", "report") else "refused" if meaning == "failure" else None
+
+
+def _of_field(key: str, role: str | None, value: Any, meaning: Meaning) -> Verdict | Literal["odd code"] | None:
+    text = _spelled(value).lower()
+    if role == "flag":
+        return "done" if text in ("true", "1") else "refused" if text in ("false", "0") else "unknown"
+    if role == "error":
+        is_clear = re.fullmatch(r"0+|200|false|ok|success|none", text)
+        # "invalidUsers" or "failCount" may be about a part of the request.
+        return "done" if is_clear else "unknown" if re.fullmatch(r"invalid.+|fail(?!ed$|ure$).+", key) else "refused"
+    if role in ("deed", "count"):
+        return "unknown" if text in ("false", "0") else "done" if isinstance(value, int) else None
+    if role not in ("code", "state") or isinstance(value, list):
         return None
-    return "done" if re.fullmatch(r"0+|200|false|ok|success|none", _spelled(value), re.IGNORECASE) else "refused"
-
-
-def _of_column(value: Any) -> Verdict | None:
-    """A record's `status` or `code`, which may yet be an envelope's."""
-    is_doubtful = re.fullmatch(r"[45]\d\d|-\d+|fail\w*|error|rejected|denied", _spelled(value), re.IGNORECASE)
-    return "unknown" if is_doubtful else None
-
-
-def _of_code(key: str, value: Any, said: str, words: Verdict | None) -> Verdict:
-    code = _spelled(value).lower()
-    if code in ("true", "false"):
-        return "done" if code == "true" else "refused"
-    if code in ("200", "201", "204") or code == "success":
+    if text in ("true", "200", "201", "204") or meaning_of(text) == "success":
         return "done"
-    if code in ("502", "503", "504") or _TIMED_OUT.search(said):
+    if text in ("502", "503", "504") or meaning == "time-out":
         return "unknown"  # the envelope may be a gateway's own
-    if re.fullmatch(r"[45]\d\d|-\d+", code):
+    if _is_failed(value):
         return "refused"
-    # 0 is a success in most systems, and a failure in those of the ThinkPHP family.
-    if re.fullmatch(r"0+", code) and not said:
-        return "done" if key.endswith("code") or key in ("ret", "rc") else "unknown"
-    if re.fullmatch(r"0+|1|[12]0+", code):
-        return words or "unknown"
-    return (_of_words(code.replace("_", " ")) if not code.isdigit() else None) or (
-        "refused" if words == "refused" else "unknown"
-    )
+    # Systems differ on what any other code means, so a flag or the message must decide.
+    if re.fullmatch(r"0+", text) and role == "code" and meaning == "nothing":
+        return "done"
+    if re.fullmatch(r"0+|1|[12]0+", text) and meaning == "success":
+        return "done"
+    return "refused" if meaning == "failure" else "odd code"
+
+
+def _is_failed(state: Any) -> bool:
+    text = _spelled(state)
+    return bool(re.fullmatch(r"(?i)false|[45]\d\d|-\d+", text)) or meaning_of(text.replace("_", " ")) == "failure"
+
+
+def _is_same(key: str, sent: Any, got: Any) -> bool:
+    """A server may change a text's case, a number's form or a day into a time, and hashes a password."""
+    if isinstance(sent, dict) and isinstance(got, dict):
+        return all(_is_same(name, each, got[name]) for name, each in sent.items() if name in got)
+    if isinstance(sent, list) and isinstance(got, list):
+        return len(sent) == len(got) and all(any(_is_same(key, each, other) for other in got) for each in sent)
+    if isinstance(got, dict):
+        return "id" in got and _is_same(key, sent, got["id"])
+    ours, theirs = ("" if each is None else code_of(each).casefold() for each in (sent, got))
+    if all(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", each) for each in (ours, theirs)):
+        return Decimal(ours) == Decimal(theirs)
+    if re.match(r"\d{4}-\d\d-\d\d", ours):
+        return theirs.replace("t", " ").startswith(ours.replace("t", " ").removesuffix("z"))
+    return ours == theirs or is_secret_name(key)

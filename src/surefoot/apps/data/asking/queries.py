@@ -1,10 +1,10 @@
 """The steps that guard and run a model's query, and send its faults back to the model."""
 
+import asyncio
 import contextlib
 import json
 import re
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Annotated
 
 import pydantic
@@ -12,7 +12,7 @@ import pydantic
 from surefoot import Context, PermanentError, ai
 from surefoot.apps.data.asking.context import catalogue_of, consult
 from surefoot.apps.data.catalogue import readings
-from surefoot.apps.data.catalogue.shape import Catalogue, Json
+from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json
 from surefoot.apps.data.catalogue.steps import uses_catalogue
 from surefoot.apps.data.guard.checking import guard
 from surefoot.apps.data.guard.refusal import Refused
@@ -44,10 +44,13 @@ async def recorded_query(ctx: Context, source: str, sql: str) -> Json:
     """The result, or `refused`. It is guarded here again, whatever steps came before."""
 
     async def call(_bill: object) -> Json:
+        catalogue = await catalogue_of(ctx, source)
+
+        async def note(reads: list[Field]) -> None:
+            await readings.note_rows(ctx, catalogue, await asyncio.to_thread(readings.told_by, sql, reads, catalogue))
+
         try:
-            catalogue = await catalogue_of(ctx, source)
-            noting = partial(readings.note_rows, ctx, catalogue)
-            return await run_query(catalogue, sql, labels_to_codes=True, on_reading=noting)
+            return await run_query(catalogue, sql, labels_to_codes=True, on_reading=note)
         except Refused as refusal:
             return _as_json(refusal)
 

@@ -1,19 +1,19 @@
 """Sends an approved request, and never again unless that cannot apply it twice."""
 
+import asyncio
 import itertools
 import json
 import time
 import uuid
-from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from surefoot import Context, PermanentError, SurefootError
 from surefoot.apps.data.asking.context import catalogue_of
-from surefoot.apps.data.asking.envelopes import judge, judge_stored
+from surefoot.apps.data.asking.envelopes import judge, judge_stored, parsed
+from surefoot.apps.data.asking.masking import masked, without_tokens
 from surefoot.apps.data.catalogue import readings
-from surefoot.apps.data.catalogue.hiding import is_secret_name
-from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json
-from surefoot.apps.data.names import words
+from surefoot.apps.data.catalogue.shape import Json
 from surefoot.apps.data.questions import UNKNOWN
 
 if TYPE_CHECKING:
@@ -106,9 +106,20 @@ async def _try(ctx: Context, source: str, request: Json, since: float | None) ->
     if since is not None and (key_header != first_header or time.time() - since > KEY_SECONDS):
         raise NotSent("It was not sent again. If the change was not made, ask for it anew.")
 
+    # A reply or an error may quote the request, and the model may have put a sample in that.
+    written = json.dumps([unquote(request["url"]), request["query"], body], ensure_ascii=False)
+    if repeated := await asyncio.to_thread(readings.repeated_in, [written], catalogue):
+        await readings.note_rows(ctx, catalogue, repeated)
+
     reply = await _exchange(built, headers, is_repeatable=bool(key_header))
-    status, verdict = reply["status"], judge(reply["status"], reply["body"], next(iter(body.values()), None), declared)
-    said = await _as_shown(ctx, catalogue, operation.get("tables", ()), _without_secrets(reply["body"], headers))
+    status, replied = reply["status"], parsed(reply["body"])
+    tables = [catalogue.tables[name] for name in operation.get("tables", ())]
+    columns = [name for table in tables for name in [*table.hidden, *(each.name for each in table.columns)]]
+    sent = request["query"] | given if isinstance(given := next(iter(body.values()), {}), dict) else given
+    verdict = judge(status, replied, sent, declared, columns)
+    said, quoted = masked(replied, tables, headers)
+    if quoted:
+        await readings.note_rows(ctx, catalogue, quoted)
     if key_header and status in _WORTH_REPEATING and (status >= 500 or since is not None):
         raise NotConfirmed(f"{UNKNOWN} The API answered with status {status}.{_quoted(said)}")
     # A refusal of the repeat, as for a token that has expired meanwhile, says nothing of the first try.
@@ -125,7 +136,7 @@ async def _exchange(request: "httpx.Request", headers: dict[str, str], *, is_rep
         return await http_request.send(request, _READ_AS_THEY_ARE, SEND_SECONDS, MAX_REPLY_BYTES)
     except SurefootError as error:
         # The rest of the message names options of the `http` step.
-        cause = _without_secrets(str(error), headers).partition(". ")[0].rstrip(".")
+        cause = without_tokens(str(error), headers).partition(". ")[0].rstrip(".")
         if isinstance(error.__context__, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
             raise NotDelivered(f"{_NOTHING_SENT}{cause}.") from None
         raise (NotConfirmed if is_repeatable else OutcomeUnknown)(f"{UNKNOWN} {cause}.") from None
@@ -148,32 +159,3 @@ def require_done(reply: Json, request: Json) -> None:
 def _quoted(body: Any) -> str:
     text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
     return f" It said: {text:.1000}" if text.strip() else ""
-
-
-async def _as_shown(ctx: Context, catalogue: Catalogue, tables: Collection[str], body: Any) -> Any:
-    """A reply may hold the whole record, with the columns that are hidden now or will be."""
-    hidden = {"".join(words(name)) for table in tables for name in catalogue.tables[table].hidden}
-    keys: set[str] = set()
-
-    def shown(value: Any) -> Any:
-        if isinstance(value, dict):
-            keys.update(names := ["".join(words(key)) for key in value])
-            return {k: "***" if name in hidden else shown(v) for name, (k, v) in zip(names, value.items(), strict=True)}
-        return list(map(shown, value)) if isinstance(value, list) else value
-
-    body = shown(body)
-    columns = (Field(table, each.name) for table in tables for each in catalogue.tables[table].columns)
-    if quoted := [each for each in columns if "".join(words(each.column)) in keys]:
-        await readings.note_rows(ctx, catalogue, quoted)
-    return body
-
-
-def _without_secrets(value: Any, headers: dict[str, str]) -> Any:
-    """An API may quote the token that it refuses."""
-    if isinstance(value, dict):
-        return {key: "***" if is_secret_name(key) else _without_secrets(each, headers) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_without_secrets(each, headers) for each in value]
-    for secret in (part for each in headers.values() for part in each.split()[-1:] if len(part) >= 8):
-        value = value.replace(secret, "***") if isinstance(value, str) else value
-    return value

@@ -1,7 +1,7 @@
 """A statement's text. It is run as it was written, but for a few edits, so that its meaning is the author's."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from sqlglot import Dialect, TokenType
@@ -95,6 +95,21 @@ def typed_mark(sql: str, dialect: str) -> str | None:
     tokens = Dialect.get_or_raise(GRAMMARS[dialect]).tokenize(sql)
     bare = (token.text for token in tokens if sql[token.end] not in "'\"`]$")
     return next((mark for text in bare for mark in text if mark in PLAIN_MARKS), None)
+
+
+def values_in(sql: str, dialect: str, names: Collection[str]) -> list[str]:
+    """Its strings and numbers, and its names other than these, such as aliases."""
+    try:
+        tokens = Dialect.get_or_raise(GRAMMARS[dialect]).tokenize(sql)
+    except TokenError:
+        return [sql]
+    return [
+        token.text
+        for token in tokens
+        if token.token_type is TokenType.NUMBER
+        or token.token_type.name.endswith("STRING")
+        or (token.token_type in (TokenType.VAR, TokenType.IDENTIFIER) and token.text.casefold() not in names)
+    ]
 
 
 def _plain_mysql_string(text: str) -> str:
