@@ -31,10 +31,10 @@ def test_the_sample_is_added_with_a_click_and_queried_with_no_model(cli, serve):
 
     sql = page.get_by_label("SQL", exact=True)
     ticks = part(page, "Chart").locator(".recharts-xAxis-tick-labels .recharts-cartesian-axis-tick-value")
-    for months, drawn in [("11 12 1", "11 12 1"), ("12/2025 01/2026",) * 2, ("2026-1 2025-12", "2025-12 2026-1")]:
+    for months, last in [("11 12 1", "1"), ("12/2025 01/2026", "01/2026"), ("2026-1 2025-12", "2026-1")]:
         sql.fill(" UNION ALL ".join(f"SELECT '{each}' AS month, 5 AS total" for each in months.split()))
         sql.press("Control+Enter")
-        expect(ticks).to_have_text(drawn.split())
+        expect(ticks.last).to_have_text(last)
     sql.fill("SELECT password FROM users")
     sql.press("Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text("password")

@@ -23,6 +23,7 @@ DONE = [
     *({"id": 7, "code": "A1", "status": 0, "deleted": False}, {"status": 0, "name": "Ann"}, {"id": 7, "status": "0"}),
     *({"id": 7, "status": 0, "fault": "cracked screen"}, {"id": 7, "status": 0, "error": "disk full", "failed": 3}),
     {"id": 7, "status": 0, "statusText": "Off", "fullName": "Ann Lee", "state": "inactive", "unreadMessages": 3},
+    {"id": 7, "status": 0, "failedLogins": 2, "lastMessage": "hi"},
     {"data": {"id": "7", "type": "users", "attributes": {"status": 0}}, "meta": {"took": 3}},
     *({}, "", "OK", True, [{"id": 7}], {"meta": {"code": 200}}, {"jsonrpc": "2.0", "id": 1, "result": True}),
 ]
@@ -51,6 +52,8 @@ NOT_UNDERSTOOD = [
     *({"id": "r1", "status": "failed"}, {"id": "r1", "code": 7001}, {"id": "r1", "message": "额度用尽"}),
     *({"id": 7, "status": 1}, {"id": 7, "updated": False}, {"id": 7, "outcome": "E1"}, {"status": "disabled"}),
     *({"id": 7, "status": 0, "exception": "x"}, {"acknowledged": True, "matchedCount": 0, "modifiedCount": 0}),
+    *({"message": "Account disabled"}, {"status": 0, "name": "error"}, {"id": 7, "status": 0, "applied": False}),
+    *({"ok": 1, "nModified": 0}, {"code": 200, "message": {"zh": "失败"}}, {"code": 200, "data": "false"}),
     *("<html>Log in successfully</html>", 0, None, [], [{"ok": True}, {"ok": False}], {"anything": "else"}),
 ]
 

@@ -22,10 +22,11 @@ _OF = "(ret|rtn|return|result|res|resp|response|rsp|status|biz|sub|api)"
 # What a key would be in an envelope. Keys are compared in lower case, and without their underscores and hyphens.
 _ROLES = re.compile(
     r"(?P<flag>(is)?(ok|succ|success(ful)?|succeeded))"
-    r"|(?P<deed>created|updated|deleted|saved|acknowledged)"
-    r"|(?P<count>(rows)?(affected|matched|modified|updated|deleted)(rows|count)?|rowcount)"
-    rf"|(?P<message>\w*(msg|message)s?|({_OF}|err|error)?(desc|info|reason|details?|tips?|warnings?))"
-    r"|(?P<error>(is|has)?(err(or)?(code|no|num)?|\w*errors|exception|fault|fail(ed|ure)?)|(invalid|fail)\w+)"
+    r"|(?P<deed>created|updated|deleted|saved|applied|changed|acknowledged)"
+    r"|(?P<count>(rows|n)?(affected|matched|modified|updated|deleted)(rows|count)?|(row)?count)"
+    rf"|(?P<message>\w*msgs?|({_OF}|err|error|user)?(messages?|desc|info|reason|details?|tips?|warnings?))"
+    r"|(?P<error>(is|has)?(err(or)?(code|no|num)?|\w*errors|exception|fault|fail(ed|ure)?)|"
+    r"|invalid(?!ated)\w+|fail(ed|ure)?(list|ids|items|count|num|reason))"
     rf"|(?P<code>{_OF}?code|ret|rtn|rc)"
     r"|(?P<state>result|status|state|flag)"
 )
@@ -129,7 +130,9 @@ class _Change:
         own = {key for key in body.keys() & self.columns if not self._is_id(key)}
         echoed = {key for key in own & self.sent.keys() if _is_same(key, self.sent[key], body[key])}
         # One of these is not enough: {"status": 0} may be an envelope, even if that is what was sent.
-        is_record = has_id + bool(echoed) + any(not _role(key) for key in own) > 1
+        plain = [str(body[key]) for key in own if not _role(key) and body[key] not in _EMPTY]
+        has_plain = any(not _INERT.fullmatch(each) and meaning_of(each) != "failure" for each in plain)
+        is_record = has_id + bool(echoed) + has_plain > 1 or any(not _role(key) for key in echoed)
         # In a record, a column that is called "error" or "message" says nothing of the request.
         values = own if has_id and (is_record or is_inner) else echoed if is_record else set()
         values = values | {key for key in own if _role(key) == "state" and (has_id or is_inner)}
@@ -158,7 +161,7 @@ class _Change:
 
     def _signs(self, body: Json) -> Iterator[Verdict]:
         roles = {key: _role(key) for key, each in body.items() if each not in _EMPTY}
-        texts = [str(body[key]) for key, role in roles.items() if role == "message" and type(body[key]) in (str, list)]
+        texts = [str(body[key]) for key, role in roles.items() if role == "message" and _is_words(key, body[key])]
         said = {meaning_of(text) for text in texts} - {"nothing"}
         meaning: Meaning = next(iter(said), "nothing") if len(said) < 2 else "doubt"
         signs = set[Verdict | Literal["odd code"] | None]()
@@ -174,15 +177,23 @@ class _Change:
         if "refused" in signs:
             return
         is_vouched = any(role == "flag" and body[key] is True for key, role in roles.items())
-        if meaning != "nothing" and not (meaning == "other" and is_vouched):
+        is_backed = (meaning == "other" and is_vouched) or (meaning == "state" and "done" in signs)
+        if meaning != "nothing" and not is_backed:
             yield _of_message(meaning) or "unknown"
         # As from a framework that passes on whatever its service gave, such as the number of rows changed.
         results = data if isinstance(data := body.get("data"), list) else [data]
-        has_failed = not isinstance(data, dict) and any(each == 0 or self.judge(each) == "refused" for each in results)
+        has_failed = not isinstance(data, dict) and any(
+            each in (0, "0", "false") or self.judge(each) == "refused" for each in results
+        )
         # ThinkPHP's failure, when it gives no reason.
         is_mute = body.get("code") == 0 and not texts and not data and body.keys() & {"time", "wait"}
         if ("odd code" in signs and not is_vouched) or ("done" in signs and (is_mute or has_failed)):
             yield "unknown"
+
+
+def _is_words(key: str, value: Any) -> bool:
+    """An object under `info` or `detail` is more likely the record."""
+    return isinstance(value, str | list) or (isinstance(value, dict) and key.endswith(("msg", "message")))
 
 
 def _of_message(meaning: Meaning) -> Verdict | None:

@@ -3,14 +3,11 @@
 import re
 from typing import Literal
 
-Meaning = Literal["nothing", "success", "report", "failure", "time-out", "doubt", "other"]
+Meaning = Literal["nothing", "success", "report", "state", "failure", "time-out", "doubt", "other"]
 
 _LONGEST = 300
-_DEED, _DEED_ZH = "created|updated|deleted|saved|added|removed|changed|modified", "保存|更新|删除|创建|添加|修改"
-_STATE, _STATE_ZH = (
-    f"({_DEED}|cancell?ed|approved|enabled|disabled|completed)",
-    f"({_DEED_ZH}|取消|完成|启用|停用|禁用)",
-)
+_DEED, _DEED_ZH = "created|updated|deleted|saved|added|removed", "保存|更新|删除|创建|添加|修改"
+_STATE, _WAS = "changed|modified|cancell?ed|approved|enabled|disabled|completed", "(has been |have been |was )?"
 _SUBJECT = r"((?!(is|are|be|being|by|to|if|when|must|can|may|should|please|previously|were)\b)[\w#'-]+ ){0,3}"
 
 # The first that fits decides.
@@ -40,8 +37,9 @@ _MEANINGS: list[tuple[Meaning, str]] = [
         rf"[^\W已]{{0,12}}成功|成功\w{{0,12}}|(操作|处理)?完成|审[核批]通过|已(成功)?({_DEED_ZH})|ok(ay)?|done|{_DEED}"
         rf"|{_SUBJECT}(success(ful(ly)?)?|succeeded)|successfully \w+ed( [\w#'-]+){{0,3}}",
     ),
-    # "The order has been cancelled" may also be the reason for a refusal, so it decides no doubtful code.
-    ("report", rf"\w{{0,12}}已(成功)?{_STATE_ZH}|{_SUBJECT}(has been |have been |was )?{_STATE}( successfully)?"),
+    # These may also be the reason for a refusal. A report decides no doubtful code, and a state needs a sure one.
+    ("report", rf"{_SUBJECT}{_WAS}({_DEED}|\w+ed successfully)"),
+    ("state", rf"\w{{0,12}}已(成功)?({_DEED_ZH}|取消|完成|启用|停用|禁用)|{_SUBJECT}{_WAS}({_STATE})"),
 ]
 _PATTERNS = [(meaning, re.compile(pattern, re.DOTALL)) for meaning, pattern in _MEANINGS]
 

@@ -115,7 +115,8 @@ async def _try(ctx: Context, source: str, request: Json, since: float | None) ->
     status, replied = reply["status"], parsed(reply["body"])
     tables = [catalogue.tables[name] for name in operation.get("tables", ())]
     columns = [name for table in tables for name in [*table.hidden, *(each.name for each in table.columns)]]
-    sent = request["query"] | given if isinstance(given := next(iter(body.values()), {}), dict) else given
+    given = request.get("json", request.get("form", {}))
+    sent = request["query"] | given if isinstance(given, dict) else given
     verdict = judge(status, replied, sent, declared, columns)
     said, quoted = masked(replied, tables, headers)
     if quoted:

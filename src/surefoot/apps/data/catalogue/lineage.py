@@ -28,7 +28,7 @@ _UNDERSTOOD = (
     *(exp.Window, exp.WindowSpec, exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls, exp.Star, exp.Lambda),
     *(exp.Where, exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Having, exp.Order, exp.Ordered, exp.Distinct),
     *(exp.Limit, exp.LimitOptions, exp.Offset, exp.Fetch, exp.Values, exp.TableAlias, exp.ColumnDef, exp.Identifier),
-    *(exp.JSONPath, exp.JSONPathPart, exp.JSONKeyValue, exp.JSONSchema, exp.JSONColumnDef),
+    *(exp.JSONPath, exp.JSONPathPart, exp.JSONKeyValue, exp.JSONSchema, exp.JSONColumnDef, exp.JSON, exp.Variadic),
 )
 # A name inside one of these is not a column's.
 _NAMING = (exp.Window, exp.TableAlias, exp.DataType, exp.ColumnDef, exp.JSONColumnDef, exp.Collate, exp.Dot)

@@ -48,7 +48,7 @@ def told_by(sql: str, reads: list[Field], catalogue: Catalogue) -> list[Field]:
     """What a query reads, and the columns whose samples it spells out, as in `SELECT '555-0142'`."""
     from surefoot.apps.data.guard.text import values_in
 
-    names = {each.name.casefold() for table in catalogue.tables.values() for each in [table, *table.columns]}
+    names = {name.casefold() for t in catalogue.tables.values() for name in [t.name, *(c.name for c in t.columns)]}
     return [*reads, *repeated_in(values_in(sql, catalogue.source.dialect, names), catalogue, set(reads))]
 
 
