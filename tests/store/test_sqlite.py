@@ -73,6 +73,9 @@ async def test_no_statement_on_the_way_through_a_run_scans_a_growing_table(sqlit
     flow = Flow("planned")
     flow.add("a", lambda ctx: 1 / (ctx.attempt - 1), backoff=0.01)
     flow.add("b", lambda ctx, a: ctx.once("big", lambda: "x" * 1000), single_flight="one")
+    async with Engine(sqlite_url):
+        pass
+    statements.clear()  # A migration runs once, and may read everything.
     async with Engine(sqlite_url) as engine:
         await engine.run(flow)
         await engine.run(flow, key="k")
@@ -83,7 +86,7 @@ async def test_no_statement_on_the_way_through_a_run_scans_a_growing_table(sqlit
             lambda db: [row[3] for sql in queries for row in db.execute("EXPLAIN QUERY PLAN " + sql)]
         )
     assert len(queries) > 10
-    small = "workers|schedules|deployment"
+    small = "workers|schedules|deployment|schemas"
     assert [
         plan
         for plan in plans
