@@ -1,0 +1,18 @@
+import random
+
+import pytest
+
+from surefoot import decode_text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_short_text_of_symbols_is_never_taken_for_chinese(encoding):
+    pick = random.Random(1)
+    texts = ["£5 ± 2°", "½ × ¼", "a→b ✓✓"]
+    texts += ["".join(pick.choices("£±°½×§→✓Ω≈éß€—µ²价格 a1\n", k=pick.randint(1, 12))) for _ in range(200)]
+    assert [decode_text(text.encode(encoding)) for text in texts] == texts
+
+
+def test_bytes_in_no_known_encoding_are_refused():
+    with pytest.raises(ValueError, match="not text in UTF-8"):
+        decode_text(b"\x89PNG\r\n\x1a\n\xff\x00")
