@@ -9,7 +9,8 @@ import pytest
 
 from surefoot import Engine, RunFailed
 from surefoot.apps.research import library
-from surefoot.apps.research.flow import ANALYSIS
+from surefoot.apps.research.flow import ANALYSIS, research
+from surefoot.apps.research.live.download import download
 from surefoot.apps.research.versions import load_report
 from surefoot.apps.research.watching import company
 from tests.apps.research.invented import FACTS, filing, submissions
@@ -173,6 +174,28 @@ async def test_an_a_share_comes_through_akshare_with_its_full_report(sqlite_url,
     assert (report.symbol, report.language, report.market.date.year, report.left_out) == ("600519", "zh", 2026, [])
     assert [year.revenue for year in report.financials[-2:]] == [147_693_604_994.14, 170_899_152_276.34]
     assert report.financials[-1].lineage["revenue"].citations[0].locator.endswith("2025-04-03")
+
+
+@needs_shared_data
+async def test_downloads_for_two_days_do_not_take_each_others_prices(sqlite_url, replay, settings):
+    pytest.importorskip("akshare")
+    moutai(replay)
+    replay.routes |= {"/finalpage/2025-04-03/1222993920.PDF": b"%PDF-", ".PDF": b"%PDF-"}
+    chart = replay.routes["/kline/get"]
+
+    def closes(asked):
+        row = "2025-06-30,1,1400,1,1" if asked["end"] == "20250630" else "2026-01-05,1,1300,1,1"
+        return chart | {"data": chart["data"] | {"klines": [row + ",0" * 6]}}
+
+    replay.routes["/kline/get"] = closes
+    async with Engine(sqlite_url, **settings) as engine:
+        # As when two runs overlap: both download before either reads.
+        for day in (None, "2025-06-30"):
+            await engine.run(download, {"symbol": "600519", "as_of": day})
+        for day in (None, "2025-06-30"):
+            issued = (await engine.run(research, {"symbol": "600519", "as_of": day}))[ANALYSIS]
+            report = await engine.read(lambda db, at=issued: load_report(db, "600519", at["version"], at["runId"]))
+            assert str(report.market.date) == (day or "2026-01-05")
 
 
 @needs_shared_data

@@ -37,11 +37,11 @@ def symbol_of(text: str) -> str | None:
 @dataclass(frozen=True)
 class _Download:
     name: str
-    symbol: str
+    owner: str
     ctx: Context
 
     def read(self) -> bytes:
-        data = self.ctx.read(lambda db: tables.load(db, tables.of_downloads(self.symbol), self.name, bytes))
+        data = self.ctx.read(lambda db: tables.load(db, self.owner, self.name, bytes))
         if data.startswith(FAILED):
             raise UnusableFile(data.removeprefix(FAILED).decode())
         return data
@@ -57,10 +57,11 @@ class Ingestion:
         return read_files(folder, list_files(Path(folder)), self.as_of, language, self._recognise)
 
     def of_symbol(self, symbol: str, language: Language | None) -> Reading:
-        names = self.ctx.read(lambda db: tables.links(db, tables.of_downloads(symbol)))
-        if not names:
+        both = (tables.of_downloads(symbol), tables.of_downloads(symbol, self.as_of))
+        owners = self.ctx.read(lambda db: {name: owner for owner in both for name in tables.links(db, owner)})
+        if not owners:
             raise PermanentError(f"Nothing has been downloaded for {symbol}. Research it by its symbol first.")
-        files: list[File] = [_Download(name, symbol, self.ctx) for name in names]
+        files: list[File] = [_Download(name, owner, self.ctx) for name, owner in sorted(owners.items())]
         return read_files(symbol, files, self.as_of, language, self._recognise)
 
     def _recognise(self, name: str, data: bytes) -> Source:

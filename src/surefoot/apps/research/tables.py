@@ -10,7 +10,7 @@ import json
 import time
 import zlib
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -91,8 +91,9 @@ def of_company(symbol: str) -> str:
     return f"company:{symbol}"
 
 
-def of_downloads(symbol: str) -> str:
-    return f"downloads:{symbol}"
+def of_downloads(symbol: str, as_of: date | None = None) -> str:
+    """With `as_of`, of the files that are right for that day alone."""
+    return f"downloads:{symbol}:{as_of}" if as_of else f"downloads:{symbol}"
 
 
 def digest(text: str) -> str:

@@ -29,13 +29,18 @@ def require_source(symbol: str, settings: Any) -> None:
 
 
 def _prices(ctx: Context, symbol: str, as_of: date | None = None) -> str:
-    return keep(ctx, symbol, PRICES, a_shares.prices(symbol, as_of) if symbol.isdigit() else sec.prices(symbol))
+    return _keep_prices(ctx, symbol, as_of, a_shares.prices(symbol, as_of) if symbol.isdigit() else sec.prices(symbol))
 
 
-def _done(ctx: Context, symbol: str) -> str:
+def _keep_prices(ctx: Context, symbol: str, as_of: date | None, data: bytes) -> str:
+    # An A-share's series depends on the day asked for, so runs for different days must not share it.
+    return keep(ctx, symbol, PRICES, data, as_of if symbol.isdigit() else None)
+
+
+def _done(ctx: Context, symbol: str, as_of: date | None = None) -> str:
     # A report stands without prices, and names the source that failed. Yesterday's must not pass for today's.
     if error := ctx.errors.get("prices"):
-        keep(ctx, symbol, PRICES, FAILED + error["message"].encode())
+        _keep_prices(ctx, symbol, as_of, FAILED + error["message"].encode())
     return symbol
 
 

@@ -1,6 +1,7 @@
 """One request to an outside source, and the keeping of its reply."""
 
 from collections.abc import Mapping
+from datetime import date
 
 from surefoot import Context, PermanentError, SurefootError, Throttled
 from surefoot.apps.research import tables
@@ -41,8 +42,8 @@ def fetch(source: str, url: str, headers: Mapping[str, str], if_refused: str) ->
     return bytes(body)
 
 
-def keep(ctx: Context, symbol: str, name: str, data: bytes) -> str:
-    tables.store(ctx, {name: data}, tables.of_downloads(symbol))
+def keep(ctx: Context, symbol: str, name: str, data: bytes, as_of: date | None = None) -> str:
+    tables.store(ctx, {name: data}, tables.of_downloads(symbol, as_of))
     return name
 
 
