@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from surefoot import InputError
+from surefoot import InputError, PermanentError
 from surefoot.apps.data import sources
-from surefoot.apps.data.asking import sending
+from surefoot.apps.data.asking import changes, sending
 from surefoot.apps.data.asking.masking import LEFT_OUT
 from tests.apps.data.shop import API, add, replying, understood
 from tests.apps.data.test_asking import DISABLE
@@ -134,6 +134,22 @@ def test_a_worker_that_is_killed_in_the_call_leaves_the_outcome_unknown(shop, te
     sender.wait()
     done = terminal_cli("data", "reply", asked["runId"])
     assert done.returncode == 1 and UNKNOWN in done.stdout and len(shop.site.requests) == 1
+
+
+@pytest.mark.parametrize(("is_earlier", "change", "sent"), [(True, "unknown", 0), (False, "done", 1)])
+def test_a_try_with_no_record_may_have_arrived_only_from_an_earlier_release(
+    shop, monkeypatch, is_earlier, change, sent
+):
+    async def stop(*_, **__):
+        raise PermanentError("Stopped.")
+
+    shop.site.replies = [reply(204)]
+    with monkeypatch.context() as before:
+        before.setattr(sending, "deliver", stop)
+        if is_earlier:
+            before.setattr(changes, "_RECORDS", "absent")
+        asked = approved_and_retried(shop, before.undo)
+    assert (asked["change"], len(shop.site.requests)) == (change, sent)
 
 
 def test_a_run_that_is_terminated_in_the_call_leaves_the_outcome_unknown(shop):

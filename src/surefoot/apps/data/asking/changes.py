@@ -17,6 +17,8 @@ from surefoot.apps.data.catalogue.steps import uses_catalogue
 from surefoot.apps.data.catalogue.storage import digest
 from surefoot.apps.data.names import did_you_mean, is_chinese, nearest, words
 
+# An approval that lacks this key is from a release that kept no record of its tries to send.
+_RECORDS = "triesAreRecorded"
 _TEXT = {"type": "string"}
 _PROPOSAL = {
     "type": "object",
@@ -147,7 +149,7 @@ async def approval(ctx: Context, request: Json, timeout: float) -> Json:
         said = await ctx.await_for(ctx.step, timeout)
         said = said if isinstance(said, dict) else {}
         if said.get("approved") is False or (said.get("approved") is True and said.get("digest") == _digest(request)):
-            return {"approved": said["approved"], "digest": _digest(request), "runId": ctx.run_id}
+            return {"approved": said["approved"], "digest": _digest(request), "runId": ctx.run_id, _RECORDS: True}
         ctx.note(
             "That signal neither approves this request nor rejects it.",
             approve={"approved": True, "digest": _digest(request)},
@@ -162,10 +164,13 @@ async def send(ctx: Context, source: str, question: str, request: Json, approval
         return {"answer": answer, "response": None}
     # A fork keeps earlier outputs, edited or not, and would send again under a new key.
     if (approval["digest"], approval["runId"]) != (_digest(request), ctx.run_id):
-        raise sending.NotSent('This request was not approved in this run. Fork from step "approval", and approve it.')
+        raise sending.NotSent(
+            f"This request was not approved in this run. See what became of it in run {approval['runId']}. "
+            'To send it anew, fork from step "approval", and approve it.'
+        )
 
     async def call(_bill: object) -> Json:
-        return await sending.deliver(ctx, source, request)
+        return await sending.deliver(ctx, source, request, has_record=_RECORDS in approval)
 
     # Every reply is recorded, so a retry of the run meets the same verdict and sends nothing.
     reply = await ctx.acall("http", request, call)

@@ -54,9 +54,9 @@ class NotConfirmed(SurefootError):
     code = "not_confirmed"
 
 
-async def deliver(ctx: Context, source: str, request: Json) -> Json:
-    """The reply's `status` and `body`, and its `verdict`."""
-    number, since = await _take_turn(ctx)
+async def deliver(ctx: Context, source: str, request: Json, *, has_record: bool) -> Json:
+    """The reply's `status` and `body`, and its `verdict`. With no record of its tries, any number may have arrived."""
+    number, since = await _take_turn(ctx, None if has_record else 0.0)
     try:
         return await _try(ctx, source, request, since)
     except (NotSent, NotDelivered) as error:
@@ -68,16 +68,14 @@ async def deliver(ctx: Context, source: str, request: Json) -> Json:
         raise kind(f"{UNKNOWN} An earlier try may have arrived. {cause}") from None
 
 
-async def _take_turn(ctx: Context) -> tuple[int, float | None]:
+async def _take_turn(ctx: Context, since: float | None) -> tuple[int, float | None]:
     """This try's number, and the time of the first one that may have arrived.
 
     A try is recorded before it is made. So if its worker dies, whoever takes over knows of it.
     """
-    mine, since = {"id": uuid.uuid4().hex, "at": time.time(), "attempt": ctx.attempt}, None
+    mine = {"id": uuid.uuid4().hex, "at": time.time()}
     for number in itertools.count(1):
         turn = await ctx.aonce(f"sending {number}", lambda: mine)
-        if number == 1 and turn["attempt"] > 1:
-            since = 0.0  # an earlier release recorded no tries
         if turn["id"] == mine["id"]:
             break
         if await ctx.aonce(f"sending {number} arrived", lambda: "maybe") and since is None:
