@@ -151,3 +151,23 @@ async def test_an_approval_of_what_was_undone_does_not_pass_for_what_replaces_it
     await run.retry()
     await engine.settle()
     assert ((await states(run))["approval"], paid) == ("waiting", [100])
+
+
+@pytest.mark.parametrize("in_child", [False, True])
+async def test_an_approval_that_was_never_read_does_not_outlive_an_undo(engine, in_child):
+    starts, flow = [], Flow("buy")
+
+    def approval(ctx):
+        starts.append(ctx.run_id)
+        # Woken by the answer, it fails before it can read it.
+        assert len(starts) != 2
+        return ctx.wait_for("approved")
+
+    flow.add("quote", lambda: 1, undo=lambda: None)
+    flow.add("approval", approval, after="quote", attempts=1, **({"for_each": [1]} if in_child else {}))
+    run = await waiting(engine, flow)
+    await run.signal("approved")
+    await ended(run)
+    await run.retry()
+    await engine.settle()
+    assert ((await states(run))["approval"], len(starts)) == ("waiting", 3)

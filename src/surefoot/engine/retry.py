@@ -1,7 +1,7 @@
 """Reopening a run that ended in error."""
 
 from surefoot import planner
-from surefoot.engine import advance, fatal, undoing, withdrawn
+from surefoot.engine import advance, fatal, undoing, waits, withdrawn
 from surefoot.engine.change import Change
 from surefoot.engine.control import top_level
 from surefoot.engine.dependent_writes import Writes, set_again
@@ -31,6 +31,7 @@ def reopen(change: Change, run: RunRow) -> None:
     stale, summing = _stale(change, run, steps, undone) if undone else (set(), {})
     if stale:
         variables.remove_written_by(change.tx, run.id, [steps[position].id for position in stale])
+        waits.drop_answers(change, run.root_id, {steps[position].id for position in stale})
     resolved = {}
     for step in steps:
         spec = graph.steps[step.position]

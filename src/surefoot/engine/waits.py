@@ -124,6 +124,15 @@ def pass_on_signals(change: Change, step_ids: list[str]) -> None:
             change.wake(step)
 
 
+def drop_answers(change: Change, root_id: str, step_ids: set[str]) -> None:
+    """Those that these steps, or their child runs, were sent and never got to read."""
+    for name, seq, asked_by in signals.unread_answers(change.tx, root_id):
+        asker = change.step(asked_by)
+        line = change.lineage(change.run(asker.run_id)) if asker else []
+        if step_ids & {asked_by, *((run.loop_id or "").partition("/")[0] for run in line)}:
+            signals.consume(change.tx, root_id, name, seq)
+
+
 def _waiters(change: Change, root_id: str, name: str, run_id: str, count: int) -> list[StepRow]:
     """The first `count` of the steps that would take a signal which is sent to this run."""
     key, only = f"{root_id}/{name}", None if run_id == root_id else run_id

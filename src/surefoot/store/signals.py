@@ -4,7 +4,7 @@ from surefoot.store.base import Tx
 
 
 def add(tx: Tx, root_id: str, name: str, seq: int, run_id: str, data: str, by: str | None, for_one_wait: bool) -> None:
-    sql = "INSERT INTO sf_signals VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?)"
+    sql = "INSERT INTO sf_signals VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?, NULL)"
     tx.run(sql, root_id, name, seq, run_id, tx.now, data, by, for_one_wait)
 
 
@@ -18,8 +18,17 @@ def first_for(tx: Tx, root_id: str, name: str, run_id: str, step_id: str, deadli
 
 
 def promise(tx: Tx, root_id: str, name: str, seq: int, step_id: str) -> None:
-    sql = "UPDATE sf_signals SET promised_to = ? WHERE root_id = ? AND name = ? AND seq = ?"
-    tx.run(sql, step_id, root_id, name, seq)
+    sql = (
+        "UPDATE sf_signals SET promised_to = ?, asked_by = COALESCE(asked_by, ?)"
+        " WHERE root_id = ? AND name = ? AND seq = ?"
+    )
+    tx.run(sql, step_id, step_id, root_id, name, seq)
+
+
+def unread_answers(tx: Tx, root_id: str) -> list[tuple[str, int, str]]:
+    """The name and seq of each signal that found a step waiting, and that step."""
+    sql = "SELECT name, seq, asked_by FROM sf_signals WHERE root_id = ? AND asked_by IS NOT NULL"
+    return [(name, seq, asked_by) for name, seq, asked_by in tx.all(sql, root_id)]
 
 
 def release(tx: Tx, step_ids: list[str]) -> list[tuple[str, str, int, str]]:

@@ -23,6 +23,8 @@ CREATE INDEX sf_declarations_flow ON sf_declarations (flow, seq)
 _ANSWERS = """
 ALTER TABLE sf_signals ADD COLUMN sent_by TEXT;
 ALTER TABLE sf_signals ADD COLUMN is_for_one_wait BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE sf_signals ADD COLUMN asked_by {id};
+UPDATE sf_signals SET asked_by = promised_to;
 CREATE TABLE sf_requests (root_id {id} NOT NULL, key {id} NOT NULL, request {id} NOT NULL, answer TEXT NOT NULL,
     PRIMARY KEY (root_id, key)) {clustered};
 CREATE TABLE sf_credentials (root_id {id} NOT NULL, hash {id} NOT NULL, named TEXT NOT NULL,
