@@ -7,7 +7,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from surefoot import Conflict, Engine
-from tests.processes import until
+from surefoot.store.app_database import lend
+from surefoot.store.schema import revisions
+from tests.processes import step, until
 from tests.server.served import Served, problem
 
 
@@ -305,3 +307,25 @@ def test_a_password_in_a_flow_is_shown_only_to_those_who_can_edit_it(cli):
     body = YAML(typ="safe").load(copied := shown.json()["source"])["steps"]["sign_in"]["with"]["json"]
     assert (body["user"], body["pwd"], body["refresh_token"]) == ("ann", "[secret PWD]", "{{ secrets.KEPT }}")
     assert "hidden from whoever copied" in save(api, copied).text and api.read("/flows/login")["source"] == LOGIN
+
+
+def test_the_migration_pins_a_batch_and_a_run_that_has_called_a_file(cli):
+    (cli.folder / "child.yaml").write_text(flow("child", "file"))
+    api = Served(cli, "child.yaml")
+    api.act("/flows", source=flow("kid", "old"))
+    api.act("/flows", source=caller("tested", "kid"))
+    call = "use: flow, with: {file: child.yaml}"
+    steps = f"one: {{{call}}}, go: {{use: wait, after: one}}, two: {{{call}, after: go}}"
+    api.act("/flows", source=f"name: twice\nsteps: {{{steps}}}")
+    api.act("/cases", flow="tested", name="a", expect={"output": {"call": {"a": "old"}}})
+    batch, run = api.act("/batches", flow="tested", live=True), api.act("/runs", flow="twice")
+    until(lambda: step(api.read(f"/runs/{run['id']}"), "go")["state"] == "waiting")
+    cli.write("UPDATE sf_runs SET pins = NULL")
+    cli.store.write(lambda tx: lend(tx, revisions._pin_unfinished_runs))
+    for name in ("kid", "child"):
+        api.act("/flows", source=flow(name, "new"))
+    for each in (batch, run):
+        api.act(f"/runs/{each['id']}/signal", name="go")
+    assert api.until(run, "finished", "error")["output"] == {"two": {"a": "file"}}
+    api.until(batch, "finished")
+    assert api.read(f"/batches/{batch['id']}")["counts"] == {"passed": 1}

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import secrets
+from functools import cache
 
 from surefoot.model import values
 from surefoot.model.credentials import found_in
@@ -52,7 +53,17 @@ SELECT COALESCE(v.body, r.value) FROM sf_records r LEFT JOIN sf_values v ON v.ro
 WHERE r.step_id = :step AND r.name LIKE :cases
 """
 _CREDENTIAL = "INSERT INTO sf_credentials VALUES (:root, :hash, :named) ON CONFLICT DO NOTHING"
-_UNFINISHED = "ended_at IS NULL AND id = root_id"
+_REVISIONS = "SELECT version, revision FROM sf_sources ORDER BY number"
+# The input of a batch is its plan.
+_UNFINISHED = """
+SELECT r.id, r.flow, r.version, CASE WHEN r.replay IS NOT NULL THEN COALESCE(v.body, r.input) END
+FROM sf_runs r LEFT JOIN sf_values v ON v.root_id = r.id AND v.hash = r.input
+WHERE r.ended_at IS NULL AND r.id = r.root_id
+"""
+_CALLED = """
+SELECT r.flow, r.version FROM sf_runs r JOIN sf_flows f ON f.version = r.version
+WHERE r.root_id = :root AND r.parent_id IS NOT NULL AND NOT f.is_body ORDER BY r.created_at
+"""
 
 
 def add_revisions(db: Database) -> None:
@@ -78,21 +89,30 @@ def _name_cases_by_their_text(db: Database) -> None:
 
 
 def _pin_unfinished_runs(db: Database) -> None:
-    """To the saved flows that they would call if they went on now."""
-    if not (saved := {flow: [version, revision] for flow, version, revision in db.execute(_IN_EFFECT)}):
+    """Those of saved flows, and their batches: to what they have called, or else the saves that they would call now."""
+    if not (revisions := {save["version"]: save["revision"] for save in db.execute(_REVISIONS)}):
         return
-    of_saved = f"{_UNFINISHED} AND version IN (SELECT version FROM sf_sources)"
-    for flow, version in db.execute(f"SELECT DISTINCT flow, version FROM sf_runs WHERE {of_saved}").fetchall():
-        pins, versions = {}, [version]
+    saved = {flow: [version, revision] for flow, version, revision in db.execute(_IN_EFFECT)}
+
+    @cache
+    def children(version: str) -> list[str]:
+        graphs = db.execute("SELECT graph FROM sf_flows WHERE version = :version", {"version": version})
+        return [step["child"] for (graph,) in graphs for step in json.loads(graph)["steps"] if step.get("child")]
+
+    for root, flow, version, plan in db.execute(_UNFINISHED).fetchall():
+        if plan is not None:
+            flow, version = (values.decode(plan)[key] for key in ("flow", "version"))
+        if version not in revisions:
+            continue
+        called = {name: [used, revisions.get(used)] for name, used in db.execute(_CALLED, {"root": root})}
+        pins, versions = {flow: [version, None]}, [version]
         for each in versions:
-            for (graph,) in db.execute("SELECT graph FROM sf_flows WHERE version = :version", {"version": each}):
-                for child in (step.get("child") for step in json.loads(graph)["steps"]):
-                    if child in saved and child not in pins and child != flow:
-                        pins[child] = saved[child]
-                        versions.append(saved[child][0])
-        if pins:
-            given = {"pins": json.dumps(pins | {flow: [version, None]}), "version": version}
-            db.execute(f"UPDATE sf_runs SET pins = :pins WHERE {_UNFINISHED} AND version = :version", given)
+            for child in children(each):
+                if child not in pins and (pin := called.get(child) or saved.get(child)):
+                    pins[child] = pin
+                    versions.append(pin[0])
+        if len(pins) > 1:
+            db.execute("UPDATE sf_runs SET pins = :pins WHERE id = :root", {"pins": json.dumps(pins), "root": root})
 
 
 def _note_credentials_of_batches(db: Database) -> None:
