@@ -59,7 +59,16 @@ def test_the_chart_fits_the_rows(columns, rows, question, chart):
         ("SELECT kind, avg(x) FROM t GROUP BY 1", "bar"),
         ("SELECT kind, sum(x) * 100.0 / (SELECT sum(x) FROM t) FROM t GROUP BY 1", "bar"),
         ("SELECT kind, n FROM top_three", "bar"),
+        ("SELECT k, count(*) FROM (SELECT kind k FROM t WHERE kind IN ('a', 'b', 'c')) s GROUP BY 1", "bar"),
+        ("WITH s AS (SELECT kind k FROM t WHERE kind < 'd') SELECT k, count(*) FROM s GROUP BY 1", "bar"),
+        ("WITH s AS (SELECT kind k FROM t WHERE paid = 1) SELECT k, count(*) FROM s GROUP BY 1", "pie"),
     ],
 )
 def test_totals_are_a_pie_only_if_they_are_the_whole(sql, kind):
     assert chart_for(["kind", "n"], THREE, "各类占比", sql)["type"] == kind
+
+
+def test_totals_beside_shares_that_are_text_are_no_pie():
+    sql = "SELECT kind, sum(x > 9), round(100.0 * sum(x > 9) / count(*), 1) || '%' FROM t GROUP BY 1"
+    rows = [["a", 8, "7.3%"], ["b", 2, "1.5%"]]
+    assert chart_for(["kind", "n", "占比"], rows, "各类占比", sql)["type"] == "bar"

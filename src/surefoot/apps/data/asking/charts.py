@@ -83,7 +83,8 @@ def chart_for(columns: list[str], rows: list[list[Any]], question: str, sql: str
     if may_be_pie and len(parts) == len(rows) <= _MOST_SLICES and min(parts) >= 0 < sum(parts):
         # A pie says that its slices are the whole.
         adds_up = any(abs(sum(parts) / whole - 1) <= _ROUNDING for whole in (1, 100))
-        if adds_up if shares else _totals_every_group(sql, drawn[0]):
+        # Beside totals, another column may hold shares as text, such as "7.3%", and those of another whole.
+        if adds_up if shares else len(names) == 1 and _totals_every_group(sql, drawn[0]):
             return {"type": "pie", **chart}
     return {"type": "bar", **chart} if len(rows) <= _MOST_BARS else None
 
@@ -140,6 +141,12 @@ def _totals_every_group(sql: str, place: int) -> bool:
     ]
     grouped = {each.name.lower() for each in [*named, *query.args["group"].find_all(exp.Column)]}
     grouped |= {part.alias.lower() for part in query.selects}
+    # A subquery may give the groups' column another name.
+    renamed = [(each.alias.lower(), each.this) for each in query.find_all(exp.Alias) if not each.find(exp.AggFunc)]
+    for _ in renamed:
+        grouped |= {
+            each.name.lower() for name, made in renamed if name in grouped for each in made.find_all(exp.Column)
+        }
     tables = (
         {each.table for each in named} - {each.table for each in total.find_all(exp.Column)}
         if query.args.get("joins")
