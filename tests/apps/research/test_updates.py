@@ -91,16 +91,26 @@ def test_a_company_keeps_its_options_when_its_folder_has_moved(cli, folder, peer
     assert updated(cli) == ("zh", ["BOLT"], None, True)
 
 
+def test_a_peer_whose_folder_is_gone_is_named_as_a_peer(cli, folder, peer, tmp_path):
+    cli.json("research", folder, "--peer", peer)
+    cli.json("research", "watch", "add", folder)
+    peer.rename(tmp_path / "elsewhere")
+    done = cli("research", "watch", "run", "--json")
+    assert done.returncode == 1 and f"The folder of a peer, {peer}, is not there" in done.stdout
+
+
 def test_an_earlier_releases_company_gets_its_options_from_its_last_run_with_no_day(cli, folder, peer):
-    cli.json("research", folder, "--lang", "zh", "--peer", peer)
+    # The third run gives the first one's version again.
+    for options in (("--lang", "zh", "--peer", peer), (), ("--lang", "zh", "--peer", peer)):
+        cli.json("research", folder, *options)
     dated = cli.json("research", folder, "--as-of", "2023-12-31")["runId"]
     cli.json("research", "watch", "add", folder)
-    # As that release left it, with the second run as the company's.
+    # As that release left it, with the last run as the company's.
     for sql in (
         "ALTER TABLE research_companies DROP COLUMN as_of",
         "ALTER TABLE research_companies DROP COLUMN options",
         "UPDATE sf_schemas SET version = 1 WHERE name = 'research'",
-        f"UPDATE research_companies SET version = 2, run_id = '{dated}'",
+        f"UPDATE research_companies SET version = 3, run_id = '{dated}'",
         f"""UPDATE research_links SET hash = (
                 SELECT hash FROM research_links WHERE owner = 'run:{dated}' AND name = 'setting')
             WHERE owner = 'company:ACME'""",

@@ -66,6 +66,11 @@ def input_for(
 ) -> dict[str, Any]:
     """`subject` is a symbol or a folder, and so is each peer."""
     symbol = symbol_of(subject) if isinstance(subject, str) else None
+    if gone := next((each for each in peers if not symbol_of(each) and not Path(each).is_dir()), None):
+        raise PermanentError(
+            f"The folder of a peer, {gone}, is not there. Research the company anew with the peers that you want, "
+            "and later updates keep those."
+        )
     folders = [Path(each) for each in (subject, *peers) if isinstance(each, Path) or not symbol_of(each)]
     return ResearchInput(
         folder=None if symbol else str(subject),

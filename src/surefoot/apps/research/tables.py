@@ -57,12 +57,22 @@ def _keep_options(db: Database) -> None:
     db.execute("ALTER TABLE research_companies ADD COLUMN options TEXT NOT NULL DEFAULT '{}'")
     companies = db.execute("SELECT symbol, version, run_id, subject FROM research_companies").fetchall()
     subjects = {symbol: subject for symbol, _, _, subject in companies}
+    outputs = db.execute(
+        """SELECT COALESCE(v.body, s.output) FROM sf_steps s
+           LEFT JOIN sf_values v ON v.root_id = s.root_id AND v.hash = s.output
+           WHERE s.flow = 'research' AND s.name = 'STOCK_AI_ANALYSIS' AND s.status = 'SUCCEEDED'
+           ORDER BY s.updated_at DESC"""
+    )
+    issued = [each for (text,) in outputs if isinstance(each := json.loads(text), dict) and "snapshotHash" in each]
     for symbol, version, run_id, _ in companies:
         row = {"symbol": symbol, "as_of": load(db, of_company(symbol), "setting", dict)["intake"]["as_of"]}
         if row["as_of"]:
             sql = "SELECT version, run_id, summary FROM research_reports WHERE symbol = :symbol ORDER BY version DESC"
-            undated = (each[:2] for each in db.execute(sql, row) if not json.loads(each[2])["asOf"])
-            version, run_id = next(undated, (version, run_id))
+            undated = {each[0]: each[1] for each in db.execute(sql, row) if not json.loads(each[2])["asOf"]}
+            # A run may have given an earlier version again, which only the run itself shows.
+            given = [(each["version"], each["runId"]) for each in issued if each["symbol"] == symbol]
+            candidates = [each for each in given if each[0] in undated] + list(undated.items())
+            version, run_id = next(iter(candidates), (version, run_id))
         findings = load(db, of_version(symbol, version), "findings", dict)
         # Only the run knows a peer's folder. Once the run is deleted, the report still has the peer's symbol.
         run = db.execute(
