@@ -65,6 +65,19 @@ def test_a_double_click_or_a_lost_reply_starts_and_forks_one_run(cli, serve):
     assert len(site.read("/runs")) == 2
 
 
+def test_an_edit_after_a_lost_reply_is_told_of_the_run_that_was_started(cli, serve):
+    site = serve(cli.flow('flow.add("one", lambda word: word)'))
+    page = site.open("/flows/test")
+    button(page, "Start").click()
+    lose_the_first_reply(page, "/api/runs")
+    for word, said in (("a", "cannot be reached"), ("b", "Your earlier try did arrive")):
+        page.get_by_role("dialog").get_by_label("word").fill(word)
+        confirm(page, "Start")
+        expect(page.get_by_role("alert")).to_contain_text(said)
+    (run,) = site.read("/runs")
+    expect(page.get_by_role("alert")).to_contain_text(run["id"])
+
+
 def test_the_overview_tells_waits_from_work_and_a_child_warns_before_it_ends_its_parent(cli, serve):
     site = serve(
         cli.flow("""

@@ -48,6 +48,15 @@ export const newKey = () =>
 /** For a request that starts or answers something: the server does it once, however often it arrives. */
 export const keyed = (key: string) => ({ headers: { "Idempotency-Key": key } });
 
+/** The key is the console's own, so its refusal means that a try whose reply was lost did arrive. */
+function arrived(detail: string): string {
+  const id = detail.match(/(?:run|batch) (\w+)/)?.[1] ?? "";
+  return pick([
+    `Your earlier try did arrive, before you changed it: see run ${id}. To send this one as well, try again.`,
+    `修改之前的那次请求已经送达，见运行 ${id}。如果这一次也要发送，请再试一次。`,
+  ]);
+}
+
 async function send(request: Request): Promise<Response> {
   const bearer = token.get();
   if (bearer) request.headers.set("Authorization", `Bearer ${bearer}`);
@@ -57,7 +66,9 @@ async function send(request: Request): Promise<Response> {
   });
   if (!response.ok) {
     const problem: Partial<Shapes["Problem"]> = await response.json().catch(() => ({}));
-    throw new ApiError(response.status, problem.detail ?? `HTTP ${response.status}`, problem.faults);
+    const detail = problem.detail ?? `HTTP ${response.status}`;
+    const isOwnKey = request.headers.has("Idempotency-Key") && detail.endsWith("Use a new key.");
+    throw new ApiError(response.status, isOwnKey ? arrived(detail) : detail, problem.faults);
   }
   response.json = async () => parseJson(await response.text());
   return response;

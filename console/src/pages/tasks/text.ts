@@ -8,10 +8,13 @@ export const useText = translated({
   noTasks: ["No tasks yet", "还没有任务"],
   retryAll: ["Retry all", "全部重试"],
   retryAllTitle: ["Retry the dead letters", "重试死信"],
-  retryEvery: ["Every dead letter gets fresh attempts.", "所有死信都会获得新的尝试次数。"],
+  retryEvery: [
+    "Every dead letter gets fresh attempts, if its run can be retried.",
+    "只要所在的运行可以重试，死信就会获得新的尝试次数。",
+  ],
   retryMatching: [
-    "Every dead letter that matches the filters gets fresh attempts.",
-    "符合筛选条件的死信都会获得新的尝试次数。",
+    "Every dead letter that matches the filters gets fresh attempts, if its run can be retried.",
+    "只要所在的运行可以重试，符合筛选条件的死信就会获得新的尝试次数。",
   ],
   whatRunsAgain: [
     "A finished step that was undone when its run failed runs again, and so does what follows it. Other finished steps do not.",
