@@ -13,6 +13,8 @@ def test_a_short_text_of_symbols_is_never_taken_for_chinese(encoding):
     assert [decode_text(text.encode(encoding)) for text in texts] == texts
 
 
-def test_bytes_in_no_known_encoding_are_refused():
+# The second is valid GB18030, but only as noise.
+@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\xff\x00", b"\x01\x81\x40\x02\x03"])
+def test_bytes_that_are_no_text_are_refused(data):
     with pytest.raises(ValueError, match="not text in UTF-8"):
-        decode_text(b"\x89PNG\r\n\x1a\n\xff\x00")
+        decode_text(data)

@@ -10,6 +10,7 @@ def decode_text(data: bytes) -> str:
     readings = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16"], threshold=math.inf)
     # Bytes are seldom valid UTF-8 by accident, but the detector's scores can prefer "拢5" to "£5".
     best = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
-    if best is None:
+    # Much that is no text is valid GB18030, so there the score does count.
+    if best is None or (best.encoding == "gb18030" and best.chaos >= 1):
         raise ValueError("it is not text in UTF-8, GB18030 or UTF-16")
     return str(best)
