@@ -160,3 +160,11 @@ def test_a_run_that_is_terminated_in_the_call_leaves_the_outcome_unknown(shop):
 
     shop.site.replies = [reply(body=drip())]
     assert shop.ask("Disable user 7", understood("change"), DISABLE, then=then)["change"] == "unknown"
+
+
+def test_a_reply_shows_nothing_hidden_of_another_table(shop):
+    sources.set_hidden(shop.store, "sample", ["orders.amount", "customers"], hides=True)
+    record = {"id": 7, "orders": [{"id": 1, "amount": 991}], "customers": [{"city": "hush"}]}
+    shop.site.replies = [reply(body={"code": 200, "data": record})]
+    shown = {"id": 7, "orders": [{"id": 1, "amount": "***"}], "customers": "***"}
+    assert approved(shop)["response"]["body"]["data"] == shown

@@ -6,7 +6,7 @@ from typing import Any
 
 from surefoot.apps.data.asking.envelopes import parsed
 from surefoot.apps.data.catalogue.hiding import is_secret_name
-from surefoot.apps.data.catalogue.shape import Field, Table
+from surefoot.apps.data.catalogue.shape import Catalogue, Field, Table
 from surefoot.apps.data.names import words
 
 LEFT_OUT = "[left out: it may hold hidden data]"
@@ -16,9 +16,14 @@ _LABEL = re.compile(r"""(?<![\w-])[\w-]{1,64}(?=\\?["']|\s{0,9}[:：=>,|\t])""")
 _SENTENCE = re.compile(r"[^<{=,|\t\n]{0,200}")
 
 
-def masked(body: Any, tables: Collection[Table], headers: dict[str, str]) -> tuple[Any, list[Field]]:
-    """With the visible columns whose values it may hold, since those may be hidden later."""
-    hidden = {_folded(name) for table in tables for name in table.hidden}
+def masked(body: Any, own: Collection[Table], catalogue: Catalogue, headers: dict[str, str]) -> tuple[Any, list[Field]]:
+    """With the visible columns whose values it may hold, since those may be hidden later.
+
+    `own` has the tables that the request changes. A record may bring those of any other table with it.
+    """
+    others = [table for table in catalogue.tables.values() if not table.is_view and table not in own]
+    hidden = {_folded(name) for table in (*own, *others) for name in table.hidden}
+    hidden |= {_folded(name.rpartition(".")[2]) for name in catalogue.hidden_tables}
     named: set[str] = set()
 
     def is_hidden(name: str) -> bool:
@@ -40,8 +45,12 @@ def masked(body: Any, tables: Collection[Table], headers: dict[str, str]) -> tup
     # A page or a table may give any column under any heading.
     is_document = isinstance(body, str) and not _SENTENCE.fullmatch(body.strip())
     said = LEFT_OUT if is_document and hidden else shown(body)
-    columns = [Field(table.name, each.name) for table in tables for each in table.columns]
-    return said, [each for each in columns if said != LEFT_OUT and (is_document or _folded(each.column) in named)]
+    if said == LEFT_OUT:
+        return said, []
+    quoted = [each for each in _fields(own) if is_document or _folded(each.column) in named]
+    # Nearly every table has an "id", so a name is taken for another table's only if these lack it.
+    named -= {_folded(each.column) for each in quoted}
+    return said, quoted + [each for each in _fields(others) if _folded(each.column) in named]
 
 
 def without_tokens(text: str, headers: dict[str, str]) -> str:
@@ -49,6 +58,10 @@ def without_tokens(text: str, headers: dict[str, str]) -> str:
     for secret in (part for each in headers.values() for part in each.split()[-1:] if len(part) >= 8):
         text = text.replace(secret, "***")
     return text
+
+
+def _fields(tables: Collection[Table]) -> list[Field]:
+    return [Field(table.name, each.name) for table in tables for each in table.columns]
 
 
 def _folded(name: str) -> str:

@@ -116,7 +116,7 @@ async def _try(ctx: Context, source: str, request: Json, since: float | None) ->
     given = request.get("json", request.get("form", {}))
     sent = request["query"] | given if isinstance(given, dict) else given
     verdict = judge(status, replied, sent, declared, columns)
-    said, quoted = masked(replied, tables, headers)
+    said, quoted = masked(replied, tables, catalogue, headers)
     if quoted:
         await readings.note_rows(ctx, catalogue, quoted)
     if key_header and status in _WORTH_REPEATING and (status >= 500 or since is not None):
