@@ -81,3 +81,12 @@ def test_a_reply_with_a_good_status_is_judged_by_its_body(status, verdict, bodie
 )
 def test_a_record_proves_a_change_only_if_it_has_what_was_sent(sent, got, verdict):
     assert judge(200, {"id": 7, **got}, sent, columns=COLUMNS) == verdict
+
+
+def test_a_trial_or_a_sign_in_is_not_the_change():
+    bodies = [
+        *({"success": True, "dryRun": True}, {"code": 200, "data": {"id": 7, "dry_run": 1}}),
+        *({"message": "Login successful"}, *saying(200, "登录成功", "Validation succeeded")),
+    ]
+    assert [judge(200, body) for body in bodies] == ["unknown"] * len(bodies)
+    assert judge(200, {"success": True, "dryRun": False}) == "done"

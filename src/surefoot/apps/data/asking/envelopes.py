@@ -22,6 +22,7 @@ _OF = "(ret|rtn|return|result|res|resp|response|rsp|status|biz|sub|api)"
 # What a key would be in an envelope. Keys are compared in lower case, and without their underscores and hyphens.
 _ROLES = re.compile(
     r"(?P<flag>(is)?(ok|succ|success(ful)?|succeeded))"
+    r"|(?P<trial>(is)?(dryrun|simulated|simulation|validateonly))"
     r"|(?P<deed>created|updated|deleted|saved|applied|changed|acknowledged)"
     r"|(?P<count>(rows|n)?(affected|matched|modified|updated|deleted)(rows|count)?|(row)?count)"
     rf"|(?P<message>\w*msgs?|({_OF}|err|error|user)?(messages?|desc|info|reason|details?|tips?|warnings?))"
@@ -204,6 +205,8 @@ def _of_field(key: str, role: str | None, value: Any, meaning: Meaning) -> Verdi
     text = _spelled(value).lower()
     if role == "flag":
         return "done" if text in ("true", "1") else "refused" if text in ("false", "0") else "unknown"
+    if role == "trial":
+        return None if text in ("false", "0") else "unknown"
     if role == "error":
         is_clear = re.fullmatch(r"0+|200|false|ok|success|none", text)
         # "invalidUsers" or "failCount" may be about a part of the request.

@@ -32,6 +32,12 @@ _MEANINGS: list[tuple[Meaning, str]] = [
         r"|\b(no|not|never|nothing|none|zero|0|\w+n't|only|already|partial\w*|pending|queued|processing|will|awaiting"
         r"|submitted for|fail\w*|errors?|unsuccessful\w*)\b).*",
     ),
+    # This success is of signing in, or of a check, and not of the change.
+    (
+        "doubt",
+        r"(登录|认证|验证|校验)(成功|通过)"
+        r"|(successfully )?(log(ged)? ?in|sign(ed)?[ -]?in|authenticat\w+|validat\w+)( (success\w*|succeeded))?",
+    ),
     (
         "success",
         rf"[^\W已]{{0,12}}成功|成功\w{{0,12}}|(操作|处理)?完成|审[核批]通过|已(成功)?({_DEED_ZH})|ok(ay)?|done|{_DEED}"
