@@ -71,6 +71,14 @@ def test_a_file_that_a_peer_has_too_is_recalled_twice_while_the_clock_moves(fold
     assert report_of(folder, peers=[str(peer)]).reused
 
 
+def test_a_run_as_of_a_day_leaves_the_current_reports_files(cli, folder):
+    cli.json("research", folder)
+    before = (cli.folder / "reports/ACME/report.md").read_text()
+    cli.json("research", folder, "--as-of", "2023-12-31")
+    assert (cli.folder / "reports/ACME/report.md").read_text() == before
+    assert "As of 31 December 2023" in (cli.folder / "reports/ACME/as-of-2023-12-31/report.md").read_text()
+
+
 def updated(cli, *options):
     (report,) = cli.json("research", "watch", "run", *options)
     return report["language"], [each["symbol"] for each in report["peers"]], report["asOf"], report["reused"]

@@ -77,7 +77,16 @@ def run(
             session.run(download, {"symbol": symbol, "as_of": day})
         finished = session.run(research, run_input)
         report = session.read(lambda database: report_of(database, finished))
-        session.emit(*_written(report, out or Path("reports") / report.symbol, kinds))
+        session.emit(*_written(report, out or _default_folder(session, report), kinds))
+
+
+def _default_folder(session: terminal.Session, report: "Report") -> Path:
+    """A report as of a day must not replace the files of the current one."""
+    from surefoot.apps.research.versions import has_current
+
+    folder = Path("reports") / report.symbol
+    is_aside = report.as_of and session.read(partial(has_current, symbol=report.symbol))
+    return folder / f"as-of-{report.as_of}" if is_aside else folder
 
 
 def _written(report: "Report", folder: Path, kinds: Sequence["Format"]) -> tuple[dict[str, Any], RenderableType]:
@@ -102,7 +111,7 @@ def _several(session: terminal.Session, given: dict[str, Any], out: Path | None,
         report = session.read(
             partial(load_report, symbol=each["symbol"], version=each["version"], run_id=each["runId"])
         )
-        value, _ = _written(report, (out or Path("reports")) / report.symbol, kinds)
+        value, _ = _written(report, out / report.symbol if out else _default_folder(session, report), kinds)
         values.append(value)
         state = f"version {report.version} ({'reused' if report.reused else 'new'})"
         lines.append(Text(f"{report.company} ({report.symbol}): {verdict(report).label}, {state}, {value['files'][0]}"))
