@@ -27,6 +27,8 @@ TOKEN = "tk-9f8e7d6c5b4a"
         f"user:\n  password: {TOKEN}\n  role: admin",
         f"aws_secret_access_key = {TOKEN}\n",
         f'<input type="hidden" name="access_token" value="{TOKEN}"/>',
+        f'<add key="password" value="{TOKEN}"/>',
+        {"credentials": {"key": TOKEN}},
         f"AccountName=shop;AccountKey={TOKEN}",
         json.dumps({"body": json.dumps({"access_token": TOKEN})}),
         {"database": f"postgresql://ada:{TOKEN}@db/shop"},
@@ -49,6 +51,21 @@ def test_a_credential_is_found_by_its_name(message):
 )
 def test_an_oddly_spelled_credential_is_found_as_code_gets_it(message, credential):
     assert credential in found_in(message)
+
+
+@pytest.mark.parametrize(
+    "key", ["7c1e04b9d2aa48f3905be6417d03c8f2", "3f2a9c1e-7b4d-4e08-a6c5-019283746501", "Zq_" * 3 + "k8Tn2Lw9Xb4Rm7Vd"]
+)
+def test_a_bare_key_is_a_credential_when_it_is_random(key):
+    for message in ({"key": key}, {"data": {"Key": key}}, f"https://maps.test/geo?key={key}&q=1", f"<key>{key}</key>"):
+        assert found_in(message) == {key: "KEY"}
+
+
+@pytest.mark.parametrize(
+    "key", ["PROJ-1234", "reports/2026/20260331a0001.pdf", "checkout_redesign_2026_q1", {"id": TOKEN}]
+)
+def test_a_bare_key_that_names_something_is_left(key):
+    assert found_in({"key": key}) == {}
 
 
 def test_what_only_sounds_like_a_credential_is_left():

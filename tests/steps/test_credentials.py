@@ -61,6 +61,18 @@ def test_no_view_of_a_run_or_of_its_fork_shows_a_credential(cli, site):
     assert (site.requests[1].path, Path("given.txt").read_text()) == (f"/orders?t={TOKEN}", TOKEN)
 
 
+def test_a_token_under_a_bare_key_is_masked_and_the_run_keeps_its_id(cli, site):
+    key = "7c1e04b9d2aa48f3905be6417d03c8f2"
+    site.replies = [reply(200, {"key": key})]
+    login = f'flow.add("login", "http", args={{"url": "{site.url}", "json": {{"key": "{{{{ run.id }}}}"}}}})'
+    api = Served(cli, cli.flow(login))
+    started = api.act("/runs", flow="test", input={})
+    run = api.until(started, "finished")
+    assert step(run, "login")["output"]["body"] == {"key": "[secret KEY]"}
+    assert run["id"] == started["id"] == json.loads(site.requests[0].body)["key"]
+    assert key not in everything_shown(api, cli, run)
+
+
 def test_a_cached_reply_is_masked_in_the_run_that_reuses_it(cli, site):
     file = Path(login_flow(cli, site, "cache=True"))
     file.write_text(file.read_text().replace("input.word", "input.word | trim"))

@@ -57,6 +57,11 @@ _VALUE_IN_TEXT = re.compile(
 _MAY_BE_IN_TEXT = re.compile(r"pass|pw|secret|token|key|auth|jwt|otp|sess|cred|密|令", re.IGNORECASE)
 _LOGIN = re.compile(r"://[^\s/:@]*+:([^\s/@]++)@")
 _JWT = re.compile(r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]++\.[\w-]*+")
+_KEY_IN_TEXT = re.compile(r"""(?<![\w-])key["']?\s{0,4}[:=>]\s{0,4}["']?([^\s&;,}"'<>\\]++)""", re.IGNORECASE)
+# A UUID, or a long run of mixed letters and digits that is no part of a path.
+_GENERATED = re.compile(
+    r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|(?=.*\d)(?=.*[a-z])(?=.*[a-z\d]{14})[\w+=-]{20,}", re.IGNORECASE
+)
 _SCHEME = re.compile(r"^(bearer|basic|token)\s+(?=\S)", re.IGNORECASE)
 _AN_INPUT = re.compile(r"(?:Bearer )?\{\{\s*input\.([\w.]+)\s*\}\}")
 _MASK = re.compile(r"\[secret \w+\]")
@@ -165,5 +170,8 @@ def _in_scalar(text: str, name: str, claim: _Claim) -> Iterator[tuple[str, str]]
             at = value.end()
             if written := _fitting(value[value.lastindex or 0].rstrip(), own):
                 yield from ((each, word[0]) for each in (written, unquote_plus(written) if value[1] else written))
+    # A bare "key" more often names a file, a ticket or a setting, so there the value's shape decides.
+    keys = [text] if name.lower() == "key" else _KEY_IN_TEXT.findall(text)
+    yield from ((key, "key") for key in keys if _GENERATED.fullmatch(key))
     if "eyJ" in text and not _CURSOR.search(name.lower()):
         yield from ((token, "jwt") for token in _JWT.findall(text))
