@@ -7,7 +7,7 @@ from workloads import SHORT_RUN, short
 
 from surefoot import Database, Engine, Flow
 from surefoot.model.ids import RunIds
-from surefoot.store import runs, steps
+from surefoot.store.queries import runs, steps
 
 _RUNS_AT_ONCE = 2_000
 _FAILING_SHARE = 0.01

@@ -12,7 +12,7 @@ _SERVER.set_forkserver_preload(
         "pytest",
         "tests.forking",
         "surefoot.cli",
-        "surefoot.store.postgres",
+        "surefoot.store.postgres.store",
         "surefoot.server.serving",
         "surefoot.flows.yaml_flow",
         "surefoot.flows.names",

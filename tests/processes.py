@@ -10,17 +10,19 @@ import sys
 import textwrap
 import time
 
-from surefoot.engine import views
-from surefoot.engine.core import Core
-from surefoot.store.app_database import lend
+from surefoot.engine.views import run_views
 from surefoot.store.connect import open_store
+from surefoot.store.user_transaction import call_with_database
 from tests.forking import Forked
 
 # Steps tell the test where they are through files, and wait for files that the test makes.
 PRELUDE = """
 import asyncio, os, signal, time
 from pathlib import Path
-from surefoot import Context, Flow, PermanentError, Schema
+from surefoot import Context
+from surefoot import Flow
+from surefoot import PermanentError
+from surefoot import Schema
 
 def mark(name):
     with open(f"{name}.marks", "a") as file:
@@ -111,7 +113,7 @@ class Cli:
         return self._store
 
     def sql(self, sql, **params):
-        return self.store.read(lambda tx: lend(tx, lambda db: db.execute(sql, params).fetchall()))
+        return self.store.read(lambda tx: call_with_database(tx, lambda db: db.execute(sql, params).fetchall()))
 
     def write(self, sql):
         self.store.write(lambda tx: tx.run(sql))
@@ -134,7 +136,7 @@ class Cli:
 
     def show(self, run_id):
         """What `surefoot show --json` prints, without the cost of a process."""
-        return self.store.read(lambda tx: views.whole(Core(self.store), tx, views.find(tx, run_id)))
+        return self.store.read(lambda tx: run_views.whole(tx, run_views.find(tx, run_id)))
 
 
 def step(run, name):

@@ -10,8 +10,8 @@ from surefoot.store import deployment
 
 
 class Queue:
-    def __init__(self, url, store, lane="test\tdefault"):
-        self.url, self.name = url, broker.queue_name(deployment.name(store), lane)
+    def __init__(self, url, store, queue_key="test\tdefault"):
+        self.url, self.name = url, broker.queue_name(deployment.name(store), queue_key)
 
     def _use(self, action):
         async def use():

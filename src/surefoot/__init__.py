@@ -1,8 +1,6 @@
 """Surefoot runs long, expensive jobs so that they survive crashes and never pay twice for finished work."""
 
-from surefoot.api.engine import Engine
-from surefoot.api.flow import Flow
-from surefoot.api.run import Run
+from surefoot.extras import require_extra
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import (
     Conflict,
@@ -16,7 +14,9 @@ from surefoot.model.errors import (
 )
 from surefoot.model.text import decode_text
 from surefoot.model.usage import Usage
-from surefoot.store.extras import require_extra
+from surefoot.service.engine import Engine
+from surefoot.service.flow import Flow
+from surefoot.service.run import Run
 from surefoot.worker.context import Context
 
 __all__ = [

@@ -7,18 +7,18 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from surefoot.api.engine import Engine
-from surefoot.api.flow import Flow
-from surefoot.api.run import Run
-from surefoot.api.runtime import Runtime
-from surefoot.engine.control import position_of
-from surefoot.engine.creation import Given
+from surefoot.engine.lifecycle.creation import Given
+from surefoot.engine.lifecycle.preconditions import position_of
 from surefoot.model import values
 from surefoot.model.errors import InputError
 from surefoot.model.ids import step_id
 from surefoot.model.states import StepState
-from surefoot.store import large_values, schedules, seats, steps
+from surefoot.service.engine import Engine
+from surefoot.service.flow import Flow
+from surefoot.service.run import Run
+from surefoot.service.runtime import Runtime
 from surefoot.store.base import Tx
+from surefoot.store.queries import large_values, permits, schedules, steps
 from surefoot.worker.secrets import whole_output
 
 __all__ = ["ClockedEngine", "run_step"]
@@ -78,8 +78,8 @@ class ClockedEngine(Engine):
 
     def _until_next(self, tx: Tx) -> float:
         worker = self._runtime.worker
-        ticks = schedules.soonest(tx, worker.claimant.reach.flows, 1) if worker and worker.claimant.lanes else []
-        moments = (steps.next_timer(tx), seats.next_expiry(tx), *(each.next_at for each in ticks))
+        ticks = schedules.soonest(tx, worker.claimant.reach.flows, 1) if worker and worker.claimant.queue_keys else []
+        moments = (steps.next_timer(tx), permits.next_expiry(tx), *(each.next_at for each in ticks))
         return min(filter(None, moments), default=float("inf")) - tx.now
 
     def _is_busy(self, tx: Tx) -> bool:
@@ -89,8 +89,8 @@ class ClockedEngine(Engine):
         me = worker.claimant
         return bool(
             steps.leases_of(tx, me.id)
-            or any(map(me.serves, steps.busy_lanes(tx)))
-            or any(seats.line(tx, key, me.reach, 1) for key, _ in seats.wanted_and_free(tx))
+            or any(map(me.serves, steps.busy_queue_keys(tx)))
+            or any(permits.line(tx, key, me.reach, 1) for key, _ in permits.wanted_and_free(tx))
             or steps.waiting_in_vain_for_budget(tx, 1)
             or self._until_next(tx) <= 0
         )

@@ -10,7 +10,7 @@ from typing import Any
 from surefoot import Context, Database
 from surefoot.engine.display import WITHHELD
 from surefoot.model import values
-from surefoot.store.withholding import holder_of_case, steps_still_shown
+from surefoot.store.queries.withholding import holder_of_case, steps_still_shown
 
 __all__ = ["WITHHELD", "calls_in_cases", "is_withheld", "note_reading", "note_reading_of", "recorded_calls", "update"]
 

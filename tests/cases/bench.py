@@ -3,9 +3,9 @@
 import contextlib
 
 from surefoot import RunFailed, Usage
-from surefoot.api.runtime import Runtime
 from surefoot.cases import Batches, Cases
 from surefoot.model.settings import load_settings
+from surefoot.service.runtime import Runtime
 
 
 class Outside:
@@ -38,7 +38,7 @@ class Bench:
 
     def wait(self, run_id):
         with contextlib.suppress(RunFailed):
-            self.runtime.endings.output_of(run_id).result(30)
+            self.runtime.results.output_of(run_id).result(30)
         return run_id
 
     def keep(self, flow, run_id, name="case"):

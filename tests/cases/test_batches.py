@@ -4,9 +4,9 @@ import threading
 import pytest
 
 from surefoot import Conflict, Context, Flow, InputError, NotFound, PermanentError
-from surefoot.api import operations
-from surefoot.engine import control, retry
+from surefoot.engine.runs import control, retry
 from surefoot.model.usage import Budget
+from surefoot.service import operations
 from tests.cases.bench import verdicts
 from tests.processes import until
 
@@ -50,7 +50,7 @@ def moods():
 
 
 def terminate(bench, run_id):
-    bench.runtime.apply(lambda change: control.terminate(change, run_id))
+    bench.runtime.apply(lambda txn: control.terminate(txn, run_id))
 
 
 def test_each_case_gets_the_verdict_of_its_cause(each_bench, moods):
@@ -204,7 +204,7 @@ def test_a_case_is_made_from_a_run_whose_child_was_replaced(bench, moods):
     until(lambda: moods.seen)
     terminate(bench, bench.sql("SELECT id FROM sf_runs WHERE parent_id IS NOT NULL")[0][0])
     bench.wait(id), moods.release.set()
-    bench.runtime.apply(lambda change: retry.retry(change, id))
+    bench.runtime.apply(lambda txn: retry.retry(txn, id))
     until(lambda: bench.sql(f"SELECT 1 FROM sf_runs WHERE id = '{id}' AND state = 'finished'"))
     bench.keep(flow, id)
     assert bench.run(flow)["passed"]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from surefoot import Flow
-from surefoot.engine import views
+from surefoot.engine.views import run_views
 from tests.cases.bench import verdicts
 
 PASSWORD, TOKEN, OTHER = "hunter2-hunter2", "tok_1234567890", "tok_0987654321"
@@ -46,8 +46,8 @@ def test_a_token_is_masked_when_a_case_is_read_or_run_and_both_forms_replay(each
     assert report["passed"]
 
     def look(tx):
-        batch, run = views.exactly(tx, report["id"]), views.exactly(tx, report["cases"][0]["runId"])
-        return [views.attempts(core, tx, batch, "cases"), views.whole(core, tx, run)]
+        batch, run = run_views.exactly(tx, report["id"]), run_views.exactly(tx, report["cases"][0]["runId"])
+        return [run_views.attempts(tx, batch, "cases"), run_views.whole(tx, run)]
 
     require_none(core.store.read(look))
     bench.cases.put("login", exported, replace=True)

@@ -6,8 +6,8 @@ import json
 import pytest
 
 from surefoot import Context, Flow, PermanentError, Throttled, WaitTimeout
-from surefoot.api import operations
-from surefoot.engine import removal
+from surefoot.engine.runs import removal
+from surefoot.service import operations
 from tests.processes import until
 
 
@@ -236,7 +236,7 @@ def test_a_step_that_was_reused_replays_from_the_run_that_did_it(each_bench, out
     assert bench.one(flow)["verdict"] == "passed"
     words[0] = "Against"
     assert bench.one(flow)["verdict"] == "failed_step"
-    bench.runtime.apply(lambda change: removal.delete(change, first))
+    bench.runtime.apply(lambda txn: removal.delete(txn, first))
     assert bench.keep(flow, second)["recordings"] == {"ask": {"output": "reply 1", "variables": {"seen": 7}}}
     assert (bench.one(flow)["verdict"], len(outside.asked)) == ("passed", 1)
 

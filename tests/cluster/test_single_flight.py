@@ -51,7 +51,7 @@ async def test_one_step_at_a_time_holds_a_key_across_runs_and_engines(db_url, ga
     assert len(overlaps) == 20 and ["a", "b"] in overlaps and all(len(set(each)) == len(each) for each in overlaps)
 
 
-def test_a_waiter_holds_no_slot_and_a_dead_holders_seat_is_not_leaked(cli, gate_settings):
+def test_a_waiter_holds_no_slot_and_a_dead_holders_permit_is_not_leaked(cli, gate_settings):
     cli.env |= {"SUREFOOT_LEASE_SECONDS": "3000", "SUREFOOT_REDIS_URL": gate_settings.get("redis_url", "")}
     cli.flow(GUARDED + "free = Flow('free')\nfree.add('one', lambda: 1)")
     holder = cli.json("submit", "flow.py:test")

@@ -11,7 +11,7 @@ from tests.flows.written import ended, eventually, reasons, state, states, yaml_
 
 TABLES = [
     *("runs", "steps", "attempts", "records", "events", "values"),
-    *("seats", "loops", "items", "undos", "variables", "signals"),
+    *("permits", "loops", "items", "undos", "variables", "signals"),
 ]
 
 

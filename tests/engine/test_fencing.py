@@ -3,16 +3,17 @@ import contextlib
 import pytest
 
 from surefoot import Usage
-from surefoot.engine import ledger, looping, progress, waits
-from surefoot.engine.admit import take_seats
+from surefoot.engine import budgets, fencing, loops
 from surefoot.engine.core import Core
-from surefoot.engine.finish import finish
+from surefoot.engine.history import checkpoints, signals, timers
+from surefoot.engine.limits import take_permits
+from surefoot.engine.tasks.finish import finish
 from surefoot.model.errors import Stopped
 from surefoot.model.work import Guard, HandedBack, Succeeded
-from surefoot.store import runs
 from surefoot.store.connect import open_store
-from surefoot.store.seats import Reach
-from tests.verbs import BROKEN, JOIN, claiming, do, states, submitting, sweep
+from surefoot.store.queries import runs
+from surefoot.store.queries.permits import Reach
+from tests.commands import BROKEN, JOIN, claiming, do, states, submitting, sweep
 
 
 @pytest.fixture
@@ -36,19 +37,19 @@ def test_nothing_that_a_stale_claim_writes_is_accepted(core):
     (fresh,) = do(core, claiming("b", slots=1))
     before = core.store.read(lambda tx: runs.by_ids(tx, [run_id]))
     for outcome in (Succeeded("1"), BROKEN, HandedBack()):
-        assert not do(core, lambda change, outcome=outcome: finish(change, stale, outcome))
+        assert not do(core, lambda txn, outcome=outcome: finish(txn, stale, outcome))
     for write in (
-        lambda change: progress.record(change, stale, '"name"', "1"),
-        lambda change: progress.recorded(change.tx, stale, '"name"'),
-        lambda change: progress.set_stage(change, stale, "LATE"),
-        lambda change: progress.add_event(change, stale, "step.note", "{}"),
-        lambda change: take_seats(change, stale, [Guard('"key"', 1)], None, Reach([], None, None)),
-        lambda change: waits.receive(change, stale, "go", 1, None),
-        lambda change: waits.sleep(change, stale, 1, 5, None),
-        lambda change: looping.start(change, stale, 0, JOIN, ["{}"]),
-        lambda change: ledger.reserve(change, stale, Usage("m", 1, 1, 0.1)),
+        lambda txn: checkpoints.record(txn, stale, '"name"', "1"),
+        lambda txn: checkpoints.recorded(txn.sql, stale, '"name"'),
+        lambda txn: fencing.set_stage(txn, stale, "LATE"),
+        lambda txn: fencing.add_event(txn, stale, "step.note", "{}"),
+        lambda txn: take_permits(txn, stale, [Guard('"key"', 1)], None, Reach([], None, None)),
+        lambda txn: signals.receive(txn, stale, "go", 1, None),
+        lambda txn: timers.sleep(txn, stale, 1, 5, None),
+        lambda txn: loops.start(txn, stale, 0, JOIN, ["{}"]),
+        lambda txn: budgets.reserve(txn, stale, Usage("m", 1, 1, 0.1)),
     ):
         with pytest.raises(Stopped):
             do(core, write)
     assert core.store.read(lambda tx: runs.by_ids(tx, [run_id])) == before
-    assert fresh.step_id == stale.step_id and do(core, lambda change: finish(change, fresh, Succeeded("2")))
+    assert fresh.step_id == stale.step_id and do(core, lambda txn: finish(txn, fresh, Succeeded("2")))

@@ -32,7 +32,7 @@ async def test_a_rate_counts_starts_in_its_window(engine):
     assert counts == [3, 6, 6, 7] and await state(run) == "finished"
 
 
-async def test_waiters_get_the_seat_by_priority_and_age_and_why_names_the_holder(engine):
+async def test_waiters_get_the_permit_by_priority_and_age_and_why_names_the_holder(engine):
     order, flow = [], Flow("line")
     flow.add("work", lambda ctx, name: order.append(name if name != "first" else ctx.wait_for("go")), single_flight="k")
     runs = {}
@@ -73,7 +73,7 @@ def nested(child_step):
     return parent
 
 
-async def test_a_child_that_needs_its_parents_seat_is_a_deadlock_with_a_snapshot(engine):
+async def test_a_child_that_needs_its_parents_permit_is_a_deadlock_with_a_snapshot(engine):
     run = await engine.submit(nested("value"))
     error = (await ended(run))["error"]
     assert error["type"] == "Deadlock" and all(word in error["message"] for word in ("inner", "outer", "gpu"))
@@ -82,10 +82,10 @@ async def test_a_child_that_needs_its_parents_seat_is_a_deadlock_with_a_snapshot
         ("first", "success", {}),
         ("outer", "waiting", {"first": "success"}),
     ]
-    assert await engine.read(lambda db: db.execute("SELECT * FROM sf_seats").fetchall()) == []
+    assert await engine.read(lambda db: db.execute("SELECT * FROM sf_permits").fetchall()) == []
 
 
-async def test_a_seat_held_over_an_approval_is_not_a_deadlock(engine):
+async def test_a_permit_held_over_an_approval_is_not_a_deadlock(engine):
     flow = nested("wait")
     holder = await engine.submit(flow)
     await engine.settle()

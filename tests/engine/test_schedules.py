@@ -6,9 +6,10 @@ import datetime
 import pytest
 
 from surefoot import Flow
-from surefoot.api.library import Library
 from surefoot.cases.capture import capture
-from surefoot.engine import scheduling, views
+from surefoot.engine.schedules import scheduling
+from surefoot.engine.views import run_views
+from surefoot.service.library import Library
 from surefoot.testing import ClockedEngine
 from tests.flows.written import yaml_flow
 
@@ -180,5 +181,5 @@ async def test_a_fork_keeps_its_tick(deployment, has_column):
         await original.delete()
         await run.result()
     core = engine._runtime.core
-    case = core.store.read(lambda tx: capture(core, tx, views.exactly(tx, run.id)))
+    case = core.store.read(lambda tx: capture(tx, run_views.exactly(tx, run.id)))
     assert (deployment.ticks, case["scheduledFor"]) == (["only 01 09"] * 3, "2030-01-01T09:00:00+00:00")

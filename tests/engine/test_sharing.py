@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from surefoot import Engine, Flow
-from surefoot.store import steps
+from surefoot.store.queries import steps
 from tests.flows.written import eventually
 
 
@@ -50,7 +50,7 @@ async def test_two_flows_that_call_one_child_flow_share_the_slots_for_it(db_url)
     assert order.index(("shared", "chat")) < 5
 
 
-async def test_a_worker_of_one_queue_offers_a_seat_to_a_child_flows_step(db_url):
+async def test_a_worker_of_one_queue_offers_a_permit_to_a_child_flows_step(db_url):
     order, parent = [], Flow("parent")
     parent.add("all", noting("child", order, queue="gpu", single_flight="one"), for_each=range(5))
     async with Engine(db_url, queues="default,gpu", sweep_seconds=0.05) as engine:

@@ -4,7 +4,7 @@ import asyncio
 import functools
 
 from surefoot import Flow, PermanentError, Usage
-from surefoot.engine import spending
+from surefoot.engine.views import spending
 from tests.flows.written import ended, eventually, reasons, state
 
 WORST, BILLED = Usage("m", 10, 90, 0.10), Usage("m", 10, 10, 0.02)

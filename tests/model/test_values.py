@@ -10,7 +10,7 @@ import pytest
 
 from surefoot.model import values
 from surefoot.model.conversion import convert
-from surefoot.model.errors import Fault, UnstorableValue
+from surefoot.model.errors import ErrorInfo, UnstorableValue
 from surefoot.model.ids import RunIds
 from surefoot.model.limits import MAX_ERROR_CHARS, MAX_VALUE_DEPTH
 
@@ -96,7 +96,7 @@ def test_the_deepest_allowed_value_is_stored():
 
 
 def test_a_huge_error_keeps_both_ends():
-    message = Fault.of(ValueError("start" + "x" * 10**6 + "end")).message
+    message = ErrorInfo.of(ValueError("start" + "x" * 10**6 + "end")).message
     assert message.startswith("start") and message.endswith("end") and len(message) < MAX_ERROR_CHARS + 100
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 import typer
 
 from surefoot import Context, Engine
-from surefoot.api.flow import RunOptions, StepOptions
 from surefoot.cli.app import build_app
 from surefoot.flows import kinds
 from surefoot.flows.options import OPTIONS
@@ -19,6 +18,7 @@ from surefoot.flows.signatures import read_signature
 from surefoot.flows.yaml_flow import KEYS
 from surefoot.model.settings import Settings
 from surefoot.server import create_app
+from surefoot.service.flow import RunOptions, StepOptions
 
 PINNED = Path(__file__).with_name("surface.txt")
 _MODULES = ["surefoot", *(f"surefoot.{name}" for name in ("ai", "knowledge", "server", "terminal", "testing", "web"))]

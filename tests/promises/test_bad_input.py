@@ -118,7 +118,8 @@ def test_an_expression_gives_json_or_fails_its_step_and_changes_nothing():
 PAST_THE_LIMITS = """
 import resource, sys
 from pathlib import Path
-from surefoot import Flow, SurefootError
+from surefoot import Flow
+from surefoot import SurefootError
 from surefoot.apps.research.evidence import UnusableFile
 from surefoot.apps.research.sources.files import Entry
 from surefoot.apps.research.sources.recognition import recognise

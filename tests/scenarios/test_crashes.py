@@ -28,7 +28,7 @@ def second(ctx: Context, first):
 
 DOOMED = """
     import itertools
-    from surefoot.api import runtime
+    from surefoot.service import runtime
 
     def open_doomed_store(*args, opened=runtime.open_store, commits=itertools.count()):
         store = opened(*args)

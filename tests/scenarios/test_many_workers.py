@@ -6,7 +6,7 @@ import time
 import pytest
 
 from surefoot import Engine
-from surefoot.api.files import load_flow
+from surefoot.service.files import load_flow
 from tests.processes import step, until
 
 

@@ -3,7 +3,7 @@
 import asyncio
 
 from surefoot import Engine
-from surefoot.api.files import load_flow
+from surefoot.service.files import load_flow
 from tests.processes import Cli, until
 from tests.servers import PgBouncer, Postgres
 

@@ -7,8 +7,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from surefoot import Conflict, Engine
-from surefoot.store.app_database import lend
-from surefoot.store.schema import revisions
+from surefoot.store.migrations import revisions
+from surefoot.store.user_transaction import call_with_database
 from tests.processes import step, until
 from tests.server.served import Served, problem
 
@@ -321,7 +321,7 @@ def test_the_migration_pins_a_batch_and_a_run_that_has_called_a_file(cli):
     batch, run = api.act("/batches", flow="tested", live=True), api.act("/runs", flow="twice")
     until(lambda: step(api.read(f"/runs/{run['id']}"), "go")["state"] == "waiting")
     cli.write("UPDATE sf_runs SET pins = NULL")
-    cli.store.write(lambda tx: lend(tx, revisions._pin_unfinished_runs))
+    cli.store.write(lambda tx: call_with_database(tx, revisions._pin_unfinished_runs))
     for name in ("kid", "child"):
         api.act("/flows", source=flow(name, "new"))
     for each in (batch, run):

@@ -3,12 +3,13 @@
 import dataclasses
 
 from surefoot import Usage
-from surefoot.engine import admit, ledger, looping, progress, waits
+from surefoot.engine import budgets, limits, loops
+from surefoot.engine.history import checkpoints, signals, timers
 from surefoot.model import values
-from surefoot.model.errors import Fault, PermanentError
+from surefoot.model.errors import ErrorInfo, PermanentError
 from surefoot.model.graph import Graph, StepSpec
 from surefoot.model.states import WaitKind
-from surefoot.model.work import Ending, Failed, Guard, Skipped, Succeeded, Wait
+from surefoot.model.work import AttemptOutcome, Failed, Guard, Skipped, Succeeded, Wait
 
 WORST = Usage("model", 10, 90, None)
 LIMITS = {"limit:one": 1, "limit:two": 2}
@@ -48,28 +49,31 @@ def perform(world, worker, claim):
     if claim.row.undoing:
         if spec.use == "pays" and isinstance(answer := (yield from _pay(world, claim)), Wait):
             return answer
-        return Succeeded("null") if rng.random() < 0.85 else Failed(Ending.PERMANENT, Fault("Stuck", "no"))
+        return Succeeded("null") if rng.random() < 0.85 else Failed(AttemptOutcome.PERMANENT, ErrorInfo("Stuck", "no"))
     if spec.use == "skips":
         return Skipped()
     if spec.limit_key and not claim.row.begun:
         guard = Guard(spec.limit_key, LIMITS[spec.limit_key])
         if isinstance(
-            world.write(claim, lambda change: admit.take_seats(change, claim, [guard], None, worker.reach)), Guard
+            world.write(claim, lambda txn: limits.take_permits(txn, claim, [guard], None, worker.reach)), Guard
         ):
             yield
-            return Wait(WaitKind.LEASE, "No seat.", guard.key, seats=guard.seats)
+            return Wait(WaitKind.LEASE, "No permit.", guard.key, permits=guard.permits)
         yield
         if rng.random() < 0.1:
             world.lingering[claim.step_id, claim.token] = claim
-            world.write(claim, lambda change: admit.leave_seats(change, claim))
-            return Failed(Ending.TIMEOUT, Fault("StepTimeout", "Its thread goes on."))
+            world.write(claim, lambda txn: limits.leave_permits(txn, claim))
+            return Failed(AttemptOutcome.TIMEOUT, ErrorInfo("StepTimeout", "Its thread goes on."))
     answer = yield from _deed(world, claim)
     yield
     if isinstance(answer, Wait):
         return answer
     if isinstance(answer, Exception):
-        return Failed(Ending.PERMANENT if isinstance(answer, PermanentError) else Ending.ERROR, Fault("Broken", "no"))
-    if world.write(claim, lambda change: progress.record(change, claim, '"effect"', "1")) is None:
+        return Failed(
+            AttemptOutcome.PERMANENT if isinstance(answer, PermanentError) else AttemptOutcome.ERROR,
+            ErrorInfo("Broken", "no"),
+        )
+    if world.write(claim, lambda txn: checkpoints.record(txn, claim, '"effect"', "1")) is None:
         world.effects[claim.step_id, claim.row.generation] += 1
     yield
     return Succeeded("1")
@@ -82,10 +86,10 @@ def _deed(world, claim):
         case "fails" if not claim.row.reopened:
             return PermanentError()
         case "sleeps":
-            return world.write(claim, lambda change: waits.sleep(change, claim, 1, 30, None))
+            return world.write(claim, lambda txn: timers.sleep(txn, claim, 1, 30, None))
         case "asks":
             timeout = 50 if claim.spec.attempts == 2 else None
-            return world.write(claim, lambda change: waits.receive(change, claim, "go", 1, timeout))
+            return world.write(claim, lambda txn: signals.receive(txn, claim, "go", 1, timeout))
         case "pays":
             return (yield from _pay(world, claim))
         case "loops":
@@ -94,26 +98,26 @@ def _deed(world, claim):
 
 
 def _pay(world, claim):
-    reserved = world.write(claim, lambda change: ledger.reserve(change, claim, WORST))
+    reserved = world.write(claim, lambda txn: budgets.reserve(txn, claim, WORST))
     if isinstance(reserved, Wait):
         return reserved
     yield
     used = dataclasses.replace(WORST, output_tokens=world.rng.choice([10, 90, 90]))
     world.billed[claim.root_id] += used.input_tokens + used.output_tokens
     yield
-    return world.apply(lambda change: ledger.settle_call(change, claim, reserved, used), world.kept_for(claim))
+    return world.apply(lambda txn: budgets.settle_call(txn, claim, reserved, used), world.kept_for(claim))
 
 
 def _loop(world, claim):
-    loop, child = world.core.store.read(lambda tx: looping.latest(tx, claim)), world.graphs[claim.spec.child]
+    loop, child = world.core.store.read(lambda tx: loops.latest(tx, claim)), world.graphs[claim.spec.child]
     if loop is None:
-        return world.write(claim, lambda change: looping.start(change, claim, 0, child, ["{}", "{}"]))
+        return world.write(claim, lambda txn: loops.start(txn, claim, 0, child, ["{}", "{}"]))
     if loop.reopened != claim.row.reopened:
-        return world.write(claim, lambda change: looping.resume(change, claim, loop.id))
+        return world.write(claim, lambda txn: loops.resume(txn, claim, loop.id))
     if not loop.is_over:
-        return looping.wait_for(loop.id)
+        return loops.wait_for(loop.id)
     try:
-        world.core.store.read(lambda tx: looping.gather(world.core, tx, loop, claim, values.decode))
+        world.core.store.read(lambda tx: loops.gather(tx, loop, claim, values.decode))
     except PermanentError as error:
         return error
     return None

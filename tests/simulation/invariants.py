@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from surefoot.model.states import FAILED_STEP_STATES, FINAL_RUN_STATES, OPEN_STEP_STATES
-from surefoot.store import runs, steps
+from surefoot.store.queries import runs, steps
 from tests.simulation.flows import LIMITS
 
 
@@ -21,7 +21,7 @@ def check(world, tx):
         _check_edges(run, world.graphs[run.flow], steps_of[run.id])
         assert run.budget_tokens is None or world.billed[run.id] <= run.budget_tokens, "the budget is never passed"
     every_step = [step for own in steps_of.values() for step in own]
-    _check_seats(world, tx, every_step)
+    _check_permits(world, tx, every_step)
     _check_signals(tx, every_step)
     _check_budget_pauses(every_run, every_step)
     _check_kept(world.workers, {row.id: row for row in (*every_run, *every_step)})
@@ -31,7 +31,7 @@ def check(world, tx):
 
 
 def _check_kept(workers, stored):
-    for kept in (worker.kept for worker in workers):
+    for kept in (worker.cache for worker in workers):
         good = {id for id, revision in kept.revisions.items() if id in stored and stored[id].revision == revision}
         for id, columns in kept.rows.items():
             if (row := stored.get(id)) and row.root_id in good and tuple(columns) != row.stored:
@@ -76,13 +76,13 @@ def _check_edges(run, graph, own):
             )
 
 
-def _check_seats(world, tx, every_step):
-    seats = tx.all("SELECT key, step_id, left_by, token FROM sf_seats")
+def _check_permits(world, tx, every_step):
+    permits = tx.all("SELECT key, step_id, left_by, token FROM sf_permits")
     open_ids = {step.id for step in every_step if step.state in OPEN_STEP_STATES}
-    left = {(left_by, token) for _, _, left_by, token in seats if left_by}
-    assert all(step_id in open_ids for _, step_id, left_by, _ in seats if not left_by), "no seat is leaked"
-    assert left <= world.lingering.keys(), "a seat outlasts its attempt only while the code does"
-    assert all(count <= LIMITS[key] for key, count in Counter(key for key, *_ in seats).items()), "limits hold"
+    left = {(left_by, token) for _, _, left_by, token in permits if left_by}
+    assert all(step_id in open_ids for _, step_id, left_by, _ in permits if not left_by), "no permit is leaked"
+    assert left <= world.lingering.keys(), "a permit outlasts its attempt only while the code does"
+    assert all(count <= LIMITS[key] for key, count in Counter(key for key, *_ in permits).items()), "limits hold"
 
 
 def _check_signals(tx, every_step):

@@ -2,8 +2,9 @@ import contextlib
 
 import pytest
 
-from surefoot import planner
-from surefoot.engine import finish, ledger, progress, rows, waits
+from surefoot.engine import budgets, fencing, planner, rows
+from surefoot.engine.history import signals
+from surefoot.engine.tasks import finish
 from tests.simulation.world import World
 
 
@@ -24,7 +25,7 @@ def test_a_seed_replays(world):
 
 
 def without_the_token_check(patch):
-    for module in (progress, finish):
+    for module in (fencing, finish):
         patch.setattr(module, "still_held", lambda step, claim: step if step and step.state == "running" else None)
 
 
@@ -38,7 +39,7 @@ def without_the_skip_cascade(patch, cascade=planner._cascade):
 
 
 def without_the_reservation(patch):
-    patch.setattr(ledger, "_risk", lambda *_: None)
+    patch.setattr(budgets, "_risk", lambda *_: None)
 
 
 def without_new_revisions(patch):
@@ -46,7 +47,7 @@ def without_new_revisions(patch):
 
 
 def without_passing_signals_on(patch):
-    patch.setattr(waits, "pass_on_signals", lambda *_: None)
+    patch.setattr(signals, "pass_on_signals", lambda *_: None)
 
 
 @pytest.mark.parametrize(

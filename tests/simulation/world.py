@@ -5,22 +5,26 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field
 
-from surefoot.engine import admit, control, deadlock, diagnosis, removal, rescue, waits
-from surefoot.engine.claim import Claimant, claim
+from surefoot.engine import limits
 from surefoot.engine.core import Core
-from surefoot.engine.finish import finish
-from surefoot.engine.fork import Forking, fork
-from surefoot.engine.kept import KeptRows
-from surefoot.engine.retry import retry
-from surefoot.engine.settle import settle
-from surefoot.engine.submit import Submission, Submissions
+from surefoot.engine.diagnosis import deadlock, reasons
+from surefoot.engine.history import signals
+from surefoot.engine.propagation import propagate
+from surefoot.engine.row_cache import RowCache
+from surefoot.engine.runs import control, removal
+from surefoot.engine.runs.fork import Forking, fork
+from surefoot.engine.runs.retry import retry
+from surefoot.engine.runs.submit import Submission, Submissions
+from surefoot.engine.tasks import rescue
+from surefoot.engine.tasks.claim import Claimant, claim
+from surefoot.engine.tasks.finish import finish
 from surefoot.model.errors import Conflict, NotFound, Stopped
 from surefoot.model.usage import Budget
 from surefoot.model.work import HandedBack
-from surefoot.store import runs, seats, steps
-from surefoot.store.migrations import migrate
-from surefoot.store.schema import ENGINE_SCHEMA
-from surefoot.store.sqlite import SqliteStore
+from surefoot.store.migrations.runner import migrate
+from surefoot.store.migrations.schema import ENGINE_SCHEMA
+from surefoot.store.queries import permits, runs, steps
+from surefoot.store.sqlite.store import SqliteStore
 from tests.simulation import flows, invariants
 
 LEASE_SECONDS, SLOTS = 15, 3
@@ -33,7 +37,7 @@ class Worker:
     me: Claimant
     held: list = field(default_factory=list)  # claim and its work in progress
     frozen_for: int = 0
-    kept: KeptRows = field(default_factory=KeptRows)
+    cache: RowCache = field(default_factory=RowCache)
 
 
 class World:
@@ -56,7 +60,7 @@ class World:
         self.effects, self.billed = Counter(), Counter()
         self.lingering = {}  # claims whose code outlives their attempt
         self.tops = [flows.random_graph(self.rng, self.graphs) for _ in range(self.rng.randint(1, 2))]
-        self.workers = [self._hire(), self._hire("b")]
+        self.workers = [self._start_worker(), self._start_worker("b")]
         self.run_ids = [self._submit(graph) for graph in self.tops]
         try:
             for _ in range(self.rng.choice(_TROUBLED_MOVES)):
@@ -67,30 +71,30 @@ class World:
             raise
         return self.trace
 
-    def apply(self, verb, kept=None):
+    def apply(self, command, cache=None):
         written = self.store._writer.total_changes
-        result, change = self.core.apply(verb, kept=kept)
-        self.trace += [(event.run_id, event.kind, event.step) for event in change.events]
+        result, txn = self.core.apply(command, cache=cache)
+        self.trace += [(event.run_id, event.kind, event.step) for event in txn.events]
         # Reserving, billing and deleting write no event.
         if self.store._writer.total_changes != written:
             self.store.read(lambda tx: invariants.check(self, tx))
         return result
 
     def kept_for(self, held):
-        return next(worker.kept for worker in self.workers if worker.me.id == held.row.owner)
+        return next(worker.cache for worker in self.workers if worker.me.id == held.row.owner)
 
-    def write(self, held, verb):
-        answer = self.apply(verb, self.kept_for(held))
+    def write(self, held, command):
+        answer = self.apply(command, self.kept_for(held))
         assert self.tokens[held.step_id] == held.token, "a stale worker's write is refused"
         return answer
 
-    def _hire(self, name="a"):
-        lanes = {lane for graph in self.graphs.values() for lane in graph.lanes}
-        return Worker(Claimant(f"{name}{len(self.dead)}", LEASE_SECONDS, lanes, None, lambda *_: True))
+    def _start_worker(self, name="a"):
+        queue_keys = {queue_key for graph in self.graphs.values() for queue_key in graph.queue_keys}
+        return Worker(Claimant(f"{name}{len(self.dead)}", LEASE_SECONDS, queue_keys, None, lambda *_: True))
 
     def _submit(self, graph):
         submission = Submission(graph, "{}", "same", budget=Budget(self.rng.choice([None, 100, 150, 250])))
-        return self.apply(lambda change: Submissions(change, [submission], bool).submit(submission).run_id)
+        return self.apply(lambda txn: Submissions(txn, [submission], bool).submit(submission).run_id)
 
     def _troubled_move(self):
         rng, self.now = self.rng, self.now + self.rng.random()
@@ -107,7 +111,7 @@ class World:
             self._pass_time(rng.choice([5, 20, 60]))
         elif move == "crash":
             self.dead.add(worker.me.id)
-            self.workers[self.workers.index(worker)] = self._hire("c")
+            self.workers[self.workers.index(worker)] = self._start_worker("c")
         elif worker.frozen_for:
             return
         elif move == "freeze":
@@ -124,10 +128,10 @@ class World:
             self._work(worker, troubled=True, loses_reply=move == "lose")
 
     def _end_lingering(self):
-        """False if all of it was on workers that have died, whose seats are left to sweeps."""
+        """False if all of it was on workers that have died, whose permits are left to sweeps."""
         key = next((key for key, held in self.lingering.items() if held.row.owner not in self.dead), None)
         if key is not None:
-            self.apply(lambda change: admit.free_left(change, self.lingering[key]))
+            self.apply(lambda txn: limits.free_left(txn, self.lingering[key]))
             del self.lingering[key]
         return key is not None
 
@@ -149,7 +153,7 @@ class World:
         room = SLOTS - len(worker.held)
         if room <= 0:
             return False
-        claimed = self.apply(lambda change: claim(change, worker.me, room, look=True)[0], worker.kept)
+        claimed = self.apply(lambda txn: claim(txn, worker.me, room, look=True)[0], worker.cache)
         return self._take(worker, claimed, loses_reply=loses_reply)
 
     def _work(self, worker, *, troubled=False, loses_reply=False):
@@ -164,42 +168,42 @@ class World:
                 worker.held.remove(pair)
                 ended += [(pair[0], end.value)] if isinstance(end, StopIteration) else []
 
-        def commit(change):
-            change.lock(held.root_id for held, _ in ended)
-            accepted = [held for held, outcome in ended if finish(change, held, outcome)]
+        def commit(txn):
+            txn.lock(held.root_id for held, _ in ended)
+            accepted = [held for held, outcome in ended if finish(txn, held, outcome)]
             assert all(self.tokens[held.step_id] == held.token for held in accepted), "a stale outcome is refused"
-            settle(change)
+            propagate(txn)
             # With its wake-up dropped, a worker sees only what its own commit has readied.
             look = not troubled or self.rng.random() < 0.5
-            return accepted, claim(change, worker.me, max(1, SLOTS - len(worker.held)), look=look)[0]
+            return accepted, claim(txn, worker.me, max(1, SLOTS - len(worker.held)), look=look)[0]
 
         if ended:
-            self._take(worker, self.apply(commit, worker.kept)[1], loses_reply=loses_reply)
+            self._take(worker, self.apply(commit, worker.cache)[1], loses_reply=loses_reply)
         if ended and loses_reply:
-            accepted, claimed = self.apply(commit, worker.kept)
+            accepted, claimed = self.apply(commit, worker.cache)
             assert accepted == [], "repeating a commit doubles nothing"
             self._take(worker, claimed)
 
     def _sweep(self, worker):
         found = self.store.read(lambda tx: rescue.look(tx, worker.me, self.dead.__contains__, lambda _: True))
         if found.need_a_write:
-            self.apply(lambda change: rescue.sweep(change, found, LEASE_SECONDS))
+            self.apply(lambda txn: rescue.sweep(txn, found, LEASE_SECONDS))
         if blocked := self.store.read(deadlock.suspects):
-            self.apply(lambda change: deadlock.end_if_blocked(change, blocked[0]))
+            self.apply(lambda txn: deadlock.end_if_blocked(txn, blocked[0]))
 
     def _operate(self):
         id = self.rng.choice(self.run_ids)
         below = self.store.read(lambda tx: runs.tree_ids(tx, [id]))
         actions = [
-            lambda change: control.pause(change, id),
-            lambda change: control.resume(change, id),
-            lambda change: control.resume(change, id, Budget(100_000)),
-            lambda change: control.terminate(change, self.rng.choice(below), skip_undo=self.rng.random() < 0.3),
-            lambda change: waits.send(change, id, "go", "1"),
-            lambda change: waits.send(change, id, "go", "1", self.rng.choice(["s0", "s1"])),
-            lambda change: retry(change, id),
-            lambda change: removal.delete(change, id),
-            lambda change: self.run_ids.append(fork(change, id, Forking(["s1"]))),
+            lambda txn: control.pause(txn, id),
+            lambda txn: control.resume(txn, id),
+            lambda txn: control.resume(txn, id, Budget(100_000)),
+            lambda txn: control.terminate(txn, self.rng.choice(below), skip_undo=self.rng.random() < 0.3),
+            lambda txn: signals.send(txn, id, "go", "1"),
+            lambda txn: signals.send(txn, id, "go", "1", self.rng.choice(["s0", "s1"])),
+            lambda txn: retry(txn, id),
+            lambda txn: removal.delete(txn, id),
+            lambda txn: self.run_ids.append(fork(txn, id, Forking(["s1"]))),
         ]
         with contextlib.suppress(Conflict, NotFound):
             self.apply(self.rng.choices(actions, [3, 3, 1, 2, 5, 5, 8, 1, 1])[0])
@@ -215,7 +219,7 @@ class World:
             if self._end_lingering():
                 continue
             seen = len(self.trace)
-            had_left = self.store.read(seats.left)
+            had_left = self.store.read(permits.left)
             self._sweep(self.workers[0])
             if self._claim(self.workers[0]) or len(self.trace) > seen or had_left:
                 continue
@@ -224,14 +228,12 @@ class World:
             self._pass_time(max(0.0, min(moments) - self.now) + 0.001)
         else:
             raise AssertionError("the runs come to rest")
-        assert not self.store.read(seats.left), "a dead worker's seats are freed"
+        assert not self.store.read(permits.left), "a dead worker's permits are freed"
         for run in self.store.read(lambda tx: runs.by_ids(tx, self.run_ids)):
             if run.ended_at is None:
-                codes = {
-                    each["code"] for each in self.store.read(lambda tx, run=run: diagnosis.why(tx, run))["reasons"]
-                }
+                codes = {each["code"] for each in self.store.read(lambda tx, run=run: reasons.why(tx, run))["reasons"]}
                 assert codes <= _DECLARED_WAITS and codes != {"children"}, f"a run at rest has a declared wait: {codes}"
 
 
 def _moments_to_come(tx):
-    return list(filter(None, [steps.next_timer(tx), seats.next_expiry(tx), *steps.earliest_lease_ends(tx).values()]))
+    return list(filter(None, [steps.next_timer(tx), permits.next_expiry(tx), *steps.earliest_lease_ends(tx).values()]))

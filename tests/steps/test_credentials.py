@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from surefoot.store.app_database import lend
-from surefoot.store.credentials_backfill import note_stored_credentials
+from surefoot.store.migrations.credentials_backfill import note_stored_credentials
+from surefoot.store.user_transaction import call_with_database
 from tests.processes import step, until
 from tests.server.served import Served
 from tests.steps.site import reply
@@ -109,7 +109,7 @@ def test_the_migration_finds_the_credentials_of_runs_that_are_already_stored(cli
     unsent = cli.json("submit", "flow.py", "--input", json.dumps({"word": PASSWORD}))
     cli.write("DELETE FROM sf_credentials")
     assert leaks(str(cli.show(fork["id"])))
-    cli.store.write(lambda tx: lend(tx, note_stored_credentials))
+    cli.store.write(lambda tx: call_with_database(tx, note_stored_credentials))
     assert leaks(str([cli.show(each["id"]) for each in (run, fork, unsent)])) == []
 
 

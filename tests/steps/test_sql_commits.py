@@ -154,7 +154,8 @@ def test_a_commit_that_a_foreign_key_refused_is_not_in_doubt(tmp_path, sqlite_ur
 
 ENGINE_AWAY = """
 import sqlalchemy
-from surefoot.steps import sql_commits, sql_session
+from surefoot.steps import sql_commits
+from surefoot.steps import sql_session
 from surefoot.steps.sql import sql
 
 sql_commits._RECORD_SECONDS = 0.2

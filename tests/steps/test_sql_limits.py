@@ -79,7 +79,8 @@ async def test_a_procedures_second_result_fails_the_step(mysql_url, step):
 def test_a_sqlite_row_of_many_large_columns_is_refused_in_little_memory(tmp_path, sqlite_url, value):
     program = f"""
 import resource, sys
-from surefoot import Flow, RunFailed
+from surefoot import Flow
+from surefoot import RunFailed
 flow = Flow("wide")
 flow.add("only", "sql", args={{"url": "sqlite://", "sql": "SELECT {", ".join([value] * 20)} FROM (SELECT 1 AS n)"}})
 try:

@@ -9,7 +9,7 @@ import sqlalchemy
 from surefoot import Engine, Flow, RunFailed
 from surefoot.steps import sql_session
 from surefoot.steps.sql_session import SqlError
-from surefoot.store import history
+from surefoot.store.queries import history
 from tests.processes import Cli, until
 from tests.steps.test_sql_session import rows, run
 

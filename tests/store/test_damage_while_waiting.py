@@ -14,7 +14,8 @@ from tests.store.test_disk_faults import GATED, damage, overwrite
 PROGRAM = """
 import asyncio, sys
 from flow import flow
-from surefoot import Engine, SurefootError
+from surefoot import Engine
+from surefoot import SurefootError
 
 async def result(slots):
     async with Engine(slots=slots) as engine:

@@ -14,15 +14,15 @@ import pytest
 
 from surefoot import Conflict, Engine, Flow, Schema, SurefootError
 from surefoot.engine.core import Core
-from surefoot.engine.finish import finish
-from surefoot.engine.retry import retry
+from surefoot.engine.runs.retry import retry
+from surefoot.engine.tasks.finish import finish
 from surefoot.model.errors import StoreError
 from surefoot.model.work import Succeeded
 from surefoot.store.base import give_up_at
 from surefoot.store.connect import open_store
+from tests.commands import BROKEN, claiming, do, states, submitting
 from tests.processes import until
 from tests.proxy import CommitCutter
-from tests.verbs import BROKEN, claiming, do, states, submitting
 
 
 @pytest.fixture
@@ -57,9 +57,7 @@ def interleaved(core, first, second, *, second_waits=True):
 def test_two_parents_finishing_together_ready_their_join_once(core):
     run_id = do(core, submitting())
     left, right = do(core, claiming())
-    interleaved(
-        core, lambda change: finish(change, left, Succeeded("1")), lambda change: finish(change, right, Succeeded("2"))
-    )
+    interleaved(core, lambda txn: finish(txn, left, Succeeded("1")), lambda txn: finish(txn, right, Succeeded("2")))
     assert states(core, run_id) == ["running", "SUCCEEDED", "SUCCEEDED", "CREATED"]
     assert [each.results for each in do(core, claiming())] == [{"left": "1", "right": "2"}]
 
@@ -67,20 +65,18 @@ def test_two_parents_finishing_together_ready_their_join_once(core):
 def test_a_retry_behind_the_last_finish_reopens_the_run(core):
     run_id = do(core, submitting())
     left, right = do(core, claiming())
-    do(core, lambda change: finish(change, left, BROKEN))
+    do(core, lambda txn: finish(txn, left, BROKEN))
     with pytest.raises(Conflict):
-        do(core, lambda change: retry(change, run_id))
-    interleaved(core, lambda change: finish(change, right, Succeeded("2")), lambda change: retry(change, run_id))
+        do(core, lambda txn: retry(txn, run_id))
+    interleaved(core, lambda txn: finish(txn, right, Succeeded("2")), lambda txn: retry(txn, run_id))
     assert states(core, run_id) == ["running", "RETRYING", "SUCCEEDED", None]
 
 
 def test_a_stale_finish_behind_a_retry_is_refused(core):
     run_id = do(core, submitting())
     (left,) = do(core, claiming(slots=1))
-    do(core, lambda change: finish(change, left, BROKEN))
-    results = interleaved(
-        core, lambda change: retry(change, run_id), lambda change: finish(change, left, Succeeded("1"))
-    )
+    do(core, lambda txn: finish(txn, left, BROKEN))
+    results = interleaved(core, lambda txn: retry(txn, run_id), lambda txn: finish(txn, left, Succeeded("1")))
     assert (results, states(core, run_id)) == ([None, False], ["running", "RETRYING", "CREATED", None])
 
 
@@ -97,14 +93,14 @@ def test_a_claim_passes_over_a_busy_run_without_waiting(core):
 
 
 def test_a_claim_reads_no_more_of_a_long_queue_than_it_takes(core):
-    do(core, lambda change: [submitting()(change) for _ in range(3000)])
+    do(core, lambda txn: [submitting()(txn) for _ in range(3000)])
     core.store.write(lambda tx: tx.run("ANALYZE"))
 
-    def rows_read(change):
+    def rows_read(txn):
         counted = "SELECT SUM(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
-        before = change.tx.all(counted)[0][0]
-        assert len(claiming()(change)) == 10
-        return change.tx.all(counted)[0][0] - before
+        before = txn.sql.all(counted)[0][0]
+        assert len(claiming()(txn)) == 10
+        return txn.sql.all(counted)[0][0] - before
 
     assert 10 <= do(core, rows_read) < 100
 

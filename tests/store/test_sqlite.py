@@ -7,7 +7,7 @@ import pytest
 
 from surefoot import Engine, Flow, RunFailed
 from surefoot.store.connect import open_store
-from surefoot.store.sqlite_faults import judged
+from surefoot.store.sqlite.faults import judged
 
 
 def counted(calls):
@@ -65,7 +65,7 @@ def statements(monkeypatch):
     return seen
 
 
-def finds_busy_lanes(sql):
+def finds_busy_queue_keys(sql):
     return "WITH RECURSIVE busy" in sql
 
 
@@ -81,7 +81,7 @@ async def test_no_statement_on_the_way_through_a_run_scans_a_growing_table(sqlit
         await engine.run(flow, key="k")
         queries = [sql for sql in statements if sql.lstrip().startswith(("SELECT", "UPDATE", "WITH", "DELETE"))]
         # A plan calls reading an index's first entry a scan, so the next test counts that statement's work.
-        queries = [sql for sql in queries if not finds_busy_lanes(sql)]
+        queries = [sql for sql in queries if not finds_busy_queue_keys(sql)]
         plans = await engine.read(
             lambda db: [row[3] for sql in queries for row in db.execute("EXPLAIN QUERY PLAN " + sql)]
         )
@@ -94,13 +94,13 @@ async def test_no_statement_on_the_way_through_a_run_scans_a_growing_table(sqlit
     ] == []
 
 
-async def test_finding_the_busy_lanes_takes_the_same_work_however_many_steps_are_ready(sqlite_url, statements):
+async def test_finding_the_busy_queue_keys_takes_the_same_work_however_many_steps_are_ready(sqlite_url, statements):
     flow = Flow("wide")
     for index in range(20):
         flow.add(f"s{index}", lambda ctx: 1)
     async with Engine(sqlite_url) as engine:
         await engine.run(flow)
-    sql = next(filter(finds_busy_lanes, statements))
+    sql = next(filter(finds_busy_queue_keys, statements))
 
     def instructions(db, ready):
         db.execute("UPDATE sf_steps SET queued_at = 1 WHERE id IN (SELECT id FROM sf_steps LIMIT ?)", [ready])

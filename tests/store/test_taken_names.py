@@ -10,7 +10,7 @@ import pytest
 
 from surefoot import Engine, Flow, SurefootError
 from surefoot.server import create_app
-from surefoot.store.migrations import engine_tables
+from surefoot.store.migrations.runner import engine_tables
 
 
 def outside(url, *statements):

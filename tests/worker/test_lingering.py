@@ -94,7 +94,7 @@ async def test_the_next_attempt_waits_until_the_one_that_timed_out_has_really_en
     account.let_go.set()
     await run.result()
     assert account.seen == [1, 1]
-    assert await engine.read(lambda db: db.execute("SELECT * FROM sf_seats").fetchall()) == []
+    assert await engine.read(lambda db: db.execute("SELECT * FROM sf_permits").fetchall()) == []
 
 
 @pytest.mark.parametrize("way_out", ["return", "terminate", "delete"])

@@ -67,10 +67,10 @@ class Refusal:
             return PermanentError(f'{where} {problem} for model "{endpoint.model}". Check SUREFOOT_MODEL_KEY. {said}')
         if status == 429 and "request too large" in self.text.lower():
             return PermanentError(f"The request is over the account's limit per minute, so waiting cannot help. {said}")
-        is_passing = status in (200, 408, 409) or status >= 500
-        if status in (429, 529) or (is_passing and (wait is not None or _BUSY.search(self.text))):
+        is_transient = status in (200, 408, 409) or status >= 500
+        if status in (429, 529) or (is_transient and (wait is not None or _BUSY.search(self.text))):
             return Throttled(wait, f"{where} is throttling calls. {said}")
-        if is_passing:
+        if is_transient:
             return ProviderError(f"{where} failed. {said}")
         if status in (404, 405) or status < 400:
             settings = "SUREFOOT_MODEL, SUREFOOT_MODEL_URL and SUREFOOT_MODEL_API"

@@ -25,7 +25,7 @@ _LEAST_BEFORE_SWEEP = 1_000
 _RECENT_SECONDS = 3600
 
 
-class Change(enum.Flag):
+class Transaction(enum.Flag):
     NONE = 0
     TICK = enum.auto()  # of a time, or of a collection of times
     RISE = enum.auto()  # of a number
@@ -39,9 +39,9 @@ class Change(enum.Flag):
 class Allowed(NamedTuple):
     """The changes to a cell that are taken for the code's own."""
 
-    in_a_call: Change = Change.NONE
+    in_a_call: Transaction = Transaction.NONE
     # Steps that are not cached may share a counter, a log or a memo.
-    between_calls: Change = Change.NONE
+    between_calls: Transaction = Transaction.NONE
     # The code adds to it and also uses what it holds, as with a conversation. That is harmless if it starts afresh.
     is_history: bool = False
     is_reset: bool = False
@@ -56,9 +56,9 @@ class Allowed(NamedTuple):
         is_within = made.in_a_call in self.in_a_call and made.between_calls in self.between_calls
         return is_within and not self.is_remembered(made.in_a_call)
 
-    def is_remembered(self, change: Change) -> bool:
+    def is_remembered(self, change: Transaction) -> bool:
         """Whether a later call's output may depend on such a change."""
-        return self.is_history and not self.is_reset and bool(change & (Change.GROWTH | Change.OTHER))
+        return self.is_history and not self.is_reset and bool(change & (Transaction.GROWTH | Transaction.OTHER))
 
 
 class _Notes:
@@ -115,7 +115,7 @@ class Cell:
     shallow: Any  # the value itself, or a copy of a collection
     steps: frozenset[int]  # those that reach it
     made: Allowed = dataclasses.field(default_factory=Allowed)  # all the changes since `first`
-    made_by_calls: Change = Change.NONE
+    made_by_calls: Transaction = Transaction.NONE
     keyed: dict[Allowed, Any] = dataclasses.field(default_factory=dict)
     is_large: bool = False
 
@@ -137,7 +137,7 @@ class Cells:
         if cell is None or allowed not in cell.keyed or not cell.made:
             return MISSING
         shallow = _shallow(value)
-        if allowed.between_calls != Change.ANY and not (cell.is_large and type(shallow) is _Members):
+        if allowed.between_calls != Transaction.ANY and not (cell.is_large and type(shallow) is _Members):
             return MISSING
         if not allowed.covers(made := self._made(cell, _change(cell.shallow, shallow))):
             return MISSING
@@ -147,9 +147,9 @@ class Cells:
         """The digest to use, given that of the value as it is now."""
         shallow = _shallow(value)
         cell = self._cell(owner, name) or Cell(digest, digest, shallow, frozenset())
-        change = Change.NONE if digest == cell.last else _change(cell.shallow, shallow)
+        change = Transaction.NONE if digest == cell.last else _change(cell.shallow, shallow)
         if not change and cell.last is not MISSING and digest != cell.last:
-            change = Change.OTHER
+            change = Transaction.OTHER
         now = dataclasses.replace(cell, last=digest, shallow=shallow, is_large=is_large)
         return self._note(owner, name, now, self._made(cell, change), allowed)
 
@@ -161,9 +161,9 @@ class Cells:
         met = self._met.get((id(owner), name))
         return met[1] if met else notes.peek(owner, ("cell", name))
 
-    def _made(self, cell: Cell, change: Change) -> Allowed:
+    def _made(self, cell: Cell, change: Transaction) -> Allowed:
         is_in_a_call = bool(change) and any(call.step in cell.steps for call in list(calls))
-        return Allowed(change, Change.NONE if is_in_a_call else change)
+        return Allowed(change, Transaction.NONE if is_in_a_call else change)
 
     def _note(self, owner: object, name: Hashable, cell: Cell, made: Allowed, allowed: Allowed) -> Any:
         # Each step that reaches the cell has its own code, and so its own idea of what that code may change.
@@ -183,30 +183,32 @@ def _shallow(value: Any) -> Any:
     return _Members(value) if issubclass(type(value), list | tuple | set | deque) else value
 
 
-def _change(before: Any, now: Any) -> Change:
+def _change(before: Any, now: Any) -> Transaction:
     """As far as it shows without looking inside the members."""
     if before is now:
-        return Change.NONE
+        return Transaction.NONE
     if before is None or before is MISSING:
-        return Change.FILLING
+        return Transaction.FILLING
     if not (type(before) is type(now) is _Members):
         return _move(before, now)
     if all(map(_is_time, now or before)) and (now or before):
-        return Change.TICK
+        return Transaction.TICK
     if len(now) < len(before):
-        return Change.OTHER
+        return Transaction.OTHER
     moved = {_move(was, each) for was, each in zip(before, now, strict=False) if was is not each}
-    if Change.OTHER in moved and set(map(id, before)) < set(map(id, now)):
+    if Transaction.OTHER in moved and set(map(id, before)) < set(map(id, now)):
         moved = set()  # a set's members change places as it grows
-    return Change(sum(each.value for each in moved)) | (Change.GROWTH if len(now) > len(before) else Change.NONE)
+    return Transaction(sum(each.value for each in moved)) | (
+        Transaction.GROWTH if len(now) > len(before) else Transaction.NONE
+    )
 
 
-def _move(before: Any, now: Any) -> Change:
+def _move(before: Any, now: Any) -> Transaction:
     if _is_time(now):
-        return Change.TICK
+        return Transaction.TICK
     if all(type(each) in (int, float, Decimal) and each == each for each in (before, now)):
-        return Change.RISE if now > before else Change.FALL
-    return Change.OTHER
+        return Transaction.RISE if now > before else Transaction.FALL
+    return Transaction.OTHER
 
 
 def _is_time(value: Any) -> bool:

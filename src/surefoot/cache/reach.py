@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from surefoot.cache import environment, libraries, memos, objects
 from surefoot.cache.bytecode import Import, Step, usage_of
-from surefoot.cache.cells import Allowed, Change
+from surefoot.cache.cells import Allowed, Transaction
 from surefoot.cache.objects import ATOMS, Parts, flat, is_dunder
 from surefoot.cache.ownership import Ownership, package_of
 from surefoot.cache.scope import MISSING, Scope, content
@@ -23,8 +23,8 @@ _CLOSURE_DEPTH = 3
 # These differ between a script and the same file imported, and between folders.
 _PLACES = ("__name__", "__file__", "__path__", "__package__", "__spec__")
 # A library's object changes as it is used, and steps that are not cached may move its clocks.
-_BY_USE = Allowed(Change.ANY, Change.TICK)
-_FILLED_ONCE = Allowed(Change.FILLING | Change.GROWTH)
+_BY_USE = Allowed(Transaction.ANY, Transaction.TICK)
+_FILLED_ONCE = Allowed(Transaction.FILLING | Transaction.GROWTH)
 # Stands for what cannot be known, so that no other process's entry matches.
 _THIS_PROCESS = secrets.token_hex(16)
 
@@ -66,7 +66,7 @@ def _is_definition(value: object) -> bool:
 def _held(owner: object, name: Hashable, seen: Seen, allowed: Allowed) -> Seen | Held:
     if not allowed or seen.is_in_use:
         return seen
-    return Held(owner, name, seen._replace(is_in_use=allowed.in_a_call == Change.ANY), allowed)
+    return Held(owner, name, seen._replace(is_in_use=allowed.in_a_call == Transaction.ANY), allowed)
 
 
 class Reach:
@@ -249,11 +249,13 @@ class Reach:
             return Parts("object", [Seen(kind), *self._attributes(seen), *(self._properties(seen) if is_own else ())])
         if kind is memos.LRU_CACHE:
             results = Seen(memos.results(value, self._ownership), seen.is_in_use)
-            allowed = Allowed(Change.GROWTH, Change.GROWTH) if memos.takes_arguments(value) else _FILLED_ONCE
+            allowed = Allowed(Transaction.GROWTH, Transaction.GROWTH) if memos.takes_arguments(value) else _FILLED_ONCE
             return Parts("memo", [Seen(value.__wrapped__), _held(value, "results", results, allowed)])
         if libraries.is_iterator(kind):
             held = Seen(libraries.iterated(value), seen.is_in_use, seen.depth)
-            return Parts("iterator", [Seen(kind), _held(value, "iterated", held, Allowed(Change.ANY, Change.ANY))])
+            return Parts(
+                "iterator", [Seen(kind), _held(value, "iterated", held, Allowed(Transaction.ANY, Transaction.ANY))]
+            )
         if libraries.is_machinery(value, seen.depth):
             self.has_flow |= kind.__module__.startswith("surefoot.") and kind.__name__ in ("Flow", "Engine")
             wrapped = objects.attributes(value).get("__wrapped__")

@@ -7,7 +7,7 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from surefoot.cache.bytecode import ANY, MUTATING, Path, Step, Write
-from surefoot.cache.cells import Allowed, Change
+from surefoot.cache.cells import Allowed, Transaction
 from surefoot.cache.ownership import Ownership
 from surefoot.cache.scope import MISSING, Scope, member
 
@@ -17,7 +17,7 @@ CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "model_post_init")
 # A method of the user's that has one of these names seems to be called by any code that uses a dict or a list.
 _COMMON_METHODS = frozenset(name for kind in (*CONTAINERS, str) for name in dir(kind) if not name.startswith("_"))
 _LENGTHENS = frozenset({"append", "appendleft", "extend", "insert"})
-_UNREAD = Allowed(Change.ANY, Change.ANY)
+_UNREAD = Allowed(Transaction.ANY, Transaction.ANY)
 
 _Table = defaultdict[Hashable, Allowed]
 
@@ -68,7 +68,7 @@ class State:
                     on_arguments.update(self._note_on_parameter(scope, write, is_used, read))
         for value in handed_on:
             if type(value) is BuiltinFunctionType and value.__name__ in MUTATING:  # as in `log = calls.append`
-                self.containers[id(value.__self__)] |= Allowed(Change.ANY, Change.GROWTH)
+                self.containers[id(value.__self__)] |= Allowed(Transaction.ANY, Transaction.GROWTH)
             for how, allowed in on_arguments if issubclass(type(value), CONTAINERS) else ():
                 self._note_on(value, how, allowed)
 
@@ -85,7 +85,7 @@ class State:
             value, steps = inner, steps[1:]
         if value is not MISSING:
             # Where the write is to something further in, a new member of this value is no part of it.
-            inside = allowed._replace(between_calls=Change.NONE)
+            inside = allowed._replace(between_calls=Transaction.NONE)
             self._note_on(value, steps[0] if steps else write.how, inside if steps else allowed)
 
     def _note_on_parameter(
@@ -100,7 +100,7 @@ class State:
             is_own = bool(outer) and path[0].name == "self" and len(attributes) == 1 and method not in _COMMON_METHODS
             allowed = _allowed(scope, write, is_used, is_certain=is_own)
             if attributes[-1] not in read:
-                allowed = _UNREAD if is_own else Allowed(Change.ANY)
+                allowed = _UNREAD if is_own else Allowed(Transaction.ANY)
             self.attributes[outer[-1] if is_own else None][attributes[-1]] |= allowed
         return [] if write.how.kind == "attribute" else [(write.how if attributes else path[1], possible)]
 
@@ -124,16 +124,18 @@ def _name_of(path: Path) -> Step | None:
 def _allowed(scope: Scope, write: Write, is_used: bool, *, is_certain: bool) -> Allowed:
     """`is_certain` says that the write is known to be to the cell, and not only to something like it."""
     how, tested = write.how, scope.usage.tested
-    in_a_call = Change.TICK | Change.FILLING | Change.GROWTH
+    in_a_call = Transaction.TICK | Transaction.FILLING | Transaction.GROWTH
     if write.is_sum or is_certain:
-        in_a_call |= Change.RISE | Change.FALL
+        in_a_call |= Transaction.RISE | Transaction.FALL
     # Code that sets something only if it is not yet set does not replace it.
     if is_certain and (*write.target, how) not in tested:
-        in_a_call = Change.ANY
-    between_calls = Change.TICK if is_certain else Change.NONE
+        in_a_call = Transaction.ANY
+    between_calls = Transaction.TICK if is_certain else Transaction.NONE
     if is_certain and not is_used:
-        between_calls |= Change.RISE if write.is_sum else Change.NONE
-        between_calls |= Change.GROWTH if write.is_sum or how.kind == "method" or how.name is ANY else Change.NONE
+        between_calls |= Transaction.RISE if write.is_sum else Transaction.NONE
+        between_calls |= (
+            Transaction.GROWTH if write.is_sum or how.kind == "method" or how.name is ANY else Transaction.NONE
+        )
     lengthens = how.name in _LENGTHENS if how.kind == "method" else write.is_sum and how.kind != "item"
     is_loaded_once = how.name == "extend" and write.target in tested
     return Allowed(in_a_call, between_calls, is_used and lengthens and not is_loaded_once, write.is_reset)

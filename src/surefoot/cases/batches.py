@@ -4,29 +4,32 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from surefoot.api.flow import Flow, RunOptions
-from surefoot.api.runtime import Runtime
 from surefoot.cases import verdicts
 from surefoot.cases.collection import chosen
 from surefoot.cases.runner import RESULTS, REVISIONS, Runner, case_as_started, revision_as_started
 from surefoot.cases.shape import Json
-from surefoot.engine import control, ending, pinning, replaying, views
-from surefoot.engine.change import Change
 from surefoot.engine.display import Display
-from surefoot.engine.outputs import load
-from surefoot.engine.replaying import Verdict
-from surefoot.engine.submit import create_submitted
+from surefoot.engine.lifecycle import pinning, preconditions, stopping
+from surefoot.engine.lifecycle.outputs import load
+from surefoot.engine.runs import control
+from surefoot.engine.runs.submit import create_submitted
+from surefoot.engine.transaction import Transaction
+from surefoot.engine.views import run_views
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, NotFound
 from surefoot.model.ids import batch_flow_name
 from surefoot.model.pins import read_pins
-from surefoot.model.records import RunRow
+from surefoot.model.rows import RunRow
 from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.model.work import LIVE, OFFLINE
-from surefoot.store import cases, history, runs, sources
+from surefoot.service.flow import Flow, RunOptions
+from surefoot.service.runtime import Runtime
 from surefoot.store.base import Tx
+from surefoot.store.queries import cases, graphs, history, runs, sources
 from surefoot.worker.context import Context
+from surefoot.worker.replay import case_runs
+from surefoot.worker.replay.case_runs import Verdict
 
 
 class Started(NamedTuple):
@@ -83,27 +86,27 @@ class Batches:
         request = values.fingerprint([flow.name, list(names), how, budget.tokens, budget.usd])
         options = RunOptions(budget_tokens=budget.tokens, budget_usd=budget.usd)
 
-        def begin(change: Change) -> Started:
-            if not (picked := chosen(change.tx, flow.name, names)):
+        def begin(txn: Transaction) -> Started:
+            if not (picked := chosen(txn.sql, flow.name, names)):
                 raise NotFound(f'Flow "{flow.name}" has no cases. First add or import one.').with_command(
                     "Run: surefoot case add, or surefoot case import"
                 )
             asked = {"flow": flow.name, "version": family.top.version, "cases": picked} | how
-            pins = pinning.pin(change, family)
-            for run in _unfinished(change.tx):
-                if self._is_alike(change.tx, run, asked, pins) and (locked := _lock_unended(change, run.id)):
-                    control.set_budget(change, locked, budget)
+            pins = pinning.pin(txn, family)
+            for run in _unfinished(txn.sql):
+                if self._is_alike(txn.sql, run, asked, pins) and (locked := _lock_unended(txn, run.id)):
+                    control.set_budget(txn, locked, budget)
                     return Started(run.id, False)
             submission = runtime.submission(batch_flow, asked, options, replay=LIVE if live else OFFLINE)
-            runs.save_graph(change.tx, submission.graph)
-            return Started(create_submitted(change, submission, pins).id, True)
+            graphs.save(txn.sql, submission.graph)
+            return Started(create_submitted(txn, submission, pins).id, True)
 
-        def once(change: Change) -> Started:
-            sources.lock(change.tx)
+        def once(txn: Transaction) -> Started:
+            sources.lock(txn.sql)
             if key is None:
-                return begin(change)
-            if (known := cases.batch_of_key(change.tx, values.fingerprint(key))) is None:
-                cases.add_batch_key(change.tx, values.fingerprint(key), (started := begin(change)).id, request)
+                return begin(txn)
+            if (known := cases.batch_of_key(txn.sql, values.fingerprint(key))) is None:
+                cases.add_batch_key(txn.sql, values.fingerprint(key), (started := begin(txn)).id, request)
                 return started
             if known[1] != request:
                 raise Conflict(
@@ -130,7 +133,7 @@ class Batches:
         """Their reports."""
 
         def read(tx: Tx) -> list[Json]:
-            found = views.newest(tx, flow=batch_flow_name(flow), state=None, limit=limit)
+            found = run_views.newest(tx, flow=batch_flow_name(flow), state=None, limit=limit)
             return [self._report(tx, _find(tx, each["id"])) for each in found]
 
         return self._core.store.read(read)
@@ -142,15 +145,15 @@ class Batches:
     def cancel(self, run_id: str) -> str:
         """End one case, and let its batch go on. Give the case's run, or the batch for whichever is in progress."""
 
-        def cancel(change: Change) -> str:
-            given = change.lock_run(views.find(change.tx, run_id).id)
-            batch = _require_batch(change.run(given.root_id))
-            in_progress = change.open_children(batch) if given is batch else change.lineage(given)[-2:-1]
+        def cancel(txn: Transaction) -> str:
+            given = txn.lock_run(run_views.find(txn.sql, run_id).id)
+            batch = _require_batch(txn.run(given.root_id))
+            in_progress = txn.open_children(batch) if given is batch else txn.lineage(given)[-2:-1]
             if not in_progress:
                 raise Conflict(f"Batch {batch.id} has no case in progress.")
-            run = control.require_unfinished(in_progress[0], "canceled")
-            replaying.note_cause(change, run, Verdict.CANCELED, {"message": "It was canceled by the user."})
-            ending.terminate_tree(change, run, skip_undo=False)
+            run = preconditions.require_unfinished(in_progress[0], "canceled")
+            case_runs.note_cause(txn, run, Verdict.CANCELED, {"message": "It was canceled by the user."})
+            stopping.terminate_tree(txn, run, skip_undo=False)
             return batch.id
 
         return self._runtime.apply(cancel)
@@ -160,7 +163,7 @@ class Batches:
         results, revisions = _by_number(tx, batch, RESULTS), _by_number(tx, batch, REVISIONS)
         stored, display = cases.revisions(tx, plan["flow"]), Display(tx, batch.id)
         started = runs.children(tx, batch, after="", flow=None, state=None, limit=len(plan["cases"]))
-        run_of = {replaying.origin_of(run.loop_id)[1]: run for run in started}
+        run_of = {case_runs.origin_of(run.loop_id)[1]: run for run in started}
         entries = []
         for number, name in enumerate(plan["cases"]):
             run, result = run_of.get(number), results.get(number)
@@ -174,7 +177,7 @@ class Batches:
                 result = self._judge(tx, run) if run else {"verdict": Verdict.NOT_RUN}
             entries.append(_entry(tx, name, run, result, display) | {"current": is_current})
         counts = Counter(entry["verdict"] for entry in entries)
-        shown = views.summary(tx, batch)
+        shown = run_views.summary(tx, batch)
         return {
             **{key: shown[key] for key in ("id", "state", "error", "createdAt", "endedAt", "durationSeconds", "usage")},
             **{key: plan[key] for key in ("flow", "version", "live")},
@@ -185,7 +188,7 @@ class Batches:
 
     def _judge(self, tx: Tx, run: RunRow) -> Json:
         """The batch was stopped before it could."""
-        return verdicts.judge(self._core, tx, run, case_as_started(tx, run)["expect"])
+        return verdicts.judge(tx, run, case_as_started(tx, run)["expect"])
 
 
 def _entry(tx: Tx, name: str, run: RunRow | None, result: Json | None, display: Display) -> Json:
@@ -199,7 +202,7 @@ def _entry(tx: Tx, name: str, run: RunRow | None, result: Json | None, display: 
         "message": told.get("message") and display.quotation(told["message"]),
         "runId": run and run.id,
         "failedAt": where,
-        "durationSeconds": run and views.summary(tx, run)["durationSeconds"],
+        "durationSeconds": run and run_views.summary(tx, run)["durationSeconds"],
         "updated": told.get("updated", False),
     }
 
@@ -209,10 +212,10 @@ def _by_number(tx: Tx, batch: RunRow, prefix: str) -> dict[int, Any]:
     return {values.decode(name)[1]: load(tx, batch.id, stored) for _, name, stored in found}
 
 
-def _lock_unended(change: Change, run_id: str) -> RunRow | None:
+def _lock_unended(txn: Transaction, run_id: str) -> RunRow | None:
     """It may have begun to end, or have been deleted, since it was read."""
-    change.lock([run_id])
-    run = change.find_run(run_id)
+    txn.lock([run_id])
+    run = txn.find_run(run_id)
     return run if run is not None and run.ended_at is None and run.ending is None else None
 
 
@@ -226,7 +229,7 @@ def _unfinished(tx: Tx) -> list[RunRow]:
 
 
 def _find(tx: Tx, batch_id: str) -> RunRow:
-    return _require_batch(views.find(tx, batch_id))
+    return _require_batch(run_views.find(tx, batch_id))
 
 
 def _require_batch(run: RunRow) -> RunRow:

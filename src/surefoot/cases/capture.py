@@ -5,46 +5,46 @@ from typing import Any
 
 from surefoot.cases.credentials import credentials_of
 from surefoot.cases.shape import Json, input_hash
-from surefoot.engine import replaying, scheduling
-from surefoot.engine.core import Core
-from surefoot.engine.dependent_writes import given_output
 from surefoot.engine.display import require_shown
-from surefoot.engine.outputs import load, outputs_of
+from surefoot.engine.lifecycle.outputs import load, outputs_of
+from surefoot.engine.schedules import scheduling
+from surefoot.engine.variables.provenance import given_output
 from surefoot.model import values
 from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_TREE_STEPS
 from surefoot.model.masks import Mask
-from surefoot.model.records import RunRow, StepRow
+from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import FAILED_STEP_STATES, RunState, StepState
-from surefoot.store import credentials, history, large_values, runs, steps, variables
 from surefoot.store.base import Tx
+from surefoot.store.queries import credentials, graphs, history, large_values, runs, steps, variables
+from surefoot.worker.replay import case_runs
 from surefoot.worker.secrets import for_a_case
 
 _HAS_RUN = FAILED_STEP_STATES | {StepState.SUCCESS}
 
 
-def result_of(core: Core, tx: Tx, run: RunRow) -> Json:
+def result_of(tx: Tx, run: RunRow) -> Json:
     """Of a finished run. Its path is the steps that ran, those whose failure was caught included."""
     path = [step.name for step in steps.of_run(tx, run.id) if step.state in _HAS_RUN]
-    return {"path": path, "output": outputs_of(core, tx, [run])[run.id]}
+    return {"path": path, "output": outputs_of(tx, [run])[run.id]}
 
 
-def capture(core: Core, tx: Tx, run: RunRow) -> Json:
+def capture(tx: Tx, run: RunRow) -> Json:
     """All of a case but its name. A run that did not finish gives nothing to expect."""
     require_shown(tx, run.root_id, "made into a case")
-    reader = _Reader(core, tx)
+    reader = _Reader(tx)
     reader.read_run(run, "")
     (root,) = runs.by_ids(tx, [run.root_id])
     tick = scheduling.tick_of(root)
     input, annex = for_a_case(large_values.get(tx, run.root_id, run.input) or "{}")
     case = {
         "scheduledFor": tick and tick.isoformat(),
-        "expect": result_of(core, tx, run) if run.state is RunState.FINISHED else {},
+        "expect": result_of(tx, run) if run.state is RunState.FINISHED else {},
         "recordings": reader.recordings,
         "input": input,
     }
     known = {value: name for id in sorted(reader.root_ids) for value, name in credentials.of_run(tx, id).items()}
-    case = dict(replaying.portable(tx, case, reader.root_ids))
+    case = dict(case_runs.portable(tx, case, reader.root_ids))
     # A replay gives them to code whole. Those that the case alone would not show to be credentials are listed in it.
     listed = Mask(known).present_in(values.encode(case)).items() - credentials_of(case).items()
     case["credentials"] = [{"name": name, "value": value} for value, name in sorted(listed)]
@@ -53,17 +53,17 @@ def capture(core: Core, tx: Tx, run: RunRow) -> Json:
 
 
 class _Reader:
-    def __init__(self, core: Core, tx: Tx) -> None:
-        self._core, self._tx = core, tx
+    def __init__(self, tx: Tx) -> None:
+        self._tx = tx
         self.recordings: dict[str, Json] = {}
         self.root_ids: set[str] = set()
         self._started: dict[str, dict[str, list[RunRow]]] = {}
 
     def read_run(self, run: RunRow, path: str) -> None:
         self.root_ids.add(run.root_id)
-        graph = self._core.graph(self._tx, run.version)
+        graph = graphs.load(self._tx, run.version)
         for step in steps.of_run(self._tx, run.id):
-            own = replaying.path_of_step(path, graph, step.name)
+            own = case_runs.path_of_step(path, graph, step.name)
             if (origin := self._where_it_ran(run, step)) is None:
                 self.recordings[own] = self._stand_in(run, step)
             else:
@@ -114,9 +114,9 @@ class _Reader:
         found = {"calls": self._calls(run, engines), "signals": self._signals(run, engines)}
         if any(found.values()):
             self.recordings[path] = {key: entries for key, entries in found.items() if entries}
-        graph = self._core.graph(self._tx, run.version)
+        graph = graphs.load(self._tx, run.version)
         for child in self._children(run).get(step.id, ()):
-            self.read_run(child, replaying.path_of_child(path, graph, step.name, child))
+            self.read_run(child, case_runs.path_of_child(path, graph, step.name, child))
 
     def _children(self, run: RunRow) -> dict[str, list[RunRow]]:
         """By the step that started them. Of two in the same place, the later has replaced the earlier."""
@@ -124,7 +124,7 @@ class _Reader:
             places: dict[tuple[str, int, int], RunRow] = {}
             for child in runs.children(self._tx, run, after="", flow=None, state=None, limit=MAX_TREE_STEPS):
                 if not child.is_replaced:
-                    places[*replaying.origin_of(child.loop_id), child.item or 0] = child
+                    places[*case_runs.origin_of(child.loop_id), child.item or 0] = child
             started = self._started[run.id] = defaultdict(list)
             for place in sorted(places):
                 started[place[0]].append(places[place])

@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from surefoot.api.runtime import Runtime
 from surefoot.cases import shape
 from surefoot.cases.capture import capture
 from surefoot.cases.credentials import in_input, masked
 from surefoot.cases.shape import Json
-from surefoot.engine import views
+from surefoot.engine.views import run_views
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, NotFound, UnstorableValue, did_you_mean
 from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.model.validation import name_fault
-from surefoot.store import cases, runs, withholding
+from surefoot.service.runtime import Runtime
 from surefoot.store.base import Tx
+from surefoot.store.queries import cases, graphs, withholding
 from surefoot.worker.secrets import Secrets, always_hidden, for_a_case
 
 if TYPE_CHECKING:
@@ -77,15 +77,15 @@ class Cases:
         """A case to `put`, with the run's input and recordings. It expects the path and output, if the run finished."""
 
         def read(tx: Tx) -> Json:
-            run = views.find(tx, run_id)
-            if self._core.graph(tx, run.version).body_of:
+            run = run_views.find(tx, run_id)
+            if graphs.load(tx, run.version).body_of:
                 raise InputError(f"Run {run.id} is one item of a loop. Use the run that it is in: {run.parent_id}")
             if run.flow != flow:
                 raise InputError(f'Run {run.id} is of flow "{run.flow}", not "{flow}".')
             if run.state not in FINAL_RUN_STATES:
                 raise Conflict(f'Run {run.id} is in state "{run.state}". Make the case once it has ended.')
             try:
-                return capture(self._core, tx, run)
+                return capture(tx, run)
             except UnstorableValue as error:
                 raise InputError(f"Run {run.id} cannot be made into a case. Use a smaller run. {error}") from None
 
@@ -104,9 +104,9 @@ class Cases:
             found = [values.decode(cases.get(tx, flow, name)) for name in chosen(tx, flow, names)]
             if name := next((case["name"] for case in found if is_withheld(tx, case)), None):
                 raise Conflict(withheld(name))
-            graphs = [self._core.graph(tx, version) for version in runs.newest_versions(tx, flow, _VERSIONS_READ)]
-            graphs += [definition.graph] if (definition := self._runtime.definition_of(flow)) else []
-            return [masked(case, in_input(case, graphs)) for case in found]
+            known = [graphs.load(tx, version) for version in graphs.newest_versions(tx, flow, _VERSIONS_READ)]
+            known += [definition.graph] if (definition := self._runtime.definition_of(flow)) else []
+            return [masked(case, in_input(case, known)) for case in found]
 
         return self._core.store.read(read)
 

@@ -5,7 +5,7 @@ from collections import Counter
 from xml.etree import ElementTree
 
 from surefoot.cases.shape import Json
-from surefoot.engine.replaying import Verdict
+from surefoot.worker.replay.case_runs import Verdict
 
 # XML cannot hold these even as references.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

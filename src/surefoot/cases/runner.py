@@ -2,27 +2,29 @@
 
 from collections.abc import Callable
 
-from surefoot.api.catalog import Catalog
 from surefoot.cases import shape, verdicts
 from surefoot.cases.capture import capture
 from surefoot.cases.collection import is_withheld, stored_form, withheld
 from surefoot.cases.credentials import credentials_of, in_input
 from surefoot.cases.shape import Json
-from surefoot.engine import looping, progress, replaying
-from surefoot.engine.change import Change
-from surefoot.engine.outputs import load
-from surefoot.engine.replaying import Verdict
+from surefoot.engine import fencing, loops
+from surefoot.engine.history import checkpoints
+from surefoot.engine.lifecycle.outputs import load
+from surefoot.engine.transaction import Transaction
 from surefoot.flows.definition import Definition
 from surefoot.flows.versions import OtherVersion, Version
 from surefoot.model import values
 from surefoot.model.differences import is_like
 from surefoot.model.errors import InputError, PermanentError
-from surefoot.model.records import RunRow
+from surefoot.model.rows import RunRow
 from surefoot.model.states import RunState
 from surefoot.model.work import OFFLINE, Wait
-from surefoot.store import cases, credentials, history, large_values, runs
+from surefoot.service.catalog import Catalog
 from surefoot.store.base import Tx
+from surefoot.store.queries import cases, credentials, history, large_values, runs
 from surefoot.worker.attempt import Attempt
+from surefoot.worker.replay import case_runs
+from surefoot.worker.replay.case_runs import Verdict
 
 RESULTS, REVISIONS = '["result",', '["revision",'
 
@@ -32,31 +34,30 @@ def _result_record(number: int) -> str:
 
 
 def revision_as_started(tx: Tx, run: RunRow) -> str:
-    batch_step, number = replaying.origin_of(run.loop_id)
+    batch_step, number = case_runs.origin_of(run.loop_id)
     if noted := history.record(tx, batch_step, f"{REVISIONS}{number}]"):
         return str(values.decode(noted))
     # A case that was stored before cases had revisions has the hash of its text for one.
-    body = history.record(tx, batch_step, replaying.case_record(number)) or ""
+    body = history.record(tx, batch_step, case_runs.case_record(number)) or ""
     return body if large_values.is_reference(body) else large_values.reference_to(body)
 
 
 def case_as_started(tx: Tx, run: RunRow) -> Json:
-    batch_step, number = replaying.origin_of(run.loop_id)
-    return dict(load(tx, run.root_id, history.record(tx, batch_step, replaying.case_record(number))))
+    batch_step, number = case_runs.origin_of(run.loop_id)
+    return dict(load(tx, run.root_id, history.record(tx, batch_step, case_runs.case_record(number))))
 
 
 class Runner:
     def __init__(self, attempt: Attempt, today: Definition, catalog: Catalog) -> None:
         self._attempt, self._claim, self._today, self._catalog = attempt, attempt.claim, today, catalog
-        self._core = attempt.services.core
         self._plan: Json = attempt.input(shared=True)
 
     def go_on(self) -> None:
         attempt, first = self._attempt, 0
-        if loop := attempt.read(lambda tx: looping.latest(tx, self._claim)):
+        if loop := attempt.read(lambda tx: loops.latest(tx, self._claim)):
             if not loop.is_over:
-                attempt.granted(looping.wait_for(loop.id))
-            first = replaying.origin_of(loop.id)[1] + 1
+                attempt.granted(loops.wait_for(loop.id))
+            first = case_runs.origin_of(loop.id)[1] + 1
             (run,) = attempt.read(lambda tx: runs.of_loop(tx, loop.id))
             result = self._conclude(first - 1, run)
             if attempt.read(lambda tx: verdicts.stops_the_batch(tx, run, result)):
@@ -87,12 +88,12 @@ class Runner:
         # A replay gives them to code whole, and the batch's runs must not show them.
         held = credentials_of(case := values.decode(body)) | in_input(case, [version.graph])
 
-        def start(change: Change) -> Wait | PermanentError:
-            credentials.add(change.tx, progress.locked(change, claim).root_id, held)
-            progress.record(change, claim, replaying.case_record(number), body, quiet=True)
-            progress.record(change, claim, f"{REVISIONS}{number}]", values.encode(revision), quiet=True)
-            progress.add_event(change, claim, "case.started", values.encode({"name": name}))
-            return looping.start(change, claim, number, version.graph, [input])
+        def start(txn: Transaction) -> Wait | PermanentError:
+            credentials.add(txn.sql, fencing.locked(txn, claim).root_id, held)
+            checkpoints.record(txn, claim, case_runs.case_record(number), body, quiet=True)
+            checkpoints.record(txn, claim, f"{REVISIONS}{number}]", values.encode(revision), quiet=True)
+            fencing.add_event(txn, claim, "case.started", values.encode({"name": name}))
+            return loops.start(txn, claim, number, version.graph, [input])
 
         attempt.granted(attempt.write(start).result())
 
@@ -108,10 +109,10 @@ class Runner:
         return OtherVersion(graph, self._today)
 
     def _conclude(self, number: int, run: RunRow) -> Json:
-        attempt, core = self._attempt, self._core
+        attempt = self._attempt
         was = attempt.read(lambda tx: case_as_started(tx, run))
         case = attempt.read(lambda tx: self._updated(tx, was, run))
-        result = attempt.read(lambda tx: verdicts.judge(core, tx, run, case["expect"]))
+        result = attempt.read(lambda tx: verdicts.judge(tx, run, case["expect"]))
         if case == was:
             return self._record(number, lambda _: result)
         body = stored_form(attempt.services.settings, case)
@@ -127,7 +128,7 @@ class Runner:
         record, accept = self._plan["record"], self._plan["accept"]
         if run.state is not RunState.FINISHED or not (record or accept):
             return case
-        now = capture(self._core, tx, run)
+        now = capture(tx, run)
         taken = {"recordings": now["recordings"]} if record else {}
         if accept:
             # A value that still fits is kept, so that its wildcards are.
@@ -141,15 +142,15 @@ class Runner:
     def _record(self, number: int, make: Callable[[Tx], Json]) -> Json:
         claim, key = self._claim, _result_record(number)
 
-        def write(change: Change) -> Json:
-            progress.locked(change, claim)
-            if (earlier := progress.recorded(change.tx, claim, key)) is not None:
+        def write(txn: Transaction) -> Json:
+            fencing.locked(txn, claim)
+            if (earlier := checkpoints.recorded(txn.sql, claim, key)) is not None:
                 return dict(values.decode(earlier))
-            result = make(change.tx)
-            progress.record(change, claim, key, values.encode(result), quiet=True)
+            result = make(txn.sql)
+            checkpoints.record(txn, claim, key, values.encode(result), quiet=True)
             told = {"name": self._plan["cases"][number], "verdict": result["verdict"]}
-            progress.add_event(change, claim, "case.ended", values.encode(told))
+            fencing.add_event(txn, claim, "case.ended", values.encode(told))
             return result
 
-        self._attempt.holding.note_progress()
+        self._attempt.active.note_progress()
         return self._attempt.write(write).result()

@@ -4,21 +4,20 @@ from collections.abc import Callable, Iterator
 
 from surefoot.cases.capture import result_of
 from surefoot.cases.shape import Json, input_hash
-from surefoot.engine import replaying
-from surefoot.engine.core import Core
 from surefoot.engine.display import Display
-from surefoot.engine.outputs import load
-from surefoot.engine.replaying import Verdict
+from surefoot.engine.lifecycle.outputs import load
 from surefoot.flows.versions import Version
 from surefoot.model import values
 from surefoot.model.differences import ONLY_MASKED, diff, is_like
 from surefoot.model.errors import InputError, did_you_mean
 from surefoot.model.ids import loop_prefix, step_id
 from surefoot.model.masks import Mask
-from surefoot.model.records import RunRow
+from surefoot.model.rows import RunRow
 from surefoot.model.states import RunState
-from surefoot.store import cases, loops, runs, steps
 from surefoot.store.base import Tx
+from surefoot.store.queries import cases, graphs, loops, runs, steps
+from surefoot.worker.replay import case_runs
+from surefoot.worker.replay.case_runs import Verdict
 from surefoot.worker.secrets import masked_name
 
 _NAMES_SHOWN = 20
@@ -52,11 +51,11 @@ def require_unmasked(case: Json) -> None:
         )
 
 
-def judge(core: Core, tx: Tx, run: RunRow, expect: Json) -> Json:
+def judge(tx: Tx, run: RunRow, expect: Json) -> Json:
     """Of a run that has ended."""
     if run.state is not RunState.FINISHED:
-        return _cause(core, tx, run)
-    found = replaying.portable(tx, result_of(core, tx, run), [run.root_id])
+        return _cause(tx, run)
+    found = case_runs.portable(tx, result_of(tx, run), [run.root_id])
     step, message = next(_departures(expect, found, Display(tx, run.root_id).mask), (None, None))
     if step is None:
         return {"verdict": Verdict.PASSED}
@@ -83,12 +82,12 @@ def _departures(expect: Json, found: Json, mask: Mask) -> Iterator[tuple[str, st
         yield name, f"The output is not the expected one (- expected, + now).\n{shown}"
 
 
-def _cause(core: Core, tx: Tx, run: RunRow) -> Json:
-    if noted := cases.first_event(tx, run.id, replaying.CAUSE):
+def _cause(tx: Tx, run: RunRow) -> Json:
+    if noted := cases.first_event(tx, run.id, case_runs.CAUSE):
         return dict(load(tx, run.root_id, noted[1]))
     # A run keeps the error that began its end, also if it is then terminated. Undos fail only after the cause.
     while (error := load(tx, run.root_id, run.error)) and error["type"] != "UndoFailed":
-        if child := _failed_child(core, tx, run, error):
+        if child := _failed_child(tx, run, error):
             run = child
             continue
         is_deadlock = error["type"] == "Deadlock" and error["step"] is None
@@ -97,15 +96,15 @@ def _cause(core: Core, tx: Tx, run: RunRow) -> Json:
             "message": f"{error['type']}: {error['message']}",
             "runId": run.id,
             "step": error["step"],
-            "stepPath": error["step"] and replaying.locate(core, tx, run.id, error["step"])[1],
+            "stepPath": error["step"] and case_runs.locate(tx, run.id, error["step"])[1],
         }
     return {"verdict": Verdict.TERMINATED, "message": "It was terminated.", "runId": run.id}
 
 
-def _failed_child(core: Core, tx: Tx, run: RunRow, error: Json) -> RunRow | None:
+def _failed_child(tx: Tx, run: RunRow, error: Json) -> RunRow | None:
     if error["type"] != "ChildFailed":
         return None
-    (step,) = steps.by_ids(tx, [step_id(run.id, core.graph(tx, run.version).positions[error["step"]])])
+    (step,) = steps.by_ids(tx, [step_id(run.id, graphs.load(tx, run.version).positions[error["step"]])])
     # An undo since then has raised the step's generation.
     for generation in range(step.generation, -1, -1):
         prefix = loop_prefix(step.id, generation)

@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 from rich.console import Group
 
-from surefoot.api.files import load_flow, load_flows, locate
 from surefoot.cli.arguments import FileArgument
 from surefoot.flows.mermaid import mermaid
 from surefoot.model.errors import InputError
+from surefoot.service.files import load_flow, load_flows, locate
 from surefoot.terminal import DbOption, JsonOption, render, session
 
 

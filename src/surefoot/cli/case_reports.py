@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from surefoot.terminal import render
-from surefoot.worker.replay import RECORD_AGAIN
+from surefoot.worker.replay.recordings import RECORD_AGAIN
 
 Json = dict[str, Any]
 

@@ -7,14 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
-from surefoot.api import operations
-from surefoot.api.blocking import catching_stop_signals, hire_for
-from surefoot.api.files import load_flow
 from surefoot.cases import Batches, Cases, as_junit, read_cases, write_cases
 from surefoot.cli import case_reports
 from surefoot.cli.arguments import DollarsOption, FileArgument, TokensOption, parse_json
 from surefoot.model.errors import InputError
 from surefoot.model.usage import Budget
+from surefoot.service import operations
+from surefoot.service.blocking import catching_stop_signals, create_worker_for
+from surefoot.service.files import load_flow
 from surefoot.terminal import DbOption, JsonOption, Session, render, session
 from surefoot.terminal.patience import has_ended, once_stored
 
@@ -93,7 +93,7 @@ def run(
     with session(db, as_json) as terminal:
         flow, runtime = load_flow(file), terminal._runtime
         batches, budget = Batches(runtime), Budget(budget_tokens, budget_usd)
-        worker = hire_for(runtime, [flow, batches.serve(flow)])
+        worker = create_worker_for(runtime, [flow, batches.serve(flow)])
         started = once_stored(
             runtime, lambda: batches.start(flow, names or (), live=live, record=record, accept=accept, budget=budget)
         )
@@ -113,7 +113,7 @@ def run(
 def _follow(terminal: Session, batches: Batches, id: str) -> None:
     terminal._be_patient()
     runtime, told, next_look = terminal._runtime, set(), 0.0
-    ended = runtime.endings.output_of(id, or_standing=True)
+    ended = runtime.results.output_of(id, or_standing=True)
     with catching_stop_signals(runtime) as stop:
         while not has_ended(runtime, ended) and not stop.signals:
             if (began := time.monotonic()) < next_look:

@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 from rich.console import Group
 
-from surefoot.api import operations
-from surefoot.api.doctor import examine
 from surefoot.cli.arguments import RunArgument
-from surefoot.engine import scheduling, spending, views
+from surefoot.engine.schedules import scheduling
+from surefoot.engine.views import run_views, spending
 from surefoot.model.database import Schema
 from surefoot.model.states import RunState
+from surefoot.service import operations
+from surefoot.service.doctor import examine
 from surefoot.store.base import Tx
 from surefoot.terminal import DbOption, JsonOption, render, session
 
@@ -29,10 +30,10 @@ def runs(
     with session(db, as_json) as terminal:
         most = limit or (10**9 if as_json else 50)
 
-        def read(tx: Tx) -> list[views.Json]:
+        def read(tx: Tx) -> list[run_views.Json]:
             if parent is None:
-                return views.newest(tx, flow=flow, state=state, limit=most + 1)
-            return views.children(tx, views.find(tx, parent), flow=flow, state=state, limit=most + 1)
+                return run_views.newest(tx, flow=flow, state=state, limit=most + 1)
+            return run_views.children(tx, run_views.find(tx, parent), flow=flow, state=state, limit=most + 1)
 
         found = terminal._runtime.core.store.read(read)
         terminal.emit(found[:most], "" if as_json else render.runs_table(found[:most]))
@@ -52,13 +53,13 @@ def show(
     with session(db, as_json) as terminal:
         core = terminal._runtime.core
         if step is not None:
-            attempts = core.store.read(lambda tx: views.attempts(core, tx, views.find(tx, run), step))
+            attempts = core.store.read(lambda tx: run_views.attempts(tx, run_views.find(tx, run), step))
             terminal.emit(attempts, render.attempts_report(attempts))
         elif next_:
-            held = core.store.read(lambda tx: views.held_steps(core, tx, views.find(tx, run)))
+            held = core.store.read(lambda tx: run_views.held_steps(tx, run_views.find(tx, run)))
             terminal.emit(held, render.value(held) if held else "No step is at a breakpoint.")
         elif events:
-            trail = core.store.read(lambda tx: views.events(tx, views.find(tx, run), after=0, limit=10**9))
+            trail = core.store.read(lambda tx: run_views.events(tx, run_views.find(tx, run), after=0, limit=10**9))
             terminal.emit(trail, Group(*(render.event_line(each) for each in trail if each["kind"] != "step.tokens")))
         else:
             terminal._show(terminal._describe(run))

@@ -7,16 +7,16 @@ from typing import Annotated
 
 import typer
 
-from surefoot.api import operations
-from surefoot.api.blocking import hire_for
-from surefoot.api.files import load_flow, load_flows
 from surefoot.cli.arguments import DollarsOption, RunArgument, TokensOption, parse_json
-from surefoot.engine import control, removal
-from surefoot.engine.change import Change
-from surefoot.engine.retry import retry as reopen
+from surefoot.engine.runs import control, removal
+from surefoot.engine.runs.retry import retry as reopen
+from surefoot.engine.transaction import Transaction
 from surefoot.model.errors import InputError
 from surefoot.model.states import RunState
 from surefoot.model.usage import Budget
+from surefoot.service import operations
+from surefoot.service.blocking import create_worker_for
+from surefoot.service.files import load_flow, load_flows
 from surefoot.terminal import DbOption, JsonOption, Session, render, session
 
 WithOption = Annotated[
@@ -33,7 +33,7 @@ def _act(
         flows = load_flows(file) if file else []
         if flows and not any(found.flow == each.name for flow in flows for each in flow._family()):
             raise InputError(f'{file} has no flow "{found.flow}", which run {found.id} is of.')
-        worker = hire_for(terminal._runtime, flows) if flows else None
+        worker = create_worker_for(terminal._runtime, flows) if flows else None
         target = terminal._find(action(terminal, found.id) or found.id)
         if worker is None:
             terminal._show(terminal._describe(target.id))
@@ -44,9 +44,9 @@ def _act(
     raise typer.Exit(after["state"] == RunState.ERROR)
 
 
-def _verb(verb: Callable[[Change, str], object]) -> Callable[[Session, str], None]:
+def _verb(verb: Callable[[Transaction, str], object]) -> Callable[[Session, str], None]:
     def action(terminal: Session, id: str) -> None:
-        terminal._runtime.apply(lambda change: verb(change, id))
+        terminal._runtime.apply(lambda txn: verb(txn, id))
 
     return action
 
@@ -70,9 +70,7 @@ def resume(
     db: DbOption = None,
 ) -> None:
     """Go on from a pause or a breakpoint. A budget given here is the new total."""
-    _act(
-        db, as_json, run, file, _verb(lambda change, id: control.resume(change, id, Budget(budget_tokens, budget_usd)))
-    )
+    _act(db, as_json, run, file, _verb(lambda txn, id: control.resume(txn, id, Budget(budget_tokens, budget_usd))))
 
 
 def step(
@@ -83,7 +81,7 @@ def step(
     db: DbOption = None,
 ) -> None:
     """Run one step that is at a breakpoint, and stop again."""
-    _act(db, as_json, run, file, _verb(lambda change, id: control.single_step(change, id, name)))
+    _act(db, as_json, run, file, _verb(lambda txn, id: control.single_step(txn, id, name)))
 
 
 def terminate(
@@ -94,7 +92,7 @@ def terminate(
     db: DbOption = None,
 ) -> None:
     """Stop a run and its children for good, and undo what declares an undo."""
-    _act(db, as_json, run, file, _verb(lambda change, id: control.terminate(change, id, skip_undo=skip_undo)))
+    _act(db, as_json, run, file, _verb(lambda txn, id: control.terminate(txn, id, skip_undo=skip_undo)))
 
 
 def signal(
@@ -153,7 +151,7 @@ def delete(run: RunArgument, as_json: JsonOption = False, db: DbOption = None) -
     """Remove a run that has ended, with its children and its history."""
     with session(db, as_json) as terminal:
         id = terminal._find(run).id
-        count = terminal._runtime.apply(lambda change: removal.delete(change, id))
+        count = terminal._runtime.apply(lambda txn: removal.delete(txn, id))
         children = f" and its {count - 1:,} child runs" if count > 1 else ""
         terminal.emit({"id": id, "deletedRuns": count}, f"Deleted run {id}{children}.")
 

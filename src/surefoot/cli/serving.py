@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
-from surefoot.api.blocking import catching_stop_signals, wait_for
-from surefoot.api.engine import Engine
-from surefoot.api.files import load_flows
 from surefoot.cli.working import SlotsOption
 from surefoot.engine import tokens
 from surefoot.engine.tokens import Role
-from surefoot.store.extras import require_extra
+from surefoot.extras import require_extra
+from surefoot.service.blocking import catching_stop_signals, wait_for
+from surefoot.service.engine import Engine
+from surefoot.service.files import load_flows
 from surefoot.terminal import DbOption, JsonOption, Session, render, session
 
 token = typer.Typer(help="Tokens for the HTTP API.", no_args_is_help=True)
@@ -94,7 +94,7 @@ def create(
 ) -> None:
     """Make a token. It is shown only now."""
     with session(db, as_json) as terminal:
-        made = terminal._runtime.apply(lambda change: tokens.create(change, name, role))
+        made = terminal._runtime.apply(lambda txn: tokens.create(txn, name, role))
         terminal.progress.print(render.text(f'Token "{made["name"]}" has the role {role}. It is not shown again.'))
         terminal.emit(made, made["token"])
 
@@ -118,5 +118,5 @@ def revoke(
 ) -> None:
     """Stop a token working, at once."""
     with session(db, as_json) as terminal:
-        revoked = terminal._runtime.apply(lambda change: tokens.revoke(change, name))
+        revoked = terminal._runtime.apply(lambda txn: tokens.revoke(txn, name))
         terminal.emit(revoked, render.text(f'Token "{revoked["name"]}" is revoked.'))

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from surefoot.api.blocking import catching_stop_signals, wait_for
-from surefoot.api.engine import distinct_flows
-from surefoot.api.files import load_flow, load_flows
-from surefoot.api.flow import RunOptions
 from surefoot.cli.arguments import DollarsOption, FileArgument, TokensOption, parse_json
 from surefoot.model.errors import InputError
+from surefoot.service.blocking import catching_stop_signals, wait_for
+from surefoot.service.engine import distinct_flows
+from surefoot.service.files import load_flow, load_flows
+from surefoot.service.flow import RunOptions
 from surefoot.terminal import DbOption, JsonOption, render, session
 from surefoot.terminal.patience import once_stored
 

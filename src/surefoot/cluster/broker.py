@@ -15,8 +15,8 @@ from typing import Any, Protocol
 import aio_pika
 from aio_pika.abc import AbstractChannel, AbstractIncomingMessage, AbstractQueue
 
-from surefoot.model.lanes import parse_lane
-from surefoot.model.records import StepRow
+from surefoot.model.queue_keys import parse_queue_key
+from surefoot.model.rows import StepRow
 from surefoot.model.urls import ServiceUrl
 
 log = logging.getLogger("surefoot")
@@ -36,18 +36,18 @@ DEAD_LETTERS = "dead-letter"
 
 
 class Consumer(Protocol):
-    def lanes(self) -> set[str]: ...
+    def queue_keys(self) -> set[str]: ...
 
     def has_room(self) -> bool: ...
 
     def offered(self) -> None: ...
 
 
-def queue_name(deployment: str, lane: str) -> str:
-    if lane == DEAD_LETTERS:
-        return f"surefoot.{deployment}.{lane}"
-    readable = re.sub(r"[^\w.-]+", "_", lane.replace("\t", "."), flags=re.ASCII)[:150]
-    return f"surefoot.{deployment}.{readable}.{hashlib.sha256(lane.encode()).hexdigest()[:8]}"
+def queue_name(deployment: str, queue_key: str) -> str:
+    if queue_key == DEAD_LETTERS:
+        return f"surefoot.{deployment}.{queue_key}"
+    readable = re.sub(r"[^\w.-]+", "_", queue_key.replace("\t", "."), flags=re.ASCII)[:150]
+    return f"surefoot.{deployment}.{readable}.{hashlib.sha256(queue_key.encode()).hexdigest()[:8]}"
 
 
 class Broker:
@@ -72,7 +72,7 @@ class Broker:
         return len(self._offers)
 
     def publish_change(self, ready: Iterable[StepRow], dead_letters: Iterable[StepRow]) -> None:
-        self._ready.extend((parse_lane(step.lane).for_any_caller, _body(step)) for step in ready)
+        self._ready.extend((parse_queue_key(step.queue_key).for_any_caller, _body(step)) for step in ready)
         self._dead.extend((DEAD_LETTERS, _body(step)) for step in dead_letters)
         self._nudge()
 
@@ -122,10 +122,10 @@ class Broker:
         queues: dict[str, AbstractQueue] = {}
         consuming: dict[str, str] = {}
 
-        async def queue(lane: str) -> AbstractQueue:
-            if lane not in queues:
-                queues[lane] = await declare(channel, queue_name(self._deployment, lane))
-            return queues[lane]
+        async def queue(queue_key: str) -> AbstractQueue:
+            if queue_key not in queues:
+                queues[queue_key] = await declare(channel, queue_name(self._deployment, queue_key))
+            return queues[queue_key]
 
         await queue(DEAD_LETTERS)  # so that an operator can watch it before the first one
         while not self._closing or self._ready or self._dead:
@@ -138,12 +138,12 @@ class Broker:
                 if consumer and consumer.has_room():
                     # Still undecided with room to spare: a step whose code we lack. Others' sweeps will find it.
                     self._decided += sum(time.monotonic() - at > 2 * _HOLD_SECONDS for at, _ in self._offers)
-                    for lane in consumer.lanes() - consuming.keys():
-                        consuming[lane] = await (await queue(lane)).consume(self._receive)
+                    for queue_key in consumer.queue_keys() - consuming.keys():
+                        consuming[queue_key] = await (await queue(queue_key)).consume(self._receive)
                 elif self._offers and time.monotonic() - self._offers[0][0] > _HOLD_SECONDS:
                     while consuming:
-                        lane, tag = consuming.popitem()
-                        await queues[lane].cancel(tag)
+                        queue_key, tag = consuming.popitem()
+                        await queues[queue_key].cancel(tag)
                     while self._offers:
                         await self._offers.popleft()[1].nack(requeue=True)
             if channel.is_closed:
@@ -167,8 +167,8 @@ class Broker:
     async def _publish(self, channel: AbstractChannel, outbox: deque[tuple[str, dict[str, Any]]], queue: Any) -> None:
         batch = [outbox.popleft() for _ in range(min(len(outbox), _PUBLISHED_AT_ONCE))]
         try:
-            names = {lane: (await queue(lane)).name for lane, _ in batch}
-            await asyncio.gather(*(send(channel, names[lane], body) for lane, body in batch))
+            names = {queue_key: (await queue(queue_key)).name for queue_key, _ in batch}
+            await asyncio.gather(*(send(channel, names[queue_key], body) for queue_key, body in batch))
         except BaseException:
             outbox.extendleft(reversed(batch))
             raise

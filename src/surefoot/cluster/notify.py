@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import psycopg
 
-from surefoot.store.postgres import PostgresStore
-from surefoot.store.postgres_link import Link
-from surefoot.store.postgres_servers import WRITABLE
+from surefoot.store.postgres.link import Link
+from surefoot.store.postgres.servers import WRITABLE
+from surefoot.store.postgres.store import PostgresStore
 
 # Commits in this span share one notification.
 _COALESCE_SECONDS = 0.002

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from surefoot.store.base import Store
-from surefoot.store.sqlite import SqliteStore
+from surefoot.store.sqlite.store import SqliteStore
 
 # Short enough not to be felt, long enough that an idle worker stays under 2% of a core.
 _POLL_SECONDS = 0.015
@@ -50,7 +50,7 @@ def open_wakeups(store: Store) -> WakeUps:
     if isinstance(store, SqliteStore):
         return DataVersionPoll(store)
     from surefoot.cluster.notify import Notifications
-    from surefoot.store.postgres import PostgresStore
+    from surefoot.store.postgres.store import PostgresStore
 
     assert isinstance(store, PostgresStore)
     return Notifications(store)

@@ -1,1 +1,1 @@
-"""The verbs. Each runs inside one transaction, on a `Change`, and starts no threads."""
+"""The verbs. Each runs inside one transaction, on a `Transaction`, and starts no threads."""

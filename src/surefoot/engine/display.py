@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import Any
 
-from surefoot.engine.outputs import load
+from surefoot.engine.lifecycle.outputs import load
 from surefoot.model.errors import Conflict
 from surefoot.model.masks import Mask
-from surefoot.store import credentials, withholding
 from surefoot.store.base import Tx
+from surefoot.store.queries import credentials, withholding
 
 WITHHELD = "[withheld: it may hold data that has been hidden since]"
 

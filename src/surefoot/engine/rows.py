@@ -4,12 +4,12 @@ import secrets
 from collections import defaultdict
 from collections.abc import Iterable
 
-from surefoot.engine.kept import KeptRows
+from surefoot.engine.row_cache import RowCache
 from surefoot.model.errors import NotFound
 from surefoot.model.ids import step_id
-from surefoot.model.records import LoopRow, RunRow, StepRow
-from surefoot.store import loops, runs, steps
+from surefoot.model.rows import LoopRow, RunRow, StepRow
 from surefoot.store.base import Tx
+from surefoot.store.queries import loops, runs, steps
 
 _ROOT_OF_RUN, _ROOT_OF_STEP = (each.table.columns.index("root_id") for each in (runs.RUNS, steps.STEPS))
 
@@ -17,8 +17,8 @@ _ROOT_OF_RUN, _ROOT_OF_STEP = (each.table.columns.index("root_id") for each in (
 class Rows:
     """A run and all its children are guarded by one lock, on the top-level run's row. Take it with `lock`."""
 
-    def __init__(self, tx: Tx, kept: KeptRows) -> None:
-        self.tx, self.now, self._kept = tx, tx.now, kept
+    def __init__(self, tx: Tx, cache: RowCache) -> None:
+        self.sql, self.now, self._cache = tx, tx.now, cache
         self._locked: set[str] = set()
         self._runs: dict[str, RunRow] = {}
         self._steps: dict[str, StepRow] = {}
@@ -32,20 +32,20 @@ class Rows:
         # Lock the run before reading its steps: two parents finishing together would
         # otherwise each see the other still running, and nobody would ready the join.
         if missing := list({id for id in root_ids if id not in self._runs}):
-            known = self._kept.revisions
+            known = self._cache.revisions
             if known.keys().isdisjoint(missing):
-                self._locked.update(run.id for run in self.adopt_runs(runs.lock(self.tx, missing)))
+                self._locked.update(run.id for run in self.adopt_runs(runs.lock(self.sql, missing)))
             else:
-                revisions = runs.lock_revisions(self.tx, missing)
+                revisions = runs.lock_revisions(self.sql, missing)
                 for id in missing:
                     if revisions.get(id) != known.get(id):
-                        self._kept.forget(id)
+                        self._cache.forget(id)
                 self._locked.update(revisions)
                 self.load_runs(revisions)
-            self.now = self.tx.now  # the wait may have been long, and leases are counted from here
+            self.now = self.sql.now  # the wait may have been long, and leases are counted from here
 
     def keep_rows(self) -> None:
-        self._kept.keep([self._runs[id] for id in self._locked], [*self._runs.values(), *self._steps.values()])
+        self._cache.keep([self._runs[id] for id in self._locked], [*self._runs.values(), *self._steps.values()])
 
     @property
     def left_work(self) -> bool:
@@ -55,13 +55,13 @@ class Rows:
     def lock_run(self, run_id: str) -> RunRow:
         """For a verb that is given only a run's id."""
         if run_id not in self._runs:
-            self.lock(run.root_id for run in runs.by_ids(self.tx, [run_id]))
+            self.lock(run.root_id for run in runs.by_ids(self.sql, [run_id]))
         return self.run(run_id)
 
     def load_runs(self, ids: Iterable[str]) -> None:
         if missing := {id for id in ids if id not in self._runs}:
-            kept, unread = self._kept.recall(missing, _ROOT_OF_RUN, self._locked)
-            self.adopt_runs(runs.from_columns(kept) + (runs.by_ids(self.tx, unread) if unread else []))
+            cache, unread = self._cache.recall(missing, _ROOT_OF_RUN, self._locked)
+            self.adopt_runs(runs.from_columns(cache) + (runs.by_ids(self.sql, unread) if unread else []))
 
     def adopt_runs(self, found: Iterable[RunRow]) -> list[RunRow]:
         return [self._runs.setdefault(run.id, run) for run in found]
@@ -88,7 +88,7 @@ class Rows:
     def open_children(self, parent: RunRow) -> list[RunRow]:
         if not parent.children_open:
             return []
-        found = self.adopt_runs(runs.open_children(self.tx, parent.root_id, parent.id)) + self._opened[parent.id]
+        found = self.adopt_runs(runs.open_children(self.sql, parent.root_id, parent.id)) + self._opened[parent.id]
         return list({run.id: run for run in found if run.ended_at is None}.values())
 
     def open_tree(self, top: RunRow) -> list[RunRow]:
@@ -106,8 +106,8 @@ class Rows:
 
     def load_steps(self, ids: Iterable[str]) -> None:
         if missing := {id for id in ids if id not in self._steps}:
-            kept, unread = self._kept.recall(missing, _ROOT_OF_STEP, self._locked)
-            self.adopt(steps.from_columns(kept) + (steps.by_ids(self.tx, unread) if unread else []))
+            cache, unread = self._cache.recall(missing, _ROOT_OF_STEP, self._locked)
+            self.adopt(steps.from_columns(cache) + (steps.by_ids(self.sql, unread) if unread else []))
 
     def loaded_step(self, id: str) -> StepRow | None:
         """Also after the transaction has ended."""
@@ -130,11 +130,11 @@ class Rows:
     def all_steps(self, run: RunRow) -> list[StepRow]:
         if run.id in self._new:
             return self.steps_at(run, range(run.step_count))
-        return self.adopt(steps.of_run(self.tx, run.id))
+        return self.adopt(steps.of_run(self.sql, run.id))
 
     def loop(self, id: str | None) -> LoopRow:
         assert id is not None
-        found = self._loops.get(id) or loops.by_id(self.tx, id)
+        found = self._loops.get(id) or loops.by_id(self.sql, id)
         assert found is not None
         return self.adopt_loop(found)
 
@@ -164,6 +164,6 @@ class Rows:
         for id in {row.root_id for rows in (self._changed_runs, self._changed_steps) for row in rows.values()}:
             root = self._changed_runs[id] = self.run(id)
             root.revision = revision
-        runs.RUNS.write(self.tx, self._changed_runs.values())
-        steps.STEPS.write(self.tx, self._changed_steps.values())
-        loops.LOOPS.write(self.tx, self._loops.values())
+        runs.RUNS.write(self.sql, self._changed_runs.values())
+        steps.STEPS.write(self.sql, self._changed_steps.values())
+        loops.LOOPS.write(self.sql, self._loops.values())

@@ -4,13 +4,13 @@ import hashlib
 import secrets
 from enum import StrEnum
 
-from surefoot.engine.change import Change
-from surefoot.engine.views import Json
+from surefoot.engine.transaction import Transaction
+from surefoot.engine.views.run_views import Json
 from surefoot.model.errors import Conflict, InputError, NotFound
 from surefoot.model.times import iso
 from surefoot.model.validation import name_fault
-from surefoot.store import access
 from surefoot.store.base import Tx
+from surefoot.store.queries import access
 
 
 class Role(StrEnum):
@@ -33,24 +33,24 @@ def _described(row: access.TokenRow) -> Json:
     return {"id": row.id, "name": row.name, "role": row.role, **times}
 
 
-def create(change: Change, name: str | None, role: Role) -> Json:
+def create(txn: Transaction, name: str | None, role: Role) -> Json:
     id, token = secrets.token_hex(4), f"sf_{secrets.token_urlsafe(32)}"
     name = f"{role}-{id}" if name is None else name
     if fault := name_fault("A token's name", name):
         raise InputError(fault)
-    if any(each.name == name and each.revoked_at is None for each in access.tokens(change.tx)):
+    if any(each.name == name and each.revoked_at is None for each in access.tokens(txn.sql)):
         raise Conflict(f'There is a token named "{name}" already, and the audit must tell them apart.')
-    access.add_token(change.tx, row := access.TokenRow(id, name, role.value, _hashed(token), change.now, None))
-    change.audit("token.created", f"{name} ({role})")
+    access.add_token(txn.sql, row := access.TokenRow(id, name, role.value, _hashed(token), txn.now, None))
+    txn.audit("token.created", f"{name} ({role})")
     return _described(row) | {"token": token}
 
 
-def revoke(change: Change, id_or_name: str) -> Json:
-    for row in access.tokens(change.tx):
+def revoke(txn: Transaction, id_or_name: str) -> Json:
+    for row in access.tokens(txn.sql):
         if id_or_name in (row.id, row.name) and row.revoked_at is None:
-            access.revoke_token(change.tx, row.id)
-            change.audit("token.revoked", row.name)
-            return _described(row._replace(revoked_at=change.now))
+            access.revoke_token(txn.sql, row.id)
+            txn.audit("token.revoked", row.name)
+            return _described(row._replace(revoked_at=txn.now))
     raise NotFound(f"There is no token {id_or_name!r} in use.").with_command("List them with: surefoot token list")
 
 

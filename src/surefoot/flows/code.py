@@ -142,18 +142,18 @@ class _Builder:
             ("rate", "rate:", spec.rate_key, spec.rate_max, spec.rate_per),
         )
         ready = [
-            (option, prefix, self._written(option, key), seats or 1, per)
-            for option, prefix, key, seats, per in declared
+            (option, prefix, self._written(option, key), permits or 1, per)
+            for option, prefix, key, permits, per in declared
             if key
         ]
 
         def guards(scope: Scope) -> list[Guard]:
             found = []
-            for option, prefix, key_of, seats, per in ready:
+            for option, prefix, key_of, permits, per in ready:
                 if (key := key_of(scope, scope.loop_names())) is None:
                     raise PermanentError(f'The {option} of step "{spec.name}" gave None, not a key.')
                 key = f"{scope.claim.graph.name}.{spec.name}" if key == OWN_KEY else key
-                found.append(Guard(prefix + values.encode(key, f'A key of step "{spec.name}"'), seats, per))
+                found.append(Guard(prefix + values.encode(key, f'A key of step "{spec.name}"'), permits, per))
             return found
 
         return guards

@@ -16,11 +16,11 @@ from surefoot.flows.schedules import read_schedules
 from surefoot.flows.signatures import Parameter, Signature, read_signature
 from surefoot.model import values
 from surefoot.model.database import Schema
-from surefoot.model.errors import Flaw, InputError, UnstorableValue, did_you_mean
+from surefoot.model.errors import InputError, UnstorableValue, ValidationIssue, did_you_mean
 from surefoot.model.graph import COMPUTED, Graph, StepSpec
 from surefoot.model.hints import UnusableHint, usable
 from surefoot.model.pins import File
-from surefoot.model.validation import graph_flaws, step_flaw
+from surefoot.model.validation import graph_issues, step_issue
 
 
 @dataclass
@@ -31,13 +31,13 @@ class Declaration:
     schedule: Any = None
     schemas: Sequence[Schema] = ()
     steps: list[Declared] = field(default_factory=list)
-    flaws: list[Flaw] = field(default_factory=list)
+    issues: list[ValidationIssue] = field(default_factory=list)
     description: str | None = None
     source: str | None = None  # of a YAML flow
     revision: str | None = None  # of a saved flow
     # For a flow from someone who may not run code here: what is wrong with a step's `use` and arguments.
     refuse: Callable[[str, Any], str | None] = lambda use, args: None
-    describe: Callable[[Sequence[Flaw]], list[str]] = list  # a file's loader adds lines
+    describe: Callable[[Sequence[ValidationIssue]], list[str]] = list  # a file's loader adds lines
 
 
 def names_for(spec: StepSpec, option: str) -> tuple[str, ...]:
@@ -64,18 +64,18 @@ class Definition:
         self.receivers: dict[str, list[Any]] = defaultdict(list)  # by step, the hints of those who take its output
         self._inputs: dict[str, list[tuple[str, Parameter]]] = defaultdict(list)
         self._signatures: dict[int, Signature] = {}  # one function often serves thousands of steps
-        self._flaws = list(declaration.flaws)
-        self._schema = inputs.schema_of(declaration.input, self._flaws)
+        self._issues = list(declaration.issues)
+        self._schema = inputs.schema_of(declaration.input, self._issues)
         self._defaults = Defaults(self._python_functions(), inputs.fields_of(declaration.input) or ())
         specs = tuple(map(self._connect, declaration.steps))
         schema = None if self._schema is None else values.encode(self._schema)
         self.graph = Graph(declaration.name, specs, schema, self._variables())
-        self._flaws += map(Flaw, self._defaults.faults(self._inputs))
-        self._flaws += graph_flaws(self.graph)
-        self._flaws += self._template_flaws()
-        self.schedules = read_schedules(declaration.schedule, self.check_input, self._flaws)
-        if self._flaws:
-            raise InputError(f'Flow "{declaration.name}" is not valid:', declaration.describe(self._flaws))
+        self._issues += map(ValidationIssue, self._defaults.faults(self._inputs))
+        self._issues += graph_issues(self.graph)
+        self._issues += self._template_issues()
+        self.schedules = read_schedules(declaration.schedule, self.check_input, self._issues)
+        if self._issues:
+            raise InputError(f'Flow "{declaration.name}" is not valid:', declaration.describe(self._issues))
 
     @cached_property
     def file(self) -> File:
@@ -93,9 +93,9 @@ class Definition:
         try:
             if isinstance(given, Mapping | None):
                 return values.pack(given, "variables") if given else None
-            self._flaws.append(Flaw("variables must map names to their first values.", "variables"))
+            self._issues.append(ValidationIssue("variables must map names to their first values.", "variables"))
         except UnstorableValue as error:
-            self._flaws.append(Flaw(str(error), "variables"))
+            self._issues.append(ValidationIssue(str(error), "variables"))
         return None
 
     def callee(self, given: Any) -> Callee:
@@ -109,7 +109,7 @@ class Definition:
 
     def _connect(self, step: Declared) -> StepSpec:
         spec, undo = step.spec, values.unpack(step.spec.undo) or {}
-        self._flaws += step.flaws
+        self._issues += step.issues
         written = {"use": values.unpack(spec.args), "undo": undo.get("with")}
         named = {option: use for option, use in (("use", spec.use), ("undo", undo.get("use"))) if use}
         edges: list[str] = []
@@ -124,14 +124,14 @@ class Definition:
                     raise ValueError(refusal)
                 callee = self.callees[spec.name][option] = self.callee(given)
             except ValueError as error:
-                self._flaws.append(step_flaw(spec.name, str(error), option))
+                self._issues.append(step_issue(spec.name, str(error), option))
                 continue
             if option in written and (callee.use or written[option] is not None):
                 place = ("with",) if option == "use" else ("undo", "with")
                 faults = callee.argument_faults(written[option])
-                self._flaws += (step_flaw(spec.name, fault, *place, name) for name, fault in faults)
+                self._issues += (step_issue(spec.name, fault, *place, name) for name, fault in faults)
             elif option not in written and callee.signature.is_async:
-                self._flaws.append(step_flaw(spec.name, f"the function of {option} must not be async.", option))
+                self._issues.append(step_issue(spec.name, f"the function of {option} must not be async.", option))
             if written.get(option) != COMPUTED:
                 edges += self._edges(spec, option, callee, callee.free(written.get(option), names_for(spec, option)))
             else:
@@ -156,19 +156,19 @@ class Definition:
                     owner = getattr(self._declaration.input, "__name__", "the input")
                     meant = did_you_mean(name, [*self.names, *fields]) or (" Give it in with." if callee.use else "")
                     fault = f'"{name}" is neither a step nor a field of {owner}.{meant}'
-                    self._flaws.append(step_flaw(spec.name, fault, option))
+                    self._issues.append(step_issue(spec.name, fault, option))
             try:
                 if parameter.required or name in self.names:
                     usable(parameter.hint)
             except UnusableHint as error:
-                self._flaws.append(step_flaw(spec.name, f'"{name}": {error}', option))
+                self._issues.append(step_issue(spec.name, f'"{name}": {error}', option))
 
     def keeps_default(self, parameter: Parameter) -> bool:
         """Then nothing from the run replaces its default, which is a value that was bound into the step."""
         bound = self._defaults.bound_in_a_loop if parameter.name in self.names else self._defaults.differing
         return not parameter.required and parameter.name in bound
 
-    def _template_flaws(self) -> Iterator[Flaw]:
+    def _template_issues(self) -> Iterator[ValidationIssue]:
         if written := [spec for spec in self.graph.steps if spec.may_have_templates]:
             # Jinja takes a while to import, and many flows never need it.
             from surefoot.flows.names import NameCheck
@@ -179,7 +179,7 @@ class Definition:
                     "with" if option == "use" else option: each.verbatim
                     for option, each in self.callees[spec.name].items()
                 }
-                yield from check.flaws(spec, verbatim)
+                yield from check.issues(spec, verbatim)
 
     def input_schema(self) -> dict[str, Any]:
         """For a form, or a tool's description."""

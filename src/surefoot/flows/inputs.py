@@ -9,7 +9,7 @@ from typing import Any, cast
 from surefoot.flows.signatures import Parameter
 from surefoot.model import instances, tags, values
 from surefoot.model.conversion import Unfaithful, check
-from surefoot.model.errors import Flaw, InputError, UnstorableValue, did_you_mean
+from surefoot.model.errors import InputError, UnstorableValue, ValidationIssue, did_you_mean
 from surefoot.model.hint_shapes import is_json
 from surefoot.model.hints import NO_HINT
 
@@ -86,12 +86,14 @@ def _properties(declared: Mapping[str, Any]) -> Mapping[str, Any]:
     return cast("Mapping[str, Any]", declared["properties"]) if _is_whole_schema(declared) else declared
 
 
-def schema_of(declared: Any, flaws: list[Flaw]) -> dict[str, Any] | None:
+def schema_of(declared: Any, issues: list[ValidationIssue]) -> dict[str, Any] | None:
     """From JSON Schema properties. Each is required, unless it has a default or says `required: false`."""
     if declared is None or hasattr(declared, "model_fields"):
         return None
     if not isinstance(declared, Mapping):
-        flaws.append(Flaw(f"input must be JSON Schema properties or a Pydantic model, not {declared!r:.60}.", "input"))
+        issues.append(
+            ValidationIssue(f"input must be JSON Schema properties or a Pydantic model, not {declared!r:.60}.", "input")
+        )
         return None
     properties, required = {}, []
     for name, written in _properties(declared).items():
@@ -101,7 +103,7 @@ def schema_of(declared: Any, flaws: list[Flaw]) -> dict[str, Any] | None:
             is_required = schema.pop("required") if isinstance(schema.get("required"), bool) else True
             required += [name] if is_required and "default" not in schema else []
         if fault := _schema_fault(schema):
-            flaws.append(Flaw(f'input "{name}": {fault}', "input", name))
+            issues.append(ValidationIssue(f'input "{name}": {fault}', "input", name))
         properties[name] = {} if fault else schema
     if _is_whole_schema(declared):
         required = [name for name in properties if name in declared.get("required", ())]

@@ -9,9 +9,9 @@ from typing import Any
 from surefoot.flows.expressions import as_template, compiled, is_template, templates_in
 from surefoot.flows.sandbox import Names
 from surefoot.model import values
-from surefoot.model.errors import Flaw, did_you_mean
+from surefoot.model.errors import ValidationIssue, did_you_mean
 from surefoot.model.graph import COMPUTED, Graph, StepSpec
-from surefoot.model.validation import step_flaw
+from surefoot.model.validation import step_issue
 from surefoot.model.work import Scope
 
 _EVERYWHERE = ("input", "steps", "errors", "vars", "secrets", "run")
@@ -127,18 +127,18 @@ class NameCheck:
         self._is_whole = all(name in graph.positions for step in graph.steps for name in step.after)
         self._following = cache(lambda name: graph.descendants({graph.positions[name]}))
 
-    def flaws(self, spec: StepSpec, verbatim: Mapping[str, Collection[str]]) -> Iterator[Flaw]:
+    def issues(self, spec: StepSpec, verbatim: Mapping[str, Collection[str]]) -> Iterator[ValidationIssue]:
         for option, value, more in _written(spec, verbatim):
             if option in _EXPRESSIONS and isinstance(value, str) and _mixes_text_in(value):
                 fault = f'{option} must be one expression, with no braces inside it, as in: input.a == "x" and input.b'
-                yield step_flaw(spec.name, fault, option)
+                yield step_issue(spec.name, fault, option)
                 continue
             for path in _templated_keys(value):
                 fault = f"in {option}, a key cannot be a template. Build the mapping in one: {{{{ {{name: value}} }}}}"
-                yield step_flaw(spec.name, fault, option, *path)
+                yield step_issue(spec.name, fault, option, *path)
             for path, source in templates_in(value):
                 for fault in self._faults(spec, option, source, more):
-                    yield step_flaw(spec.name, fault, option, *path)
+                    yield step_issue(spec.name, fault, option, *path)
 
     def _faults(self, spec: StepSpec, option: str, source: str, more: tuple[str, ...]) -> Iterator[str]:
         try:

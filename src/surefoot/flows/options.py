@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from surefoot.model import tags, values
-from surefoot.model.errors import Flaw, UnstorableValue, did_you_mean
+from surefoot.model.errors import UnstorableValue, ValidationIssue, did_you_mean
 from surefoot.model.graph import COMPUTED, OWN_KEY, StepSpec
-from surefoot.model.validation import step_flaw
+from surefoot.model.validation import step_issue
 
 _AS_WRITTEN = (
     "stage",
@@ -42,7 +42,7 @@ class Declared:
     spec: StepSpec
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
     child: Any = None  # a Flow
-    flaws: list[Flaw] = field(default_factory=list)
+    issues: list[ValidationIssue] = field(default_factory=list)
 
 
 def unknown_key(key: str, known: Iterable[str]) -> str:
@@ -63,10 +63,10 @@ class _Reader:
         self._options = {key: value for key, value in options.items() if value is not None or key == "default"}
         self._name = name
         self._functions: dict[str, Callable[..., Any]] = {}
-        self._flaws: list[Flaw] = []
+        self._issues: list[ValidationIssue] = []
 
     def _refuse(self, option: str, message: str, *path: str) -> None:
-        self._flaws.append(step_flaw(self._name, message, option, *path))
+        self._issues.append(step_issue(self._name, message, option, *path))
 
     def read(self, child: Any) -> Declared:
         given = self._options
@@ -84,7 +84,7 @@ class _Reader:
             self._name, tuple(dict.fromkeys(after + catch)), catch=catch, child=child and child.name, **fields
         )
         self._refuse_misreadings(spec)
-        return Declared(spec, self._functions, child, self._flaws)
+        return Declared(spec, self._functions, child, self._issues)
 
     def _refuse_misreadings(self, spec: StepSpec) -> None:
         """What is valid as it stands, and is never what its writer meant."""

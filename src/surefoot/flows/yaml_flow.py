@@ -7,8 +7,8 @@ from surefoot.flows import kinds
 from surefoot.flows.definition import Declaration
 from surefoot.flows.options import Declared, declare, unknown_key
 from surefoot.flows.yaml_text import Document, Unreadable
-from surefoot.model.errors import Flaw, InputError
-from surefoot.model.validation import step_flaw
+from surefoot.model.errors import InputError, ValidationIssue
+from surefoot.model.validation import step_issue
 
 KEYS = ("name", "description", "input", "variables", "schedule", "steps")
 _WORDS = {"yes": True, "on": True, "no": False, "off": False}
@@ -28,8 +28,8 @@ def read_flow(text: str, label: str, default_name: str) -> tuple[Declaration, Ca
         advice = " Use a plain colon and a space after a key, not the full-width one." if "：" in text else ""
         raise InputError(f'{label}:1: a flow is a mapping with "name" and "steps".{advice}')
 
-    def describe(flaws: Sequence[Flaw]) -> list[str]:
-        located = [(document.line_of(flaw.path), str(flaw)) for flaw in flaws if flaw] + document.faults
+    def describe(issues: Sequence[ValidationIssue]) -> list[str]:
+        located = [(document.line_of(issue.path), str(issue)) for issue in issues if issue] + document.faults
         return [
             f"{label}:{line}: {message}" for line, message in sorted(dict.fromkeys(located), key=lambda each: each[0])
         ]
@@ -40,19 +40,23 @@ def read_flow(text: str, label: str, default_name: str) -> tuple[Declaration, Ca
     )
     flow.description = top.get("description") and str(top["description"])
     # A key that starts with "x-" is a place for anchors.
-    flow.flaws += (
-        Flaw(unknown_key(key, KEYS), key) for key in top if key not in KEYS and not key.startswith(("x-", "$"))
+    flow.issues += (
+        ValidationIssue(unknown_key(key, KEYS), key)
+        for key in top
+        if key not in KEYS and not key.startswith(("x-", "$"))
     )
     for key, value in flow.variables.items() if isinstance(flow.variables, dict) else ():
         if "{{" in str(value):
             fault = f'variable "{key}": a first value cannot be a template. Compute it in a step, with set.'
-            flow.flaws.append(Flaw(fault, "variables", key))
-    flow.flaws += [Flaw("")] if document.faults else []
+            flow.issues.append(ValidationIssue(fault, "variables", key))
+    flow.issues += [ValidationIssue("")] if document.faults else []
 
     def add_steps(load_child: Callable[[str], Any]) -> None:
         steps = top.get("steps") or {}
         if not isinstance(steps, dict):
-            flow.flaws.append(Flaw("steps must map each step's name to its options, and not be a list.", "steps"))
+            flow.issues.append(
+                ValidationIssue("steps must map each step's name to its options, and not be a list.", "steps")
+            )
             return
         flow.steps += (_step(name, options, steps, load_child) for name, options in steps.items())
 
@@ -62,7 +66,7 @@ def read_flow(text: str, label: str, default_name: str) -> tuple[Declaration, Ca
 def _step(name: str, written: Any, steps: Mapping[str, Any], load_child: Callable[[str], Any]) -> Declared:
     if not isinstance(written, dict):
         step = declare(name, {"use": kinds.VALUE})
-        step.flaws.append(step_flaw(name, 'its options must be indented under it, as in "use: value".'))
+        step.issues.append(step_issue(name, 'its options must be indented under it, as in "use: value".'))
         return step
     options = {key: value for key, value in written.items() if key != "description"}
     for key in ("after", "catch"):
@@ -79,14 +83,14 @@ def _step(name: str, written: Any, steps: Mapping[str, Any], load_child: Callabl
 def _child_step(name: str, options: dict[str, Any], load_child: Callable[[str], Any]) -> Declared:
     given = options["with"] if isinstance(options.get("with"), dict) else {}
     known = ("file", "input")
-    flaws = [step_flaw(name, f"in with, {unknown_key(key, known)}", "with", key) for key in given if key not in known]
+    issues = [step_issue(name, f"in with, {unknown_key(key, known)}", "with", key) for key in given if key not in known]
     child = None
     try:
         if not isinstance(file := given.get("file"), str) or "{{" in file:
             raise InputError('flow needs "file" in with, written out and not a template.')
         child = load_child(file)
     except InputError as error:
-        flaws += (step_flaw(name, fault, "with", "file") for fault in error.faults)
+        issues += (step_issue(name, fault, "with", "file") for fault in error.faults)
     step = declare(name, options | {"use": kinds.VALUE, "with": given.get("input")}, child)
-    step.flaws += flaws
+    step.issues += issues
     return step

@@ -84,15 +84,15 @@ class Throttled(SurefootError):
         return self.reason
 
 
-class Flaw(str):
+class ValidationIssue(str):
     """A fault in a flow. `path` leads to it in the flow's file."""
 
     path: tuple[str | int, ...]
 
-    def __new__(cls, message: str, *path: str | int) -> "Flaw":
-        flaw = super().__new__(cls, message)
-        flaw.path = path
-        return flaw
+    def __new__(cls, message: str, *path: str | int) -> "ValidationIssue":
+        issue = super().__new__(cls, message)
+        issue.path = path
+        return issue
 
 
 class RunFailed(SurefootError):
@@ -116,7 +116,7 @@ class Stopped(BaseException):
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class ErrorInfo:
     """An error as it is stored."""
 
     type: str
@@ -124,7 +124,7 @@ class Fault:
     traceback: str | None = None
 
     @classmethod
-    def of(cls, error: BaseException, scrub: Callable[[str], str] = str) -> "Fault":
+    def of(cls, error: BaseException, scrub: Callable[[str], str] = str) -> "ErrorInfo":
         described = traceback.TracebackException.from_exception(error)
         # The engine's own frames above the step say nothing about the fault.
         while described.stack and "/surefoot/" in described.stack[0].filename and len(described.stack) > 1:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from surefoot.model.lanes import Lane
+from surefoot.model.queue_keys import QueueKey
 from surefoot.model.values import decode, fingerprint, split
 
 # Stands in the stored graph for whatever a Python function gives.
@@ -168,9 +168,9 @@ class Graph:
         return [*own, *(undo["with"] for undo in undos if undo["use"] == "http")]
 
     @cached_property
-    def lanes(self) -> list[str]:
+    def queue_keys(self) -> list[str]:
         """Of each step, in a top-level run."""
-        return [Lane(self.name, step.queue, self.name).text for step in self.steps]
+        return [QueueKey(self.name, step.queue, self.name).text for step in self.steps]
 
     @cached_property
     def leaves(self) -> list[int]:

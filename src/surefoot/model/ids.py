@@ -3,7 +3,7 @@
 import random
 
 from surefoot.model.limits import MAX_NAME_CHARS
-from surefoot.model.records import StepRow
+from surefoot.model.rows import StepRow
 from surefoot.model.values import fingerprint
 
 _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"

@@ -30,5 +30,5 @@ MAX_ITEMS = 100_000
 MAX_THROTTLES = 30
 # A service that asks for a longer pause than a day is refusing, not throttling.
 MAX_THROTTLE_SECONDS = 86_400
-# Taking a seat reads the seats of its key.
-MAX_SEATS = 10_000
+# Taking a permit reads the permits of its key.
+MAX_PERMITS = 10_000

@@ -55,7 +55,7 @@ class Stage(StrEnum):
 class WaitKind(StrEnum):
     """What a waiting step waits for."""
 
-    LEASE = "lease"  # a seat: of a single-flight key, a limit or a rate
+    LEASE = "lease"  # a permit: of a single-flight key, a limit or a rate
     GATE = "gate"  # Redis, which is away
     THROTTLE = "throttle"
     TIMER = "timer"
@@ -72,7 +72,7 @@ class Recall(StrEnum):
     RETRY = "retry"  # it has failed, and is reopened when its loop has room
 
 
-# In these waits an attempt is under way, and keeps its seats.
+# In these waits an attempt is under way, and keeps its permits.
 MID_ATTEMPT_WAITS = frozenset({WaitKind.TIMER, WaitKind.SIGNAL, WaitKind.CHILDREN, WaitKind.BUDGET})
 ENGINE_STAGES = frozenset(Stage)
 # Where a step that declares no stage of its own is while it waits.

@@ -5,9 +5,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from surefoot.model.errors import Flaw, did_you_mean
+from surefoot.model.errors import ValidationIssue, did_you_mean
 from surefoot.model.graph import Graph, StepSpec
-from surefoot.model.limits import MAX_EDGES, MAX_ITEMS, MAX_NAME_CHARS, MAX_PRIORITY, MAX_SEATS, MAX_SECONDS, MAX_STEPS
+from surefoot.model.limits import (
+    MAX_EDGES,
+    MAX_ITEMS,
+    MAX_NAME_CHARS,
+    MAX_PERMITS,
+    MAX_PRIORITY,
+    MAX_SECONDS,
+    MAX_STEPS,
+)
 from surefoot.model.states import ENGINE_STAGES
 
 
@@ -33,33 +41,35 @@ def is_seconds(value: Any) -> bool:
     return type(value) in (int, float) and 0 <= value <= MAX_SECONDS
 
 
-def step_flaw(step: str, message: str, *path: str | int) -> Flaw:
-    return Flaw(f'step "{step}": {message}', "steps", step, *path)
+def step_issue(step: str, message: str, *path: str | int) -> ValidationIssue:
+    return ValidationIssue(f'step "{step}": {message}', "steps", step, *path)
 
 
-def graph_flaws(graph: Graph) -> Iterator[Flaw]:
+def graph_issues(graph: Graph) -> Iterator[ValidationIssue]:
     steps = graph.steps
     if fault := name_fault("the flow's name", graph.name):
-        yield Flaw(fault, "name")
+        yield ValidationIssue(fault, "name")
     if not steps:
-        yield Flaw("it has no steps.", "steps")
+        yield ValidationIssue("it has no steps.", "steps")
     edges = sum(len(step.after) for step in steps)
     if len(steps) > MAX_STEPS or edges > MAX_EDGES:
         size = f"it has {len(steps):,} steps and {edges:,} edges."
-        yield Flaw(f"{size} The limits are {MAX_STEPS:,} and {MAX_EDGES:,}.", "steps")
+        yield ValidationIssue(f"{size} The limits are {MAX_STEPS:,} and {MAX_EDGES:,}.", "steps")
         return
     names = Counter(step.name for step in steps)
-    yield from (Flaw(f'step "{twin}" is declared {count} times.') for twin, count in names.items() if count > 1)
+    yield from (
+        ValidationIssue(f'step "{twin}" is declared {count} times.') for twin, count in names.items() if count > 1
+    )
     for step in steps:
-        yield from (step_flaw(step.name, fault, option) for option, fault in _option_faults(step) if fault)
+        yield from (step_issue(step.name, fault, option) for option, fault in _option_faults(step) if fault)
         for missing in (before for before in step.after if before not in names):
             verb, option = ("catches", "catch") if missing in step.catch else ("comes after", "after")
             message = f'step "{step.name}" {verb} "{missing}", which does not exist.{did_you_mean(missing, names)}'
-            yield Flaw(message, "steps", step.name, option, missing)
+            yield ValidationIssue(message, "steps", step.name, option, missing)
     by_name = {step.name: step for step in steps}
     for step in steps:
         for name in (name for name in step.catch if name in by_name and by_name[name].default is not None):
-            yield step_flaw(step.name, f'it catches "{name}", which has a default and so never fails.', "catch")
+            yield step_issue(step.name, f'it catches "{name}", which has a default and so never fails.', "catch")
     yield from _cycles(steps)
 
 
@@ -83,8 +93,8 @@ def _option_faults(step: StepSpec) -> Iterator[tuple[str, str | None]]:
     for option, label, count, most in (
         ("concurrency", "concurrency", step.concurrency, MAX_ITEMS),
         ("max_rounds", "max_rounds", step.max_rounds, MAX_ITEMS),
-        ("limit", "a limit's max", step.limit_max, MAX_SEATS),
-        ("rate", "a rate's max", step.rate_max, MAX_SEATS),
+        ("limit", "a limit's max", step.limit_max, MAX_PERMITS),
+        ("rate", "a rate's max", step.rate_max, MAX_PERMITS),
     ):
         if count is not None and not (type(count) is int and 1 <= count <= most):
             yield option, f"{label} must be a whole number from 1 to {most:,}, not {count!r:.60}."
@@ -108,7 +118,7 @@ def _clashes(step: StepSpec) -> Iterator[tuple[str, str]]:
         yield "cache", "a child flow cannot be cached whole. Cache the steps inside it."
 
 
-def _cycles(steps: Sequence[StepSpec]) -> Iterator[Flaw]:
+def _cycles(steps: Sequence[StepSpec]) -> Iterator[ValidationIssue]:
     remaining = {step.name: step.after for step in steps}
     # Each search is linear, so a graph made of thousands of cycles is not searched to the end.
     for _ in range(20):
@@ -117,7 +127,9 @@ def _cycles(steps: Sequence[StepSpec]) -> Iterator[Flaw]:
         except graphlib.CycleError as error:
             cycle: list[str] = error.args[1]
             shown = cycle if len(cycle) <= 12 else [*cycle[:10], "…", cycle[-1]]
-            yield Flaw(f"steps depend on each other in a cycle: {' -> '.join(shown)}.", "steps", cycle[0], "after")
+            yield ValidationIssue(
+                f"steps depend on each other in a cycle: {' -> '.join(shown)}.", "steps", cycle[0], "after"
+            )
             remaining.update(dict.fromkeys(cycle, ()))
         else:
             return

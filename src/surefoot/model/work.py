@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
-from surefoot.model.errors import Fault
+from surefoot.model.errors import ErrorInfo
 from surefoot.model.graph import Graph, StepSpec
 from surefoot.model.pins import Family
-from surefoot.model.records import StepRow
+from surefoot.model.rows import StepRow
 from surefoot.model.states import WaitKind
 
 # A run's `replay`: it is a batch of test cases, whose outside calls are answered from recordings, or are made.
@@ -41,7 +41,7 @@ class Claim:
     item: str | None
 
 
-class Ending(StrEnum):
+class AttemptOutcome(StrEnum):
     """How an attempt ended."""
 
     SUCCESS = "success"
@@ -61,7 +61,7 @@ class Assignments:
     fixed: Collection[str]  # of `values`, those that no template computes from the variable's own value
     seen: Mapping[str, str | None]  # by its function, which cannot be run again
     read: Mapping[str, str | None]  # by its `set` templates, which can
-    evaluate_again: Callable[[Mapping[str, str]], Mapping[str, str] | Fault]
+    evaluate_again: Callable[[Mapping[str, str]], Mapping[str, str] | ErrorInfo]
     seconds: float  # that the templates took
 
 
@@ -83,8 +83,8 @@ class Skipped:
 
 @dataclass(frozen=True, slots=True)
 class Failed:
-    ending: Ending
-    fault: Fault
+    ending: AttemptOutcome
+    fault: ErrorInfo
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +101,7 @@ class Wait:
     key: str | None = None
     until: float | None = None
     seconds: float | None = None
-    seats: int | None = None
+    permits: int | None = None
 
 
 Outcome = Succeeded | Skipped | Failed | HandedBack | Wait
@@ -116,10 +116,10 @@ class Suspended(BaseException):
 
 
 class Guard(NamedTuple):
-    """At most `seats` steps hold this key at once. With `per`, a seat is held for that long from the start."""
+    """At most `permits` steps hold this key at once. With `per`, a permit is held for that long from the start."""
 
     key: str
-    seats: int
+    permits: int
     per: float | None = None
 
     @property
@@ -211,7 +211,7 @@ class StepCode:
 class Catalog(Protocol):
     """The code that a worker has."""
 
-    def lanes(self) -> set[str]: ...
+    def queue_keys(self) -> set[str]: ...
 
     def stamps(self) -> list[str]: ...
 

@@ -12,7 +12,6 @@ from fastapi.responses import PlainTextResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from surefoot.api.engine import Engine
 from surefoot.model.errors import StoreError, SurefootError
 from surefoot.server import (
     case_routes,
@@ -29,6 +28,7 @@ from surefoot.server.console import add_console
 from surefoot.server.middleware import Admission
 from surefoot.server.offer import Offer, applications
 from surefoot.server.streams import Streams
+from surefoot.service.engine import Engine
 from surefoot.store.base import give_up_at
 from surefoot.web import Viewer
 

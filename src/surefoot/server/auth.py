@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
-from surefoot.api.engine import Engine
 from surefoot.engine import tokens
 from surefoot.engine.tokens import Role
 from surefoot.model.errors import StoreError
 from surefoot.server.peers import Peers, is_loopback, looks_direct
 from surefoot.server.problems import Refusal
+from surefoot.service.engine import Engine
 from surefoot.store.base import Tx
 
 _SEND_ONE = "Send a token as: Authorization: Bearer TOKEN. Make one with: surefoot token create"

@@ -6,7 +6,6 @@ from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
 from surefoot.cases import Cases, as_junit
-from surefoot.engine.replaying import Verdict
 from surefoot.model.errors import InputError
 from surefoot.model.states import RunState
 from surefoot.model.usage import Budget
@@ -15,6 +14,7 @@ from surefoot.server.offer import Offer
 from surefoot.server.run_routes import Budgeted
 from surefoot.web import Operator, Router, Shape, Viewer
 from surefoot.web.routing import Json
+from surefoot.worker.replay.case_runs import Verdict
 
 router = Router(tags=["test cases"])
 

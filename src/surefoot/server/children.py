@@ -3,10 +3,10 @@
 import heapq
 from collections.abc import Sequence
 
-from surefoot.model.records import RunRow
+from surefoot.model.rows import RunRow
 from surefoot.model.states import RunState
-from surefoot.store import runs, steps
 from surefoot.store.base import Tx
+from surefoot.store.queries import runs, steps
 
 
 def parent_steps(tx: Tx, children: Sequence[RunRow]) -> dict[str, str]:

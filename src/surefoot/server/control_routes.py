@@ -9,14 +9,14 @@ from typing import Annotated, Any
 from fastapi import Body
 from pydantic import Field
 
-from surefoot.api import operations
-from surefoot.engine import control, removal
-from surefoot.engine.change import Change
-from surefoot.engine.idempotency import once
-from surefoot.engine.retry import retry
+from surefoot.engine.runs import control, removal
+from surefoot.engine.runs.idempotency import once
+from surefoot.engine.runs.retry import retry
+from surefoot.engine.transaction import Transaction
 from surefoot.model.usage import Budget
 from surefoot.server import shapes
 from surefoot.server.run_routes import Budgeted, key_of
+from surefoot.service import operations
 from surefoot.web import Caller, Operator, Router, Shape
 
 router = Router(prefix="/runs/{runId}", tags=["control"])
@@ -45,39 +45,37 @@ class Fork(Budgeted):
     current: bool = Field(False, description="Use the flow as this server has it now.")
 
 
-def _act(caller: Caller, run_id: str, request: object, verb: Callable[[Change], object]) -> Any:
-    caller._runtime.apply(lambda change: once(change, run_id, caller._key, request, lambda: verb(change)))
+def _act(caller: Caller, run_id: str, request: object, command: Callable[[Transaction], object]) -> Any:
+    caller._runtime.apply(lambda txn: once(txn, run_id, caller._key, request, lambda: command(txn)))
     return caller.describe(run_id)
 
 
 @router.post("/pause", response_model=shapes.Run)
 def pause_run(caller: Operator, runId: str) -> Any:
-    return _act(caller, runId, "pause", lambda change: control.pause(change, runId))
+    return _act(caller, runId, "pause", lambda txn: control.pause(txn, runId))
 
 
 @router.post("/resume", response_model=shapes.Run)
 def resume_run(caller: Operator, runId: str, body: Annotated[Budgeted, Body(default_factory=Budgeted)]) -> Any:
     """Go on from a pause or a breakpoint. A budget given here is the new total."""
     budget = Budget(body.budgetTokens, body.budgetUsd)
-    return _act(caller, runId, ["resume", body.model_dump()], lambda change: control.resume(change, runId, budget))
+    return _act(caller, runId, ["resume", body.model_dump()], lambda txn: control.resume(txn, runId, budget))
 
 
 @router.post("/step", response_model=shapes.Run)
 def step_run(caller: Operator, runId: str, body: Annotated[Stepping, Body(default_factory=Stepping)]) -> Any:
-    return _act(
-        caller, runId, ["step", body.model_dump()], lambda change: control.single_step(change, runId, body.step)
-    )
+    return _act(caller, runId, ["step", body.model_dump()], lambda txn: control.single_step(txn, runId, body.step))
 
 
 @router.post("/terminate", response_model=shapes.Run)
 def terminate_run(caller: Operator, runId: str, body: Annotated[Terminating, Body(default_factory=Terminating)]) -> Any:
     request = ["terminate", body.model_dump()]
-    return _act(caller, runId, request, lambda change: control.terminate(change, runId, skip_undo=body.skipUndo))
+    return _act(caller, runId, request, lambda txn: control.terminate(txn, runId, skip_undo=body.skipUndo))
 
 
 @router.post("/retry", response_model=shapes.Run)
 def retry_run(caller: Operator, runId: str) -> Any:
-    return _act(caller, runId, "retry", lambda change: retry(change, runId))
+    return _act(caller, runId, "retry", lambda txn: retry(txn, runId))
 
 
 @router.post("/signal", response_model=shapes.Run)
@@ -102,4 +100,4 @@ def fork_run(caller: Operator, runId: str, body: Annotated[Fork, Body(default_fa
 @router.delete("", response_model=dict[str, int])
 def delete_run(caller: Operator, runId: str) -> Any:
     """Only a run that has ended."""
-    return {"deletedRuns": caller._runtime.apply(lambda change: removal.delete(change, runId))}
+    return {"deletedRuns": caller._runtime.apply(lambda txn: removal.delete(txn, runId))}

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request
 
-from surefoot.engine import fleet, spending
+from surefoot.engine.views import fleet, spending
 from surefoot.server import shapes
 from surefoot.server.paging import IdCursor, Limit, page
 from surefoot.web import Admin, Router, Viewer

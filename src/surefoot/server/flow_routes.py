@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from fastapi import Query
 from pydantic import Field
 
-from surefoot.api import flow_views, operations
-from surefoot.engine import scheduling
-from surefoot.engine.saving import Base
+from surefoot.engine.saved_flows.saving import Base
+from surefoot.engine.schedules import scheduling
 from surefoot.engine.tokens import Role
 from surefoot.model.graph import Graph
 from surefoot.server import shapes
+from surefoot.service import flow_views, operations
 from surefoot.web import Admin, Router, Shape, Viewer
 from surefoot.web.callers import Caller
 
@@ -59,7 +59,7 @@ def check_flow(caller: Admin, body: Source) -> Any:
 @router.get("/flows/{name:path}", response_model=shapes.Flow)
 def get_flow(caller: Viewer, name: str) -> Any:
     shelf, file = caller._library().refresh(), caller._library().files.get(name)
-    return _for(caller, *caller._look(lambda tx: flow_views.whole(caller._runtime.core, tx, shelf, name, file)))
+    return _for(caller, *caller._look(lambda tx: flow_views.whole(tx, shelf, name, file)))
 
 
 @router.delete("/flows/{name:path}", response_model=dict[str, int])
@@ -72,9 +72,7 @@ def purge_flow(caller: Admin, name: str, confirm: Annotated[str, Query(descripti
 def get_version(caller: Viewer, version: str, revision: str | None = None) -> Any:
     """`source` is the text of that `revision`, or else the first that the version had."""
     files = caller._library().files
-    return _for(
-        caller, *caller._look(lambda tx: flow_views.version(caller._runtime.core, tx, version, files, revision))
-    )
+    return _for(caller, *caller._look(lambda tx: flow_views.version(tx, version, files, revision)))
 
 
 @router.get("/kinds", response_model=list[shapes.Kind])

@@ -11,11 +11,11 @@ import mcp_types as types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from surefoot.api.engine import Engine
-from surefoot.api.flow import Flow
-from surefoot.api.runtime import acting
 from surefoot.model.errors import InputError, SurefootError
 from surefoot.model.states import RunState
+from surefoot.service.engine import Engine
+from surefoot.service.flow import Flow
+from surefoot.service.runtime import acting
 
 # Many models accept no other names for tools.
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]+")

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from surefoot.api.engine import Engine
-from surefoot.api.library import Library
-from surefoot.api.runtime import acting
 from surefoot.model.errors import SurefootError
 from surefoot.server.auth import Auth
 from surefoot.server.bodies import bounded
 from surefoot.server.problems import Refusal, from_error
+from surefoot.service.engine import Engine
+from surefoot.service.library import Library
+from surefoot.service.runtime import acting
 from surefoot.store.base import give_up_at
 from surefoot.web.callers import Caller
 

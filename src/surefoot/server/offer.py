@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
 
-from surefoot.api.flow import Flow
-from surefoot.api.library import Library
-from surefoot.api.runtime import Runtime
 from surefoot.cases import Batches
 from surefoot.model.database import Schema
-from surefoot.store.migrations import NameTaken
+from surefoot.service.flow import Flow
+from surefoot.service.library import Library
+from surefoot.service.runtime import Runtime
+from surefoot.store.migrations.runner import NameTaken
 from surefoot.web import Application
 
 log = logging.getLogger("surefoot")

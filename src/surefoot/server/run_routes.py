@@ -5,16 +5,16 @@ from typing import Annotated, Any
 from fastapi import Header, Query, Request
 from pydantic import AwareDatetime, Field
 
-from surefoot.api import operations
-from surefoot.api.flow import RunOptions
-from surefoot.engine import views
-from surefoot.engine.submit import How
+from surefoot.engine.runs.submit import How
+from surefoot.engine.views import run_views
 from surefoot.model.errors import InputError
 from surefoot.model.states import RunState
 from surefoot.server import children, shapes, streams
 from surefoot.server.paging import IdCursor, Limit, TimeCursor, page, time_cursor, time_key
-from surefoot.store import runs
+from surefoot.service import operations
+from surefoot.service.flow import RunOptions
 from surefoot.store.base import Tx
+from surefoot.store.queries import runs
 from surefoot.web import Caller, Operator, Router, Shape, Viewer
 from surefoot.web.routing import Json
 
@@ -79,7 +79,7 @@ def list_runs(
     def read(tx: Tx) -> list[tuple[str, Any]]:
         found = runs.newest(tx, flow=flow or None, state=state, search=q, before=before, limit=limit + 1)
         found = [run for run in found if since is None or run.created_at >= since.timestamp()]
-        return [(time_cursor(run.created_at, run.id), views.summary(tx, run)) for run in found]
+        return [(time_cursor(run.created_at, run.id), run_views.summary(tx, run)) for run in found]
 
     return page(request, caller._look(read), limit)
 
@@ -104,13 +104,13 @@ def list_children(
     """By id, ascending."""
 
     def read(tx: Tx) -> list[tuple[str, Any]]:
-        run = views.exactly(tx, runId)
+        run = run_views.exactly(tx, runId)
         if deep:
             found = children.search(tx, run, q, state, after=cursor or "", limit=limit + 1)
         else:
             found = runs.children(tx, run, after=cursor or "", flow=None, state=state, search=q, limit=limit + 1)
         made_by = children.parent_steps(tx, found)
-        return [(child.id, views.summary(tx, child) | {"parentStep": made_by.get(child.id)}) for child in found]
+        return [(child.id, run_views.summary(tx, child) | {"parentStep": made_by.get(child.id)}) for child in found]
 
     return page(request, caller._look(read), limit)
 
@@ -118,13 +118,13 @@ def list_children(
 @router.get("/{runId}/attempts", response_model=list[shapes.Attempt])
 def list_attempts(caller: Viewer, runId: str, step: str) -> Any:
     """Each attempt of one step, with its input, process data and output."""
-    return caller._look(lambda tx: views.attempts(caller._runtime.core, tx, views.exactly(tx, runId), step))
+    return caller._look(lambda tx: run_views.attempts(tx, run_views.exactly(tx, runId), step))
 
 
 @router.get("/{runId}/next", response_model=list[dict[str, Any]])
 def list_held_steps(caller: Viewer, runId: str) -> Any:
     """What each step at a breakpoint is about to be given."""
-    return caller._look(lambda tx: views.held_steps(caller._runtime.core, tx, views.exactly(tx, runId)))
+    return caller._look(lambda tx: run_views.held_steps(tx, run_views.exactly(tx, runId)))
 
 
 @router.get("/{runId}/why", response_model=shapes.Why)
@@ -147,5 +147,5 @@ def list_events(
     seen = after if last_event_id is None else last_event_id
     if streams.MEDIA_TYPE in request.headers.get("accept", ""):
         return streams.follow(caller, request, runId, seen)
-    found = caller._look(lambda tx: views.events(tx, views.exactly(tx, runId), after=seen, limit=limit + 1))
+    found = caller._look(lambda tx: run_views.events(tx, run_views.exactly(tx, runId), after=seen, limit=limit + 1))
     return page(request, [(event["seq"], event) for event in found], limit, "after")

@@ -257,14 +257,14 @@ class Flow(FlowSummary):
     schedules: list[Schedule]
 
 
-class Fault(BaseModel):
+class ErrorInfo(BaseModel):
     line: int
     message: str
 
 
 class Checked(BaseModel):
     ok: bool
-    faults: list[Fault]
+    faults: list[ErrorInfo]
     steps: list[GraphStep]
 
 

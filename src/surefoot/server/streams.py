@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
-from surefoot.engine import views
+from surefoot.engine.views import run_views
 from surefoot.model.errors import StoreError
 from surefoot.server.auth import bearer_token
 from surefoot.server.problems import Refusal
 from surefoot.server.stopping import watching_for_stop
-from surefoot.store import runs
 from surefoot.store.base import Tx
+from surefoot.store.queries import runs
 from surefoot.web import Caller
 
 MEDIA_TYPE = "text/event-stream"
@@ -36,7 +36,7 @@ class Streams:
 
 def follow(caller: Caller, request: Request, run_id: str, seen: int) -> Response:
     streams: Streams = request.app.state.streams
-    run = caller._look(lambda tx: views.exactly(tx, run_id))
+    run = caller._look(lambda tx: run_views.exactly(tx, run_id))
     if run.ended_at is not None and seen >= run.last_event:
         return Response(status_code=204)  # which tells a browser not to reconnect
     if streams.open >= MAX_STREAMS:
@@ -48,12 +48,12 @@ def follow(caller: Caller, request: Request, run_id: str, seen: int) -> Response
 async def _events(caller: Caller, streams: Streams, run_id: str, seen: int, request: Request) -> AsyncIterator[str]:
     token = bearer_token(request.headers)
 
-    def read(tx: Tx) -> tuple[list[views.Json], bool]:
+    def read(tx: Tx) -> tuple[list[run_views.Json], bool]:
         """The next events, and whether more can come."""
         found = runs.by_ids(tx, [run_id])
         if not found or (token is not None and request.app.state.auth.holder(tx, token) is None):
             return [], False
-        fresh = views.events(tx, found[0], after=seen, limit=_EVENTS_AT_ONCE) if found[0].last_event > seen else []
+        fresh = run_views.events(tx, found[0], after=seen, limit=_EVENTS_AT_ONCE) if found[0].last_event > seen else []
         return fresh, bool(fresh) or found[0].ended_at is None
 
     streams.open += 1

@@ -4,16 +4,17 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query, Request
 
-from surefoot.engine import tasks
-from surefoot.engine.change import Change
-from surefoot.engine.outputs import load
-from surefoot.model.records import StepRow
+from surefoot.engine.lifecycle.outputs import load
+from surefoot.engine.tasks import retry
+from surefoot.engine.transaction import Transaction
+from surefoot.engine.views import task_views
+from surefoot.model.rows import StepRow
 from surefoot.model.states import FAILED_STEP_STATES, RunState, TaskStatus, WaitKind
 from surefoot.server import shapes
 from surefoot.server.paging import Limit, TimeCursor, link, page, time_cursor, time_key
-from surefoot.store import runs
-from surefoot.store import tasks as stored
 from surefoot.store.base import Tx
+from surefoot.store.queries import runs
+from surefoot.store.queries import tasks as stored
 from surefoot.web import Operator, Router, Viewer
 from surefoot.web.routing import Json
 
@@ -56,7 +57,10 @@ def list_tasks(
         chosen = stored.TaskFilter(status, **wanted, waits_for=waits_for and str(waits_for), unresolved=unresolved)
         found = stored.newest(tx, chosen, time_key(cursor), limit + 1)
         return [
-            (time_cursor(step.turn_at, step.id), tasks.described(tx, step) | {"retryable": _is_retryable(tx, step)})
+            (
+                time_cursor(step.turn_at, step.id),
+                task_views.described(tx, step) | {"retryable": _is_retryable(tx, step)},
+            )
             for step in found
         ]
 
@@ -76,7 +80,7 @@ def _is_retryable(tx: Tx, step: StepRow) -> bool:
 
 @router.get("/summary", response_model=shapes.TaskSummary)
 def summarize_tasks(caller: Viewer) -> Any:
-    return caller._look(tasks.summary)
+    return caller._look(task_views.summary)
 
 
 @router.post("/retry", response_model=shapes.Retried)
@@ -86,25 +90,25 @@ def retry_dead_letters(
     """Retry the dead letters that match, newest first. While there are more, the Link header gives the next request."""
     dead = stored.TaskFilter(TaskStatus.DEAD_LETTER, **wanted)
     found = caller._look(lambda tx: stored.newest(tx, dead, time_key(cursor), limit + 1))
-    retried, skipped = caller._runtime.apply(lambda change: tasks.retry_all(change, found[:limit]))
+    retried, skipped = caller._runtime.apply(lambda txn: retry.retry_all(txn, found[:limit]))
     following = link(request, time_cursor(found[-2].turn_at, found[-2].id)) if len(found) > limit else {}
     return Json({"retried": retried, "skipped": skipped}, headers=following)
 
 
 @router.get("/{taskId}", response_model=shapes.Task)
 def get_task(caller: Viewer, taskId: str) -> Any:
-    return caller._look(lambda tx: tasks.whole(caller._runtime.core, tx, taskId))
+    return caller._look(lambda tx: task_views.whole(tx, taskId))
 
 
 @router.post("/{taskId}/retry", response_model=shapes.Task)
 def retry_task(caller: Operator, taskId: str) -> Any:
     """For a FAILED or DEAD_LETTER task that put its run in error. Any other, or one that has just changed, is a 409."""
-    seen = caller._look(lambda tx: tasks.find(tx, taskId))
+    seen = caller._look(lambda tx: task_views.find(tx, taskId))
 
-    def verb(change: Change) -> Any:
-        tasks.retry(change, seen)
+    def verb(txn: Transaction) -> Any:
+        retry.retry(txn, seen)
         # As the retry left it: a worker may have taken it further by the time we could look again.
-        now = change.step(taskId) or seen
-        return tasks.described(change.tx, now if now.status else seen)
+        now = txn.step(taskId) or seen
+        return task_views.described(txn.sql, now if now.status else seen)
 
     return caller._runtime.apply(verb)

@@ -6,13 +6,13 @@ from concurrent import futures
 from typing import TYPE_CHECKING, Any
 
 from surefoot import Context, PermanentError, Throttled
-from surefoot.engine import progress
-from surefoot.engine.change import Change
+from surefoot.engine import fencing
+from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.steps import sql_retries, sql_writes
 from surefoot.steps.sql_address import Address
 from surefoot.steps.sql_text import Statement
-from surefoot.store import history
+from surefoot.store.queries import history
 
 if TYPE_CHECKING:
     from surefoot.steps.sql_session import Session
@@ -71,9 +71,7 @@ class Commit:
         # This count moves at each retry, and also when an undo is begun again.
         if reported in (None, claim.row.attempts_forgiven):
             return False
-        return await services.threads.call(
-            lambda: self._attempt.read(lambda tx: sql_retries.was_named(services.core, tx, claim))
-        )
+        return await services.threads.call(lambda: self._attempt.read(lambda tx: sql_retries.was_named(tx, claim)))
 
     def run(
         self, session: "Session", statements: Sequence[Statement], run_one: Callable[[Statement], Reply]
@@ -97,10 +95,10 @@ class Commit:
         head = values.encode({"cause": cause, "transaction": transaction, "reported": reported})[:-1] + ',"reply":'
         text = attempt.secrets.mask(head + values.encode(reply, "A sql reply") + "}", len(head))
 
-        def keep(change: Change) -> None:
+        def keep(txn: Transaction) -> None:
             # The fence also stops a worker that has lost the step from committing.
-            step = progress.locked(change, claim)
-            history.replace_record(change.tx, step.id, self._key, claim.attempt, change.put(claim.root_id, text))
+            step = fencing.locked(txn, claim)
+            history.replace_record(txn.sql, step.id, self._key, claim.attempt, txn.put(claim.root_id, text))
 
         self._is_stored = True
         return attempt.write(keep)
@@ -120,8 +118,8 @@ class Commit:
         Writes are made in order, so this also waits for a late record, and removes it.
         """
 
-        def remove(change: Change) -> None:
-            history.remove_record(change.tx, progress.locked(change, self._attempt.claim).id, self._key)
+        def remove(txn: Transaction) -> None:
+            history.remove_record(txn.sql, fencing.locked(txn, self._attempt.claim).id, self._key)
 
         if self._is_stored:
             await asyncio.wrap_future(self._attempt.write(remove))

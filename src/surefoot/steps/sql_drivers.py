@@ -201,7 +201,7 @@ def _or_as_text(strict: Any) -> type:
 
 class MySql:
     # Too many connections, a shutdown, locks, a kill, a time limit, and the client's own codes for a lost server.
-    _PASSING = frozenset({1040, 1053, 1203, 1205, 1213, 1226, 1317, 1927, 1969, 3024, 2002, 2003, 2006, 2013})
+    _TRANSIENT = frozenset({1040, 1053, 1203, 1205, 1213, 1226, 1317, 1927, 1969, 3024, 2002, 2003, 2006, 2013})
 
     def __init__(self, address: Address, options: Options) -> None:
         patience = math.ceil(options.timeout) + CONNECT_SECONDS
@@ -285,7 +285,7 @@ class MySql:
                     False,
                 )
             case (int(code), str(message)):
-                return message or "the connection was lost", code in MySql._PASSING or not code
+                return message or "the connection was lost", code in MySql._TRANSIENT or not code
         return str(error), False
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from surefoot import Schema
 from surefoot.store.connect import open_store
-from surefoot.store.migrations import engine_tables, migrate
+from surefoot.store.migrations.runner import engine_tables, migrate
 
 
 def tables_made_by(schemas: Sequence[Schema]) -> set[str]:

@@ -2,35 +2,34 @@
 
 from collections.abc import Iterator
 
-from surefoot.engine.core import Core
-from surefoot.model.records import EventRow, RunRow
+from surefoot.model.rows import EventRow, RunRow
 from surefoot.model.work import Claim
-from surefoot.store import history, runs
 from surefoot.store.base import Tx
+from surefoot.store.queries import graphs, history, runs
 
 _PAGE = 1_000
 
 
-def was_named(core: Core, tx: Tx, claim: Claim) -> bool:
+def was_named(tx: Tx, claim: Claim) -> bool:
     """Whether the error that the top-level run was last retried from came from this step."""
     if claim.row.undoing:
         return True  # The error lists the undos that failed.
     (run,) = runs.by_ids(tx, [claim.run_id])
-    cause = _cause_before_retry(core, tx, run)
+    cause = _cause_before_retry(tx, run)
     if cause is None or cause.step != claim.spec.name:
         return False
     while run.parent_id is not None:
         child, (run,) = run, runs.by_ids(tx, [run.parent_id])
-        cause = _cause_before_retry(core, tx, run)
+        cause = _cause_before_retry(tx, run)
         # A loop's failure gives the id of the child that cut it short.
         if cause is None or child.id not in (cause.data or ""):
             return False
     return True
 
 
-def _cause_before_retry(core: Core, tx: Tx, run: RunRow) -> EventRow | None:
+def _cause_before_retry(tx: Tx, run: RunRow) -> EventRow | None:
     """A retry clears the run's error, so it is found again as the first failure that no step caught."""
-    graph = core.graph(tx, run.version)
+    graph = graphs.load(tx, run.version)
     cause = first = None
     for event in _events(tx, run.id):
         if event.kind == "retried":

@@ -30,7 +30,7 @@ _WARN_EVERY_SECONDS = 5.0
 give_up_at: contextvars.ContextVar[float] = contextvars.ContextVar("surefoot_give_up_at", default=math.inf)
 
 
-class Passing(Exception):
+class TransientError(Exception):
     """The transaction failed for a reason that will pass. An `expected` one is not worth a warning."""
 
     def __init__(self, reason: str, *, expected: bool = False) -> None:
@@ -38,7 +38,7 @@ class Passing(Exception):
         self.expected = expected
 
 
-class Contended(Passing):
+class Contended(TransientError):
     """Another transaction was in the way. The database is well, so it is repeated at once, for as long as it takes."""
 
     def __init__(self, reason: str) -> None:
@@ -137,12 +137,12 @@ class Store(ABC):
         # Crash tests set this, to die or fail at "before_commit" and "after_commit".
         self.at_fault_point: Callable[[str], None] = lambda name: None
 
-    def read(self, work: Callable[[Tx], T], *, lent: bool = False) -> T:
-        """A `lent` transaction runs application code, so it may be slow."""
-        return self._repeat(lambda: self._read(work, lent))
+    def read(self, work: Callable[[Tx], T], *, for_user: bool = False) -> T:
+        """A `for_user` transaction runs application code, so it may be slow."""
+        return self._repeat(lambda: self._read(work, for_user))
 
-    def write(self, work: Callable[[Tx], T], *, lent: bool = False) -> T:
-        return self._repeat(lambda: self._write(work, lent))
+    def write(self, work: Callable[[Tx], T], *, for_user: bool = False) -> T:
+        return self._repeat(lambda: self._write(work, for_user))
 
     def stuck_writer(self) -> str | None:
         """The process that is holding up all writes, where one can."""
@@ -163,7 +163,7 @@ class Store(ABC):
                 return transaction()
             except Contended:
                 pause = _FIRST_PAUSE_SECONDS
-            except Passing as error:
+            except TransientError as error:
                 if time.monotonic() > give_up_at.get():
                     raise StoreError(f"The database cannot be reached just now: {error}") from None
                 if not error.expected and time.monotonic() >= self._quiet_until:
@@ -174,10 +174,10 @@ class Store(ABC):
         raise StoreError(f"The connection to {self.address} is closed.")
 
     @abstractmethod
-    def _read(self, work: Callable[[Tx], T], lent: bool) -> T: ...
+    def _read(self, work: Callable[[Tx], T], for_user: bool) -> T: ...
 
     @abstractmethod
-    def _write(self, work: Callable[[Tx], T], lent: bool) -> T: ...
+    def _write(self, work: Callable[[Tx], T], for_user: bool) -> T: ...
 
     @abstractmethod
     def _close(self) -> None: ...

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from surefoot.extras import require_extra
 from surefoot.model.errors import InputError
 from surefoot.model.urls import ServiceUrl
 from surefoot.store.base import Store
-from surefoot.store.extras import require_extra
-from surefoot.store.migrations import migrate
-from surefoot.store.schema import ENGINE_SCHEMA
-from surefoot.store.sqlite import SqliteStore
+from surefoot.store.migrations.runner import migrate
+from surefoot.store.migrations.schema import ENGINE_SCHEMA
+from surefoot.store.sqlite.store import SqliteStore
 
 _POSTGRES = ("postgresql", "postgres")
 
@@ -29,7 +29,7 @@ def connect(url: str, lease_seconds: float) -> Store:
     scheme = scheme.lower().partition("+")[0]
     if scheme in _POSTGRES:
         require_extra("postgres", "psycopg_pool", "PostgreSQL")
-        from surefoot.store.postgres import PostgresStore
+        from surefoot.store.postgres.store import PostgresStore
 
         return PostgresStore(ServiceUrl.parse("The database's URL", f"{scheme}://{rest}", _POSTGRES), lease_seconds)
     if scheme != "sqlite" or not rest.startswith("/") or rest == "/":

@@ -33,10 +33,10 @@ class StopsAtDamage(Store):
         if self.damage is not None:
             raise Damaged(self.damage)
 
-    def write(self, work: Callable[[Tx], T], *, lent: bool = False) -> T:
+    def write(self, work: Callable[[Tx], T], *, for_user: bool = False) -> T:
         if self.damage is not None:
             raise Damaged(self.damage)
-        return super().write(work, lent=lent)
+        return super().write(work, for_user=for_user)
 
     def _repeat(self, transaction: Callable[[], T]) -> T:
         try:

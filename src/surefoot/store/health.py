@@ -4,12 +4,12 @@ import contextlib
 import time
 
 from surefoot.model.errors import StoreError
-from surefoot.store import sqlite_faults
 from surefoot.store.base import Store, give_up_at
 from surefoot.store.damage import StopsAtDamage
-from surefoot.store.migrations import applied
-from surefoot.store.schema import ENGINE_SCHEMA
-from surefoot.store.sqlite import SqliteStore
+from surefoot.store.migrations.runner import applied
+from surefoot.store.migrations.schema import ENGINE_SCHEMA
+from surefoot.store.sqlite import faults
+from surefoot.store.sqlite.store import SqliteStore
 
 
 def known_damage(store: Store) -> str | None:
@@ -29,12 +29,12 @@ def require_sound(store: Store) -> None:
 def try_writing(store: Store) -> None:
     """Raises StoreError, with the cause and the remedy. No stored data changes."""
     if not isinstance(store, SqliteStore):
-        from surefoot.store import health_postgres
+        from surefoot.store.postgres import probes
 
-        health_postgres.try_writing(store)
+        probes.try_writing(store)
         return
     # A commit alone proves little: on a full disk it may still fit into the log's old room.
-    if fault := sqlite_faults.disk_fault(store.path) or store.failing_write():
+    if fault := faults.disk_fault(store.path) or store.failing_write():
         raise StoreError(fault)
     if (process := store.stuck_writer()) is None:
         patience = give_up_at.set(time.monotonic())
@@ -56,11 +56,11 @@ class WriterStuck(StoreError):
 def find_damage(store: Store, seconds: float) -> str | None:
     """Raises Damaged. Otherwise it says what it left unchecked, if anything, and how to check that."""
     if not isinstance(store, SqliteStore):
-        from surefoot.store import health_postgres
+        from surefoot.store.postgres import probes
 
-        return health_postgres.find_damage(store, seconds)
+        return probes.find_damage(store, seconds)
     with contextlib.suppress(TimeoutError):
-        sqlite_faults.find_damage(store.path, seconds)
+        faults.find_damage(store.path, seconds)
         return None
     return (
         f"The file is too large to check for damage in {seconds:g} s, so it is not known to be sound. "

@@ -10,12 +10,12 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from surefoot.engine import views
 from surefoot.engine.core import Core
-from surefoot.store import runs
+from surefoot.engine.views import run_views
 from surefoot.store.base import Tx
+from surefoot.store.queries import runs
 from surefoot.terminal import render
-from surefoot.worker.threads import Chore
+from surefoot.worker.threads import MaintenanceTask
 
 _EVENTS_AT_ONCE = 5_000
 _RUNNING_SHOWN = 12
@@ -43,7 +43,7 @@ class _Follower:
         self._running: dict[str, tuple[float, str]] = {}
         self._spinner = Spinner("dots")
         self._reading = threading.Lock()
-        self._run = core.store.read(lambda tx: views.find(tx, self._run_id))
+        self._run = core.store.read(lambda tx: run_views.find(tx, self._run_id))
         if not is_new:
             self._seen = self._run.last_event
             console.print(f"{self._run.steps_succeeded} of {self._total} steps are done already.")
@@ -60,12 +60,12 @@ class _Follower:
                     self._console.print(Group(*lines))
         return 0.1
 
-    def _read(self, tx: Tx) -> list[views.Json]:
+    def _read(self, tx: Tx) -> list[run_views.Json]:
         # A run that is purged meanwhile has no more events.
         self._run = next(iter(runs.by_ids(tx, [self._run_id])), self._run)
-        return views.events(tx, self._run, after=self._seen, limit=_EVENTS_AT_ONCE)
+        return run_views.events(tx, self._run, after=self._seen, limit=_EVENTS_AT_ONCE)
 
-    def _track(self, event: views.Json) -> bool:
+    def _track(self, event: run_views.Json) -> bool:
         """True if the event deserves a line."""
         kind, step, data = event["kind"], event["step"], event["data"]
         if kind == "step.tokens":
@@ -104,7 +104,7 @@ class _Follower:
 def following(core: Core, run_id: str, is_new: bool, console: Console) -> Iterator[None]:
     # On its own thread, so that a database that is away cannot keep the command from hearing Ctrl-C.
     follower = _Follower(core, run_id, is_new, console)
-    reader = Chore("progress", follower.catch_up)
+    reader = MaintenanceTask("progress", follower.catch_up)
     live = Live(follower, console=console, transient=True, refresh_per_second=8, redirect_stdout=False)
     with live if console.is_terminal else contextlib.nullcontext():
         reader.start()

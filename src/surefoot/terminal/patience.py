@@ -6,8 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
-from surefoot.api.runtime import Runtime
 from surefoot.model.errors import StoreError
+from surefoot.service.runtime import Runtime
 from surefoot.store import health
 from surefoot.worker.threads import fulfil, start_thread
 

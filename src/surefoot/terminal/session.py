@@ -14,22 +14,22 @@ import typer
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from surefoot.api import logs
-from surefoot.api.blocking import begin_run, catching_stop_signals
-from surefoot.api.flow import Flow, RunOptions
-from surefoot.api.runtime import Runtime, local_user
-from surefoot.engine import views
-from surefoot.engine.submit import How
+from surefoot.engine.runs.submit import How
+from surefoot.engine.views import run_views
+from surefoot.extras import require_extra
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import SurefootError
-from surefoot.model.records import RunRow
+from surefoot.model.rows import RunRow
 from surefoot.model.settings import Settings, load_settings
 from surefoot.model.states import STANDING_RUN_STATES, RunState
+from surefoot.service import logs
+from surefoot.service.blocking import begin_run, catching_stop_signals
+from surefoot.service.flow import Flow, RunOptions
+from surefoot.service.runtime import Runtime, local_user
 from surefoot.store import health
-from surefoot.store.app_database import lend
 from surefoot.store.base import give_up_at
-from surefoot.store.extras import require_extra
-from surefoot.store.migrations import migrate
+from surefoot.store.migrations.runner import migrate
+from surefoot.store.user_transaction import call_with_database
 from surefoot.terminal.live import following
 from surefoot.terminal.patience import PATIENCE_SECONDS, has_ended, once_stored
 from surefoot.terminal.render import run_report
@@ -86,7 +86,7 @@ class Session:
             logs.write_as_json()
         if self.settings.tracing:
             require_extra("tracing", "opentelemetry.exporter", "TRACING")
-            from surefoot.api.tracing import export_over_otlp
+            from surefoot.service.tracing import export_over_otlp
 
             export_over_otlp()
         return runtime
@@ -100,7 +100,7 @@ class Session:
 
     def read(self, fn: Callable[[Database], T], *, schemas: Sequence[Schema] = ()) -> T:
         migrate(self._runtime.core.store, schemas)
-        return self._runtime.core.store.read(lambda tx: lend(tx, fn), lent=True)
+        return self._runtime.core.store.read(lambda tx: call_with_database(tx, fn), for_user=True)
 
     def write(self, fn: Callable[[Database], T], *, schemas: Sequence[Schema] = ()) -> T:
         migrate(self._runtime.core.store, schemas)
@@ -124,7 +124,7 @@ class Session:
         self._be_patient()
         runtime = self._runtime
         with catching_stop_signals(runtime) as stop, following(runtime.core, run_id, is_new, self.progress):
-            ended = runtime.endings.output_of(run_id, or_standing=True)
+            ended = runtime.results.output_of(run_id, or_standing=True)
             while not stop.signals and not has_ended(runtime, ended):
                 pass
             if stop.signals:
@@ -136,7 +136,7 @@ class Session:
         self.emit(run, "" if self._as_json else run_report(run))
 
     def _find(self, run_id: str) -> RunRow:
-        return self._runtime.core.store.read(lambda tx: views.find(tx, run_id))
+        return self._runtime.core.store.read(lambda tx: run_views.find(tx, run_id))
 
     def _refuse(self, code: str, message: str) -> None:
         if self._as_json:
@@ -158,7 +158,7 @@ class Session:
 
     def _describe(self, run_id: str) -> dict[str, Any]:
         core = self._runtime.core
-        return core.store.read(lambda tx: views.whole(core, tx, views.find(tx, run_id)))
+        return core.store.read(lambda tx: run_views.whole(tx, run_views.find(tx, run_id)))
 
     def _close(self) -> None:
         if "_opened" in vars(self):

@@ -9,20 +9,20 @@ from typing import Annotated, Any, TypeVar, Unpack
 
 from fastapi import Depends, Request
 
-from surefoot.api.engine import Engine
-from surefoot.api.flow import Flow, RunOptions
-from surefoot.api.library import Library
-from surefoot.api.runtime import Runtime
-from surefoot.engine import views
-from surefoot.engine.submit import Submitted
+from surefoot.engine.runs.submit import Submitted
 from surefoot.engine.tokens import Role
+from surefoot.engine.views import run_views
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import StoreError, SurefootError
 from surefoot.model.settings import Settings
+from surefoot.service.engine import Engine
+from surefoot.service.flow import Flow, RunOptions
+from surefoot.service.library import Library
+from surefoot.service.runtime import Runtime
 from surefoot.store import health
-from surefoot.store.app_database import lend
 from surefoot.store.base import Tx, give_up_at
-from surefoot.store.migrations import migrate
+from surefoot.store.migrations.runner import migrate
+from surefoot.store.user_transaction import call_with_database
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class Caller:
 
     def read(self, fn: Callable[[Database], T], *, schemas: Sequence[Schema] = ()) -> T:
         migrate(self._runtime.core.store, schemas)
-        return self._runtime.core.store.read(lambda tx: lend(tx, fn), lent=True)
+        return self._runtime.core.store.read(lambda tx: call_with_database(tx, fn), for_user=True)
 
     def write(self, fn: Callable[[Database], T], *, schemas: Sequence[Schema] = ()) -> T:
         migrate(self._runtime.core.store, schemas)
@@ -66,11 +66,11 @@ class Caller:
         return self.describe(self._submit(flow, input, options).run_id)
 
     def describe(self, run_id: str, *, payloads: bool = True) -> dict[str, Any]:
-        return self._look(lambda tx: views.whole(self._runtime.core, tx, views.exactly(tx, run_id), payloads=payloads))
+        return self._look(lambda tx: run_views.whole(tx, run_views.exactly(tx, run_id), payloads=payloads))
 
     def audit(self, action: str, subject: str) -> None:
         """Note in the audit an action that starts no run."""
-        self._runtime.apply(lambda change: change.audit(action, subject))
+        self._runtime.apply(lambda txn: txn.audit(action, subject))
 
     @property
     def _runtime(self) -> Runtime:

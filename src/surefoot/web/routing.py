@@ -12,7 +12,7 @@ from fastapi import APIRouter, Response
 from fastapi.encoders import jsonable_encoder
 from pydantic import BaseModel, ConfigDict
 
-from surefoot.api.flow import Flow
+from surefoot.service.flow import Flow
 from surefoot.web.callers import AtLeast
 
 

@@ -1,4 +1,4 @@
-"""Getting a step past the gate and into its seats, and tidying the gate afterwards."""
+"""Getting a step past the gate and into its permits, and tidying the gate afterwards."""
 
 import contextlib
 import logging
@@ -7,32 +7,32 @@ from collections import deque
 from collections.abc import Callable, Iterable
 
 from surefoot.cluster.gates import Gate, GateDown
-from surefoot.engine.admit import take_seats
-from surefoot.engine.claim import Claimant
 from surefoot.engine.core import Core
+from surefoot.engine.limits import take_permits
+from surefoot.engine.tasks.claim import Claimant
 from surefoot.model.errors import PermanentError
 from surefoot.model.limits import MAX_KEY_BYTES
-from surefoot.model.records import Seat
+from surefoot.model.rows import Permit
 from surefoot.model.states import WaitKind
 from surefoot.model.work import Guard, Wait
+from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.attempt import Attempt
-from surefoot.worker.holding import Holding
-from surefoot.worker.threads import Chore
+from surefoot.worker.threads import MaintenanceTask
 
 log = logging.getLogger("surefoot")
 
 
 class Admission:
-    def __init__(self, core: Core, gate: Gate | None, lease_seconds: float, seats_freed: Callable[[], None]) -> None:
-        self._core, self._gate, self._lease_seconds, self._seats_freed = core, gate, lease_seconds, seats_freed
-        self._tickets: dict[tuple[str, str], Holding] = {}
+    def __init__(self, core: Core, gate: Gate | None, lease_seconds: float, permits_freed: Callable[[], None]) -> None:
+        self._core, self._gate, self._lease_seconds, self._permits_freed = core, gate, lease_seconds, permits_freed
+        self._tickets: dict[tuple[str, str], ActiveTask] = {}
         self._gate_is_down = False
-        self._freed: deque[Seat] = deque()
+        self._freed: deque[Permit] = deque()
         self._renew_at = 0.0
         # Apart from the heartbeat and the committer, which a Redis that hangs must not hold up.
-        self._chore = Chore("gate", self._tend)
+        self._maintenance = MaintenanceTask("gate", self._tend)
         if gate is not None:
-            self._chore.start()
+            self._maintenance.start()
 
     def admit(self, attempt: Attempt, me: Claimant, given: list[Guard]) -> Wait | None:
         claim, guards = attempt.claim, [_checked(attempt, guard) for guard in given]
@@ -45,20 +45,20 @@ class Admission:
                 self._note_gate(down)
                 return Wait(WaitKind.GATE, f"{down} The step starts when Redis is back.", gated.key)
             self._note_gate(None)
-            # The seat that it was offered outranks a ticket, which may be a dead holder's.
-            if ticket is None and not claim.row.seated:
+            # The permit that it was offered outranks a ticket, which may be a dead holder's.
+            if ticket is None and not claim.row.has_permit:
                 return _wait(gated)
-        taken: Guard | list[Seat] = []
+        taken: Guard | list[Permit] = []
         try:
-            taken, change = self._core.apply(lambda change: take_seats(change, claim, guards, ticket, me.reach))
+            taken, txn = self._core.apply(lambda txn: take_permits(txn, claim, guards, ticket, me.reach))
         finally:
             if ticket is not None and gated is not None:
                 if isinstance(taken, list) and taken:
-                    self._tickets[gated.key, ticket] = attempt.holding
+                    self._tickets[gated.key, ticket] = attempt.active
                 else:
                     self._release(gated.key, ticket)
-        if change.wants_sweep:
-            self._seats_freed()
+        if txn.wants_sweep:
+            self._permits_freed()
         return _wait(taken) if isinstance(taken, Guard) else None
 
     def _note_gate(self, down: GateDown | None) -> None:
@@ -76,28 +76,28 @@ class Admission:
             return False
         return True
 
-    def freed(self, seats: Iterable[Seat]) -> None:
-        """Whoever frees a seat releases its ticket too, so a dead holder's need not expire first."""
+    def freed(self, permits: Iterable[Permit]) -> None:
+        """Whoever frees a permit releases its ticket too, so a dead holder's need not expire first."""
         if self._gate is None:
-            self._seats_freed()
+            self._permits_freed()
         else:
-            self._freed.extend(seats)
-            self._chore.nudge()
+            self._freed.extend(permits)
+            self._maintenance.nudge()
 
     def close(self) -> None:
-        self._chore.stop()
+        self._maintenance.stop()
         self._release_freed()
 
     def _tend(self) -> float:
         if self._release_freed():
-            self._seats_freed()
+            self._permits_freed()
         if time.monotonic() >= self._renew_at:
             self._renew_at = time.monotonic() + self._lease_seconds / 3
-            for (key, ticket), holding in list(self._tickets.items()):
-                if holding.ended:
+            for (key, ticket), active in list(self._tickets.items()):
+                if active.ended:
                     self._release(key, ticket)
                 elif self._gate:
-                    # A lost ticket changes nothing: the seat in the database still keeps others out.
+                    # A lost ticket changes nothing: the permit in the database still keeps others out.
                     with contextlib.suppress(GateDown):
                         self._gate.renew(key, ticket, self._lease_seconds)
         return max(0.0, self._renew_at - time.monotonic())
@@ -106,9 +106,9 @@ class Admission:
         any_freed = bool(self._freed)
         with contextlib.suppress(IndexError):
             while True:
-                seat = self._freed.popleft()
-                if seat.ticket:
-                    self._release(seat.key, seat.ticket)
+                permit = self._freed.popleft()
+                if permit.ticket:
+                    self._release(permit.key, permit.ticket)
         return any_freed
 
     def _release(self, key: str, ticket: str) -> None:
@@ -127,9 +127,9 @@ def _checked(attempt: Attempt, guard: Guard) -> Guard:
 
 def _wait(guard: Guard) -> Wait:
     if guard.per is not None:
-        reason = f"It has reached {guard}, of {guard.seats:,} in {guard.per:g} s."
+        reason = f"It has reached {guard}, of {guard.permits:,} in {guard.per:g} s."
     elif guard.key.startswith("limit:"):
-        reason = f"It has reached {guard}, of {guard.seats:,} at once."
+        reason = f"It has reached {guard}, of {guard.permits:,} at once."
     else:
         reason = f"Another step {'holds' if guard.is_single_flight else 'is computing'} {guard}."
-    return Wait(WaitKind.LEASE, reason, guard.key, seats=guard.seats)
+    return Wait(WaitKind.LEASE, reason, guard.key, permits=guard.permits)

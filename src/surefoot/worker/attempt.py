@@ -9,9 +9,10 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from surefoot.engine import looping, progress
-from surefoot.engine.change import Change
+from surefoot.engine import fencing, loops
 from surefoot.engine.core import Core
+from surefoot.engine.history import checkpoints
+from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.credentials import Credentials, found_in
 from surefoot.model.errors import PermanentError, StoreError
@@ -19,15 +20,15 @@ from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_ITEMS
 from surefoot.model.masks import Mask
-from surefoot.model.records import StepRow
+from surefoot.model.rows import StepRow
 from surefoot.model.work import Claim, Round, Suspended, Wait
-from surefoot.store import credentials, large_values, sources, steps
 from surefoot.store.base import Tx
+from surefoot.store.queries import credentials, graphs, large_values, sources, steps
+from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.arguments import without_secrets
 from surefoot.worker.committer import Committer
-from surefoot.worker.holding import Holding
 from surefoot.worker.inputs import LargeValues
-from surefoot.worker.replay import Replay
+from surefoot.worker.replay.recordings import Replay
 from surefoot.worker.secrets import Secrets, reveal
 from surefoot.worker.threads import ThreadPool
 from surefoot.worker.variables import Variables
@@ -57,9 +58,9 @@ class Services:
 
 
 class Attempt:
-    def __init__(self, holding: Holding, services: Services) -> None:
-        self.holding, self.services = holding, services
-        self.claim: Claim = holding.claim
+    def __init__(self, active: ActiveTask, services: Services) -> None:
+        self.active, self.services = active, services
+        self.claim: Claim = active.claim
         self.secrets = Secrets(services.hidden, services.salt)
         self.credentials: Mask | None = None  # the run's, once they have been read
         self._variables: Variables | None = None
@@ -102,18 +103,18 @@ class Attempt:
     def read(self, work: Callable[[Tx], T]) -> T:
         return self.services.core.store.read(work)
 
-    def write(self, verb: Callable[[Change], T]) -> Future[T]:
-        return self.services.committer.write(self.claim, verb)
+    def write(self, command: Callable[[Transaction], T]) -> Future[T]:
+        return self.services.committer.write(self.claim, command)
 
     def require_free(self, what: str) -> None:
-        self.holding.require_live()
+        self.active.require_live()
         if in_transaction.get():
             raise PermanentError(f"{what} was asked for inside a transaction. Compute first, then write.")
 
-    def report(self, verb: Callable[[Change], None]) -> None:
-        self.holding.require_live()
-        self.holding.note_progress()
-        written = self.write(verb)
+    def report(self, command: Callable[[Transaction], None]) -> None:
+        self.active.require_live()
+        self.active.note_progress()
+        written = self.write(command)
         if in_transaction.get():
             return  # It can be written only after the transaction, so waiting would never end.
         self._unwritten.append(written)
@@ -123,7 +124,7 @@ class Attempt:
                 each.result()
 
     def recorded(self, key: str) -> str | None:
-        return self.read(lambda tx: progress.recorded(tx, self.claim, key))
+        return self.read(lambda tx: checkpoints.recorded(tx, self.claim, key))
 
     def next_number(self, name: str) -> int:
         """Tells apart like calls, in the same way in every attempt. An undo's are not the step's own."""
@@ -159,8 +160,8 @@ class Attempt:
         if not (found := self.credentials_in(value)):
             return None
 
-        def add(change: Change) -> None:
-            credentials.add(change.tx, progress.locked(change, self.claim).root_id, found)
+        def add(txn: Transaction) -> None:
+            credentials.add(txn.sql, fencing.locked(txn, self.claim).root_id, found)
 
         return self.write(add)
 
@@ -170,12 +171,12 @@ class Attempt:
             claim, shown = self.claim, without_secrets(written, rendered, self.secrets)
             found = found_in(shown)
             # Some of these are stored nowhere else.
-            name, text = progress.arguments_record(claim.attempt), values.encode(Mask(found)(shown))
+            name, text = checkpoints.arguments_record(claim.attempt), values.encode(Mask(found)(shown))
 
-            def add(change: Change) -> None:
-                progress.record(change, claim, name, text, quiet=True)
+            def add(txn: Transaction) -> None:
+                checkpoints.record(txn, claim, name, text, quiet=True)
                 if claim.spec.use == "http":
-                    credentials.add(change.tx, claim.root_id, found)
+                    credentials.add(txn.sql, claim.root_id, found)
 
             self.write(add)
 
@@ -239,22 +240,21 @@ class Attempt:
         return self.secrets.read(name, may_be_unset=self.is_offline)
 
     def stored_graph(self, version: str) -> Graph | None:
-        core = self.services.core
-        return self.read(lambda tx: core.graph(tx, version) if sources.has_version(tx, version) else None)
+        return self.read(lambda tx: graphs.load(tx, version) if sources.has_version(tx, version) else None)
 
     def last_round(self) -> Round | None:
-        claim, loop = self.claim, self.read(lambda tx: looping.latest(tx, self.claim))
+        claim, loop = self.claim, self.read(lambda tx: loops.latest(tx, self.claim))
         if loop is None:
             return None
         if loop.reopened != claim.row.reopened:
-            self.granted(self.write(lambda change: looping.resume(change, claim, loop.id)).result())
+            self.granted(self.write(lambda txn: loops.resume(txn, claim, loop.id)).result())
         elif not loop.is_over:
-            self.granted(looping.wait_for(loop.id))
-        what, core = f'The output of a child run of step "{claim.spec.name}"', self.services.core
-        return self.read(lambda tx: looping.gather(core, tx, loop, claim, lambda text: self.load(text, what)))
+            self.granted(loops.wait_for(loop.id))
+        what = f'The output of a child run of step "{claim.spec.name}"'
+        return self.read(lambda tx: loops.gather(tx, loop, claim, lambda text: self.load(text, what)))
 
     def start_round(self, number: int, graph: Graph, inputs: list[Any]) -> None:
         what, is_refused = f'An item of step "{self.claim.spec.name}"', len(inputs) > MAX_ITEMS
         texts = [""] * len(inputs) if is_refused else [self.secrets.pack(each, what) for each in inputs]
         self.pin_variables()
-        self.granted(self.write(lambda change: looping.start(change, self.claim, number, graph, texts)).result())
+        self.granted(self.write(lambda txn: loops.start(txn, self.claim, number, graph, texts)).result())

@@ -12,17 +12,18 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
-from surefoot.engine import ledger, progress
-from surefoot.engine.change import Change
+from surefoot.engine import budgets, fencing
+from surefoot.engine.history import checkpoints
+from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.errors import Stopped, StoreError, Throttled, UnstorableValue
 from surefoot.model.masks import unfinished_word
-from surefoot.model.records import SpendRow
+from surefoot.model.rows import SpendRow
 from surefoot.model.usage import Usage
 from surefoot.model.work import Suspended
-from surefoot.store import history
+from surefoot.store.queries import history
 from surefoot.worker.attempt import Attempt
-from surefoot.worker.replay import described
+from surefoot.worker.replay.recordings import described
 
 Bill = Callable[[Usage | None], None]
 
@@ -45,14 +46,14 @@ class Calls:
         self._tokens_sent_at = 0.0
 
     @contextlib.asynccontextmanager
-    async def flying(self) -> AsyncIterator[None]:
+    async def in_flight(self) -> AsyncIterator[None]:
         """While this lasts the attempt does not end, except by being stopped: the answer is being paid for."""
         if self._closed and not _enclosed.get():
             raise Stopped("The attempt is ending.")
         self._in_flight.append(None)
         outer = _enclosed.set(True)
         try:
-            with self._attempt.holding.interruptible():
+            with self._attempt.active.interruptible():
                 yield
         finally:
             _enclosed.reset(outer)
@@ -74,7 +75,7 @@ class Calls:
         vacant = self._vacant.get(prefix)
         key = f"{prefix}{vacant.pop(0) if vacant else attempt.next_number(prefix)}]"
         try:
-            async with self.flying():
+            async with self.in_flight():
                 if attempt.replay and attempt.is_offline:
                     fn, worst = await attempt.replay.answer(key, kind, plain), None
                 stored = await attempt.services.threads.call(lambda: attempt.recorded(key))
@@ -86,8 +87,8 @@ class Calls:
                 await self.land()
             raise
         if stored is not None and record["usage"]:
-            attempt.write(lambda change: self._note_reuse(change, key, Usage(**record["usage"])))
-        attempt.holding.note_progress()
+            attempt.write(lambda txn: self._note_reuse(txn, key, Usage(**record["usage"])))
+        attempt.active.note_progress()
         return record["reply"]
 
     def _read(self, text: str, kind: str) -> Any:
@@ -103,11 +104,11 @@ class Calls:
         attempt, claim = self._attempt, self._attempt.claim
         bills: list[Usage | None] = [None]
         text: str | None = None
-        reserving = attempt.write(lambda change: ledger.reserve(change, claim, worst)) if worst else None
+        reserving = attempt.write(lambda txn: budgets.reserve(txn, claim, worst)) if worst else None
         try:
             if worst and reserving:
                 attempt.granted(await asyncio.wrap_future(reserving))
-                attempt.holding.require_live()
+                attempt.active.require_live()
                 bills.append(Usage(worst.model, None, None, None))
             reply = await self._noting_failure(key, call, self._invoke(fn, bills.append))
             usage = bills[-1] and dataclasses.asdict(bills[-1])
@@ -115,8 +116,8 @@ class Calls:
         finally:
             self.send_tokens()
             with contextlib.suppress(StoreError):  # closing: the reservation is written off with the step
-                written = attempt.write(lambda change: self._settle(change, reserving, bills[-1], key, text))
-        attempt.holding.require_live()
+                written = attempt.write(lambda txn: self._settle(txn, reserving, bills[-1], key, text))
+        attempt.active.require_live()
         if not await asyncio.wrap_future(written):
             raise Stopped(f'Step "{claim.spec.name}" of run {claim.run_id} is no longer this worker\'s.')
         return text
@@ -129,7 +130,7 @@ class Calls:
             with contextlib.suppress(StoreError, UnstorableValue):
                 text = values.encode(call | {"error": described(error, self._attempt.secrets.scrub)}, "A failed call")
                 if not isinstance(error, Throttled):
-                    self._attempt.write(lambda change: progress.set_aside(change, self._attempt.claim, key, text))
+                    self._attempt.write(lambda txn: checkpoints.set_aside(txn, self._attempt.claim, key, text))
             raise
 
     async def _invoke(self, fn: Callable[[Bill], Any], bill: Bill) -> Any:
@@ -139,30 +140,30 @@ class Calls:
         return await reply if inspect.isawaitable(reply) else reply
 
     def _settle(
-        self, change: Change, reserving: Future[Any] | None, billed: Usage | None, key: str, text: str | None
+        self, txn: Transaction, reserving: Future[Any] | None, billed: Usage | None, key: str, text: str | None
     ) -> bool:
         claim = self._attempt.claim
         # Not yet answered only if the call was canceled first, and then the step's end writes it off.
         reserved = reserving.result() if reserving and reserving.done() and not reserving.exception() else None
         if isinstance(reserved, SpendRow):
-            ledger.settle_call(change, claim, reserved, billed)
-        if text is None or not progress.still_held(change.step(claim.step_id), claim):
+            budgets.settle_call(txn, claim, reserved, billed)
+        if text is None or not fencing.still_held(txn.step(claim.step_id), claim):
             return False
-        progress.record(change, claim, key, text)
+        checkpoints.record(txn, claim, key, text)
         return True
 
-    def _note_reuse(self, change: Change, key: str, usage: Usage) -> None:
-        step = progress.locked(change, self._attempt.claim)
+    def _note_reuse(self, txn: Transaction, key: str, usage: Usage) -> None:
+        step = fencing.locked(txn, self._attempt.claim)
         # Starting again after a wait is not a saving: without the engine, there would have been no second pass.
-        if history.record_attempt(change.tx, step.id, key) not in (None, step.attempts):
+        if history.record_attempt(txn.sql, step.id, key) not in (None, step.attempts):
             saved = (usage.model, 1, usage.input_tokens or 0, usage.output_tokens or 0, usage.cost_usd)
-            ledger.note_reuse(change, step, [saved])
+            budgets.note_reuse(txn, step, [saved])
 
     def forget(self, kind: str, request: object) -> Awaitable[None]:
         attempt, (prefix, _) = self._attempt, self._identify(kind, request)
         attempt.counts.pop(prefix, None)
         self._vacant.pop(prefix, None)
-        return asyncio.wrap_future(attempt.write(lambda change: progress.forget(change, attempt.claim, prefix)))
+        return asyncio.wrap_future(attempt.write(lambda txn: checkpoints.forget(txn, attempt.claim, prefix)))
 
     async def forget_reply(self, kind: str, request: object, reply: object) -> None:
         """The step may have had good replies to the same request, as when it takes several samples."""
@@ -173,13 +174,13 @@ class Calls:
             stored = await attempt.services.threads.call(partial(attempt.recorded, key))
             if stored is None or self._read(stored, kind)["reply"] != reply:
                 continue
-            if await asyncio.wrap_future(attempt.write(partial(progress.forget_one, claim=attempt.claim, name=key))):
+            if await asyncio.wrap_future(attempt.write(partial(checkpoints.forget_one, claim=attempt.claim, name=key))):
                 bisect.insort(self._vacant.setdefault(prefix, []), number, key=abs)
                 return
 
     def stream(self, text: str) -> None:
-        self._attempt.holding.require_live()
-        self._attempt.holding.note_progress()
+        self._attempt.active.require_live()
+        self._attempt.active.note_progress()
         self._tokens.append(text)
         if time.monotonic() - self._tokens_sent_at >= _TOKENS_EVERY_SECONDS:
             self.send_tokens(more_may_come=True)
@@ -193,7 +194,7 @@ class Calls:
         if more_may_come and held:
             self._tokens.insert(0, text[-held:])
             text = text[:-held]
-        if text and not attempt.holding.ended:
+        if text and not attempt.active.ended:
             self._tokens_sent_at = time.monotonic()
             data = values.encode({"attempt": attempt.claim.attempt, "text": attempt.scrub(text)}, "Streamed text")
-            attempt.write(lambda change: progress.add_event(change, attempt.claim, "step.tokens", data))
+            attempt.write(lambda txn: fencing.add_event(txn, attempt.claim, "step.tokens", data))

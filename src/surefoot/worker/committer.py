@@ -8,17 +8,17 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from surefoot.engine import finish
-from surefoot.engine.change import Change
-from surefoot.engine.claim import Claimant, claim
 from surefoot.engine.core import Core
-from surefoot.engine.kept import KeptRows
-from surefoot.engine.settle import settle
-from surefoot.engine.submit import Submission, Submissions, Submitted
-from surefoot.model.errors import Fault, Stopped, StoreError
-from surefoot.model.work import Claim, Ending, Failed, HandedBack, Outcome, Succeeded
-from surefoot.store import steps
+from surefoot.engine.propagation import propagate
+from surefoot.engine.row_cache import RowCache
+from surefoot.engine.runs.submit import Submission, Submissions, Submitted
+from surefoot.engine.tasks import finish
+from surefoot.engine.tasks.claim import Claimant, claim
+from surefoot.engine.transaction import Transaction
+from surefoot.model.errors import ErrorInfo, Stopped, StoreError
+from surefoot.model.work import AttemptOutcome, Claim, Failed, HandedBack, Outcome, Succeeded
 from surefoot.store.base import Tx
+from surefoot.store.queries import steps
 from surefoot.worker.threads import contained, start_thread
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class _Submit:
 @dataclass(slots=True)
 class _Write:
     claim: Claim
-    verb: Callable[[Change], Any]
+    command: Callable[[Transaction], Any]
     answer: Future[Any] = field(default_factory=Future)
 
 
@@ -78,7 +78,7 @@ def _rows_of(request: _Request) -> int:
 class _Done:
     """What a batch's transaction did."""
 
-    change: Change
+    txn: Transaction
     answers: list[Any]
     claimed: list[Claim]
     more: bool  # steps may be left in the queue
@@ -86,12 +86,12 @@ class _Done:
 
 
 class Committer:
-    def __init__(self, core: Core, is_dead: Callable[[str], bool], committed: Callable[[Change], None]) -> None:
+    def __init__(self, core: Core, is_dead: Callable[[str], bool], committed: Callable[[Transaction], None]) -> None:
         self._core, self._is_dead, self._committed = core, is_dead, committed
         self.taker: Taker | None = None
         self._waiting: list[_Request] = []
         self._unanswered: dict[Future[Submitted], str] = {}
-        self._kept = KeptRows()
+        self._cache = RowCache()
         self._guard = threading.Lock()
         self._work = threading.Event()
         self._queue_may_have_work = False
@@ -108,9 +108,9 @@ class Committer:
     def is_submitting(self, version: str) -> bool:
         return version in list(self._unanswered.values())
 
-    def write(self, claim: Claim, verb: Callable[[Change], T]) -> Future[T]:
-        """`verb` may raise Stopped, but only before it changes anything."""
-        request = _Write(claim, verb)
+    def write(self, claim: Claim, command: Callable[[Transaction], T]) -> Future[T]:
+        """`command` may raise Stopped, but only before it changes anything."""
+        request = _Write(claim, command)
         self._add(request)
         return request.answer
 
@@ -179,7 +179,9 @@ class Committer:
             return
         log.error("commit.failed: the outcome of step %s was not stored: %s", request.claim.step_id, error)
         if isinstance(request.outcome, Succeeded):
-            self._commit_or_split([_Finish(request.claim, Failed(Ending.ERROR, Fault.of(error)))], claiming=False)
+            self._commit_or_split(
+                [_Finish(request.claim, Failed(AttemptOutcome.ERROR, ErrorInfo.of(error)))], claiming=False
+            )
         elif self.taker is not None:
             # Its lease will end unrenewed, and a sweep will take it over.
             contained(self.taker.exchange, [(request.claim, False)], [])
@@ -194,7 +196,7 @@ class Committer:
             self._queue_may_have_work = False
         offers = taker.offers() if taker and look else 0
         if not batch and not (
-            look and taker and any(map(taker.claimant.serves, self._core.store.read(steps.busy_lanes)))
+            look and taker and any(map(taker.claimant.serves, self._core.store.read(steps.busy_queue_keys)))
         ):
             if taker and offers:
                 taker.offers_decided(offers)
@@ -209,7 +211,7 @@ class Committer:
                 # The others may be for steps of a run that was locked just now. They are offered again.
                 contained(taker.offers_decided, len(done.claimed))
             contained(self._exchange, taker, batch, done)
-        contained(self._committed, done.change)
+        contained(self._committed, done.txn)
         for request, answer in zip(batch, done.answers, strict=True):
             if not isinstance(request, _Finish):
                 contained(_answer, request.answer, answer)
@@ -217,22 +219,22 @@ class Committer:
     def _transact(self, batch: list[_Request], me: Claimant | None, slots: int, look: bool) -> _Done:
         tried: list[_Done] = []
 
-        def verb(change: Change) -> _Done:
-            answers = self._apply(change, batch)
-            settle(change)
+        def command(txn: Transaction) -> _Done:
+            answers = self._apply(txn, batch)
+            propagate(txn)
             claimed_at = time.monotonic()
-            claimed, more = claim(change, me, slots, look=look) if me else ([], bool(change.queued))
-            tried[:] = [_Done(change, answers, claimed, more, claimed_at)]
+            claimed, more = claim(txn, me, slots, look=look) if me else ([], bool(txn.queued))
+            tried[:] = [_Done(txn, answers, claimed, more, claimed_at)]
             return tried[0]
 
         try:
-            return self._core.apply(verb, kept=self._kept)[0]
+            return self._core.apply(command, cache=self._cache)[0]
         except Exception:
             # An error does not prove a rollback, and applying the batch again would make two runs of one submission.
-            if not any(self._core.store.read(each.change.is_stored) for each in tried):
+            if not any(self._core.store.read(each.txn.is_stored) for each in tried):
                 raise
             log.exception("after_commit.failed: the commit stands, and work goes on")
-            self._kept = KeptRows()
+            self._cache = RowCache()
             return tried[0]
 
     def _exchange(self, taker: Taker, batch: list[_Request], done: _Done) -> None:
@@ -258,19 +260,19 @@ class Committer:
             return []
         return [each for each in claimed if tokens.get(each.step_id) == each.token]
 
-    def _apply(self, change: Change, batch: list[_Request]) -> list[Any]:
-        change.lock(request.claim.root_id for request in batch if not isinstance(request, _Submit))
-        finish.prepare(change, [request.claim for request in batch if isinstance(request, _Finish)])
-        submissions = Submissions(change, [r.submission for r in batch if isinstance(r, _Submit)], self._is_dead)
+    def _apply(self, txn: Transaction, batch: list[_Request]) -> list[Any]:
+        txn.lock(request.claim.root_id for request in batch if not isinstance(request, _Submit))
+        finish.prepare(txn, [request.claim for request in batch if isinstance(request, _Finish)])
+        submissions = Submissions(txn, [r.submission for r in batch if isinstance(r, _Submit)], self._is_dead)
         answers: list[Any] = []
         for request in batch:
             if isinstance(request, _Finish):
-                answers.append(finish.finish(change, request.claim, request.outcome))
+                answers.append(finish.finish(txn, request.claim, request.outcome))
             elif isinstance(request, _Submit):
                 answers.append(submissions.submit(request.submission))
             else:
                 try:
-                    answers.append(request.verb(change))
+                    answers.append(request.command(txn))
                 except Stopped as stop:
                     answers.append(stop)
         return answers

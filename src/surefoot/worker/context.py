@@ -7,7 +7,8 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from surefoot.engine import progress, waits
+from surefoot.engine import fencing
+from surefoot.engine.history import checkpoints, signals, timers
 from surefoot.model import ids, tags, values
 from surefoot.model.conversion import convert
 from surefoot.model.database import Database
@@ -16,7 +17,7 @@ from surefoot.model.hints import return_hint, usable
 from surefoot.model.limits import MAX_KEY_BYTES
 from surefoot.model.usage import Usage
 from surefoot.model.validation import is_seconds, name_fault, stage_fault
-from surefoot.store.app_database import lend
+from surefoot.store.user_transaction import call_with_database
 from surefoot.worker.attempt import Attempt
 from surefoot.worker.calls import Bill, Calls
 from surefoot.worker.record_names.uses import RecordNames, Site, call_site
@@ -107,14 +108,14 @@ class Context:
         """Say where the step is. It keeps its stage if it fails."""
         self._require(stage_fault(name))
         name = self._attempt.secrets.scrub(name)
-        self._attempt.report(lambda change: progress.set_stage(change, self._claim, name))
+        self._attempt.report(lambda txn: fencing.set_stage(txn, self._claim, name))
 
     def note(self, text: str, /, **data: object) -> None:
         """Add to this attempt's process data. A note counts as progress."""
         what = f'A note of step "{self.step}"'
         text, data = values.decode(self._attempt.secrets.encode([text, data], what))
         note = values.encode({"attempt": self.attempt, "text": text, "data": data}, what)
-        self._attempt.report(lambda change: progress.add_event(change, self._claim, "step.note", note))
+        self._attempt.report(lambda txn: fencing.add_event(txn, self._claim, "step.note", note))
 
     def stream(self, text: str) -> None:
         """Pass a piece of growing text to whoever watches the run. It counts as progress."""
@@ -143,7 +144,7 @@ class Context:
         """`once` for async steps. `fn` may be async."""
         site = call_site()
         key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
-        async with self._calls.flying():
+        async with self._calls.in_flight():
             stored = await self._threads.call(lambda: self._attempt.recorded(key))
             if stored is None:
                 with self._names.calling(name, site, fn):
@@ -179,7 +180,7 @@ class Context:
     def read(self, fn: Callable[[Database], T]) -> T:
         """Call `fn(db)` on a read-only snapshot. Nothing is recorded."""
         self._attempt.require_free("ctx.read")
-        return self._attempt.services.core.store.read(lambda tx: lend(tx, fn), lent=True)
+        return self._attempt.services.core.store.read(lambda tx: call_with_database(tx, fn), for_user=True)
 
     async def aread(self, fn: Callable[[Database], T]) -> T:
         return await self._threads.call(lambda: self.read(fn))
@@ -216,7 +217,7 @@ class Context:
             raise PermanentError(f'Step "{self.step}" is async, so it must await this call and not block on it.')
 
         async def interruptibly() -> T:
-            with self._attempt.holding.interruptible():
+            with self._attempt.active.interruptible():
                 return await work
 
         return asyncio.run(interruptibly())
@@ -232,7 +233,7 @@ class Context:
             seconds, since = 0.0, until.timestamp()
         if self._attempt.is_offline:
             seconds, since = 0.0, None
-        return self._attempt.write(lambda change: waits.sleep(change, self._claim, number, seconds, since))
+        return self._attempt.write(lambda txn: timers.sleep(txn, self._claim, number, seconds, since))
 
     def _receive(self, signal: str, timeout: Duration | None) -> Future[Any]:
         self._attempt.require_free("A signal")
@@ -242,7 +243,7 @@ class Context:
         seconds = None if timeout is None else self._seconds("a timeout", timeout)
         if (replay := self._attempt.replay) and (answer := replay.signal(signal, number, seconds)):
             return answer
-        return self._attempt.write(lambda change: waits.receive(change, self._claim, signal, number, seconds))
+        return self._attempt.write(lambda txn: signals.receive(txn, self._claim, signal, number, seconds))
 
     def _data(self, signal: str, answer: Any) -> Any:
         return self._attempt.load(self._attempt.granted(answer), f'Signal "{signal}"')
@@ -282,8 +283,8 @@ class Context:
 
     def _record(self, key: str, value: object, hint: Any) -> Future[str]:
         text = self._pack(key, value, hint)
-        return self._attempt.write(lambda change: progress.record(change, self._claim, key, text) or text)
+        return self._attempt.write(lambda txn: checkpoints.record(txn, self._claim, key, text) or text)
 
     def _revive(self, key: str, stored: str, hint: Any) -> Any:
-        self._attempt.holding.note_progress()
+        self._attempt.active.note_progress()
         return convert(self._attempt.load(stored, self._describe(key)), hint, self._describe(key))

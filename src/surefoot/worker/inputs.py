@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from surefoot.model import values
-from surefoot.store import large_values
 from surefoot.store.base import Store
+from surefoot.store.queries import large_values
 from surefoot.worker.secrets import reveal
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Code that goes on after its attempt has ended keeps the attempt's seats, until it has really ended too."""
+"""Code that goes on after its attempt has ended keeps the attempt's permits, until it has really ended too."""
 
 import contextlib
 import contextvars
@@ -7,16 +7,16 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from surefoot.engine import admit
+from surefoot.engine import limits
 from surefoot.model.errors import StoreError
 from surefoot.model.work import Failed, HandedBack, Outcome
-from surefoot.store import workers
 from surefoot.store.base import Store, give_up_at
+from surefoot.store.queries import workers
+from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.committer import Committer
-from surefoot.worker.holding import Holding
 from surefoot.worker.threads import start_thread
 
-# If the database is away for longer, the seats are freed when this worker's lease ends.
+# If the database is away for longer, the permits are freed when this worker's lease ends.
 _LAST_WRITE_SECONDS = 2.0
 _CHECK_SECONDS = 0.1
 
@@ -24,42 +24,42 @@ _CHECK_SECONDS = 0.1
 class Lingering:
     def __init__(self, worker_id: str, store: Store, committer: Committer) -> None:
         self._worker_id, self._store, self._committer = worker_id, store, committer
-        self._executing: set[Holding] = set()
-        self._unfreed: set[Holding] = set()
+        self._executing: set[ActiveTask] = set()
+        self._unfreed: set[ActiveTask] = set()
         self._guard = threading.RLock()
 
-    def keep_seats(self, holding: Holding, outcome: Outcome) -> None:
+    def keep_permits(self, active: ActiveTask, outcome: Outcome) -> None:
         """Call this before the outcome goes to the committer, which would free them."""
-        claim = holding.claim
-        if not (claim.spec.is_guarded and holding.is_executing):
+        claim = active.claim
+        if not (claim.spec.is_guarded and active.is_executing):
             return
-        # A step that is handed back after a wait goes on with its attempt, and so with its seats.
+        # A step that is handed back after a wait goes on with its attempt, and so with its permits.
         if not (isinstance(outcome, Failed) or (isinstance(outcome, HandedBack) and not claim.row.begun)):
             return
         with self._guard, contextlib.suppress(StoreError):
-            self._committer.write(claim, lambda change: admit.leave_seats(change, claim))
-            self._executing.add(holding)
-            self._unfreed.add(holding)
+            self._committer.write(claim, lambda txn: limits.leave_permits(txn, claim))
+            self._executing.add(active)
+            self._unfreed.add(active)
 
     def free_ended(self) -> None:
         """Call this often. Nothing announces the end of a thread or a process."""
-        for holding in self._executing.copy():
-            if not holding.is_executing:
-                self._free(holding)
+        for active in self._executing.copy():
+            if not active.is_executing:
+                self._free(active)
 
-    def _free(self, holding: Holding) -> None:
-        claim = holding.claim
+    def _free(self, active: ActiveTask) -> None:
+        claim = active.claim
 
         def note(written: Future[None]) -> None:
             if written.exception() is None:
-                self._unfreed.discard(holding)
+                self._unfreed.discard(active)
 
         with self._guard:
-            if holding not in self._executing:
+            if active not in self._executing:
                 return
-            self._executing.remove(holding)
+            self._executing.remove(active)
             with contextlib.suppress(StoreError):  # the engine is closed, and a sweep frees them once we have left
-                self._committer.write(claim, lambda change: admit.free_left(change, claim)).add_done_callback(note)
+                self._committer.write(claim, lambda txn: limits.free_left(txn, claim)).add_done_callback(note)
 
     def close(self, leave: Callable[[], None]) -> None:
         """`leave` tells this host that the worker is dead, so it is put off while any of the code is running."""
@@ -67,11 +67,11 @@ class Lingering:
             contextvars.copy_context().run(self._sign_off)
 
         def leave_once_idle() -> None:
-            while any(holding.is_executing for holding in self._executing.copy()):
+            while any(active.is_executing for active in self._executing.copy()):
                 time.sleep(_CHECK_SECONDS)
             leave()
 
-        if any(holding.is_executing for holding in self._executing.copy()):
+        if any(active.is_executing for active in self._executing.copy()):
             start_thread("lingering", leave_once_idle)
         else:
             leave()

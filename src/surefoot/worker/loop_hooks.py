@@ -16,11 +16,11 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from surefoot.worker.holding import Holding
+from surefoot.worker.active_task import ActiveTask
 
 
 class Owner(NamedTuple):
-    holding: Holding
+    active: ActiveTask
     fail: Callable[[BaseException], None]
 
 
@@ -104,7 +104,7 @@ def _run_in_executor(run: Callable[..., Any], executor: Executor | None, func: C
     futures: list[asyncio.Future[Any]] = []
 
     def counted() -> Any:
-        with step.holding.executing(lambda: any(each.cancelled() for each in futures)):
+        with step.active.executing(lambda: any(each.cancelled() for each in futures)):
             return func(*args)
 
     futures.append(run(executor, counted))

@@ -13,10 +13,10 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from surefoot.model import values
-from surefoot.model.errors import Fault, InputError, PermanentError
+from surefoot.model.errors import ErrorInfo, InputError, PermanentError
 from surefoot.model.graph import Graph
-from surefoot.store import access
 from surefoot.store.base import Tx
+from surefoot.store.queries import access
 from surefoot.worker.secret_spellings import SHORTEST_ASKED_FOR, SHORTEST_OTHER, numbers, spellings_of
 
 if TYPE_CHECKING:
@@ -202,14 +202,14 @@ class Secrets:
         )
         return secret and f'{what} is stored and shown, and must not hold secret "{secret}".'
 
-    def fault(self, error: BaseException, scrub: Callable[[str], str]) -> Fault:
+    def fault(self, error: BaseException, scrub: Callable[[str], str]) -> ErrorInfo:
         # A task group wraps the error, and the engine knows by its type that no default may absorb it.
         inner: BaseException | None = (
             error.subgroup(SecretUnavailable) if isinstance(error, BaseExceptionGroup) else None
         )
         while isinstance(inner, BaseExceptionGroup):
             inner = inner.exceptions[0]
-        return Fault.of(inner or error, scrub)
+        return ErrorInfo.of(inner or error, scrub)
 
     def encode(self, value: object, what: str) -> str:
         """JSON, masked for good."""

@@ -28,7 +28,7 @@ def contained(work: Callable[[*Args], object], *args: *Args) -> None:
         log.exception("after_commit.failed: the commit stands, and work goes on")
 
 
-class Chore:
+class MaintenanceTask:
     """Calls `work` again and again on its own thread. `work` returns the seconds until it is next due."""
 
     def __init__(self, name: str, work: Callable[[], float], first_in: float = 0.0) -> None:

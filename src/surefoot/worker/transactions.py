@@ -5,15 +5,16 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
-from surefoot.engine import progress
-from surefoot.engine.change import Change
+from surefoot.engine import fencing
+from surefoot.engine.history import checkpoints
+from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.database import Database
 from surefoot.model.errors import Stopped
-from surefoot.model.records import StepRow
-from surefoot.store import steps, transact_records
-from surefoot.store.app_database import Repeatable, lend_briefly
+from surefoot.model.rows import StepRow
 from surefoot.store.base import Contended, Tx
+from surefoot.store.queries import steps, transact_records
+from surefoot.store.user_transaction import Repeatable, call_with_time_limit
 from surefoot.worker.attempt import Attempt, in_transaction
 from surefoot.worker.threads import start_thread
 
@@ -26,7 +27,7 @@ def transact(attempt: Attempt, key: str, fn: Callable[[Database], T], encode: Ca
     with _counted_as_progress(attempt), repeatable.writing():
         stored, lacks_event = attempt.read(transaction.earlier)
         if stored is None:
-            (stored, lacks_event), _ = attempt.services.core.apply(transaction.run, lent=True)
+            (stored, lacks_event), _ = attempt.services.core.apply(transaction.run, for_user=True)
         if lacks_event:
             attempt.write(transaction.add_event).result()
     return stored
@@ -39,9 +40,9 @@ def _counted_as_progress(attempt: Attempt) -> Iterator[None]:
 
     def show_progress() -> None:
         while not done.wait(attempt.services.settings.running_timeout_seconds / 4):
-            attempt.holding.note_progress()
+            attempt.active.note_progress()
 
-    attempt.holding.note_progress()
+    attempt.active.note_progress()
     start_thread("transact-progress", show_progress)
     try:
         yield
@@ -62,30 +63,30 @@ class _Transaction(Generic[T]):
 
     def earlier(self, tx: Tx) -> tuple[str | None, bool]:
         """The record if there is one, and whether its event is still to be written."""
-        stored = progress.recorded(tx, self._claim, self._key)
+        stored = checkpoints.recorded(tx, self._claim, self._key)
         return stored, stored is not None and transact_records.lacks_event(tx, self._claim.step_id, self._key)
 
-    def run(self, change: Change) -> tuple[str, bool]:
-        self._attempt.holding.require_live()
+    def run(self, txn: Transaction) -> tuple[str, bool]:
+        self._attempt.active.require_live()
         is_repeat, self._is_repeat = self._is_repeat, True
-        on_sqlite = change.tx.dialect == "sqlite"
+        on_sqlite = txn.sql.dialect == "sqlite"
         # Not in PostgreSQL's first try, where reading the records would make unrelated transactions conflict.
         if on_sqlite or is_repeat:
-            stored, lacks_event = self.earlier(change.tx)
+            stored, lacks_event = self.earlier(txn.sql)
             if stored is not None:
                 return stored, lacks_event
         if on_sqlite:
-            progress.record(change, self._claim, self._key, text := self._call(change.tx))
+            checkpoints.record(txn, self._claim, self._key, text := self._call(txn.sql))
             return text, False
-        step, text = self._call_fenced(change.tx)
-        transact_records.add(change.tx, step, self._key, self._claim.attempt, text)
+        step, text = self._call_fenced(txn.sql)
+        transact_records.add(txn.sql, step, self._key, self._claim.attempt, text)
         return text, True
 
-    def add_event(self, change: Change) -> None:
-        step = progress.locked(change, self._claim)
-        if transact_records.note_event(change.tx, step.id, self._key):
-            data = values.encode({"name": progress.record_label(self._key)})
-            change.log(change.run(step.run_id), step, "step.recorded", data)
+    def add_event(self, txn: Transaction) -> None:
+        step = fencing.locked(txn, self._claim)
+        if transact_records.note_event(txn.sql, step.id, self._key):
+            data = values.encode({"name": checkpoints.record_label(self._key)})
+            txn.log(txn.run(step.run_id), step, "step.recorded", data)
 
     def _call_fenced(self, tx: Tx) -> tuple[StepRow, str]:
         if self._locks_step_first:
@@ -105,7 +106,7 @@ class _Transaction(Generic[T]):
 
     def _fence(self, tx: Tx) -> StepRow:
         claim = self._claim
-        if step := progress.still_held(transact_records.lock_step(tx, claim.step_id), claim):
+        if step := fencing.still_held(transact_records.lock_step(tx, claim.step_id), claim):
             return step
         raise Stopped(f'Step "{claim.spec.name}" of run {claim.run_id} is no longer this worker\'s.')
 
@@ -114,6 +115,6 @@ class _Transaction(Generic[T]):
             in_transaction.set(True)
             return self._fn(db)
 
-        value = lend_briefly(tx, guarded, self._attempt.services.settings.lease_seconds / 2)
-        self._attempt.holding.require_live()
+        value = call_with_time_limit(tx, guarded, self._attempt.services.settings.lease_seconds / 2)
+        self._attempt.active.require_live()
         return self._encode(value)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
-from surefoot.engine import variables
-from surefoot.engine.dependent_writes import computed
+from surefoot.engine.variables import assignment
+from surefoot.engine.variables.provenance import computed
 from surefoot.model import tags, values
-from surefoot.model.errors import Fault, PermanentError
+from surefoot.model.errors import ErrorInfo, PermanentError
 from surefoot.model.validation import name_fault
 from surefoot.model.work import Assignments
 
@@ -32,7 +32,7 @@ class Variables:
         """As they were when the step first looked."""
         if self._stored is None:
             claim = self._attempt.claim
-            self._stored = self._attempt.read(lambda tx: variables.current(tx, claim.scope_graph, claim.scope_id))
+            self._stored = self._attempt.read(lambda tx: assignment.current(tx, claim.scope_graph, claim.scope_id))
         return self._stored
 
     def names(self) -> list[str]:
@@ -53,7 +53,7 @@ class Variables:
         if not (unpinned := {name: self.seen[name] for name in wanted}):
             return None
         self._pinned.update(unpinned)
-        return self._attempt.write(lambda change: variables.pin(change, self._attempt.claim, step_id, unpinned))
+        return self._attempt.write(lambda txn: assignment.pin(txn, self._attempt.claim, step_id, unpinned))
 
     def set(self, name: str, value: object) -> None:
         self.written[self._key(name)] = self._attempt.secrets.pack(value, f'Variable "{name}"')
@@ -94,7 +94,7 @@ class Variables:
         }
         return Assignments(marked, fixed, seen, read, lambda now: self._again(sets, now), time.thread_time() - began)
 
-    def _again(self, sets: Mapping[str, Callable[[], Any]], now: Mapping[str, str]) -> Mapping[str, str] | Fault:
+    def _again(self, sets: Mapping[str, Callable[[], Any]], now: Mapping[str, str]) -> Mapping[str, str] | ErrorInfo:
         self._stored = now
         try:
             return self.assignments(sets).values

@@ -11,27 +11,28 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from surefoot.cluster.presence import Presence, new_worker_id
-from surefoot.engine.change import Change
-from surefoot.engine.claim import Claimant
 from surefoot.engine.core import Core
-from surefoot.model.lanes import parse_lane
-from surefoot.model.work import Catalog, Claim, Ending, Failed, Guard, HandedBack, Outcome, Wait
-from surefoot.store import large_values, steps
+from surefoot.engine.tasks.claim import Claimant
+from surefoot.engine.transaction import Transaction
+from surefoot.model.queue_keys import parse_queue_key
+from surefoot.model.work import AttemptOutcome, Catalog, Claim, Failed, Guard, HandedBack, Outcome, Wait
+from surefoot.store.queries import large_values, steps
 from surefoot.worker import loop_hooks
+from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.admission import Admission
 from surefoot.worker.attempt import Attempt, Services
 from surefoot.worker.committer import Committer
 from surefoot.worker.context import Context
-from surefoot.worker.holding import Holding
+from surefoot.worker.event_loop import StepLoop
+from surefoot.worker.execution import Execution
+from surefoot.worker.heartbeat import Heartbeat
 from surefoot.worker.inputs import LargeValues
 from surefoot.worker.lingering import Lingering
-from surefoot.worker.loop import StepLoop
 from surefoot.worker.observers import Observer, current_claim
-from surefoot.worker.running import Running
 from surefoot.worker.secrets import always_hidden, salt_of
 from surefoot.worker.slots import Slots
-from surefoot.worker.threads import Chore, ThreadPool, contained
-from surefoot.worker.upkeep import Heartbeat, Sweeper
+from surefoot.worker.sweeper import Sweeper
+from surefoot.worker.threads import MaintenanceTask, ThreadPool, contained
 
 if TYPE_CHECKING:
     from surefoot.cluster.broker import Broker
@@ -54,7 +55,7 @@ class Worker:
         options: "Settings",
         loop: asyncio.AbstractEventLoop | None,
         admission: Admission,
-        committed: Callable[[Change], None],
+        committed: Callable[[Transaction], None],
         observers: list[Observer],
     ) -> None:
         self.id = new_worker_id()
@@ -62,13 +63,15 @@ class Worker:
         self.claimant = Claimant(
             self.id,
             options.lease_seconds,
-            catalog.lanes(),
+            catalog.queue_keys(),
             options.queues,
             lambda *step: catalog.find(*step) is not None,
             files=catalog.stamps(),
         )
-        self._held: dict[tuple[str, int], Holding] = {}
-        self.claimant.turns.in_progress = lambda: (parse_lane(each.claim.row.lane).top_flow for each in self._unended())
+        self._held: dict[tuple[str, int], ActiveTask] = {}
+        self.claimant.turns.in_progress = lambda: (
+            parse_queue_key(each.claim.row.queue_key).top_flow for each in self._unended()
+        )
         self._slots, self._lingering = Slots(options.slots), Lingering(self.id, core.store, committer)
         self._changed = threading.Condition()
         self.draining, self.signalled = False, threading.Event()
@@ -89,20 +92,20 @@ class Worker:
         self._sweeper = Sweeper(
             core, self.claimant, catalog, presence, self._heartbeat, committed, options.retention_days
         )
-        self._sweeps = Chore("sweep", self._sweep)
+        self._sweeps = MaintenanceTask("sweep", self._sweep)
         self._next_sweep = 0.0
-        self._beats = Chore("heartbeat", self._heartbeat.beat, self._heartbeat.interval)
-        self._chores = [self._beats, Chore("deadlines", self._enforce_deadlines), self._sweeps]
+        self._beats = MaintenanceTask("heartbeat", self._heartbeat.beat, self._heartbeat.interval)
+        self._maintenance = [self._beats, MaintenanceTask("deadlines", self._enforce_deadlines), self._sweeps]
         self._heartbeat.beat()
 
     def start(self, *, only_root: str | None = None) -> None:
         self.claimant.only_root = only_root
         self._committer.taker = self
-        for chore in self._chores:
-            chore.start()
+        for task in self._maintenance:
+            task.start()
 
     def flows_changed(self) -> None:
-        self.claimant.learn(self._catalog.lanes())
+        self.claimant.learn(self._catalog.queue_keys())
         self.claimant.files = self._catalog.stamps()
         self._beats.nudge()  # or `why` would say until the next one that no worker has the flow
         self._committer.look_for_work()
@@ -120,8 +123,8 @@ class Worker:
     def sweep_now(self) -> None:
         self._sweeps.nudge()
 
-    def lanes(self) -> set[str]:
-        return set(filter(self.claimant.serves, self.claimant.lanes))
+    def queue_keys(self) -> set[str]:
+        return set(filter(self.claimant.serves, self.claimant.queue_keys))
 
     def has_room(self) -> bool:
         return self.free_slots(0) > 0
@@ -151,93 +154,93 @@ class Worker:
                     _named(claim),
                     extra=_about(claim),
                 )
-        for_loop: list[Running] = []
+        for_loop: list[Execution] = []
         for claim in claimed:
             code = self._catalog.find(claim.graph, claim.spec, claim.row.undoing)
             if code is None:  # its flow was replaced during the commit
                 self._committer.finish(claim, HandedBack())
                 continue
-            holding = self._held[claim.step_id, claim.token] = Holding(claim, code)
+            active = self._held[claim.step_id, claim.token] = ActiveTask(claim, code)
             self.claimant.has_suspect |= claim.row.suspect
             try:
-                running = Running(holding, self._services)
+                execution = Execution(active, self._services)
                 if self.draining:
-                    self._end(running, HandedBack())
-                elif code.is_async and running.is_plain and not _has_large_inputs(claim):
-                    for_loop.append(running)
+                    self._end(execution, HandedBack())
+                elif code.is_async and execution.is_plain and not _has_large_inputs(claim):
+                    for_loop.append(execution)
                 else:
-                    self._threads.run(functools.partial(self._run_sync, running))
+                    self._threads.run(functools.partial(self._run_sync, execution))
             except Exception as error:
-                self._cannot_start([holding], error)
+                self._cannot_start([active], error)
         if for_loop:
-            self._start_async([(each, functools.partial(each.holding.code.call, each.attempt)) for each in for_loop])
+            self._start_async([(each, functools.partial(each.active.code.call, each.attempt)) for each in for_loop])
         if self.draining:
             with self._changed:
                 self._changed.notify_all()
 
-    def _unended(self) -> list[Holding]:
+    def _unended(self) -> list[ActiveTask]:
         return [each for each in list(self._held.values()) if not each.ended]
 
-    def _start_async(self, steps: list[tuple[Running, Callable[[], Awaitable[object]]]]) -> None:
+    def _start_async(self, steps: list[tuple[Execution, Callable[[], Awaitable[object]]]]) -> None:
         try:
             self._loop.start([functools.partial(self._run_async, *each) for each in steps])
         except Exception as error:
-            self._cannot_start([running.holding for running, _ in steps], error)
+            self._cannot_start([execution.active for execution, _ in steps], error)
 
-    def _cannot_start(self, holdings: list[Holding], error: Exception) -> None:
+    def _cannot_start(self, tasks: list[ActiveTask], error: Exception) -> None:
         """The fault is this process's, so no attempt is used."""
-        ours = [each for each in holdings if each.end()]
+        ours = [each for each in tasks if each.end()]
         if self._slots.shrink_to(len(self._unended())):
             log.warning("step.cannot_start: steps are handed back, and fewer are claimed for a while: %s", error)
-        for holding in ours:
-            self._finish(holding, HandedBack())
+        for active in ours:
+            self._finish(active, HandedBack())
 
-    def _run_sync(self, running: Running) -> None:
+    def _run_sync(self, execution: Execution) -> None:
         try:
-            with running.holding.executing():
-                outcome = self._call(running)
+            with execution.active.executing():
+                outcome = self._call(execution)
         except BaseException as error:
-            outcome = self._failure(running, error)
+            outcome = self._failure(execution, error)
         if outcome is not None:
-            self._end(running, outcome)
+            self._end(execution, outcome)
 
-    def _call(self, running: Running) -> Outcome | None:
+    def _call(self, execution: Execution) -> Outcome | None:
         """None if the step goes on in the event loop."""
-        holding = running.holding
-        holding.require_live()
-        if not running.is_plain and (outcome := running.before(self._admit)) is not None:
+        active = execution.active
+        active.require_live()
+        if not execution.is_plain and (outcome := execution.before(self._admit)) is not None:
             return outcome
-        holding.require_live()
-        with self._observed(holding.claim):
-            value = running.call()
+        active.require_live()
+        with self._observed(active.claim):
+            value = execution.call()
         if not inspect.iscoroutine(value):
-            return running.success(value)
+            return execution.success(value)
         # Also a lambda or a wrapper around an async function, where only calling it could tell.
-        holding.is_async = True
-        self._start_async([(running, lambda: value)])
+        active.is_async = True
+        self._start_async([(execution, lambda: value)])
         return None
 
-    async def _run_async(self, running: Running, work: Callable[[], Awaitable[object]]) -> None:
-        holding = running.holding
-        loop_hooks.owner.set(loop_hooks.Owner(holding, functools.partial(self._exited, running)))
+    async def _run_async(self, execution: Execution, work: Callable[[], Awaitable[object]]) -> None:
+        active = execution.active
+        loop_hooks.owner.set(loop_hooks.Owner(active, functools.partial(self._exited, execution)))
         try:
-            with holding.executing(), self._observed(holding.claim):
-                outcome = await running.awaited(work)
+            with active.executing(), self._observed(active.claim):
+                outcome = await execution.awaited(work)
         except BaseException as error:
             if loop_hooks.is_from_a_signal(error):
-                self._end(running, HandedBack())
+                self._end(execution, HandedBack())
                 raise
-            outcome = self._failure(running, error)
-        self._end(running, outcome)
+            outcome = self._failure(execution, error)
+        self._end(execution, outcome)
 
-    def _exited(self, running: Running, error: BaseException) -> None:
+    def _exited(self, execution: Execution, error: BaseException) -> None:
         """A task or a callback of the step has raised what would have ended the event loop."""
-        holding, outcome = running.holding, self._failure(running, error)
-        if holding.end():
-            holding.interrupt()
-            self._finish(holding, outcome)
+        active, outcome = execution.active, self._failure(execution, error)
+        if active.end():
+            active.interrupt()
+            self._finish(active, outcome)
         else:
-            claim = holding.claim
+            claim = active.claim
             log.warning(
                 "step.exited: %s has ended, and what it started raised %r", _named(claim), error, extra=_about(claim)
             )
@@ -245,9 +248,9 @@ class Worker:
     def _admit(self, attempt: Attempt, guards: list[Guard]) -> Wait | None:
         return self._admission.admit(attempt, self.claimant, guards)
 
-    def _failure(self, running: Running, error: BaseException) -> Outcome:
-        outcome = running.failure(error)
-        if not isinstance(outcome, Failed) or outcome.ending is Ending.PERMANENT:
+    def _failure(self, execution: Execution, error: BaseException) -> Outcome:
+        outcome = execution.failure(error)
+        if not isinstance(outcome, Failed) or outcome.ending is AttemptOutcome.PERMANENT:
             return outcome
         if getattr(error, "returncode", None) in _KILLED_BY_STOP_SIGNAL:
             self.signalled.wait(_SIGNAL_LAG_SECONDS)
@@ -256,16 +259,16 @@ class Worker:
             return HandedBack()
         return outcome
 
-    def _end(self, running: Running, outcome: Outcome) -> None:
+    def _end(self, execution: Execution, outcome: Outcome) -> None:
         # The two refer to each other, and would keep the step's inputs until the next collection of cycles.
-        running.attempt.made_context = None
-        if running.holding.end():
-            self._finish(running.holding, outcome)
+        execution.attempt.made_context = None
+        if execution.active.end():
+            self._finish(execution.active, outcome)
 
-    def _finish(self, holding: Holding, outcome: Outcome) -> None:
-        holding.outcome = outcome
-        self._lingering.keep_seats(holding, outcome)
-        self._committer.finish(holding.claim, outcome)
+    def _finish(self, active: ActiveTask, outcome: Outcome) -> None:
+        active.outcome = outcome
+        self._lingering.keep_permits(active, outcome)
+        self._committer.finish(active.claim, outcome)
 
     def _observed(self, claim: Claim) -> contextlib.AbstractContextManager[object]:
         current_claim.set(claim)
@@ -281,12 +284,12 @@ class Worker:
         late = [
             (each, fault) for each in list(self._held.values()) if (fault := each.overdue(now, limit)) and each.end()
         ]
-        for holding, _ in late:
-            holding.interrupt()
-        if any(holding.is_async for holding, _ in late):
+        for active, _ in late:
+            active.interrupt()
+        if any(active.is_async for active, _ in late):
             self._loop.check(self._committer.look_for_work)
-        for holding, fault in late:
-            self._finish(holding, Failed(Ending.TIMEOUT, fault))
+        for active, fault in late:
+            self._finish(active, Failed(AttemptOutcome.TIMEOUT, fault))
         self._lingering.free_ended()
         if self._loop.has_died(self._heartbeat.interval):
             self._leave_dead_loop()
@@ -302,10 +305,10 @@ class Worker:
         if self._loop.leave_if_closed():
             self._committer.look_for_work()
 
-    def _hand_back(self, holdings: list[Holding]) -> None:
-        for holding in (each for each in holdings if each.end()):
-            holding.interrupt()
-            self._finish(holding, HandedBack())
+    def _hand_back(self, tasks: list[ActiveTask]) -> None:
+        for active in (each for each in tasks if each.end()):
+            active.interrupt()
+            self._finish(active, HandedBack())
 
     def _sweep(self) -> float:
         self._next_sweep = float("inf")
@@ -319,21 +322,21 @@ class Worker:
         # Listed before the read, so that a step claimed meanwhile is not mistaken for a lost one.
         held = list(self._held.items())
         tokens = self._core.store.read(lambda tx: steps.leases_of(tx, self.id)) if held else {}
-        for (id, token), holding in held:
-            if tokens.get(id) != token and holding.end():
+        for (id, token), active in held:
+            if tokens.get(id) != token and active.end():
                 log.warning(
                     "step.lost: %s is no longer this worker's, and is being stopped",
-                    _named(holding.claim),
-                    extra=_about(holding.claim),
+                    _named(active.claim),
+                    extra=_about(active.claim),
                 )
-                holding.interrupt()
+                active.interrupt()
                 for observer in self._observers:
                     contained(observer.renewed, "lost", 1)
-                self._release(holding.claim, accepted=False)
+                self._release(active.claim, accepted=False)
 
     def _release(self, claim: Claim, *, accepted: bool) -> None:
-        if holding := self._held.pop((claim.step_id, claim.token), None):
-            outcome, seconds = holding.outcome if accepted else None, time.monotonic() - holding.began
+        if active := self._held.pop((claim.step_id, claim.token), None):
+            outcome, seconds = active.outcome if accepted else None, time.monotonic() - active.began
             for observer in self._observers:
                 contained(observer.ended, claim, outcome, seconds)
         if claim.row.suspect:
@@ -350,8 +353,8 @@ class Worker:
         self._hand_back(self._unended())
 
     def close(self) -> None:
-        for chore in self._chores:
-            chore.stop()
+        for task in self._maintenance:
+            task.stop()
         self._threads.close()
         self._loop.close()
         # Others now see this worker as dead, take over whatever it could not hand back, and tidy its row away.

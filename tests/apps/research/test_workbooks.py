@@ -102,7 +102,10 @@ def test_far_cells_and_wrong_dimensions_give_the_clean_files_text_in_little_memo
     # The smallest of these rectangles, that of the XLS file, would take 512 MiB.
     program = """
 import json, pathlib, resource
-from surefoot.apps.research.sources.workbooks import ods, reading, xls, xlsx
+from surefoot.apps.research.sources.workbooks import ods
+from surefoot.apps.research.sources.workbooks import reading
+from surefoot.apps.research.sources.workbooks import xls
+from surefoot.apps.research.sources.workbooks import xlsx
 size = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + (200 << 20)
 resource.setrlimit(resource.RLIMIT_AS, (size, size))
 books = pathlib.Path("books").iterdir()

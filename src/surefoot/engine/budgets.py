@@ -1,0 +1,161 @@
+"""Spend and budgets. The worst case of a call is reserved before it is made, and settled afterwards."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from surefoot.engine import fencing
+from surefoot.engine.display import Display
+from surefoot.engine.lifecycle import pausing
+from surefoot.engine.transaction import Transaction
+from surefoot.model import values
+from surefoot.model.errors import PermanentError
+from surefoot.model.rows import RunRow, SpendRow, StepRow
+from surefoot.model.states import WaitKind
+from surefoot.model.usage import Usage
+from surefoot.model.work import Claim, Succeeded, Wait
+from surefoot.store.queries import cache, credentials, history, spend, steps
+
+# A settled call frees room for a few. Waking all would have them all start again, and wait again.
+_WOKEN_PER_CALL = 3
+# Sums of floats drift.
+_DOLLARS_LEEWAY = 1e-12
+
+
+def _row(txn: Transaction, step: StepRow, kind: str, model: str, *counts: Any) -> SpendRow:
+    flow = txn.run(step.root_id).flow
+    return SpendRow(secrets.token_hex(12), step.root_id, step.run_id, step.id, flow, model, txn.now, kind, *counts)
+
+
+def reserve(txn: Transaction, claim: Claim, worst: Usage) -> SpendRow | Wait | PermanentError:
+    step, root = fencing.locked(txn, claim), txn.run(claim.root_id)
+    if root.budget_usd is not None and worst.cost_usd is None:
+        return PermanentError(
+            f'The run has a budget in dollars, and model "{worst.model}" has no known price. '
+            "Give it one in SUREFOOT_PRICES, or use a budget in tokens."
+        )
+    row = _row(txn, step, "unknown", worst.model, 1, worst.input_tokens or 0, worst.output_tokens or 0, worst.cost_usd)
+    if shortfall := _shortfall(root, row):
+        run = txn.run(step.run_id)
+        is_stopped_anyway = (run.ending or run.recalled) and not step.undoing
+        if not root.calls_in_flight and root.pause is None and not is_stopped_anyway:
+            pausing.set_pause(txn, root, shortfall)
+        return Wait(WaitKind.BUDGET, shortfall, root.id)
+    spend.reserve(txn.sql, row)
+    _risk(txn, root, row, +1)
+    root.calls_in_flight += 1
+    step.calls_in_flight += 1
+    fencing.keep(txn, step, claim)
+    return row
+
+
+def _shortfall(root: RunRow, call: SpendRow) -> str | None:
+    # The reply's allowance is what people do not expect to be counted.
+    reply = f", with up to {call.output_tokens:,} tokens for its reply (max_tokens)" if call.output_tokens else ""
+    tokens, wanted = (
+        root.input_tokens + root.output_tokens + root.tokens_at_risk,
+        call.input_tokens + call.output_tokens,
+    )
+    if root.budget_tokens is not None and tokens + wanted > root.budget_tokens:
+        return (
+            f"The budget of {root.budget_tokens:,} tokens is too small: {tokens:,} are spent or reserved, "
+            f"and the next call may take {wanted:,}{reply}."
+        )
+    dollars = root.cost_usd + root.usd_at_risk
+    if root.budget_usd is not None and dollars + (call.cost_usd or 0) > root.budget_usd + _DOLLARS_LEEWAY:
+        return (
+            f"The budget of ${root.budget_usd:g} is too small: ${dollars:.6f} is spent or reserved, "
+            f"and the next call may cost ${call.cost_usd:.6f}{reply}."
+        )
+    return None
+
+
+def _risk(txn: Transaction, root: RunRow, call: SpendRow, sign: int) -> None:
+    root.tokens_at_risk += sign * (call.input_tokens + call.output_tokens)
+    root.usd_at_risk = max(0.0, root.usd_at_risk + sign * (call.cost_usd or 0))
+    txn.touch_run(root)
+
+
+def settle_call(txn: Transaction, claim: Claim, reserved: SpendRow, billed: Usage | None) -> None:
+    """Not fenced: money that a stale worker spent was still spent. With no `billed`, nothing was."""
+    txn.lock([reserved.root_id])
+    run, step = txn.find_run(reserved.run_id), txn.step(reserved.step_id)
+    in_time = spend.release(txn.sql, reserved.id)
+    if in_time and step is not None:
+        step.calls_in_flight -= 1
+        if fencing.still_held(step, claim):
+            fencing.keep(txn, step, claim)
+        _landed(txn, reserved)
+    if billed is not None and (billed.input_tokens is None or billed.output_tokens is None):
+        if in_time:
+            _count_unknown(txn, run, reserved)
+        return
+    if not in_time and (run is not None or spend.has_line(txn.sql, reserved.id)):
+        taken_back = reserved._replace(
+            id=f"{reserved.id}-",
+            calls=-1,
+            input_tokens=-reserved.input_tokens,
+            output_tokens=-reserved.output_tokens,
+            cost_usd=reserved.cost_usd and -reserved.cost_usd,
+        )
+        _count_unknown(txn, run, taken_back)
+    if run is not None:
+        _risk(txn, txn.run(run.root_id), reserved, -1)
+    if billed is not None:
+        sent, received = billed.input_tokens or 0, billed.output_tokens or 0
+        line = reserved._replace(id=f"{reserved.id}+", kind="billed", model=billed.model, cost_usd=billed.cost_usd)
+        txn.billed.append(line._replace(input_tokens=sent, output_tokens=received))
+        spend.add(txn.sql, txn.billed[-1:])
+        for each in txn.lineage(run) if run else ():
+            each.input_tokens += sent
+            each.output_tokens += received
+            each.cost_usd += billed.cost_usd or 0
+            each.unpriced_calls += billed.cost_usd is None
+
+
+def write_off(txn: Transaction, step: StepRow) -> None:
+    """The step has stopped, and its calls may never report. Each stays counted at its worst case."""
+    for reserved in spend.release_all(txn.sql, step.id):
+        _landed(txn, reserved)
+        _count_unknown(txn, txn.run(step.run_id), reserved)
+    step.calls_in_flight = 0
+
+
+def _count_unknown(txn: Transaction, run: RunRow | None, line: SpendRow) -> None:
+    spend.add(txn.sql, [line])
+    for each in txn.lineage(run) if run else ():
+        each.unknown_calls += line.calls
+
+
+def _landed(txn: Transaction, reserved: SpendRow) -> None:
+    root = txn.run(reserved.root_id)
+    root.calls_in_flight -= 1
+    txn.touch_run(root)
+    if root.pause is None and (root.budget_tokens is not None or root.budget_usd is not None):
+        txn.wants_sweep |= not root.calls_in_flight
+        for waiter in txn.adopt(steps.waiting_for(txn.sql, WaitKind.BUDGET, root.id, _WOKEN_PER_CALL)):
+            if waiter.wait_kind == WaitKind.BUDGET:
+                txn.wake(waiter)
+
+
+def note_reuse(txn: Transaction, step: StepRow, saved: Iterable[Sequence[Any]]) -> None:
+    """Each is a model, then its calls, input and output tokens, and dollars."""
+    spend.add(txn.sql, [_row(txn, step, "reused", *each) for each in saved])
+
+
+def use_cache(txn: Transaction, claim: Claim, outcome: Succeeded) -> None:
+    if outcome.cached:
+        note_reuse(txn, claim.row, values.decode(cache.spent_on(txn.sql, outcome.cached)))
+        # A test case made from this run takes the calls of that step.
+        origin = values.encode(cache.computed_by(txn.sql, outcome.cached))
+        history.replace_record(txn.sql, claim.step_id, '["cached"]', claim.attempt, origin)
+        credentials.add(txn.sql, claim.root_id, outcome.credentials or {})
+        return
+    key, *markers = outcome.cache_as
+    # The entry outlives this run, so it takes along what must be masked in it.
+    held = Display(txn.sql, claim.root_id).mask.present_in(outcome.output + outcome.cached_variables)
+    entry = cache.Entry(key, values.join(outcome.cached_variables, {cache.CREDENTIALS: held}), outcome.output)
+    spent = values.encode(spend.worth(txn.sql, [claim.step_id]))
+    cache.put(txn.sql, entry, claim.graph.name, claim.spec.cache_ttl, spent, claim.step_id)
+    for marker in markers:
+        cache.put(txn.sql, cache.Entry(marker, "{}", cache.READS_MORE), claim.graph.name, None, "[]")

@@ -1,0 +1,69 @@
+"""Compensation: what a run has done is undone one thing at a time, newest first."""
+
+from surefoot.engine.transaction import Transaction
+from surefoot.engine.variables import provenance
+from surefoot.model import values
+from surefoot.model.errors import ErrorInfo
+from surefoot.model.ids import loop_prefix
+from surefoot.model.rows import RunRow, StepRow
+from surefoot.model.states import Recall, RunState, Stage, StepState
+from surefoot.model.work import AttemptOutcome
+from surefoot.store.queries import history, undos
+
+_FAILURES_NAMED = 20
+
+
+def remember(txn: Transaction, run: RunRow, step_id: str, child: RunRow | None = None) -> None:
+    """Call this right after an event of the run, whose number gives the order."""
+    run.undos += 1
+    undos.push(txn.sql, run.id, run.last_event, step_id, child.id if child else None)
+
+
+def begin_next(txn: Transaction, run: RunRow) -> None:
+    run.undos -= 1
+    step_id, child_id = undos.pop(txn.sql, run.id)
+    step = txn.step(step_id)
+    assert step is not None
+    if child_id is not None:
+        _recall(txn, run, step, txn.run(child_id))
+        return
+    step.undoing, step.attempts_forgiven, step.stage = True, step.attempts, Stage.CREATED
+    txn.move(run, step, StepState.PENDING, "step.undoing")
+
+
+def _recall(txn: Transaction, run: RunRow, step: StepRow, child: RunRow) -> None:
+    child.ending, child.recalled, child.pause = RunState.TERMINATED, Recall.UNDO, run.pause
+    txn.child_opened(child)
+    txn.move(child, None, RunState.RUNNING, "undoing")
+    txn.mark_changed(child)
+    # Later rounds were computed from this one, so a retry starts from the first.
+    if txn.spec(step).until and (child.loop_id or "").startswith(loop_prefix(step.id, step.generation)):
+        step.generation += 1
+        txn.touch(step)
+    if step.state is StepState.SUCCESS:
+        _take_back(txn, run, step)
+
+
+def done(txn: Transaction, run: RunRow, step: StepRow) -> None:
+    txn.close_attempt(step, AttemptOutcome.UNDONE)
+    step.undoing = False
+    step.generation += 1
+    history.remove_records(txn.sql, [step.id])
+    _take_back(txn, run, step)
+
+
+def _take_back(txn: Transaction, run: RunRow, step: StepRow) -> None:
+    provenance.take_back(txn, run, step)
+    step.undone, step.output, step.stage = True, None, None
+    txn.move(run, step, StepState.CANCELED, "step.undone")
+
+
+def failed(txn: Transaction, run: RunRow, step: StepRow, fault: ErrorInfo) -> None:
+    """The other undos go on. Every run above says so, since somebody has to clean up by hand."""
+    for each in txn.lineage(run):
+        if each.recalled == Recall.UNDO:
+            each.ending = RunState.ERROR  # a retry then reopens this run, and keeps what still stands
+        error = values.decode(txn.load(each.root_id, each.error))
+        error = error or {"step": None, **ErrorInfo("UndoFailed", "An undo failed.").as_json()}
+        failures = [*error.get("undoFailures", []), {"runId": run.id, "step": step.name, "message": fault.headline}]
+        each.error = txn.put(each.root_id, values.encode(error | {"undoFailures": failures[:_FAILURES_NAMED]}))

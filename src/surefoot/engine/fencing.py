@@ -1,0 +1,41 @@
+"""What a worker writes while a step runs. All of it is fenced."""
+
+from surefoot.engine.transaction import Transaction
+from surefoot.model.errors import Stopped
+from surefoot.model.rows import StepRow
+from surefoot.model.states import StepState
+from surefoot.model.work import Claim
+
+
+def still_held(step: StepRow | None, claim: Claim) -> StepRow | None:
+    """The fence: a write counts only while the step runs under the token that its worker was given."""
+    return step if step and step.state is StepState.RUNNING and step.token == claim.token else None
+
+
+def require_held(step: StepRow | None, claim: Claim) -> StepRow:
+    if held := still_held(step, claim):
+        return held
+    raise Stopped(f'Step "{claim.spec.name}" of run {claim.run_id} is no longer this worker\'s.')
+
+
+def locked(txn: Transaction, claim: Claim) -> StepRow:
+    txn.lock([claim.root_id])
+    return require_held(txn.step(claim.step_id), claim)
+
+
+def keep(txn: Transaction, step: StepRow, claim: Claim) -> None:
+    """The whole row is written, so it must not carry a lease from before a heartbeat that raced this."""
+    step.lease_until = txn.now + claim.lease_seconds
+    txn.touch(step)
+
+
+def set_stage(txn: Transaction, claim: Claim, stage: str) -> None:
+    step = locked(txn, claim)
+    step.stage = stage
+    keep(txn, step, claim)
+    txn.move(txn.run(step.run_id), step, StepState.RUNNING, "step.stage", stage=stage)
+
+
+def add_event(txn: Transaction, claim: Claim, kind: str, data: str) -> None:
+    step = locked(txn, claim)
+    txn.log(txn.run(step.run_id), step, kind, data)

@@ -1,0 +1,1 @@
+"""What a step has done so far: its checkpoints, timers and signals."""

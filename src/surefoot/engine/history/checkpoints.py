@@ -1,0 +1,64 @@
+"""A step's checkpoints: the results of what it has done, which a later attempt is given in place of doing it again."""
+
+from surefoot.engine.fencing import locked, require_held
+from surefoot.engine.transaction import Transaction
+from surefoot.model import values
+from surefoot.model.work import Claim
+from surefoot.store.base import Tx
+from surefoot.store.queries import history, large_values, steps
+
+
+def recorded(tx: Tx, claim: Claim, name: str) -> str | None:
+    """An earlier record. The fence is checked too, so that a stale worker does not go on to pay for a call."""
+    require_held(next(iter(steps.by_ids(tx, [claim.step_id])), None), claim)
+    return large_values.get(tx, claim.root_id, history.record(tx, claim.step_id, name))
+
+
+def record(txn: Transaction, claim: Claim, name: str, value: str, *, quiet: bool = False) -> str | None:
+    """Record the value, unless the name is taken. Returns the earlier record if it was."""
+    step = locked(txn, claim)
+    if (earlier := large_values.get(txn.sql, claim.root_id, history.record(txn.sql, step.id, name))) is not None:
+        return earlier
+    history.add_record(txn.sql, step.id, name, claim.attempt, txn.put(claim.root_id, value))
+    if not quiet:
+        txn.log(txn.run(step.run_id), step, "step.recorded", values.encode({"name": record_label(name)}))
+    return None
+
+
+def arguments_record(attempt: int) -> str:
+    """The name under which an attempt keeps what its `with` came to."""
+    return values.encode(["with", attempt])
+
+
+def record_label(stored_name: str) -> str:
+    """Users' names are JSON strings, and the engine's own are JSON arrays, so the two cannot collide."""
+    # What a fork keeps for a child run has the way to that run in front.
+    name = values.decode(stored_name.rpartition("/")[2] if stored_name.startswith(">") else stored_name)
+    if isinstance(name, str):
+        return name
+    return f"{name[1]} call" if name[0] == "call" else " ".join(map(str, name[:2]))
+
+
+def forget(txn: Transaction, claim: Claim, prefix: str) -> None:
+    step = locked(txn, claim)
+    for name, stored in history.remove_records_starting(txn.sql, step.id, prefix):
+        history.replace_record(txn.sql, step.id, _aside(name), claim.attempt, stored)
+
+
+def forget_one(txn: Transaction, claim: Claim, name: str) -> bool:
+    """False if there is no such record."""
+    step = locked(txn, claim)
+    if (stored := history.record(txn.sql, step.id, name)) is not None:
+        history.remove_record(txn.sql, step.id, name)
+        history.replace_record(txn.sql, step.id, _aside(name), claim.attempt, stored)
+    return stored is not None
+
+
+def set_aside(txn: Transaction, claim: Claim, name: str, value: str) -> None:
+    """Keep a call that failed. Like one that was forgotten, it is only for people and for test cases."""
+    step = locked(txn, claim)
+    history.replace_record(txn.sql, step.id, _aside(name), claim.attempt, txn.put(claim.root_id, value))
+
+
+def _aside(call_name: str) -> str:
+    return values.encode(["unusable", *values.decode(call_name)[1:]])

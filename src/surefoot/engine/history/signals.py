@@ -1,0 +1,140 @@
+"""Timers and signals. A step that waits starts again from the top, and finds here what it has already had."""
+
+from collections import defaultdict
+
+from surefoot.engine import fencing
+from surefoot.engine.history import checkpoints
+from surefoot.engine.history.timers import deadline
+from surefoot.engine.lifecycle.credentials import note_given
+from surefoot.engine.lifecycle.preconditions import position_of, require_unfinished
+from surefoot.engine.transaction import Transaction
+from surefoot.model import values
+from surefoot.model.errors import Conflict, InputError, WaitTimeout
+from surefoot.model.rows import RunRow, StepRow
+from surefoot.model.states import OPEN_STEP_STATES, StepState, WaitKind
+from surefoot.model.validation import name_fault
+from surefoot.model.work import Claim, Wait
+from surefoot.store.queries import signals, steps
+
+# A wait that has timed out stays open until the next sweep, so look past up to this many of them.
+_WAITERS_TRIED = 100
+
+
+def receive(txn: Transaction, claim: Claim, name: str, number: int, timeout: float | None) -> str | Wait | WaitTimeout:
+    """The signal's data, which is recorded in the transaction that consumes it."""
+    key = values.encode(["signal", name, number])
+    step = fencing.locked(txn, claim)
+    if (earlier := checkpoints.recorded(txn.sql, claim, key)) is not None:
+        return earlier
+    # A manual retry waits anew.
+    timer = ["timeout", name, number, step.reopened]
+    until = None if timeout is None else deadline(txn, claim, timer, txn.now + timeout)
+    if (seq := signals.first_for(txn.sql, step.root_id, name, step.run_id, step.id, until)) is not None:
+        stored, by = signals.consume(txn.sql, step.root_id, name, seq)
+        data = txn.load(step.root_id, stored) or "null"
+        checkpoints.record(txn, claim, key, data, quiet=True)
+        told = ({} if by is None else {"by": by}) | {"name": name, "data": values.decode(data)}
+        txn.log(txn.run(step.run_id), step, "step.signaled", values.encode(told))
+        return data
+    if until is not None and until <= txn.now:
+        return WaitTimeout(f'Signal "{name}" did not come within {timeout:g} s.')
+    return Wait(WaitKind.SIGNAL, f'It wants signal "{name}".', f"{step.root_id}/{name}", until)
+
+
+def signal_name(wait_key: str | None) -> str:
+    return (wait_key or "").partition("/")[2]
+
+
+def open_wait(step: StepRow) -> str | None:
+    """Tells a step's wait for a signal from its earlier and later ones: between any two, the step is claimed again."""
+    return f"{step.id}:{step.token}" if step.wait_kind == WaitKind.SIGNAL else None
+
+
+def has_come(txn: Transaction, step: StepRow, wait: Wait) -> bool:
+    """A signal may have been sent between the step's look and the commit of its wait."""
+    name = signal_name(wait.key)
+    seq = signals.first_for(txn.sql, step.root_id, name, step.run_id, step.id, wait.until)
+    if seq is not None:
+        signals.promise(txn.sql, step.root_id, name, seq, step.id)
+    return seq is not None
+
+
+def send(txn: Transaction, run_id: str, name: str, data: str, step: str | None = None, wait: str | None = None) -> bool:
+    """True if a step was waiting for it. Otherwise it is kept for the next that does.
+
+    With `step`, that step's open wait takes it, or it is refused. With `wait` too, that must be the one that is open.
+    """
+    if fault := name_fault("A signal's name", name):
+        raise InputError(fault)
+    if wait is not None and step is None:
+        raise InputError("A wait belongs to a step. Name that too.")
+    run = txn.lock_run(run_id)
+    asked = None if step is None else _asking_step(txn, run, step, name, wait)
+    root = txn.run(require_unfinished(run, "signaled").root_id)
+    note_given(txn, root, data)
+    takers = [asked] if asked else _waiters(txn, root.id, name, run.id, 1)
+    taker = takers[0] if takers else None
+    told = {"name": name, "data": values.decode(data), "step": taker and taker.name, "runId": run.id}
+    for each in txn.lineage(txn.run(taker.run_id) if taker else run):
+        there = {} if taker is None or taker.run_id == run.id else {"takenIn": taker.run_id}
+        own = taker if taker and taker.run_id == each.id else None
+        txn.log(each, own, "signaled", values.encode(txn.by() | told | there))
+    seq = root.last_event
+    signals.add(txn.sql, root.id, name, seq, run.id, txn.put(root.id, data), txn.actor, asked is not None)
+    if taker:
+        signals.promise(txn.sql, root.id, name, seq, taker.id)
+        txn.wake(taker)
+    return taker is not None
+
+
+def _asking_step(txn: Transaction, run: RunRow, name: str, signal: str, wait: str | None) -> StepRow:
+    (step,) = txn.steps_at(run, [position_of(txn.graph(run), name)])
+    it = f'Step "{name}" of run {run.id}'
+    if step.wait_kind == WaitKind.CHILDREN:
+        raise Conflict(f"{it} waits for its child runs. Send the answer to the child run that asks.")
+    if step.wait_kind != WaitKind.SIGNAL:
+        why = "It has been answered already, or has not asked yet." if step.status else "Its turn has not come."
+        why = why if step.state in (*OPEN_STEP_STATES, StepState.SUCCESS) else f'Its state is "{step.state}".'
+        raise Conflict(f"{it} is not waiting for an answer, so nothing was sent. {why}")
+    if wait not in (None, open_wait(step)):
+        raise Conflict(f"{it} has been answered already, and now waits for another answer. Look at it again.")
+    if (wanted := signal_name(step.wait_key)) != signal:
+        raise Conflict(f'{it} waits for signal "{wanted}", not "{signal}".')
+    if step.wake_at is not None and step.wake_at <= txn.now:
+        raise Conflict(f"{it} has stopped waiting, since its time is up.")
+    return step
+
+
+def pass_on_signals(txn: Transaction, step_ids: list[str]) -> None:
+    """These steps have ended. A signal that woke one of them and was never consumed goes to the next wait."""
+    released: dict[tuple[str, str, str], list[int]] = defaultdict(list)
+    for root_id, name, seq, run_id in signals.release(txn.sql, step_ids):
+        released[root_id, name, run_id].append(seq)
+    for (root_id, name, run_id), seqs in released.items():
+        for seq, step in zip(seqs, _waiters(txn, root_id, name, run_id, len(seqs)), strict=False):
+            signals.promise(txn.sql, root_id, name, seq, step.id)
+            txn.wake(step)
+
+
+def drop_answers(txn: Transaction, root_id: str, step_ids: set[str]) -> None:
+    """Those that these steps, or their child runs, were sent and never got to read."""
+    for name, seq, asked_by in signals.unread_answers(txn.sql, root_id):
+        asker = txn.step(asked_by)
+        line = txn.lineage(txn.run(asker.run_id)) if asker else []
+        if step_ids & {asked_by, *((run.loop_id or "").partition("/")[0] for run in line)}:
+            signals.consume(txn.sql, root_id, name, seq)
+
+
+def _waiters(txn: Transaction, root_id: str, name: str, run_id: str, count: int) -> list[StepRow]:
+    """The first `count` of the steps that would take a signal which is sent to this run."""
+    key, only = f"{root_id}/{name}", None if run_id == root_id else run_id
+    moved = [step for step in txn.changed_steps() if step.root_id == root_id]
+    stored = steps.waiting_for(txn.sql, WaitKind.SIGNAL, key, _WAITERS_TRIED + count + len(moved), only)
+    waiters = {
+        step.id: step
+        for step in txn.adopt(stored) + moved
+        if (step.wait_kind, step.wait_key) == (WaitKind.SIGNAL, key)
+        and only in (None, step.run_id)
+        and (step.wake_at is None or step.wake_at > txn.now)
+    }
+    return sorted(waiters.values(), key=lambda step: (-step.priority, step.id))[:count]

@@ -1,0 +1,101 @@
+"""Making a run's rows."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from surefoot.engine import planner
+from surefoot.engine.lifecycle import advance
+from surefoot.engine.lifecycle.credentials import note_given
+from surefoot.engine.transaction import Transaction
+from surefoot.model.graph import Graph
+from surefoot.model.ids import step_id
+from surefoot.model.queue_keys import QueueKey
+from surefoot.model.rows import RunRow, StepRow
+from surefoot.model.states import RunState, Stage, StepState, task_status
+from surefoot.store.queries import graphs
+
+
+class Given(NamedTuple):
+    """A step that is resolved before its run begins. The values are JSON text."""
+
+    state: StepState
+    output: str | None = None
+    error: str | None = None
+
+
+def create(
+    txn: Transaction,
+    graph: Graph,
+    input: str,
+    *,
+    parent: RunRow | None = None,
+    given: Mapping[int, Given] | None = None,
+    **fields: Any,
+) -> RunRow:
+    """`fields` are the run's own. A child's input is already in its stored form."""
+    graphs.remember(graph)
+    id = txn.chance.run_ids.next(txn.now)
+    unset: dict[str, Any] = {
+        "key": None,
+        "fingerprint": "",
+        "priority": 0,
+        "item": None,
+        "forked_from": None,
+        "replay": None,
+    }
+    run = RunRow(
+        id=id,
+        root_id=parent.root_id if parent else id,
+        flow=graph.name,
+        version=graph.version,
+        input=input if parent else txn.put(id, input),
+        created_at=txn.now,
+        step_count=len(graph.steps),
+        parent_id=parent.id if parent else None,
+        depth=parent.depth + 1 if parent else 0,
+        state=RunState.INIT,
+        updated_at=txn.now,
+        steps_open=len(graph.steps),
+        pause=parent.pause if parent else None,
+        **unset | fields,
+    )
+    run.replay = run.replay and txn.put(id, run.replay)
+    top_flow = txn.run(run.root_id).flow if parent else graph.name
+    queue_keys = (
+        graph.queue_keys
+        if top_flow == graph.name
+        else [QueueKey(graph.name, each.queue, top_flow).text for each in graph.steps]
+    )
+    rows = [
+        StepRow(
+            *(step_id(id, i), id, run.root_id, i, graph.name, spec.name, queue_keys[i], run.priority + spec.priority),
+            state=StepState.PENDING,
+            updated_at=txn.now,
+            unknown_edges=len(spec.after),
+        )
+        for i, spec in enumerate(graph.steps)
+    ]
+    txn.add(run, rows)
+    if not graph.body_of:
+        note_given(txn, run, None if parent else input)
+    if parent is None:
+        txn.log_action(run, "submitted", **({"forkedFrom": run.forked_from} if run.forked_from else {}))
+    else:
+        txn.log(run, None, "submitted")
+    given = given or {}
+    for position, outcome in given.items():
+        _resolve(txn, run, rows[position], outcome)
+    advance.carry_out(txn, run, planner.from_states(graph, {at: each.state for at, each in given.items()}))
+    txn.mark_changed(run)
+    return run
+
+
+def _resolve(txn: Transaction, run: RunRow, step: StepRow, given: Given) -> None:
+    step.state, step.status = given.state, task_status(given.state, turn_has_come=True, attempts=0)
+    step.output, step.error = (text and txn.put(run.root_id, text) for text in (given.output, given.error))
+    if given.state is not StepState.SKIPPED:
+        step.turn_at, step.stage = txn.now, Stage.SUCCEEDED if given.state is StepState.SUCCESS else Stage.FAILED
+    run.steps_open -= 1
+    run.steps_succeeded += given.state is StepState.SUCCESS
+    txn.succeeded += given.state is StepState.SUCCESS
+    txn.log(run, step, "step.reused")

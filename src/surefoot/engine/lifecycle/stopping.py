@@ -1,0 +1,79 @@
+"""Cutting a run short. It takes its final state once nothing is in progress and its undos are done."""
+
+from surefoot.engine.lifecycle import pausing
+from surefoot.engine.transaction import Transaction
+from surefoot.model import values
+from surefoot.model.errors import ErrorInfo
+from surefoot.model.rows import LoopRow, RunRow, StepRow
+from surefoot.model.states import ENGINE_STAGES, OPEN_STEP_STATES, Recall, RunState, Stage, StepState
+from surefoot.model.work import AttemptOutcome
+from surefoot.store.queries import loops, undos
+
+
+def fail_run(txn: Transaction, run: RunRow, step: str | None, fault: ErrorInfo) -> None:
+    """Steps that are running may finish, since their work is being paid for."""
+    if run.ending is not None:
+        return
+    run.ending = RunState.ERROR
+    # An undo may already have failed in a child.
+    earlier = values.decode(txn.load(run.root_id, run.error)) or {}
+    kept = {"undoFailures": earlier["undoFailures"]} if "undoFailures" in earlier else {}
+    run.error = txn.put(run.root_id, values.encode({"step": step, **fault.as_json(), **kept}))
+    for each in txn.all_steps(run):
+        if each.state in (StepState.PENDING, StepState.WAITING):
+            stop(txn, run, each)
+    halt_loops(txn, run)
+    if run.parent_id is None and run.is_paused_by_budget:
+        # What the budget held back will not run now, so there is nothing for anyone to resume.
+        pausing.lift(txn, run)
+    txn.mark_changed(run)
+
+
+def terminate_tree(txn: Transaction, top: RunRow, *, skip_undo: bool) -> None:
+    for run in txn.open_tree(top):
+        run.ending, run.pause = RunState.TERMINATED, None
+        if skip_undo and run.undos:
+            run.undos = 0
+            undos.clear(txn.sql, run.id)
+        for step in (step for step in txn.all_steps(run) if step.state in OPEN_STEP_STATES):
+            if skip_undo or not step.undoing:
+                stop(txn, run, step)
+            elif step.state is StepState.PENDING:
+                txn.requeue(run, step)
+        halt_loops(txn, run)
+        txn.mark_changed(run)
+
+
+def stop(txn: Transaction, run: RunRow, step: StepRow) -> None:
+    if step.state is StepState.RUNNING or step.begun:
+        txn.wants_sweep = True  # which is what stops the code
+        step.error = None
+        txn.close_attempt(step, AttemptOutcome.TERMINATED)
+    elif not step.undoing:
+        cancel(txn, run, step)
+        return
+    if step.stage in ENGINE_STAGES:
+        step.stage = Stage.FAILED
+    txn.move(run, step, StepState.TERMINATED, "step.terminated")
+
+
+def cancel(txn: Transaction, run: RunRow, step: StepRow) -> None:
+    step.stage = None
+    txn.move(run, step, StepState.CANCELED, "step.canceled")
+
+
+def halt_loops(txn: Transaction, run: RunRow, only: StepRow | None = None) -> None:
+    if run.child_steps:
+        for loop in map(txn.adopt_loop, loops.unfinished_of_run(txn.sql, run.id)):
+            if not loop.is_over and (only is None or loop.step_id == only.id):
+                halt(txn, loop)
+
+
+def halt(txn: Transaction, loop: LoopRow) -> None:
+    if loop.halted:
+        return
+    loop.halted = True
+    for child in txn.open_children(txn.run(loop.run_id)):
+        if child.loop_id == loop.id:
+            child.recalled = Recall.HALT
+            txn.mark_changed(child)

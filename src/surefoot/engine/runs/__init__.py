@@ -1,0 +1,1 @@
+"""The commands that a user gives for a run."""

@@ -1,0 +1,165 @@
+"""A new run that reuses what another has done before a step. The original is only read."""
+
+import graphlib
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from surefoot.engine import budgets
+from surefoot.engine.display import require_shown
+from surefoot.engine.lifecycle import fatal, pinning
+from surefoot.engine.lifecycle.creation import Given, create
+from surefoot.engine.lifecycle.credentials import note_given
+from surefoot.engine.lifecycle.preconditions import position_of, top_level
+from surefoot.engine.runs import fork_replies
+from surefoot.engine.runs.control import set_budget
+from surefoot.engine.saved_flows import withdrawn
+from surefoot.engine.schedules import scheduling
+from surefoot.engine.transaction import Transaction
+from surefoot.engine.variables import provenance
+from surefoot.engine.variables.provenance import Writes, given_output
+from surefoot.model import values
+from surefoot.model.errors import Conflict, InputError
+from surefoot.model.graph import Graph
+from surefoot.model.ids import step_id
+from surefoot.model.pins import Family
+from surefoot.model.rows import RunRow, StepRow
+from surefoot.model.states import StepState
+from surefoot.model.usage import NO_BUDGET, Budget
+from surefoot.store.queries import credentials, graphs, history, runs, spend, withholding
+
+
+@dataclass(frozen=True)
+class Forking:
+    redo: Sequence[str] = ()
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    input: str | None = None
+    onto: Graph | None = None
+    budget: Budget = NO_BUDGET
+    submitter: str | None = None
+
+
+def fork(txn: Transaction, run_id: str, how: Forking) -> str:
+    source = top_level(txn, run_id, "fork")
+    if source.ending is not None and source.undos:
+        raise Conflict(f"Run {source.id} is being undone, so its steps cannot be reused. Fork it once it has ended.")
+    if source.replay is not None:
+        raise Conflict(f"Run {source.id} is a batch of test cases. Start another instead.").with_command(
+            "Run: surefoot case run"
+        )
+    require_shown(txn.sql, source.id, "forked")
+    graph = how.onto or txn.graph(source)
+    before = {step.name: step for step in txn.all_steps(source)}
+    edited = {position_of(graph, name): text for name, text in how.outputs.items()}
+    redo = {position_of(graph, name) for name in how.redo}
+    if both := redo & edited.keys():
+        raise InputError(f'Step "{graph.steps[min(both)].name}" cannot both be run again and be given a value.')
+    kept = _reusable(txn, graph, before, redo | edited.keys())
+    # These steps keep their outputs, and a worker evaluates their `set` again.
+    setting = _setting_again(txn, source, graph, before, kept, edited, redo)
+    kept = {at: step for at, step in kept.items() if at not in setting}
+    edited = {at: text for at, text in edited.items() if at not in setting}
+    given = {
+        at: Given(step.state, txn.load(source.id, step.output), txn.load(source.id, step.error))
+        for at, step in kept.items()
+    }
+    input = how.input or txn.load(source.id, source.input) or "{}"
+    tick = scheduling.tick_of(source)
+    graphs.save(txn.sql, graph)
+    run = create(
+        txn,
+        graph,
+        input,
+        given=given | {at: Given(StepState.SUCCESS, text) for at, text in edited.items()},
+        forked_from=source.id,
+        pins=source.pins,
+        fingerprint=source.fingerprint if how.input is None else values.fingerprint([graph.name, values.decode(input)]),
+        priority=source.priority,
+        scheduled_for=tick and tick.timestamp(),
+        submitter=how.submitter,
+        budget_tokens=source.budget_tokens,
+        budget_usd=source.budget_usd,
+    )
+    set_budget(txn, run, how.budget)
+    credentials.copy(txn.sql, source.id, run.id)
+    for text in how.outputs.values():
+        note_given(txn, run, text)
+    withholding.copy(txn.sql, source.id, run.id)
+    writers = {
+        before[name].id: step_id(run.id, at) for at in {*kept, *edited} if (name := graph.steps[at].name) in before
+    }
+    provenance.carry(txn, source, run, writers)
+    for step in txn.steps_at(run, setting):
+        provenance.set_again(txn, step, setting[step.position])
+    # Whoever forks from a step that succeeded wants it to ask again.
+    unfinished = [each for each in before.values() if each.state is not StepState.SUCCESS]
+    new_ids = {
+        each.id: step_id(run.id, at) for each in unfinished if (at := graph.positions.get(each.name)) is not None
+    }
+    fork_replies.carry(txn, source, run, new_ids)
+    if kept:
+        budgets.note_reuse(txn, txn.steps_at(run, [min(kept)])[0], _worth(txn, source, list(kept.values())))
+    return run.id
+
+
+def _reusable(txn: Transaction, graph: Graph, before: Mapping[str, StepRow], changed: set[int]) -> dict[int, StepRow]:
+    kept: dict[int, StepRow] = {}
+    for at in graphlib.TopologicalSorter(dict(enumerate(graph.predecessors))).static_order():
+        step = before.get(graph.steps[at].name)
+        if step is None or step.undoing or at in changed or not all(each in kept for each in graph.predecessors[at]):
+            continue
+        if step.state in (StepState.SUCCESS, StepState.SKIPPED) or fatal.is_caught(txn, graph, at, step):
+            kept[at] = step
+    return kept
+
+
+def _setting_again(
+    txn: Transaction,
+    source: RunRow,
+    graph: Graph,
+    before: Mapping[str, StepRow],
+    kept: Mapping[int, StepRow],
+    edited: Mapping[int, str],
+    redo: set[int],
+) -> dict[int, str]:
+    """By position, the outputs of edited steps that have a `set`, and of kept ones that added to a changed total."""
+    found: dict[int, str] = {}
+    settled = {*kept, *edited, *redo, *graph.descendants(redo | edited.keys())}
+    for at, spec in ((at, spec) for at, spec in enumerate(graph.steps) if spec.sets):
+        step = before.get(spec.name)
+        if at in edited and not (step and step.state is StepState.SKIPPED):
+            found[at] = edited[at]
+        elif step and at not in settled and (waiting := history.record(txn.sql, step.id, given_output(step))):
+            # The source is itself a fork, and this step has yet to have its turn there.
+            found[at] = txn.load(source.id, waiting) or "null"
+    names = {at: graph.steps[at].name for at in {*kept, *edited} - found.keys()}
+    staying, writes = {before[name].id: at for at, name in names.items() if name in before}, Writes(txn, source)
+    outdated = writes.outdated({step.id for step in before.values()} - staying.keys())
+    followers = {kept[at].id for at in graph.descendants({staying[id] for id in outdated}) if at in kept} - {*outdated}
+    for id, (first, *_) in outdated.items():
+        at = staying[id]
+        if at not in kept or not writes.can_set_again(graph.steps[at], id, followers):
+            name = graph.steps[at].name
+            raise Conflict(
+                f'Step "{name}" computed variable {first.name} from what a step that is not reused had set, so '
+                "reusing it would count that twice. Run it again too."
+            ).with_command(f"Add: --from {shlex.quote(name)}")
+        found[at] = txn.load(source.id, kept[at].output) or "null"
+    return found
+
+
+def _worth(txn: Transaction, source: RunRow, kept: list[StepRow]) -> list[tuple[str, int, int, int, float | None]]:
+    ids = {step.id for step in kept}
+    for child in runs.descendants(txn.sql, source.id) if source.children else ():
+        if not child.is_replaced and (child.loop_id or "").partition("/")[0] in ids:
+            ids.update(step_id(child.id, at) for at in range(child.step_count))
+    return spend.worth(txn.sql, list(ids))
+
+
+def pin_fork(txn: Transaction, run_id: str, onto: Family | None) -> str:
+    """A fork calls what its original would, unless it is onto the flow as it is now. Returns its id."""
+    run = txn.run(run_id)
+    if onto is not None:
+        run.pins = pinning.pin(txn, onto)
+    withdrawn.require_flows(txn, run, "forked")
+    return run.id

@@ -1,0 +1,1 @@
+"""Flows that are saved in the database, and how they give way to files."""

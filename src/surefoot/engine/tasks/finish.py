@@ -1,0 +1,170 @@
+"""Ending an attempt, and all that follows from it."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from surefoot.engine import budgets, compensation, planner
+from surefoot.engine.fencing import still_held
+from surefoot.engine.history import signals
+from surefoot.engine.lifecycle import advance, fatal, stopping
+from surefoot.engine.transaction import Transaction
+from surefoot.engine.variables import assignment
+from surefoot.model import values
+from surefoot.model.errors import ErrorInfo
+from surefoot.model.ids import step_id
+from surefoot.model.limits import MAX_THROTTLES
+from surefoot.model.rows import RunRow, StepRow
+from surefoot.model.states import ENGINE_STAGES, MID_ATTEMPT_WAITS, STAGE_OF_WAIT, Stage, StepState, WaitKind
+from surefoot.model.work import OFFLINE, AttemptOutcome, Claim, Failed, HandedBack, Outcome, Skipped, Succeeded, Wait
+
+# For a throttle that names no time. It doubles up to the second.
+_THROTTLE_SECONDS, _LONGEST_THROTTLE_SECONDS = 1.0, 60.0
+
+
+def prepare(txn: Transaction, claims: Sequence[Claim]) -> None:
+    """Read in three queries what finishing these one by one would read in many."""
+    txn.lock(claim.root_id for claim in claims)
+    txn.load_runs(claim.run_id for claim in claims)
+    ids = [claim.step_id for claim in claims]
+    for claim in claims:
+        ids += (step_id(claim.run_id, position) for position in claim.graph.successors[claim.row.position])
+    txn.load_steps(ids)
+
+
+def finish(txn: Transaction, claim: Claim, outcome: Outcome) -> bool:
+    """False, with nothing written, if the step is no longer this claim's."""
+    txn.lock([claim.root_id])
+    step = still_held(txn.step(claim.step_id), claim)
+    if step is None:
+        return False
+    run = txn.run(step.run_id)
+    match outcome:
+        case Succeeded() if step.undoing:
+            step.error = None
+            compensation.done(txn, run, step)
+        case Succeeded():
+            _succeed(txn, run, step, claim, outcome)
+        case Skipped():
+            step.attempts -= 1
+            step.stage = step.turn_at = step.error = None
+            txn.move(run, step, StepState.SKIPPED, "step.skipped")
+            advance.after(txn, run, step)
+        case Failed(how, fault):
+            fail(txn, run, step, how, fault)
+        case HandedBack():
+            if _give_back_attempt(txn, run, step):
+                step.stage = step.stage if step.begun else Stage.CREATED
+                txn.move(run, step, StepState.PENDING, "step.handed_back", worker=step.owner)
+        case Wait():
+            _wait(txn, run, step, outcome)
+    return True
+
+
+def _succeed(txn: Transaction, run: RunRow, step: StepRow, claim: Claim, outcome: Succeeded) -> None:
+    assigned = assignment.decide(txn, claim, outcome.variables) if outcome.variables else {}
+    if isinstance(assigned, ErrorInfo):
+        fail(txn, run, step, AttemptOutcome.PERMANENT, assigned)
+        return
+    step.output, step.error = txn.put(run.root_id, outcome.output), None
+    txn.close_attempt(step, AttemptOutcome.SUCCESS, step.output)
+    step.stage = Stage.SUCCEEDED
+    txn.move(run, step, StepState.SUCCESS, "step.succeeded", **({"cached": True} if outcome.cached else {}))
+    if claim.spec.undo is not None and not claim.spec.has_body and not outcome.is_given:
+        compensation.remember(txn, run, step.id)
+    if assigned:
+        assignment.write(txn, claim, assigned)
+    if outcome.cached or outcome.cache_as:
+        budgets.use_cache(txn, claim, outcome)
+    advance.after(txn, run, step)
+
+
+def fail(txn: Transaction, run: RunRow, step: StepRow, how: AttemptOutcome, fault: ErrorInfo) -> None:
+    spec = txn.spec(step)
+    used = step.attempts - step.attempts_forgiven
+    state, delay = planner.after_failure(spec, how, used, txn.chance.fraction())
+    delay *= txn.run(run.root_id).replay != OFFLINE
+    step.error = txn.put(run.root_id, values.encode(fault.as_json()))
+    for each in txn.lineage(run):
+        each.errors += 1
+    step.crashes = step.crashes + 1 if how is AttemptOutcome.CRASH else 0
+    step.suspect = step.crashes > 1 and used == spec.attempts - 1
+    txn.close_attempt(step, how)
+    details = {"attempt": step.attempts, "cause": how, "stage": step.stage, "message": fault.headline}
+    if how in (AttemptOutcome.CRASH, AttemptOutcome.TIMEOUT):
+        txn.recovered.append((step.name, step.stage or ""))
+    if step.stage in ENGINE_STAGES:
+        step.stage = Stage.FAILED
+    if state is not StepState.PENDING:
+        _fail_for_good(txn, run, step, state, fault, details)
+    elif run.ending is not None and not step.undoing:
+        stopping.cancel(txn, run, step)
+    elif how is AttemptOutcome.ERROR:
+        step.wake_at = txn.now + delay if delay else None
+        txn.move(run, step, state, "step.retrying", **details, delay=round(delay, 3))
+    else:
+        step.stage = Stage.RECOVERING
+        txn.move(run, step, state, "step.recovering", **details)
+
+
+def _fail_for_good(
+    txn: Transaction, run: RunRow, step: StepRow, state: StepState, fault: ErrorInfo, details: dict[str, object]
+) -> None:
+    is_fatal = fault.type in fatal.TYPES
+    default = None if is_fatal else txn.spec(step).default
+    stopping.halt_loops(txn, run, only=step)
+    if default is not None and not step.undoing and run.ending is None:
+        step.output, step.stage = txn.put(run.root_id, default), Stage.SUCCEEDED
+        txn.move(run, step, StepState.SUCCESS, "step.defaulted", **details)
+        advance.after(txn, run, step)
+        return
+    txn.move(run, step, state, "step.failed" if state is StepState.FAILED else "step.dead_letter", **details)
+    if step.position in txn.graph(run).caught and not step.undoing and not is_fatal:
+        advance.after(txn, run, step)
+        return
+    if state is StepState.ERROR:
+        txn.dead_letters.append(step)
+    if step.undoing:
+        compensation.failed(txn, run, step, fault)
+    else:
+        stopping.fail_run(txn, run, step.name, fault)
+        if is_fatal:
+            fatal.fail_parents(txn, run, fault)
+
+
+def _give_back_attempt(txn: Transaction, run: RunRow, step: StepRow) -> bool:
+    """False if the run is ending, and the step has been stopped instead."""
+    step.attempts -= not step.begun
+    if run.ending is None or step.undoing:
+        return True
+    (stopping.stop if step.begun else stopping.cancel)(txn, run, step)
+    return False
+
+
+def _wait(txn: Transaction, run: RunRow, step: StepRow, wait: Wait) -> None:
+    if wait.kind is WaitKind.THROTTLE:
+        if step.throttles >= MAX_THROTTLES:
+            fault = ErrorInfo("Throttled", f"{wait.reason} That has happened {MAX_THROTTLES} times in a row.")
+            fail(txn, run, step, AttemptOutcome.ERROR, fault)
+            return
+        guess = min(_THROTTLE_SECONDS * 2**step.throttles, _LONGEST_THROTTLE_SECONDS)
+        seconds = guess * (0.75 + txn.chance.fraction() / 2) if wait.seconds is None else wait.seconds
+        wait = dataclasses.replace(wait, until=txn.now + seconds)
+        step.throttles += 1
+    elif wait.kind in MID_ATTEMPT_WAITS:
+        step.begun = True
+    else:
+        step.stage = Stage.LEASE_WAIT
+    if not _give_back_attempt(txn, run, step):
+        return
+    if step.stage == Stage.LEASE_ACQUIRED:
+        step.stage = STAGE_OF_WAIT[wait.kind]
+    step.wait_kind, step.wait_key, step.wait_reason = wait.kind, wait.key, values.encode(wait.reason)
+    step.wait_permits, step.wake_at = wait.permits, wait.until
+    txn.move(run, step, StepState.WAITING, "step.waiting", message=wait.reason, waitsFor=wait.kind)
+    # What it waits for may have come since it looked.
+    if wait.kind is WaitKind.CHILDREN:
+        txn.mark_loop_changed(txn.loop(wait.key))
+    elif wait.kind is WaitKind.SIGNAL and signals.has_come(txn, step, wait):
+        txn.wake(step)
+    elif wait.kind in (WaitKind.LEASE, WaitKind.BUDGET):
+        txn.wants_sweep = True

@@ -1,0 +1,1 @@
+"""A run's variables, which parallel steps can update without losing a write."""

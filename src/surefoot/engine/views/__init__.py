@@ -1,0 +1,1 @@
+"""Stored rows in the shapes that people are shown."""

@@ -1,0 +1,48 @@
+"""The deployment as a whole: its workers, what they have recovered, and who did what."""
+
+from surefoot.engine.display import Display
+from surefoot.engine.views.run_views import Json
+from surefoot.model import values
+from surefoot.model.times import iso
+from surefoot.store.base import Tx
+from surefoot.store.queries import access, history, runs, tasks, workers
+
+
+def listed_workers(tx: Tx) -> list[Json]:
+    held = tasks.held_by_workers(tx)
+    return [
+        {
+            "id": each.id,
+            "alive": each.alive_until > tx.now,
+            "slots": each.slots,
+            "running": held.get(each.id, 0),
+            **{name: values.decode(each.serves)[name] for name in ("flows", "queues")},
+            "startedAt": iso(each.started_at),
+            "aliveUntil": iso(each.alive_until),
+        }
+        for each in sorted(workers.known(tx))
+        if each.slots
+    ]
+
+
+def recoveries(tx: Tx, limit: int) -> list[Json]:
+    events = history.recoveries(tx, limit)
+    found = {run.id: run for run in runs.by_ids(tx, [event.run_id for event in events])} if events else {}
+    return [
+        {
+            "runId": run.id,
+            "flow": run.flow,
+            "step": event.step,
+            "at": iso(event.at),
+            **Display(tx, run.root_id).report(event.data, event.step),
+        }
+        for event in events
+        for run in [found[event.run_id]]
+    ]
+
+
+def audit(tx: Tx, before: str, limit: int) -> list[Json]:
+    return [
+        {"id": row.id, "at": iso(row.at), "by": row.actor, "action": row.action, "subject": values.decode(row.subject)}
+        for row in access.audit_before(tx, before, limit)
+    ]

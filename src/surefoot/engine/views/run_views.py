@@ -1,0 +1,250 @@
+"""Runs, attempts and events in the JSON shape that the command line and HTTP share."""
+
+from collections import defaultdict
+from typing import Any
+
+from surefoot.engine.diagnosis.reasons import Diagnosis, Reason
+from surefoot.engine.display import WITHHELD, Display
+from surefoot.engine.history.checkpoints import arguments_record, record_label
+from surefoot.engine.history.signals import open_wait, signal_name
+from surefoot.model import values
+from surefoot.model.errors import InputError, NotFound, did_you_mean
+from surefoot.model.graph import COMPUTED, Graph, StepSpec
+from surefoot.model.ids import step_id
+from surefoot.model.queue_keys import parse_queue_key
+from surefoot.model.rows import AttemptRow, RunRow, StepRow
+from surefoot.model.states import RunState, StepState, WaitKind
+from surefoot.model.times import iso
+from surefoot.model.validation import name_fault
+from surefoot.store.base import Tx
+from surefoot.store.queries import graphs, history, runs, steps, variables
+
+Json = dict[str, Any]
+
+
+def find(tx: Tx, run_id: str) -> RunRow:
+    """By its id, or by the start of its id."""
+    wanted = run_id.strip().upper()
+    found = runs.by_prefix(tx, wanted, 2) if wanted.isalnum() and wanted.isascii() else []
+    if not found:
+        raise NotFound(f"There is no run {run_id!r}.").with_command("List the runs with: surefoot runs")
+    if len(found) > 1:
+        raise InputError(f"More than one run's id starts with {wanted}. Give more of it.")
+    return found[0]
+
+
+def exactly(tx: Tx, run_id: str) -> RunRow:
+    if (run := find(tx, run_id)).id != run_id:
+        raise NotFound(f"There is no run {run_id!r}. Did you mean {run.id}?")
+    return run
+
+
+def summary(tx: Tx, run: RunRow) -> Json:
+    """A run without its payloads, for lists."""
+    return {
+        "id": run.id,
+        "flow": run.flow,
+        "version": run.version,
+        "key": values.decode(run.key),
+        "priority": run.priority,
+        "state": run.state.value,
+        "error": Display(tx, run.root_id).report(run.error),
+        "createdAt": iso(run.created_at),
+        "startedAt": iso(run.started_at),
+        "endedAt": iso(run.ended_at),
+        "durationSeconds": None if run.started_at is None else round((run.ended_at or tx.now) - run.started_at, 3),
+        "stepCount": run.step_count + run.child_steps,
+        "stepsSucceeded": run.steps_succeeded,
+        "errorCount": run.errors,
+        "childCount": run.children,
+        "parentId": run.parent_id,
+        "rootId": run.root_id,
+        "item": run.item,
+        "parentTaskId": run.loop_id and run.loop_id.partition("/")[0],
+        "lastEvent": run.last_event,
+        "forkedFrom": run.forked_from,
+        "usage": _usage(run),
+        "budget": {"tokens": run.budget_tokens, "usd": run.budget_usd},
+    }
+
+
+def _usage(run: RunRow) -> Json:
+    """Sums over the calls that reported. Null where calls were made and nothing is known, since 0 would be a lie."""
+    tokens_known = run.input_tokens or run.output_tokens or not run.unknown_calls
+    cost_known = run.cost_usd or not (run.unknown_calls or run.unpriced_calls)
+    return {
+        "inputTokens": run.input_tokens if tokens_known else None,
+        "outputTokens": run.output_tokens if tokens_known else None,
+        "costUsd": round(run.cost_usd, 10) if cost_known else None,
+        "unknownCalls": run.unknown_calls,
+        "unpricedCalls": run.unpriced_calls,
+    }
+
+
+def children(
+    tx: Tx,
+    run: RunRow,
+    *,
+    after: str = "",
+    flow: str | None = None,
+    state: RunState | None = None,
+    search: str = "",
+    limit: int,
+) -> list[Json]:
+    found = runs.children(tx, run, after=after, flow=flow, state=state, search=search, limit=limit)
+    return [summary(tx, child) for child in found]
+
+
+def _input(show: Display, run: RunRow) -> Any:
+    """A child's input comes from its parent's steps."""
+    given = show.given(run.input)
+    return dict.fromkeys(given, WITHHELD) if run.parent_id and show(run.input) is WITHHELD else given
+
+
+def _variables(tx: Tx, show: Display, graph: Graph, run_id: str) -> Json:
+    first: Json = show.given(graph.variables) or {}
+    return first | {values.decode(name): show(stored) for name, stored in variables.current(tx, run_id).items()}
+
+
+def newest(tx: Tx, *, flow: str | None, state: RunState | None, limit: int) -> list[Json]:
+    if flow is not None and name_fault("A flow's name", flow):
+        return []
+    return [summary(tx, run) for run in runs.newest(tx, flow=flow, state=state, limit=limit)]
+
+
+def whole(tx: Tx, run: RunRow, *, payloads: bool = True) -> Json:
+    """Without `payloads`, inputs, outputs and variables are null."""
+    graph = graphs.load(tx, run.version)
+    diagnosis, show = Diagnosis(tx), Display(tx, run.root_id)
+    shown = [_step(show, row, diagnosis.hold_up(run, row), payloads) for row in steps.of_run(tx, run.id)]
+    leaves = (shown[position] for position in graph.leaves)
+    output = {leaf["name"]: leaf["output"] for leaf in leaves if leaf["state"] == StepState.SUCCESS}
+    return {
+        **summary(tx, run),
+        "input": _input(show, run) if payloads else None,
+        "output": output if payloads and run.state is RunState.FINISHED else None,
+        "variables": _variables(tx, show, graph, run.id) if payloads else None,
+        "endsParent": _ends_parent(tx, run),
+        "steps": shown,
+    }
+
+
+def _ends_parent(tx: Tx, run: RunRow) -> bool:
+    """Whether the parent would fail if this child were terminated now."""
+    if run.parent_id is None or run.ended_at is not None:
+        return False
+    (starter,), (parent,) = steps.by_ids(tx, [(run.loop_id or "").partition("/")[0]]), runs.by_ids(tx, [run.parent_id])
+    graph = graphs.load(tx, parent.version)
+    spec = graph.steps[starter.position]
+    return not (spec.collect or spec.default is not None or starter.position in graph.caught)
+
+
+def _step(show: Display, row: StepRow, hold_up: Reason | None, payloads: bool) -> Json:
+    ended = row.started_at is not None and row.state not in (StepState.PENDING, StepState.RUNNING, StepState.WAITING)
+    return {
+        "id": row.id,
+        "name": row.name,
+        "state": row.state.value,
+        "status": row.status and row.status.value,
+        "stage": row.stage,
+        "attempts": row.attempts,
+        "output": show(row.output, row.name) if payloads else None,
+        "error": show.report(row.error, row.name),
+        "signal": signal_name(row.wait_key) if row.wait_kind == WaitKind.SIGNAL else None,
+        "waitId": open_wait(row),
+        "waitingFor": hold_up and show.text(str(hold_up)),
+        "waitingInWords": hold_up and show.text(hold_up.told_in_words),
+        "held": bool(row.held),
+        "undone": bool(row.undone),
+        "queue": parse_queue_key(row.queue_key).queue,
+        "leaseOwner": row.owner,
+        "fencingToken": row.token,
+        "startedAt": iso(row.started_at),
+        "endedAt": iso(row.updated_at) if ended else None,
+    }
+
+
+def attempts(tx: Tx, run: RunRow, name: str) -> list[Json]:
+    graph = graphs.load(tx, run.version)
+    if name not in graph.positions:
+        raise NotFound(f'Run {run.id} has no step "{name}".{did_you_mean(name, graph.positions)}')
+    position = graph.positions[name]
+    (step,) = steps.by_ids(tx, [step_id(run.id, position)])
+    rows = history.attempts_of(tx, step.id)
+    if step.state is StepState.RUNNING or step.begun:
+        current = (step.id, step.attempts, step.owner, step.token, step.state.value, step.stage)
+        rows.append(AttemptRow(*current, output=None, error=None, started_at=step.started_at, ended_at=None))
+    show = Display(tx, run.root_id)
+    given, notes, records = step_input(tx, show, run, name), defaultdict(list), defaultdict(list)
+    for event in history.notes_of(tx, run.id, name):
+        note = show.report(event.data, name)
+        notes[note.pop("attempt")].append({"at": iso(event.at), **note})
+    for record, number, at, value in history.records_of(tx, step.id):
+        if record != arguments_record(number):
+            label = show.text(record_label(record))
+            records[max(number, 1)].append({"at": iso(at), "name": label, "value": show(value)})
+    spec = graphs.load(tx, run.version).steps[step.position]
+    return [
+        {
+            "number": row.number,
+            "outcome": row.outcome,
+            "worker": row.worker,
+            "fencingToken": row.token,
+            "stage": row.stage,
+            "input": given | rendered_with(tx, show, spec, step, row.number),
+            "notes": notes[row.number],
+            "records": records[row.number],
+            "output": show(row.output, name),
+            "error": show.report(row.error, name),
+            "startedAt": iso(row.started_at),
+            "endedAt": iso(row.ended_at),
+        }
+        for row in rows
+    ]
+
+
+def rendered_with(tx: Tx, show: Display, spec: StepSpec, step: StepRow, attempt: int) -> Json:
+    """What the templates of an attempt's `with` came to, if it got that far. For a `value` step, that is its output."""
+    is_output = spec.use == "value" and not spec.loops and attempt == step.attempts and step.error is None
+    stored = history.record(tx, step.id, arguments_record(attempt)) or (step.output if is_output else None)
+    return {} if stored is None else {"with": show(stored)}
+
+
+def step_input(tx: Tx, show: Display, run: RunRow, name: str) -> Json:
+    """Inputs are stored once, with the run and with the steps before, and are the same for every attempt.
+
+    `with` is as it is written. What its templates came to is kept with each attempt.
+    """
+    graph = graphs.load(tx, run.version)
+    written = show.given(graph.steps[graph.positions[name]].args)
+    own: Json = {} if written in (None, COMPUTED) else {"with": written}
+    if graph.body_of and run.parent_id:
+        own, (run,) = _input(show, run) | own, runs.by_ids(tx, [run.parent_id])
+    graph = graphs.load(tx, run.version)
+    before = steps.by_ids(tx, [step_id(run.id, earlier) for earlier in graph.predecessors[graph.positions[name]]])
+    results = {row.name: show(row.output, row.name) for row in before}
+    return {"input": _input(show, run), "results": results, **own}
+
+
+def held_steps(tx: Tx, run: RunRow) -> list[Json]:
+    """What each step at a breakpoint is about to be given."""
+    graph, held = graphs.load(tx, run.version), [step for step in steps.of_run(tx, run.id) if step.held]
+    show = Display(tx, run.root_id)
+    known = _variables(tx, show, graph, run.id)
+    return [
+        {"name": step.name, "with": None, **step_input(tx, show, run, step.name), "variables": known} for step in held
+    ]
+
+
+def events(tx: Tx, run: RunRow, *, after: int, limit: int) -> list[Json]:
+    show = Display(tx, run.root_id)
+    return [
+        {
+            "seq": row.seq,
+            "at": iso(row.at),
+            "kind": row.kind,
+            "step": row.step,
+            "data": show.report(row.data, row.step) or {},
+        }
+        for row in history.events_of(tx, run.id, after=after, limit=limit)
+    ]

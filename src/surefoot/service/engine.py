@@ -1,0 +1,150 @@
+"""The engine for async programs."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self, TypeVar, Unpack
+
+from surefoot.model.database import Database, Schema
+from surefoot.model.errors import InputError, SurefootError
+from surefoot.service import operations
+from surefoot.service.flow import Flow, RunOptions
+from surefoot.service.run import Run
+from surefoot.service.runtime import Runtime
+from surefoot.store.migrations.runner import migrate
+from surefoot.store.user_transaction import call_with_database
+
+T = TypeVar("T")
+
+
+class Engine:
+    """Submits runs and works on them. Use it with `async with`; async steps run on that event loop.
+
+    `slots` bounds the steps in progress here. With 0, the engine only submits and reads.
+    Any other setting may be given by keyword, as in `lease_seconds=30`.
+    """
+
+    def __init__(
+        self, db: str | None = None, *, flows: Iterable[Flow] = (), slots: int | None = None, **settings: object
+    ) -> None:
+        from surefoot.model.settings import load_settings
+
+        self.settings = load_settings(db=db, slots=slots, **settings)
+        self._flows = distinct_flows(flows)
+        self._open: Runtime | None = None
+        self._counts = False
+        self._registering = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        if self._open is not None:
+            raise SurefootError("The engine is already open.")
+        self._open = await asyncio.to_thread(self._start, asyncio.get_running_loop())
+        return self
+
+    def _count(self) -> None:
+        self._counts = True
+        if self._open is not None:
+            self._open.metrics()
+
+    def _open_runtime(self) -> Runtime:
+        return Runtime(self.settings)
+
+    def _start(self, loop: asyncio.AbstractEventLoop) -> Runtime:
+        runtime = self._open_runtime()
+        try:
+            if self._counts:
+                runtime.metrics()
+            for flow in self._flows:
+                runtime.register(flow)
+            # Also with no slots: its heartbeat is how others know that its runs are not orphans.
+            runtime.work(loop)
+        except BaseException:
+            runtime.close()
+            raise
+        return runtime
+
+    async def __aexit__(self, *_: object) -> None:
+        """Steps in progress get the grace period to finish, and are then handed back."""
+        runtime, hurry = self._runtime, threading.Event()
+
+        runtime.stop_claiming()
+
+        def close() -> None:
+            runtime.stop_working(hurry.is_set)
+            runtime.close()
+
+        try:
+            await asyncio.to_thread(close)
+        finally:
+            hurry.set()
+            self._open = None
+
+    @property
+    def _runtime(self) -> Runtime:
+        if self._open is None:
+            raise SurefootError("The engine is not open. Use it as: async with Engine(...) as engine")
+        return self._open
+
+    async def submit(self, flow: Flow | str, input: object = None, **options: Unpack[RunOptions]) -> Run:
+        """Store a run of a flow, or of the one of that name that the engine has.
+
+        With a key, the run that already has it is returned; other input under it is a Conflict.
+        """
+        return await self._submit(flow, input, options, pick_up=False)
+
+    async def run(self, flow: Flow | str, input: object = None, **options: Unpack[RunOptions]) -> dict[str, Any]:
+        """Submit, and wait for the output. An unkeyed `run` with this input, whose process died, is picked up."""
+        return await (await self._submit(flow, input, options, pick_up=True)).result()
+
+    def get(self, run_id: str) -> Run:
+        return Run(self._runtime, run_id)
+
+    async def purge(self, flow: str, *, confirm: str) -> dict[str, int]:
+        """Remove all that belongs to a flow, whatever its state. `confirm` must repeat its name."""
+        return await asyncio.to_thread(operations.purge, self._runtime, flow, confirm)
+
+    async def read(self, fn: Callable[[Database], T]) -> T:
+        """Call `fn(db)` on a read-only snapshot of the engine's database."""
+        return await asyncio.to_thread(
+            self._runtime.core.store.read, lambda tx: call_with_database(tx, fn), for_user=True
+        )
+
+    async def write(self, fn: Callable[[Database], T], *, schemas: Sequence[Schema] = ()) -> T:
+        """Call `fn(db)` in a transaction, once the `schemas`' tables exist. It may be called again if that fails."""
+        await asyncio.to_thread(migrate, self._runtime.core.store, schemas)
+        return await asyncio.to_thread(self._runtime.write, fn)
+
+    async def _submit(self, given: Flow | str, input: object, options: RunOptions, *, pick_up: bool) -> Run:
+        runtime = self._runtime
+        flow = runtime.find_flow(given)
+        if runtime.knows(flow):
+            stored = runtime.submit(flow, input, options, pick_up=pick_up)
+        else:
+            async with self._registering:
+                if not runtime.knows(flow):
+                    await asyncio.to_thread(runtime.register, flow)
+                stored = runtime.submit(flow, input, options, pick_up=pick_up)
+        submitted = await asyncio.wrap_future(stored)
+        return Run(runtime, submitted.run_id)
+
+
+def distinct_flows(flows: Iterable[Flow]) -> list[Flow]:
+    by_name: dict[str, Flow] = {}
+    if isinstance(flows, Flow | str):
+        raise InputError(f"`flows` takes a list of flows, not {flows!r:.60}.")
+    given = list(flows)
+    if others := [each for each in given if not isinstance(each, Flow)]:
+        raise InputError(f"`flows` takes flows, and {others[0]!r:.60} is not one. For a file, use Flow.load(FILE).")
+    for flow in (each for top in given for each in top._family()):
+        first = by_name.setdefault(flow.name, flow)
+        if first is not flow and not _are_the_same_data(first, flow):
+            raise InputError(f'Two flows are named "{flow.name}". Rename one.')
+    return list({flow.name: flow for flow in given}.values())
+
+
+def _are_the_same_data(*flows: Flow) -> bool:
+    """As when one YAML file is both named and another's child."""
+    definitions = [flow._definition() for flow in flows]
+    return len({each.graph.version for each in definitions}) == 1 and not any(
+        each.has_functions for each in definitions
+    )

@@ -1,0 +1,52 @@
+"""What the engine logs about runs, and the two formats of its commands' logs."""
+
+import json
+import logging
+
+from surefoot.engine.transaction import Transaction
+from surefoot.model.rows import BY_OPERATOR
+from surefoot.model.times import iso
+from surefoot.worker.observers import current_claim
+
+log = logging.getLogger("surefoot")
+
+_LOGGED = {
+    *("started", "finished", "terminated", "error", "paused", "deadlock"),
+    *("step.retrying", "step.recovering", "step.failed", "step.dead_letter", "step.handed_back"),
+}
+
+
+def tell(txn: Transaction) -> None:
+    for event in txn.events if log.isEnabledFor(logging.INFO) else ():
+        if event.kind in _LOGGED:
+            where, about = f" step {event.step}" if event.step else "", {"run": event.run_id, "step": event.step}
+            log.info("%s: run %s%s %s", event.kind, event.run_id, where, event.data or "", extra=about)
+    # A program that waits for the run would otherwise hang without a word.
+    for run in txn.stopped:
+        if run.parent_id is None and run.pause not in (None, BY_OPERATOR):
+            advice = f"Raise it with: surefoot resume {run.id}"
+            log.warning("run.paused: run %s: %s %s", run.id, run.pause, advice, extra={"run": run.id})
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        claim, message = current_claim.get(), record.getMessage()
+        line = {
+            "at": iso(record.created),
+            "level": record.levelname,
+            "logger": record.name,
+            "event": message.partition(":")[0] if record.name == log.name else None,
+            "message": message,
+            "run": getattr(record, "run", claim and claim.run_id),
+            "step": getattr(record, "step", claim and claim.spec.name),
+            "traceback": record.exc_info and self.formatException(record.exc_info),
+        }
+        return json.dumps({name: value for name, value in line.items() if value}, default=str)
+
+
+def write_as_json() -> None:
+    """Steps' own loggers too, whose lines then name their run and step."""
+    if not logging.root.handlers:
+        logging.root.addHandler(logging.StreamHandler())
+    for handler in (*log.handlers, *logging.root.handlers):
+        handler.setFormatter(JsonFormatter())

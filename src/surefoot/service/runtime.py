@@ -1,0 +1,337 @@
+"""One process's connection to an engine. It blocks; `Engine` is its async face."""
+
+import asyncio
+import contextvars
+import functools
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from surefoot.cluster.presence import Presence
+from surefoot.cluster.wakeups import open_wakeups
+from surefoot.engine.core import Core
+from surefoot.engine.runs.control import debug_settings
+from surefoot.engine.runs.submit import Submission, Submitted, orphans
+from surefoot.engine.transaction import Transaction
+from surefoot.flows.definition import Definition
+from surefoot.flows.inputs import plain_input
+from surefoot.model import values
+from surefoot.model.database import Database, Schema
+from surefoot.model.errors import InputError, NotFound, did_you_mean
+from surefoot.model.limits import MAX_KEY_BYTES
+from surefoot.model.rows import RunRow
+from surefoot.model.usage import Budget
+from surefoot.model.validation import priority_fault
+from surefoot.service import logs, services
+from surefoot.service.catalog import Catalog
+from surefoot.service.flow import Flow, RunOptions, require_known
+from surefoot.service.results import Results
+from surefoot.service.schedules import Schedules
+from surefoot.store.base import Tx
+from surefoot.store.connect import open_store
+from surefoot.store.migrations.runner import migrate
+from surefoot.store.queries import runs
+from surefoot.store.user_transaction import Repeatable, TransactionTooLong, call_with_database
+from surefoot.worker.admission import Admission
+from surefoot.worker.committer import Committer
+from surefoot.worker.observers import Observer
+from surefoot.worker.secrets import Secrets, always_hidden, require_no_secret, require_none_in_flow, salt_of
+from surefoot.worker.threads import MaintenanceTask, contained
+from surefoot.worker.worker import Worker
+
+if TYPE_CHECKING:
+    from surefoot.model.settings import Settings
+    from surefoot.service.metrics import Metrics
+
+T = TypeVar("T")
+
+# Whose request is being served, for the audit.
+acting: contextvars.ContextVar[str | None] = contextvars.ContextVar("surefoot_acting", default=None)
+
+
+def local_user(through: str) -> str:
+    """The name in the audit trail for whoever runs this process."""
+    return f"{os.environ.get('USER') or os.getuid()} ({through})"
+
+
+# How long closing waits for the last writes. If the database is away, leases take care of the rest.
+_LAST_WRITES_SECONDS = 5.0
+# However short the lease, PostgreSQL lets a transaction idle for the second of these.
+_MOST_OVERRUNS, _LEAST_IDLE_SECONDS = 2, 3.0
+
+
+class Runtime:
+    def __init__(self, settings: "Settings") -> None:
+        self.settings = settings
+        self._observers: list[Observer] = services.tracing(settings)
+        self.core = Core(store := open_store(settings.db, settings.lease_seconds))
+        try:
+            services.require_durable(settings, store)
+            self._salt = store.read(salt_of)
+            gate, self._broker = services.open_gate(settings, store), services.open_broker(settings, store)
+        except BaseException:
+            store.close()
+            raise
+        self._admission = Admission(self.core, gate, settings.lease_seconds, self._sweep_soon)
+        self.worker: Worker | None = None
+        self.actor: str | None = None  # for what this process does in nobody else's name
+        self.catalog = Catalog()
+        self._named: dict[str, Flow] = {}
+        self._started: set[str] = set()
+        self._maintenance: list[MaintenanceTask] = []
+        self._registering = threading.Lock()
+        self._orphans: dict[tuple[str, str], list[RunRow]] = {}
+        self.is_dead = Presence(store.presence_folder).is_dead
+        self.schedules = Schedules(self.core.store, self.is_dead, self.mask)
+        self.results = Results(self.core, settings.sweep_seconds)
+        self._wakeups = open_wakeups(self.core.store)
+        self._committer = Committer(self.core, self.is_dead, self._committed)
+        self._wakeups.listen(self._woken)
+
+    def metrics(self) -> "Metrics":
+        """Counting starts when this is first called."""
+        from surefoot.service.metrics import Metrics
+
+        if not (found := [each for each in self._observers if isinstance(each, Metrics)]):
+            self._observers += (found := [Metrics(self.core.store)])
+        return found[0]
+
+    def repeat(self, name: str, work: Callable[[], object], seconds: float) -> None:
+        """On a thread of its own, until closing."""
+
+        def paced() -> float:
+            work()
+            return seconds
+
+        self._maintenance.append(task := MaintenanceTask(name, paced, seconds))
+        task.start()
+
+    def mask(self, text: str) -> str:
+        """For a value that comes from outside a step, and is about to be stored."""
+        return Secrets(always_hidden(self.settings), self._salt).mask(text)
+
+    def knows(self, flow: Flow) -> bool:
+        return flow._compiled is not None and self.catalog.by_name.get(flow.name) is flow._compiled
+
+    def find_flow(self, given: object) -> Flow:
+        """The flow itself, or the one that was last registered under this name."""
+        if isinstance(given, Flow):
+            return given
+        if not isinstance(given, str):
+            raise InputError(f"Give a Flow, or the name of one that the engine has, not {given!r:.60}.")
+        if given not in (known := self._named):
+            advice = did_you_mean(given, known) or " Give the Flow itself, or list it in Engine(flows=[...])."
+            raise NotFound(f"The engine has no flow {given!r:.220}.{advice}")
+        return known[given]
+
+    def definition_of(self, name: str) -> Definition | None:
+        return self.catalog.by_name.get(name)
+
+    def register(self, flow: Flow) -> None:
+        """Make the tables of the flow and of its children, and let the worker take their steps."""
+        family = flow._family()
+        definitions = [each._definition() for each in family]
+        for definition in definitions:
+            require_none_in_flow(definition.graph, self.settings)
+        with self._registering:
+            for definition in definitions:
+                self.take_up(definition.schemas)
+                self._refuse_twin(definition)
+            # Noted before our worker can end them, or a restarted program would not find its run and pay again.
+            for run in self.core.store.read(lambda tx: orphans(tx, definitions[0].graph.version, self.is_dead)):
+                self._orphans.setdefault((run.version, run.fingerprint), []).append(run)
+            for definition in reversed(definitions):
+                self.catalog.add(definition)
+            self._named = self._named | {each.name: each for each in reversed(family)}
+        if self.worker is not None:
+            self.worker.flows_changed()
+            self.schedules.declare(definitions)
+
+    def take_up(self, schemas: Sequence[Schema]) -> None:
+        migrate(self.core.store, schemas)
+        for schema in schemas:
+            if schema.on_start is not None and schema.name not in self._started:
+                self.write(functools.partial(_start, schema, self.settings))
+                self._started.add(schema.name)
+
+    def write(self, fn: Callable[[Database], T]) -> T:
+        lease, overruns, repeatable = self.settings.lease_seconds, 0, Repeatable(fn)
+
+        def timed(tx: Tx) -> T:
+            nonlocal overruns
+            # PostgreSQL ends a transaction that idles for a lease. Once may be a freeze, but this would never end.
+            if overruns >= _MOST_OVERRUNS:
+                raise TransactionTooLong(
+                    f"The transaction took more than {lease:g} s, and was rolled back. Compute first and then write, "
+                    "or raise SUREFOOT_LEASE_SECONDS."
+                )
+            began = time.monotonic()
+            try:
+                return call_with_database(tx, repeatable)
+            finally:
+                overruns += time.monotonic() - began > max(lease, _LEAST_IDLE_SECONDS)
+
+        with repeatable.writing():
+            return self.core.store.write(timed, for_user=True)
+
+    def _refuse_twin(self, definition: Definition) -> None:
+        version, me = definition.graph.version, self.worker.id if self.worker else ""
+        if self.catalog.by_version.get(version, definition) is definition or not definition.has_functions:
+            return
+        self._orphans = {key: found for key, found in self._orphans.items() if key[0] != version}
+        if self._committer.is_submitting(version) or self.core.store.read(
+            lambda tx: runs.any_unfinished(tx, version, me)
+        ):
+            raise InputError(
+                f'Another flow named "{definition.graph.name}" has runs in progress here, and they would get this '
+                "one's code. Give each flow its own name, or use one flow and pass what differs as input."
+            )
+
+    def create_worker(self, loop: asyncio.AbstractEventLoop | None = None) -> Worker:
+        """A worker that is known to others but not yet started."""
+        self.worker = Worker(
+            self.core,
+            self._committer,
+            self.catalog,
+            self.settings,
+            loop,
+            self._admission,
+            self._committed_elsewhere,
+            self._observers,
+        )
+        return self.worker
+
+    def work(self, loop: asyncio.AbstractEventLoop | None = None) -> Worker:
+        """Start working on every run of the registered flows."""
+        worker = self.create_worker(loop)
+        worker.broker = self._broker
+        if self.settings.slots:
+            self.schedules.worker = worker
+            self.schedules.declare(list(self.catalog.by_name.values()))
+        worker.start()
+        if self._broker is not None:
+            self._broker.consumer = worker
+        return worker
+
+    def submit(
+        self, flow: Flow, input: object, options: RunOptions, *, pick_up: bool = False, **more: Any
+    ) -> Future[Submitted]:
+        return self._committer.submit(self.submission(flow, input, options, pick_up=pick_up, **more))
+
+    def submission(
+        self, flow: Flow, input: object, options: RunOptions, *, pick_up: bool = False, **more: Any
+    ) -> Submission:
+        require_known("A run", options, RunOptions)
+        key, priority = options.get("key"), options.get("priority", 0)
+        if fault := priority_fault(priority):
+            raise InputError(fault)
+        require_no_secret("A run's key", _key(key) or "", self.settings, "Use a hash of it.")
+        definition = flow._definition()
+        given = plain_input(flow.name, input)
+        stored = self.mask(definition.stored_input(given))
+        # Of the whole input, so that processes with different secrets agree on which run it is.
+        fingerprint = values.fingerprint([flow.name, given])
+        submitter = self.worker.id if self.worker else None
+        left = self._orphans.get((definition.graph.version, fingerprint)) if pick_up and key is None else None
+        return Submission(
+            definition.graph,
+            stored,
+            fingerprint,
+            _key(key),
+            submitter,
+            pick_up,
+            priority,
+            left.pop(0) if left else None,
+            Budget(options.get("budget_tokens"), options.get("budget_usd")),
+            debug_settings(definition.graph, options.get("breakpoints", ()), options.get("single_step", False)),
+            acting.get() or self.actor,
+            family=self.catalog.family_of(definition) if definition.children else None,
+            **more,
+        )
+
+    def apply(self, command: Callable[[Transaction], T]) -> T:
+        """Run an operator's verb in a transaction of its own."""
+        actor = acting.get() or self.actor
+
+        def signed(txn: Transaction) -> T:
+            txn.actor = actor
+            return command(txn)
+
+        result, txn = self.core.apply(signed)
+        self._committed_elsewhere(txn)
+        return result
+
+    def stop_claiming(self, *, signalled: bool = False) -> None:
+        """Safe in a signal handler."""
+        if worker := self.worker:
+            worker.draining = True
+            if signalled and not worker.signalled.is_set():
+                worker.signalled.set()
+
+    def stop_working(self, hurry: Callable[[], bool] = lambda: False) -> None:
+        worker, self.worker = self.worker, None
+        if worker is not None:
+            worker.drain(self.settings.grace_seconds, hurry)
+            self._committer.close(_LAST_WRITES_SECONDS)
+            worker.close()
+
+    def close(self) -> None:
+        for task in self._maintenance:
+            task.stop()
+        self.stop_working()
+        self._committer.close(_LAST_WRITES_SECONDS)
+        self._admission.close()
+        if self._broker is not None:
+            self._broker.close()
+        self.results.close()
+        self._wakeups.close()
+        self.core.store.close()
+
+    def _committed(self, txn: Transaction) -> None:
+        """Never raises: the commit stands, and whoever asked for it must not take it for a failure."""
+        for tell in (logs.tell, *(each.committed for each in self._observers), self.results.committed, self._wake):
+            contained(tell, txn)
+
+    def _wake(self, txn: Transaction) -> None:
+        if txn.wants_sweep:
+            self._sweep_soon()
+        if txn.next_timer is not None and (worker := self.worker):
+            worker.timer_set(txn.next_timer - txn.now)
+        if txn.freed_permits:
+            self._admission.freed(txn.freed_permits)
+        if self._broker is not None and (txn.queued or txn.dead_letters):
+            self._broker.publish_change(txn.queued.values(), txn.dead_letters)
+        if txn.stopped or txn.left_work:
+            self._wakeups.announce()
+
+    def _sweep_soon(self) -> None:
+        if worker := self.worker:
+            worker.sweep_now()
+
+    def _committed_elsewhere(self, txn: Transaction) -> None:
+        """After a commit that was not the committer's, and so claimed nothing."""
+        self._committed(txn)
+        if txn.queued:
+            self._committer.look_for_work()
+
+    def _woken(self) -> None:
+        self.results.may_have_ended()
+        worker = self.worker
+        if worker is not None:
+            self._committer.look_for_work()
+
+
+def _start(schema: Schema, settings: "Settings", db: Database) -> None:
+    assert schema.on_start is not None
+    schema.on_start(db, settings)
+
+
+def _key(key: str | None) -> str | None:
+    if key is None:
+        return None
+    if not isinstance(key, str) or not key or len(values.encode(key).encode()) > MAX_KEY_BYTES:
+        raise InputError(f"A key must be text of 1 to {MAX_KEY_BYTES:,} bytes, not {key!r:.60}.")
+    return values.encode(key)

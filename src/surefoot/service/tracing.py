@@ -1,0 +1,73 @@
+"""OpenTelemetry spans. A run's id is its trace's id, so processes need to pass nothing to each other."""
+
+import hashlib
+from contextlib import AbstractContextManager
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+
+from surefoot.engine.transaction import Transaction
+from surefoot.model.ids import as_number
+from surefoot.model.states import RunState
+from surefoot.model.work import Claim, Failed, Outcome, Wait
+from surefoot.worker.observers import Observer
+
+
+def export_over_otlp() -> None:
+    """For our own commands. A program that embeds the engine sets up its own provider."""
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        resource = Resource.create()
+        is_named = not str(resource.attributes["service.name"]).startswith("unknown_service")
+        provider = TracerProvider(resource=resource if is_named else Resource.create({"service.name": "surefoot"}))
+        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        trace.set_tracer_provider(provider)
+
+
+def _within(root_id: str) -> Context:
+    parent = int.from_bytes(hashlib.sha256(root_id.encode()).digest()[:8])
+    sampled = trace.TraceFlags(trace.TraceFlags.SAMPLED)
+    return trace.set_span_in_context(
+        trace.NonRecordingSpan(trace.SpanContext(as_number(root_id), parent, is_remote=True, trace_flags=sampled))
+    )
+
+
+class Tracing(Observer):
+    def __init__(self) -> None:
+        self._tracer = trace.get_tracer("surefoot")
+        self._open: dict[tuple[str, int], trace.Span] = {}
+
+    def running(self, claim: Claim) -> AbstractContextManager[Any]:
+        key = claim.step_id, claim.token
+        if key not in self._open:
+            about = {"flow": claim.graph.name, "run": claim.run_id, "step": claim.spec.name, "attempt": claim.attempt}
+            attributes: dict[str, Any] = {f"surefoot.{name}": value for name, value in about.items()}
+            self._open[key] = self._tracer.start_span(claim.spec.name, _within(claim.root_id), attributes=attributes)
+        # The exception itself may hold a secret. The outcome has it scrubbed.
+        return trace.use_span(self._open[key], record_exception=False, set_status_on_exception=False)
+
+    def ended(self, claim: Claim, outcome: Outcome | None, seconds: float) -> None:
+        if (span := self._open.pop((claim.step_id, claim.token), None)) is None:
+            return
+        if isinstance(outcome, Wait):
+            span.set_attribute("surefoot.waits_for", outcome.kind.value)
+        elif outcome is None or isinstance(outcome, Failed):
+            span.set_status(trace.StatusCode.ERROR, outcome.fault.headline if outcome else "The step was taken away.")
+        span.end()
+
+    def committed(self, txn: Transaction) -> None:
+        for run in txn.stopped:
+            if run.ended_at == txn.now and run.parent_id is None:
+                attributes = {"surefoot.flow": run.flow, "surefoot.run": run.id, "surefoot.state": run.state.value}
+                began = int(run.created_at * 1e9)
+                span = self._tracer.start_span(
+                    f"run {run.flow}", _within(run.id), attributes=attributes, start_time=began
+                )
+                if run.state is RunState.ERROR:
+                    span.set_status(trace.StatusCode.ERROR)
+                span.end(int(txn.now * 1e9))

@@ -1,0 +1,1 @@
+"""The engine's tables, as the numbered migrations that make them."""

@@ -1,0 +1,261 @@
+"""One transaction in the PostgreSQL dialect. Parameters are bound by the client, as PgBouncer requires."""
+
+import contextlib
+import json
+import math
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import compress
+from typing import Any
+
+import psycopg
+from psycopg import pq
+
+from surefoot.model.database import Rows
+from surefoot.model.errors import PermanentError, StoreError
+from surefoot.store.base import Contended, Table, TransientError
+from surefoot.store.damage import Damaged, missing_tables
+from surefoot.store.postgres.link import Link
+
+# Lost connections, exhausted resources, shutdowns, lost races, and our own idle-in-transaction timeout.
+_TRANSIENT_STATES = ("08", "53", "57P", "40001", "40P01", "25P03")
+# A statement was canceled. In an application's statement that is its own failure.
+_CANCELED = "57014"
+_LOCK_NOT_AVAILABLE = "55P03"
+_RACES = ("40001", "40P01")
+# A key, an excluded range, a table or another object exists already.
+_DUPLICATES = ("23505", "23P01", "42P07", "42710")
+_LIMIT_OF_ONE_STATEMENT = "53400"
+_CORRUPTED = ("XX001", "XX002")
+_UNDEFINED = ("42P01", "42704")
+_READ_ONLY = "25006"
+_NOT_SUPPORTED = "0A000"
+_DIVISION_BY_ZERO = "22012"
+# Up to here, a kept plan for each row beats planning one statement for all.
+_FEW_ROWS = 6
+_STATEMENTS_AT_ONCE = 500
+# A statement that was quicker than this has not waited for a lock for long enough to matter.
+_QUICK_SECONDS = 0.02
+_SCHEMA_LOCK = 0x5375_7265_666F_6F74
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+_TOKENS = re.compile(
+    r"""(?P<comment>--[^\n]*|/\*.*?\*/)
+      | (?<!\w)[eE]'(?:[^'\\]|\\.|'')*+' | '[^']*+' | "[^"]*+" | (?<!\w)(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag)
+      | :: | :(?P<name>[^\W\d]\w*) | (?P<end>;) | \w+ | \S""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+@lru_cache(maxsize=512)
+def _native(sql: str) -> str:
+    locks = {"lock": "FOR NO KEY UPDATE", "skip_locked": "FOR NO KEY UPDATE SKIP LOCKED"}
+    return sql.format(among="= ANY(?)", skip_locked_root="FOR NO KEY UPDATE OF root SKIP LOCKED", **locks)
+
+
+def _counted(sql: str) -> str:
+    """The count is checked on the server, so that COMMIT can go in the same round trip. Its last parameter is that."""
+    return f"WITH written AS ({sql} RETURNING 1) SELECT 1 / (COUNT(*) = ?)::int FROM written"
+
+
+@lru_cache(maxsize=64)
+def _insert(table: Table) -> str:
+    return _counted(f"INSERT INTO {table.name} SELECT * FROM json_populate_recordset(NULL::{table.name}, ?)")
+
+
+@lru_cache(maxsize=512)
+def _updates(table: Table, changed: bytes) -> tuple[str, str]:
+    """To update one row, and many."""
+    name, key, columns = table.name, table.columns[0], list(compress(table.columns, changed))
+    one, many = (", ".join(form.format(column) for column in columns) for form in ("{} = ?", "{0} = given.{0}"))
+    rows = f"json_populate_recordset(NULL::{name}, ?) given"
+    return (
+        _counted(f"UPDATE {name} SET {one} WHERE {key} = ?"),
+        _counted(f"UPDATE {name} SET {many} FROM {rows} WHERE {name}.{key} = given.{key}"),
+    )
+
+
+def _records(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    # A key that is left out is null.
+    return _to_json(
+        [{name: value for name, value in zip(columns, row, strict=True) if value is not None} for row in rows]
+    )
+
+
+@lru_cache(maxsize=512)
+def _from_named(sql: str) -> str:
+    """`:name` to the driver's form, leaving strings, quoted names and comments alone."""
+    ended = False
+
+    def translate(token: re.Match[str]) -> str:
+        nonlocal ended
+        if ended and not (token["comment"] or token["end"]):
+            raise PermanentError("Give one statement at a time.")
+        ended = ended or bool(token["end"])
+        return f"%({token['name']})s" if token["name"] else token[0].replace("%", "%%")
+
+    return _TOKENS.sub(translate, sql)
+
+
+def is_transient(error: psycopg.Error, *, ours: bool) -> bool:
+    if error.sqlstate is None:
+        return isinstance(error, psycopg.OperationalError)
+    if error.sqlstate in (_CANCELED, _LIMIT_OF_ONE_STATEMENT):
+        return ours
+    return error.sqlstate.startswith(_TRANSIENT_STATES)
+
+
+class LockBusy(Contended):
+    """The wait for a lock was given up."""
+
+
+class LostRace(Contended):
+    """An application's transaction cannot be ordered with another. `sql` is its statement that failed, if one did."""
+
+    def __init__(self, reason: str, sql: str) -> None:
+        super().__init__(reason)
+        self.sql = sql
+
+
+class PostgresTx:
+    dialect = "postgresql"
+
+    def __init__(self, link: Link, clock_offset: float, *, writes: bool, for_user: bool) -> None:
+        self._link, self._clock_offset = link, clock_offset
+        self._writes, self._serializable = writes, writes and for_user
+        self.on_standby = self.duplicates_are_races = self.may_have_waited = False
+        # After this long, an application's statement that did not get its lock has met our time-out, and not its own.
+        self.lock_wait = math.inf
+        # It goes out with the first statement.
+        self._begin = (link.begin_writing if writes else link.begin_reading) + b"; "
+        self._deferred: list[bytes] = []
+
+    @property
+    def now(self) -> float:
+        """The server's clock."""
+        return self._clock_offset + time.monotonic()
+
+    def _judged(self, error: psycopg.Error, theirs: str = "", seconds: float = 0.0) -> Exception:
+        """`theirs` is the statement if it is an application's, and `seconds` how long it took."""
+        ours, state = not theirs, error.sqlstate
+        # Two submitters raced for a key: the second try finds the winner's run.
+        if error.diag.constraint_name == "sf_runs_key":
+            return TransientError("a key was submitted twice at once", expected=True)
+        if state == _LOCK_NOT_AVAILABLE and (ours or seconds >= self.lock_wait - 0.001):
+            return LockBusy(str(error))
+        if self._serializable and (state in _RACES or (state in _DUPLICATES and (ours or self.duplicates_are_races))):
+            return LostRace(str(error), theirs)
+        # After a failover, a connection may be left on a standby. That refuses writes, and SERIALIZABLE as well.
+        if (state == _READ_ONLY and self._writes) or (state == _NOT_SUPPORTED and ours and self._serializable):
+            self.on_standby = True
+        if self.on_standby or is_transient(error, ours=ours):
+            return TransientError(str(error))
+        if error.sqlstate in _CORRUPTED:
+            return Damaged(
+                f"The database is corrupt: {error.diag.message_primary}. Check its disk, and then restore a backup"
+                f"{', or REINDEX' if isinstance(error, psycopg.errors.IndexCorrupted) else ''}. Then restart workers."
+            )
+        if ours and isinstance(error, psycopg.errors.InsufficientPrivilege):
+            return StoreError(f"The database refuses: {error}.").with_command("Run surefoot doctor for the remedy.")
+        # The server's words depend on its language, but they hold the name. A table is also its rows' type.
+        if ours and state in _UNDEFINED and (name := re.search(r"\bsf_\w+", error.diag.message_primary or "")):
+            return missing_tables(name[0])
+        if ours and error.sqlstate == _DIVISION_BY_ZERO:
+            return StoreError("Not every row of a batch was written, so the transaction was rolled back.")
+        return error
+
+    def _send(self, statements: bytes) -> pq.abc.PGresult:
+        begin, self._begin = self._begin, b""
+        try:
+            return self._link.send(begin + statements)
+        except psycopg.Error as error:
+            raise self._judged(error) from None
+
+    def _kept(self, sql: str, *params: object) -> bytes:
+        try:
+            return self._link.kept(sql, params)
+        except psycopg.Error as error:
+            raise self._judged(error) from None
+
+    def configure(self, settings: Sequence[str], *statements: str) -> None:
+        """Settings for the rest of the transaction, and then statements that have no parameters."""
+        self._send("; ".join([*(f"SET LOCAL {each}" for each in settings), *statements]).encode())
+
+    def all(self, sql: str, *params: object) -> list[Any]:
+        return self._link.rows(self._send(self._link.bound(_native(sql), params)))
+
+    def often(self, sql: str, *params: object) -> list[Any]:
+        return self._link.rows(self._send(self._kept(_native(sql), *params)))
+
+    def run(self, sql: str, *params: object) -> int:
+        return self._send(self._link.bound(_native(sql), params)).command_tuples or 0
+
+    def insert(self, table: Table, rows: Sequence[Sequence[Any]], *, now: bool = False) -> None:
+        if rows:
+            statement = self._kept(_insert(table), _records(table.columns, rows), len(rows))
+            (self._send if now else self._deferred.append)(statement)
+
+    def update(self, table: Table, changed: bytes, rows: Sequence[Sequence[Any]]) -> None:
+        one, many = _updates(table, changed)
+        if len(rows) > _FEW_ROWS:
+            columns = (*compress(table.columns, changed), table.columns[0])
+            self._deferred.append(self._link.bound(many, (_records(columns, rows), len(rows))))
+        else:
+            self._deferred += [self._kept(one, *row, 1) for row in rows]
+
+    def later(self, sql: str, *params: object) -> None:
+        self._deferred.append(self._kept(_native(sql), *params))
+
+    def commit(self) -> None:
+        """With all that was put off, in one round trip."""
+        self._send(b"; ".join([*self._deferred, b"COMMIT"]))
+
+    def has_table(self, name: str) -> bool:
+        # The catalogue itself, not its cache, which lags behind a migration that we have just waited for.
+        return bool(self.all("SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()", name))
+
+    def lock_schema(self) -> None:
+        # A migration waits for its locks for as long as it takes, since starting again could cost far more.
+        self.configure(["lock_timeout = 0"])
+        self.run("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
+
+    def execute_named(self, sql: str, params: Mapping[str, Any]) -> Rows:
+        with self._cursor(sql) as cursor:
+            cursor.execute(_from_named(sql), dict(params))
+            if cursor.description is None:
+                return Rows((), (), cursor.rowcount)
+            return Rows([column.name for column in cursor.description], cursor.fetchall(), cursor.rowcount)
+
+    def execute_named_many(self, sql: str, params: Iterable[Mapping[str, Any]]) -> Rows:
+        # Not the driver's executemany: inside its pipeline, the server never times a frozen client out.
+        statement, rows, count = _from_named(sql), list(params), 0
+        for start in range(0, len(rows), _STATEMENTS_AT_ONCE):
+            with self._cursor(sql) as cursor:
+                some = rows[start : start + _STATEMENTS_AT_ONCE]
+                cursor.execute("\n;".join(cursor.mogrify(statement, dict(row)) for row in some))
+                count += max(cursor.rowcount, 0)
+                while cursor.nextset():
+                    count += max(cursor.rowcount, 0)
+        return Rows((), (), count)
+
+    @contextlib.contextmanager
+    def _cursor(self, sql: str) -> Iterator[psycopg.ClientCursor[tuple[Any, ...]]]:
+        if self._begin:
+            self._send(b"")
+        began = time.monotonic()
+        try:
+            with self._link.awaited():
+                yield psycopg.ClientCursor(self._link)
+        except psycopg.Error as error:
+            raise self._judged(error, sql, time.monotonic() - began) from None
+        finally:
+            self.may_have_waited |= time.monotonic() - began > _QUICK_SECONDS
+
+    def interrupt(self) -> None:
+        self.may_have_waited = True
+        try:
+            self._link.cancel_safe(timeout=2)
+        except psycopg.Error:
+            self._link.cut()

@@ -1,0 +1,55 @@
+"""Deleting runs and flows."""
+
+from surefoot.model.rows import Permit
+from surefoot.store.base import Tx
+from surefoot.store.queries import runs, steps
+
+_BY_STEP = {
+    "sf_permits": "step_id",
+    "sf_reservations": "step_id",
+    "sf_attempts": "step_id",
+    "sf_records": "step_id",
+    "sf_items": "loop_id",
+    "sf_loops": "id",
+    "sf_steps": "id",
+}
+_BY_RUN = {**dict.fromkeys(("sf_events", "sf_variables", "sf_undos", "sf_batch_keys"), "run_id"), "sf_runs": "id"}
+_BY_ROOT = ("sf_values", "sf_signals", "sf_requests", "sf_credentials", "sf_readings")
+
+
+def remove_trees(tx: Tx, root_ids: list[str]) -> tuple[int, list[Permit]]:
+    """The number of runs removed, and the permits that they held. The ledger stays: that money was still spent."""
+    ids = runs.tree_ids(tx, root_ids)
+    permits = [Permit(*row) for row in tx.all(f"SELECT s.* FROM {steps.in_runs('sf_permits', 'step_id')}", ids)]
+    left = [Permit(*row) for row in tx.all(f"SELECT s.* FROM {steps.in_runs('sf_permits', 'left_by')}", ids)]
+    if left:
+        tx.run(
+            "DELETE FROM sf_permits WHERE left_by IS NOT NULL AND left_by {among}", [permit.left_by for permit in left]
+        )
+    for table, column in _BY_STEP.items():
+        # Two statements: given one, PostgreSQL may search all the runs for each row of the table.
+        if keys := [key for (key,) in tx.all(f"SELECT DISTINCT s.{column} FROM {steps.in_runs(table, column)}", ids)]:
+            tx.run(f"DELETE FROM {table} WHERE {column} {{among}}", keys)
+    for table, column in _BY_RUN.items():
+        tx.run(f"DELETE FROM {table} WHERE {column} {{among}}", ids)
+    for table in _BY_ROOT:
+        tx.run(f"DELETE FROM {table} WHERE root_id {{among}}", root_ids)
+    return len(ids), permits + left
+
+
+def remove_schedules(tx: Tx, flow: str) -> int:
+    # Without their declarations, the workers that are running do not bring the schedules back.
+    tx.run("DELETE FROM sf_declarations WHERE flow = ?", flow)
+    return tx.run("DELETE FROM sf_schedules WHERE flow = ?", flow)
+
+
+def remove_flow(tx: Tx, flow: str, *, keep: list[str]) -> dict[str, int]:
+    """The versions in `keep` stay, and so does one on which another flow's run has a child."""
+    in_use = "SELECT version FROM sf_runs WHERE flow = ? UNION SELECT version FROM sf_loops"
+    unused = f"DELETE FROM sf_flows WHERE name = ? AND version NOT IN ({in_use}) AND NOT version {{among}}"
+    tx.run("DELETE FROM sf_spend WHERE flow = ?", flow)
+    return {
+        "versions": tx.run(unused, flow, flow, keep),
+        "cases": tx.run("DELETE FROM sf_cases WHERE flow = ?", flow),
+        "cachedResults": tx.run("DELETE FROM sf_cache WHERE flow = ?", flow),
+    }

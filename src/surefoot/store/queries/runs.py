@@ -1,0 +1,174 @@
+"""Runs, and the versions of flows that they are pinned to."""
+
+import heapq
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
+from typing import Any
+
+from surefoot.model.rows import RunRow
+from surefoot.model.states import RunState
+from surefoot.store.base import RowTable, Tx
+from surefoot.store.migrations.schema import INERT
+
+RUNS = RowTable[RunRow]("sf_runs", RunRow)
+_SELECT = RUNS.select
+# Only top-level runs have a fingerprint, and asking for it lets their index be used.
+_UNFINISHED = "ended_at IS NULL AND fingerprint > ''"
+_FLOWS_SEARCHED = 100
+# Ids start with their time, so fewer characters match nearly every run.
+_LEAST_OF_AN_ID = 6
+_FINDABLE = "id || ' ' || flow || ' ' || state || COALESCE(' ' || key, '') || COALESCE(' #' || item, '')"
+_SEARCHED = f"LOWER({_FINDABLE}) LIKE LOWER(?) ESCAPE '!'"
+_STATES: dict[Any, Any] = {None: None, **{state.value: state for state in RunState}}
+
+
+def from_columns(found: Iterable[Sequence[Any]]) -> list[RunRow]:
+    runs = RUNS.rows(found)
+    for run in runs:
+        run.state, run.ending = _STATES[run.state], _STATES[run.ending]
+    return runs
+
+
+def by_ids(tx: Tx, ids: list[str]) -> list[RunRow]:
+    return from_columns(tx.often(_SELECT + " WHERE id {among}", ids))
+
+
+def lock(tx: Tx, ids: list[str]) -> list[RunRow]:
+    # In id order, so that two batches never wait for each other.
+    return from_columns(tx.often(_SELECT + " WHERE id {among} ORDER BY id {lock}", ids))
+
+
+def lock_revisions(tx: Tx, ids: list[str]) -> dict[str, int]:
+    return dict(tx.often("SELECT id, revision FROM sf_runs WHERE id {among} ORDER BY id {lock}", ids))
+
+
+def by_keys(tx: Tx, keys: list[str]) -> list[RunRow]:
+    return from_columns(tx.all(_SELECT + " WHERE key {among} AND key IS NOT NULL", keys))
+
+
+def by_prefix(tx: Tx, prefix: str, limit: int) -> list[RunRow]:
+    return from_columns(tx.all(_SELECT + " WHERE id >= ? AND id < ? ORDER BY id LIMIT ?", prefix, prefix + "~", limit))
+
+
+def unfinished_like(tx: Tx, fingerprints: list[str], *, not_from: str) -> list[RunRow]:
+    """Top-level runs of the same flow and input that have no key, oldest first."""
+    where = (
+        " WHERE fingerprint {among} AND ended_at IS NULL AND id = root_id AND replay IS NULL AND key IS NULL"
+        " AND COALESCE(submitter, '') <> ?"
+    )
+    return sorted(from_columns(tx.all(_SELECT + where, fingerprints, not_from)), key=attrgetter("id"))
+
+
+def awaited(tx: Tx, version: str, limit: int) -> list[RunRow]:
+    """Unfinished runs without a key, whose submitter was waiting for the output."""
+    where = " WHERE ended_at IS NULL AND fingerprint > '' AND awaited AND key IS NULL AND version = ? LIMIT ?"
+    return from_columns(tx.all(_SELECT + where, version, limit))
+
+
+def any_unfinished(tx: Tx, version: str, submitter: str) -> bool:
+    sql = "SELECT 1 FROM sf_runs WHERE ended_at IS NULL AND fingerprint > '' AND version = ? AND submitter = ? LIMIT 1"
+    return bool(tx.all(sql, version, submitter))
+
+
+def unfinished_pins(tx: Tx) -> list[str]:
+    return [pins for (pins,) in tx.all(f"SELECT DISTINCT pins FROM sf_runs WHERE {_UNFINISHED} AND pins IS NOT NULL")]
+
+
+def unfinished_with_pins(tx: Tx, pins: str, *, other_than: list[str]) -> list[str]:
+    """The ids of those that are not of the flows in `other_than`."""
+    sql = f"SELECT id FROM sf_runs WHERE {_UNFINISHED} AND pins = ? AND NOT flow {{among}} ORDER BY id"
+    return [id for (id,) in tx.all(sql, pins, other_than)]
+
+
+def first_unfinished(tx: Tx, flows: list[str]) -> str | None:
+    return next(
+        (id for (id,) in tx.all(f"SELECT id FROM sf_runs WHERE {_UNFINISHED} AND flow {{among}} LIMIT 1", flows)), None
+    )
+
+
+def open_children(tx: Tx, root_id: str, parent_id: str | None = None) -> list[RunRow]:
+    """Of one run, or with no `parent_id` at every depth."""
+    where = " WHERE parent_id IS NOT NULL AND ended_at IS NULL AND root_id = ?"
+    if parent_id is None:
+        return from_columns(tx.all(_SELECT + where, root_id))
+    return from_columns(tx.all(_SELECT + where + " AND parent_id = ?", root_id, parent_id))
+
+
+def children(
+    tx: Tx, run: RunRow, *, after: str, flow: str | None, state: RunState | None, limit: int, search: str = ""
+) -> list[RunRow]:
+    where = f" WHERE parent_id IS NOT NULL AND root_id = ? AND parent_id = ? AND id > ? AND {_SEARCHED}"
+    where += " AND flow = COALESCE(?, flow) AND state = COALESCE(?, state) ORDER BY id LIMIT ?"
+    given = (run.root_id, run.id, after, _containing(search), flow, state and state.value, limit)
+    return from_columns(tx.all(_SELECT + where, *given))
+
+
+def descendants(tx: Tx, root_id: str) -> list[RunRow]:
+    """Parents before their children."""
+    return from_columns(tx.all(_SELECT + " WHERE parent_id IS NOT NULL AND root_id = ? ORDER BY depth, id", root_id))
+
+
+def of_loop(tx: Tx, loop_id: str) -> list[RunRow]:
+    return from_columns(tx.all(_SELECT + " WHERE loop_id IS NOT NULL AND loop_id = ? ORDER BY item", loop_id))
+
+
+def tree_ids(tx: Tx, root_ids: list[str]) -> list[str]:
+    below = tx.all("SELECT id FROM sf_runs WHERE parent_id IS NOT NULL AND root_id {among} ORDER BY id", root_ids)
+    return [*root_ids, *(id for (id,) in below)]
+
+
+def inert(tx: Tx, limit: int) -> list[RunRow]:
+    return from_columns(tx.all(f"{_SELECT} WHERE {INERT} ORDER BY id LIMIT ?", limit))
+
+
+def ended_before(tx: Tx, moment: float, limit: int) -> list[RunRow]:
+    where = " WHERE ended_at IS NOT NULL AND id = root_id AND ended_at < ? ORDER BY ended_at LIMIT ?"
+    return from_columns(tx.all(_SELECT + where, moment, limit))
+
+
+def states(tx: Tx, ids: list[str]) -> dict[str, RunState]:
+    return {id: RunState(state) for id, state in tx.often("SELECT id, state FROM sf_runs WHERE id {among}", ids)}
+
+
+def newest(
+    tx: Tx,
+    *,
+    flow: str | None,
+    state: RunState | None,
+    limit: int,
+    search: str = "",
+    before: tuple[float, str] | None = None,
+) -> list[RunRow]:
+    """`search` is the start of an id, or any part of a flow's name or of a key."""
+    where, params = ["id = root_id"], list[object]()
+    if flow is not None:
+        where.append("flow = ?")
+        params.append(flow)
+    if state is not None:
+        where.append(f"state = '{state}'" + ("" if state is RunState.FINISHED else " AND state <> 'finished'"))
+    if before is not None:
+        where.append("(created_at, id) < (?, ?)")
+        params += before
+    found: dict[str, RunRow] = {}
+    for match, given in _matches(tx, search.strip()):
+        sql = f"{_SELECT} WHERE {' AND '.join([*where, *match])} ORDER BY created_at DESC, id DESC LIMIT ?"
+        found |= {run.id: run for run in from_columns(tx.all(sql, *params, *given, limit))}
+    return heapq.nlargest(limit, found.values(), key=attrgetter("created_at", "id"))
+
+
+def _matches(tx: Tx, text: str) -> Iterator[tuple[list[str], list[object]]]:
+    """Each kind of match has an index of its own. One condition over all three would read every run."""
+    if not text:
+        yield [], []
+        return
+    named = "SELECT DISTINCT name FROM sf_flows WHERE LOWER(name) LIKE LOWER(?) ESCAPE '!' LIMIT ?"
+    yield from ((["flow = ?"], [name]) for (name,) in tx.all(named, _containing(text), _FLOWS_SEARCHED))
+    keyed = "SELECT id FROM sf_runs WHERE key IS NOT NULL AND LOWER(key) LIKE LOWER(?) ESCAPE '!'"
+    yield [f"id IN ({keyed})"], [_containing(text)]
+    if len(text) >= _LEAST_OF_AN_ID and text.isalnum():
+        yield ["id IN (SELECT id FROM sf_runs WHERE id >= ? AND id < ?)"], [text.upper(), text.upper() + "~"]
+
+
+def _containing(text: str) -> str:
+    return "%" + re.sub(r"[%_!]", r"!\g<0>", text.strip()) + "%"

@@ -1,0 +1,92 @@
+"""A step in a worker's hands."""
+
+import asyncio
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from surefoot.model.errors import ErrorInfo, Stopped
+from surefoot.model.work import Claim, Failed, HandedBack, Outcome, StepCode
+
+
+class ActiveTask:
+    def __init__(self, claim: Claim, code: StepCode) -> None:
+        self.claim, self.code, self.is_async = claim, code, code.is_async
+        self.began = self.progressed = time.monotonic()
+        self._tasks: list[asyncio.Task[Any]] = []
+        self.outcome: Outcome | None = None
+        self._ended = threading.Lock()
+        self._executing: list[Callable[[], bool]] = []  # for each thread or task in the step's code, whether it counts
+        self.has_background_work: Callable[[], bool] = lambda: False
+
+    @property
+    def ended(self) -> bool:
+        return self._ended.locked()
+
+    def end(self) -> bool:
+        """True for the first caller only: the step's own return races its deadline, its lease and shutdown."""
+        return self._ended.acquire(blocking=False)
+
+    @property
+    def is_executing(self) -> bool:
+        """It may be, long after it has ended: a thread cannot be interrupted, and a task can refuse to be."""
+        is_in_its_code = any(counts() for counts in list(self._executing))
+        return is_in_its_code or (self._was_cut_short() and self.has_background_work())
+
+    def _was_cut_short(self) -> bool:
+        """After any other error, what the step has left running is taken to be meant to outlive it, as a server is."""
+        if isinstance(self.outcome, Failed):
+            return "Timeout" in self.outcome.fault.type
+        return isinstance(self.outcome, HandedBack)
+
+    @contextlib.contextmanager
+    def executing(self, counts: Callable[[], bool] = lambda: True) -> Iterator[None]:
+        self._executing.append(counts)
+        try:
+            yield
+        finally:
+            self._executing.remove(counts)
+
+    def interrupt(self) -> None:
+        """An async step is canceled. A sync step cannot be, and meets `Stopped` at its next use of the context."""
+        for task in set(self._tasks):
+            with contextlib.suppress(RuntimeError):
+                task.get_loop().call_soon_threadsafe(task.cancel)
+
+    @contextlib.contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """The current task is canceled if the step is stopped meanwhile."""
+        task = asyncio.current_task()
+        assert task is not None
+        self._tasks.append(task)
+        try:
+            self.require_live()
+            yield
+        finally:
+            self._tasks.remove(task)
+
+    def require_live(self) -> None:
+        if self.ended:
+            raise Stopped(f'Step "{self.claim.spec.name}" of run {self.claim.run_id} was stopped.')
+
+    def note_progress(self) -> None:
+        self.progressed = time.monotonic()
+
+    def overdue(self, now: float, quiet_limit: float) -> ErrorInfo | None:
+        spec = self.claim.spec
+        if spec.timeout is not None and now - self.began > spec.timeout:
+            return ErrorInfo(
+                "StepTimeout",
+                f'Step "{spec.name}" timed out: it ran past its timeout of {spec.timeout:g} s. '
+                "To allow longer, raise the step's `timeout`. That applies to new runs; a retry keeps this limit.",
+            )
+        if spec.timeout is None and now - self.progressed > quiet_limit:
+            return ErrorInfo(
+                "StepTimeout",
+                f'Step "{spec.name}" timed out: it showed no progress for {quiet_limit:g} s. To allow longer, raise '
+                "SUREFOOT_RUNNING_TIMEOUT_SECONDS or call ctx.note() as it goes, and retry. For new runs, you can "
+                "also give the step a `timeout`.",
+            )
+        return None

@@ -1,0 +1,256 @@
+"""What happens around a step's function: its condition, the cache and permits before; its outcome after."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+
+from surefoot.cache import cells, file_hooks
+from surefoot.cache.blind_spots import VOUCH
+from surefoot.cache.files import Use
+from surefoot.cache.files_read import FilesRead, first_change
+from surefoot.cache.source import Source, source_hash
+from surefoot.engine.history import checkpoints
+from surefoot.engine.variables.provenance import given_output
+from surefoot.model import values
+from surefoot.model.errors import PermanentError, Throttled
+from surefoot.model.limits import MAX_THROTTLE_SECONDS
+from surefoot.model.states import WaitKind
+from surefoot.model.work import (
+    Assignments,
+    AttemptOutcome,
+    Failed,
+    Guard,
+    Hook,
+    Outcome,
+    Skipped,
+    Succeeded,
+    Suspended,
+    Wait,
+)
+from surefoot.store.queries import cache
+from surefoot.worker.active_task import ActiveTask
+from surefoot.worker.attempt import Attempt, Services
+from surefoot.worker.replay.recordings import Replay
+from surefoot.worker.secrets import SecretUnavailable, are_unchanged
+
+log = logging.getLogger("surefoot")
+
+# In the annex of a cache entry's variables: digests of the secrets and the files that the step read.
+_SECRETS, _FILES = "secrets", "files"
+
+
+class Execution:
+    def __init__(self, active: ActiveTask, services: Services) -> None:
+        self.active, self.attempt = active, Attempt(active, services)
+        self._code, self._claim = active.code, active.claim
+        self._narrow_key: str | None = None
+        self._cache_key: str | None = None
+        self._files: FilesRead | None = None
+        self._is_uncacheable, self._is_vouched_for = False, self._claim.spec.cache_version is not None
+        self._changed: tuple[Use, str] | None = None  # what has outdated the entry that was found
+        self._call: cells.Call | None = None
+        self._is_in_case = self._claim.replay is not None and self._claim.run_id != self._claim.root_id
+        self.is_plain = self._code.is_plain and not self._is_in_case
+
+    def before(self, admit: Callable[[Attempt, list[Guard]], Wait | None]) -> Outcome | None:
+        """An outcome that makes calling the function needless, or premature. It blocks."""
+        code, is_new = self._code, not self._claim.row.begun
+        replay = self.attempt.replay = Replay(self.attempt) if self._is_in_case else None
+        if code.sets and (output := self.attempt.recorded(given_output(self._claim.row))):
+            return Succeeded(output, self._assignments(output), is_given=True)
+        if is_new and code.when and not self._is_wanted(code.when):
+            return Skipped()
+        if hit := replay.stand_in() if replay else self._cached():
+            return hit
+        guards = code.guards(self.attempt) if is_new and code.guards else []
+        guards = [guard for guard in guards if guard.per is None or not self.attempt.is_offline]
+        if is_new and self._cache_key:
+            guards.append(Guard(f"cache:{self._cache_key}", 1))
+        if guards and not self._cache_key:
+            self.attempt.forget_variables()  # the permit's last holder may change them
+        # Whoever held the permit may have just filled the cache.
+        outcome = (admit(self.attempt, guards) or self._cached()) if guards else None
+        if outcome is None and self._files and self._cache_key:
+            self._log_miss(self._files.source)
+            self._files.watch()
+            self._call = cells.Call(code.function)
+            cells.calls.add(self._call)
+        if outcome is None and code.function and (code.guards or self._cache_key):
+            # It imports multiprocessing and anyio, which most flows have no use for.
+            from surefoot.worker.background import Background
+
+            self.active.has_background_work = Background(code.function).follow()
+        return outcome
+
+    def _is_wanted(self, when: Hook) -> bool:
+        """Variables change, and a step that has begun must not be skipped by its next attempt."""
+        attempt, claim = self.attempt, self._claim
+        key = values.encode(["condition", "held", claim.row.reopened])
+        if claim.token > 1 and attempt.recorded(key):
+            return True
+        if (wanted := bool(when(attempt))) and attempt.has_used_variables:
+            attempt.forget_variables()
+            attempt.write(lambda txn: checkpoints.record(txn, claim, key, "true", quiet=True)).result()
+        return wanted
+
+    def _cached(self) -> Outcome | None:
+        if self._code.cache_basis is None or self._claim.replay is not None or self._is_uncacheable:
+            return None
+        attempt, settings = self.attempt, self.attempt.services.settings
+        if self._narrow_key is None:
+            *step, arguments = self._code.cache_basis(attempt)
+            source = self._source()  # each time, since a constant may have been rebound
+            basis = values.pack([[*step, source.digest, arguments], settings.model, settings.model_url])
+            if values.has_losses(basis):
+                return self._not_cached(
+                    "its arguments hold something that cannot be stored, and so cannot be compared."
+                )
+            if source.blind_spot and not self._is_vouched_for:
+                return self._not_cached(f"{source.blind_spot}. {VOUCH}")
+            file_hooks.install()
+            self._files = FilesRead(source, values.decode(basis)[0][-1])
+            self._narrow_key = self._cache_key = values.fingerprint([values.decode(basis), values.split(basis)[1]])
+        entry = attempt.read(lambda tx: cache.get(tx, self._narrow_key or ""))
+        if entry is not None and entry.output == cache.READS_MORE:
+            self._cache_key = wide = self._wide_key()
+            entry = attempt.read(lambda tx: cache.get(tx, wide))
+        if entry is None or not are_unchanged(values.split(entry.variables)[1].get(_SECRETS, {}), settings):
+            return None
+        if changed := first_change(values.split(entry.variables)[1][_FILES], self._code.function):
+            self._changed = changed
+            return None
+        written = values.decode(entry.variables)
+        try:
+            for text in (entry.output, *written.values()):
+                attempt.whole(text, "A cached result")
+        except SecretUnavailable:
+            return None
+        for name in written if self._cache_key != self._narrow_key else ():
+            attempt.variables.note_read(values.decode(name))
+        attempt.variables.written |= written
+        held = values.split(entry.variables)[1].get(cache.CREDENTIALS, {})
+        if self._claim.spec.use == "http":
+            held |= attempt.credentials_in(values.decode(entry.output))  # an old entry names none
+        return Succeeded(entry.output, self._assignments(entry.output), cached=entry.key, credentials=held)
+
+    def _source(self) -> Source:
+        return source_hash(self._code.function, is_vouched_for=self._is_vouched_for)
+
+    def _log_miss(self, source: Source) -> None:
+        step = self._claim.graph.name, self._claim.spec.name
+        if self._changed is None:
+            log.debug("cache.miss: %s.%s reaches %s", *step, source.variables)
+        elif self._changed[0] is Use.WRITTEN:
+            # Nobody has edited anything, so the cost would come as a surprise.
+            log.warning("cache.miss: %s.%s is computed again, since %s is not as it wrote it", *step, self._changed[1])
+        else:
+            log.debug("cache.miss: %s.%s finds that the %s of %s has changed", *step, *self._changed)
+
+    def _not_cached(self, reason: str) -> Outcome | None:
+        """The step asked for a cache, so whoever pays for it is told why it has none."""
+        claim, self._is_uncacheable = self._claim, True
+        if self._cache_key or not claim.row.begun:
+            log.warning("cache.refused: %s.%s is not cached, because %s", claim.graph.name, claim.spec.name, reason)
+            self.attempt.context.note(f"Not cached, because {reason}")
+        return None
+
+    def _returned(self) -> None:
+        """Notes what a cached step's code has changed, so that it is not taken for an edit. It blocks."""
+        if (call := self._call) and self._files:
+            self._call = None
+            self._files.stop()
+            self._files.source = self._source()
+            cells.calls.discard(call)
+
+    def _wide_key(self) -> str:
+        """All that the context could show the step."""
+        attempt, claim = self.attempt, self._claim
+        stored = {name: [text, claim.errors.get(name)] for name, text in claim.results.items()}
+        return values.fingerprint([self._narrow_key, attempt.input(shared=True), stored, attempt.variables.stored])
+
+    def success(self, value: object) -> Outcome:
+        attempt = self.attempt
+        self._returned()
+        if attempt.made_context:
+            attempt.made_context._calls.send_tokens()
+        if attempt.wait is not None:
+            return attempt.wait
+        what = f'The output of step "{self._claim.spec.name}"'
+        whole = values.pack(value, what)
+        if self._code.check_output and values.has_losses(whole):
+            self._code.check_output(values.unpack(whole), what)
+        output = attempt.secrets.mask(whole)
+        if not (self._narrow_key and self._cache_key and self._files):
+            return Succeeded(output, self._assignments(output))
+        if doubt := self._files.doubt(is_vouched_for=self._is_vouched_for):
+            self._not_cached(doubt)
+            return Succeeded(output, self._assignments(output))
+        widens = attempt.read_its_run and self._cache_key == self._narrow_key
+        cache_as = (self._wide_key(), self._narrow_key) if widens else (self._cache_key,)
+        files = self._files.summary(attempt.secrets.scrub, is_vouched_for=self._is_vouched_for)
+        read = {_SECRETS: attempt.secrets.digests(), _FILES: files}
+        own = values.join(values.encode(attempt.variables.written), read)
+        return Succeeded(output, self._assignments(output), cache_as, cached_variables=own)
+
+    def _assignments(self, output: str) -> Assignments | None:
+        attempt, claim, sets = self.attempt, self._claim, self._code.sets or {}
+        if claim.item is not None and attempt.has_used_variables:
+            # The loop's own `set` may be computed from this item's output.
+            loop = claim.scope_graph.steps[claim.scope_graph.positions[claim.spec.name]]
+            attempt.variables.pin(claim.scope_step_id, set(map(values.encode, values.decode(loop.sets) or ())))
+        if not sets and not (attempt.has_used_variables and attempt.variables.written):
+            return None
+        result = attempt.load(output, "Its output") if sets else None
+        return attempt.variables.assignments({name: partial(each, attempt, result) for name, each in sets.items()})
+
+    def call(self) -> object:
+        try:
+            return self._code.call(self.attempt)
+        except (Exception, Suspended):
+            self._returned()
+            raise
+
+    async def awaited(self, work: Callable[[], Awaitable[object]]) -> Outcome:
+        with self.active.interruptible():
+            try:
+                value = await work()
+            except (Exception, Suspended) as error:
+                if self._call:
+                    await self.attempt.services.threads.call(self._returned)
+                if not isinstance(error, Suspended):
+                    await self.attempt.services.threads.call(self.attempt.read_credentials)
+                raise
+            finally:
+                if self.attempt.made_context and not self.active.ended:
+                    await self.attempt.made_context._calls.land(close=True)
+        if self._code.sets or self._narrow_key:
+            return await self.attempt.services.threads.call(lambda: self.success(value))
+        return self.success(value)
+
+    def failure(self, error: BaseException) -> Outcome:
+        self._call = None
+        causes, scrub = list(_leaves(error)), self.attempt.scrub
+        if asyncio._get_running_loop() is None and not isinstance(error, Suspended):
+            self.attempt.read_credentials()
+        if any(isinstance(each, PermanentError) for each in causes):
+            return Failed(AttemptOutcome.PERMANENT, self.attempt.secrets.fault(error, scrub))
+        if all(isinstance(each, Suspended | Throttled) for each in causes):
+            if isinstance(first := causes[0], Suspended):
+                return first.wait
+            longest = max((each for each in causes if isinstance(each, Throttled)), key=lambda each: each.seconds or 0)
+            if not (longest.seconds or 0) <= MAX_THROTTLE_SECONDS:
+                refusal = PermanentError(f"{longest} It asks for a pause of {longest.seconds:,.0f} s, over a day.")
+                return Failed(AttemptOutcome.PERMANENT, self.attempt.secrets.fault(refusal, scrub))
+            return Wait(
+                WaitKind.THROTTLE, scrub(longest.reason), seconds=0 if self.attempt.is_offline else longest.seconds
+            )
+        return Failed(AttemptOutcome.ERROR, self.attempt.secrets.fault(error, scrub))
+
+
+def _leaves(error: BaseException) -> Iterator[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        for each in error.exceptions:
+            yield from _leaves(each)
+    else:
+        yield error

@@ -1,0 +1,1 @@
+"""Answering a test case's steps from its recordings."""

@@ -1,0 +1,97 @@
+"""A worker's heartbeat, and its share of the sweeping."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from surefoot.cluster.presence import Presence
+from surefoot.engine.core import Core
+from surefoot.engine.diagnosis import deadlock
+from surefoot.engine.runs import removal
+from surefoot.engine.schedules import scheduling, timetable
+from surefoot.engine.tasks import rescue
+from surefoot.engine.tasks.claim import Claimant
+from surefoot.engine.transaction import Transaction
+from surefoot.model.work import Catalog
+from surefoot.store.base import Tx
+from surefoot.worker.heartbeat import Heartbeat
+
+T = TypeVar("T")
+
+_DEADLOCK_SWEEPS = 3
+# Leaves the database to runs in between.
+_BETWEEN_PRUNINGS_SECONDS = 0.05
+
+
+class Sweeper:
+    def __init__(
+        self,
+        core: Core,
+        me: Claimant,
+        catalog: Catalog,
+        presence: Presence,
+        heartbeat: Heartbeat,
+        committed: Callable[[Transaction], None],
+        retention_days: float | None,
+    ) -> None:
+        self._core, self._me, self._catalog, self._presence = core, me, catalog, presence
+        self._heartbeat, self._committed = heartbeat, committed
+        self._keep_seconds = retention_days and retention_days * 86_400
+        self._suspected: dict[str, int] = {}
+
+    def sweep(self, gate_is_up: Callable[[], bool]) -> float:
+        """Returns the seconds until the next one is needed."""
+        findings, blocked, agenda, expired = self._core.store.read(self._look)
+        pauses = [self._rescue(findings, gate_is_up), self._end_deadlock(blocked), agenda.next_in]
+        if agenda.has_work:
+            self._apply(lambda txn: scheduling.carry_out(txn, self._agenda(txn.sql), self._catalog.family_at))
+            pauses.append(0.0)
+        if expired:
+            self._apply(lambda txn: removal.prune_batch(txn, self._keep_seconds))
+            pauses.append(_BETWEEN_PRUNINGS_SECONDS)
+        return max(0.0, min(pauses))
+
+    def _look(self, tx: Tx) -> tuple[rescue.Findings, list[str], timetable.Agenda, bool]:
+        me = self._me
+        # A process that works on one run only leaves the deployment's chores to workers.
+        is_worker = me.only_root is None and self._heartbeat.slots > 0
+        expired = is_worker and removal.has_expired(tx, self._keep_seconds)
+        findings = rescue.look(
+            tx, me, self._presence.is_dead, lambda id: (self._core.store.presence_folder / id).exists()
+        )
+        return findings, deadlock.suspects(tx), self._agenda(tx), expired
+
+    def _agenda(self, tx: Tx) -> timetable.Agenda:
+        me, is_steady = self._me, self._heartbeat.is_steady()
+        return timetable.agenda(tx, me.id, me.declared, self._presence.is_dead, trusts_silence=is_steady)
+
+    def _rescue(self, findings: rescue.Findings, gate_is_up: Callable[[], bool]) -> float:
+        if findings.at_gate and not gate_is_up():
+            findings = dataclasses.replace(findings, at_gate=[])
+        if not findings.need_a_write:
+            return findings.next_timer_in
+
+        def command(txn: Transaction) -> bool:
+            # Judged here, since the wait for the write lock may itself have been the stall.
+            is_steady = self._heartbeat.is_steady()
+            trusted = findings if is_steady else dataclasses.replace(findings, silent=[], left_by_silent=[])
+            return rescue.sweep(txn, trusted, self._me.lease_seconds)
+
+        more = self._apply(command)
+        for worker_id in findings.gone:
+            self._presence.forget(worker_id)
+        return 0.0 if more else findings.next_timer_in
+
+    def _end_deadlock(self, blocked: list[str]) -> float:
+        self._suspected = {id: self._suspected.get(id, 0) + 1 for id in blocked}
+        # One at a time: ending a run may be what frees the others.
+        if (id := next((id for id, seen in self._suspected.items() if seen >= _DEADLOCK_SWEEPS), None)) is None:
+            return math.inf
+        self._apply(lambda txn: deadlock.end_if_blocked(txn, id))
+        return 0.0
+
+    def _apply(self, command: Callable[[Transaction], T]) -> T:
+        result, txn = self._core.apply(command)
+        self._committed(txn)
+        return result
