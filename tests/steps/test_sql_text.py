@@ -49,3 +49,18 @@ def test_a_query_is_plain_only_if_it_changes_nothing(sql, verb, is_plain):
 )
 def test_a_template_is_told_from_an_array(sql, expected):
     assert has_template(sql, "postgresql") == expected
+
+
+@pytest.mark.parametrize(
+    ("sql", "bound"),
+    [
+        ("a IN :v", "a IN ($1, $2)"),
+        ("a not in ( :v )", "a NOT IN ($1, $2)"),
+        ("(a IN :v)", "(a IN ($1, $2) )"),
+        ("a IN (:v, 3)", "a IN ( $1 , 3)"),
+        ("a IN (:v::int)", "a IN ( $1 ::int)"),
+        ("min(:v)", "min( $1 )"),
+    ],
+)
+def test_a_list_is_spread_only_after_in(sql, bound):
+    assert Statement.read(sql, "postgresql").bind({"v": [1, 2]})[0].split() == bound.split()

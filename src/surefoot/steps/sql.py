@@ -12,10 +12,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from surefoot import Context, PermanentError
+from surefoot.model.sql_tokens import DIALECTS
 from surefoot.steps.secrecy import without_login
 from surefoot.steps.sql_address import FORMS, Address, dialect_of
 from surefoot.steps.sql_commits import Commit, RecordLate, Reply, reply_of
-from surefoot.steps.sql_text import DIALECTS, Statement, has_template, split
+from surefoot.steps.sql_text import Statement, has_template, split
 
 MAX_STATEMENTS = 20
 

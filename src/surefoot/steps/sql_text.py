@@ -1,4 +1,4 @@
-"""Finds statements and `:name` parameters in SQL, passing over strings, quoted names and comments."""
+"""Splits SQL into statements, says what each does, and binds its `:name` parameters."""
 
 import datetime
 import decimal
@@ -7,25 +7,10 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from surefoot import PermanentError
-
-_PLAIN_STRING = r"'[^']*+'"
-_ESCAPING_STRING = r"'(?:[^'\\]|\\.|'')*+'"
-_QUOTED = {
-    "sqlite": rf"""{_PLAIN_STRING}|"[^"]*+"|`[^`]*+`|\[[^\]]*+\]""",
-    "postgresql": rf"""{_PLAIN_STRING}|e{_ESCAPING_STRING}|"[^"]*+"|(?P<tag>\$(?:[^\W\d]\w*+)?\$).*?(?:(?P=tag)|\Z)""",
-    "mysql": rf"""{_ESCAPING_STRING}|"(?:[^"\\]|\\.)*+"|`[^`]*+`""",
-}
-_COMMENT = {
-    "sqlite": r"--[^\n]*+|/\*.*?(?:\*/|\Z)",
-    "postgresql": r"--[^\r\n]*+|/\*",  # These nest, so their end is found by counting.
-    "mysql": r"(?:--(?=\s|\Z)|\#)[^\n]*+|/\*(?!M?!).*?(?:\*/|\Z)",  # MySQL runs what is inside /*! */.
-}
-_COMMENT_EDGE = re.compile(r"/\*|\*/")
-_NAME = r"[^\W\d]\w*+"
+from surefoot.model.sql_tokens import SqlToken, scan_sql
 
 _QUERIES = frozenset({"select", "values", "table"})
 _CHANGES = frozenset({"insert", "update", "delete", "merge", "replace"})
@@ -34,38 +19,11 @@ _TRANSACTION_CONTROL = frozenset({"abort", "begin", "commit", "end", "rollback",
 _NEVER_COMMIT = _QUERIES | _CHANGES | _LOOKS | {"with", "do", "use", "savepoint", "release", "rollback"}
 _COMMITTING_SET = re.compile(r"\b(autocommit|password|role|statement)\b", re.IGNORECASE)
 _TEMPORARY_TABLE = re.compile(r"(create|drop) temporary table ")
-# An event is dropped once it has run, so it would be made and run again.
+# CREATE EVENT is left out: MySQL drops an event once it has run, so repeating the statement would run it again.
 _CREATE_IF_MISSING = re.compile(r"create (?!temporary |event )(\w+ ){1,2}if not exists\b")
-# MySQL lets a bare name start with a digit or $, which the lexer does not take for a word.
+# MySQL lets a bare name start with a digit or $, which the scanner does not take for a word.
 _ODD_NAME = re.compile(r"(?<![\w$])(?:\d++[\w$]|\$)[\w$]*+")
-
-DIALECTS = tuple(_QUOTED)
-
-
-@cache
-def _lexer(dialect: str) -> re.Pattern[str]:
-    return re.compile(
-        rf"""(?P<space>[\s\ufeff]++|{_COMMENT[dialect]})
-        |(?P<quoted>{_QUOTED[dialect]})
-        |(?P<among>(?P<negated>not\s++)?in\s*+(?P<bracket>\(\s*+)?:(?P<list>{_NAME})(?(bracket)\s*+\)|(?!::)))
-        |(?P<word>{_NAME}(?:\$\w*+)*+)
-        |(?P<parameter>(?<![\d\])]):{_NAME})
-        |(?P<other>::|.)""",
-        re.VERBOSE | re.DOTALL | re.IGNORECASE,
-    )
-
-
-def _tokens(sql: str, dialect: str) -> Iterator[re.Match[str]]:
-    """Without spaces and comments."""
-    position, lexer = 0, _lexer(dialect)
-    while token := lexer.match(sql, position):
-        position = token.end()
-        if token.lastgroup != "space":
-            yield token
-        elif dialect == "postgresql" and token[0] == "/*":
-            depth = 1
-            while depth and (edge := _COMMENT_EDGE.search(sql, position)):
-                depth, position = depth + (1 if edge[0] == "/*" else -1), edge.end()
+_TEMPLATE_IN_QUOTES = re.compile(r"\{\{-?\s*+(?:[^\W\d]\w*+\s*+\}\}(?<!\w\}\})|(?:input|steps|item|vars|secrets)\b)")
 
 
 @dataclass(frozen=True)
@@ -80,14 +38,14 @@ class Statement:
     @classmethod
     def read(cls, text: str, dialect: str) -> "Statement":
         words, parameters, verb, depth = set(), set(), "", 0
-        for token in _tokens(text, dialect):
-            depth += {"(": 1, ")": -1}.get(token[0], 0)
-            if token.lastgroup == "word":
-                words.add(word := token[0].lower())
+        for token in scan_sql(text, dialect):
+            depth += {"(": 1, ")": -1}.get(token.text, 0)
+            if token.kind == "word":
+                words.add(word := token.text.lower())
                 if not verb or (verb == "with" and depth == 0 and word in _QUERIES | _CHANGES):
                     verb = word
-            elif token.lastgroup in ("parameter", "among"):
-                parameters.add(token["list"] or token[0][1:])
+            elif token.kind == "parameter":
+                parameters.add(token.text[1:])
         return cls(text, dialect, verb, frozenset(words), frozenset(parameters))
 
     @property
@@ -114,27 +72,27 @@ class Statement:
 
     @property
     def may_commit(self) -> bool:
-        """On MySQL, where all but a few kinds of statement commit, or run others that can."""
+        """Whether MySQL may commit on running it. Most kinds of statement commit, or run others that can."""
         if self.verb == "set":
             return _COMMITTING_SET.search(self.text) is not None
         return self.verb not in _NEVER_COMMIT and not _TEMPORARY_TABLE.match(self._opening)
 
     @property
     def creates_if_missing(self) -> bool:
-        """And does nothing else. One that is filled from a query might call a function that writes."""
+        """Whether it is only a CREATE ... IF NOT EXISTS. One with a SELECT is not: its functions may write."""
         return _CREATE_IF_MISSING.match(self._opening) is not None and "select" not in self.words
 
     @property
     def _opening(self) -> str:
-        return " ".join(token[0].lower() for token in itertools.islice(_tokens(self.text, self.dialect), 6))
+        return " ".join(token.text.lower() for token in itertools.islice(scan_sql(self.text, self.dialect), 6))
 
     @property
     def names(self) -> set[str]:
-        """In lower case, all that may be the name of something in a MySQL database."""
+        """Every word, in lower case, that may be the name of something in a MySQL database."""
         found = set(self.words)
-        for token in _tokens(self.text, self.dialect):
-            if token.lastgroup == "quoted" and token[0][0] != "'":
-                found.add(token[0][1:-1].lower())
+        for token in scan_sql(self.text, self.dialect):
+            if token.kind == "quoted" and token.text[0] != "'":
+                found.add(token.text[1:-1].lower())
         found.update(_ODD_NAME.findall(self.text.lower()))
         # No name is longer or has a character past U+FFFF, and the catalogue refuses to be compared with one.
         return {name for name in found if len(name) <= 64 and max(name, default="") <= "\uffff"}
@@ -157,17 +115,32 @@ class Statement:
         def verbatim(text: str) -> str:
             return text.replace("%", "%%") if self.dialect == "mysql" else text
 
-        for token in _tokens(self.text, self.dialect):
-            if token.lastgroup == "parameter":
-                written = placeholder(params[token[0][1:]])
-            elif token.lastgroup == "among":
-                items = value if isinstance(value := params[token["list"]], list | tuple) else [value]
-                written = _among([placeholder(item) for item in items], bool(token["negated"]), self.dialect)
-            else:
+        tokens = list(scan_sql(self.text, self.dialect))
+        for at, token in enumerate(tokens):
+            if token.kind != "parameter":
                 continue
-            parts += [verbatim(self.text[position : token.start()]), f" {written} "]
-            position = token.end()
+            value, (first, last) = params[token.text[1:]], _membership_test(tokens, at)
+            if first is token:
+                written = placeholder(value)
+            else:
+                items = value if isinstance(value, list | tuple) else [value]
+                written = _among([placeholder(item) for item in items], first.text.lower() == "not", self.dialect)
+            parts += [verbatim(self.text[position : first.start]), f" {written} "]
+            position = last.end
         return "".join([*parts, verbatim(self.text[position:])]), values
+
+
+def _membership_test(tokens: list[SqlToken], at: int) -> tuple[SqlToken, SqlToken]:
+    """The first and last token of the `[NOT] IN :list` or `[NOT] IN (:list)` round a parameter, or else it twice."""
+
+    def text(index: int) -> str:
+        return tokens[index].text.lower() if 0 <= index < len(tokens) else ""
+
+    brackets = text(at - 1) == "(" and text(at + 1) == ")"
+    keyword = at - 1 - brackets
+    if text(keyword) != "in" or text(at + 1) == "::":
+        return tokens[at], tokens[at]
+    return tokens[keyword - (text(keyword - 1) == "not")], tokens[at + brackets]
 
 
 def _among(placeholders: list[str], negated: bool, dialect: str) -> str:
@@ -192,33 +165,35 @@ def split(sql: str, dialect: str) -> Iterator[Statement]:
     """A semicolon ends a statement, except in the BEGIN ... END body of a trigger or routine."""
     start, end, first, previous = None, 0, "", ""
     is_routine, depth = False, 0
-    for token in _tokens(sql, dialect):
-        text = token[0].lower()
+    for token in scan_sql(sql, dialect):
+        text = token.text.lower()
         if text == ";" and depth <= 0:
             if start is not None:
                 yield Statement.read(sql[start:end], dialect)
             start, is_routine, depth = None, False, 0
             continue
         if start is None:
-            start, first = token.start(), text
+            start, first = token.start, text
         if first == "create" and text in ("trigger", "procedure", "function", "event") and not is_routine:
-            is_routine = not {"table", "view", "index"} & set(sql[start : token.start()].lower().split())
+            is_routine = not {"table", "view", "index"} & set(sql[start : token.start].lower().split())
         elif is_routine and previous != ".":
             # END IF and its like close blocks that were never counted as open.
             uncounted = previous == "end" and text in ("if", "loop", "while", "repeat", "for")
             opens = text == "begin" or (text == "case" and previous != "end")
             depth += (opens or uncounted) - (text == "end")
-        end, previous = token.end(), text
+        end, previous = token.end, text
     if start is not None:
         yield Statement.read(sql[start:end], dialect)
 
 
 def has_template(sql: str, dialect: str) -> bool:
     """Braces in a string may be an array or JSON, so there only what starts like an expression counts."""
-    for token in _tokens(sql, dialect):
-        if token.lastgroup == "quoted":
-            if re.search(r"\{\{-?\s*+(?:[^\W\d]\w*+\s*+\}\}(?<!\w\}\})|(?:input|steps|item|vars|secrets)\b)", token[0]):
+    for token in scan_sql(sql, dialect):
+        if token.kind == "quoted":
+            if re.search(
+                r"\{\{-?\s*+(?:[^\W\d]\w*+\s*+\}\}(?<!\w\}\})|(?:input|steps|item|vars|secrets)\b)", token.text
+            ):
                 return True
-        elif sql.startswith(("{{", "{%"), token.start()):
+        elif sql.startswith(("{{", "{%"), token.start):
             return True
     return False

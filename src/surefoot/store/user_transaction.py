@@ -1,9 +1,9 @@
-"""Lends a transaction to application code, which may neither end it nor keep it."""
+"""The `db` that application code is given: it runs SQL in our transaction, and can neither end it nor outlive it."""
 
 import contextlib
 import contextvars
 import inspect
-import re
+import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
@@ -12,15 +12,14 @@ from typing import Any, Generic, TypeVar
 from surefoot.model import bound_values
 from surefoot.model.database import Database, Rows
 from surefoot.model.errors import PermanentError, SurefootError
+from surefoot.model.sql_tokens import scan_sql
 from surefoot.store.base import TransientError, Tx
 
 T = TypeVar("T")
 
-# Set around a transaction that cannot be repeated, so that it takes its turn alone from the start.
+# Set around a transaction that cannot be repeated. PostgreSQL's store then runs it alone, so it cannot lose a race.
 must_not_lose = contextvars.ContextVar("surefoot_must_not_lose", default=False)
 
-_FIRST_WORDS = re.compile(r"(?:[\s;\ufeff]|--[^\n]*+|/\*(?:(?!/\*).)*?\*/)*+(\(|\w+)", re.DOTALL)
-_TO_SAVEPOINT = re.compile(r"rollback\s+(?:(?:work|transaction)\s+)?to\s", re.IGNORECASE)
 _ENDS_OR_ESCAPES_TRANSACTION = frozenset(
     {"abort", "attach", "begin", "commit", "detach", "end", "pragma", "prepare", "rollback", "start", "vacuum"}
 )
@@ -54,7 +53,7 @@ class Repeatable(Generic[T]):
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
-        """Around the store's `write`."""
+        """Wrap the store's `write` in this, to tell the store whether the function can be repeated."""
         token = must_not_lose.set(self.has_one_try)
         try:
             yield
@@ -92,7 +91,7 @@ class UserDatabase:
             try:
                 yield
             except TransientError as error:
-                # Once revoked, the error is only that of being interrupted.
+                # After `revoke`, the error only means that we interrupted the statement, so it is no reason to repeat.
                 self._lost = error if self._open else None
                 raise
 
@@ -104,11 +103,14 @@ class UserDatabase:
     def _check(self, sql: str) -> None:
         if not self._open:
             raise PermanentError("This `db` belongs to a transaction that has ended.")
-        first = _FIRST_WORDS.match(sql)
-        if first is None:
+        tokens = itertools.dropwhile(lambda token: token.text == ";", scan_sql(sql, self.dialect))
+        first = next(tokens, None)
+        if first is None or not (first.kind == "word" or first.text == "("):
             raise PermanentError(f"There is no statement at the start of {sql[:60]!r}.")
-        if first[1].lower() in _ENDS_OR_ESCAPES_TRANSACTION and not _TO_SAVEPOINT.match(sql, first.start(1)):
-            raise PermanentError(f"{first[1].upper()} is not allowed here: the engine begins and commits for you.")
+        verb = first.text.lower()
+        to_savepoint = verb == "rollback" and any(token.text.lower() == "to" for token in itertools.islice(tokens, 2))
+        if verb in _ENDS_OR_ESCAPES_TRANSACTION and not to_savepoint:
+            raise PermanentError(f"{verb.upper()} is not allowed here: the engine begins and commits for you.")
 
     def revoke(self) -> None:
         self._open = False

@@ -15,6 +15,7 @@ from psycopg import pq
 
 from surefoot.model.database import Rows
 from surefoot.model.errors import PermanentError, StoreError
+from surefoot.model.sql_tokens import scan_sql
 from surefoot.store.base import Contended, Table, TransientError
 from surefoot.store.damage import Damaged, missing_tables
 from surefoot.store.postgres.link import Link
@@ -40,13 +41,6 @@ _STATEMENTS_AT_ONCE = 500
 _QUICK_SECONDS = 0.02
 _SCHEMA_LOCK = 0x5375_7265_666F_6F74
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
-
-_TOKENS = re.compile(
-    r"""(?P<comment>--[^\n]*|/\*.*?\*/)
-      | (?<!\w)[eE]'(?:[^'\\]|\\.|'')*+' | '[^']*+' | "[^"]*+" | (?<!\w)(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag)
-      | :: | :(?P<name>[^\W\d]\w*) | (?P<end>;) | \w+ | \S""",
-    re.VERBOSE | re.DOTALL,
-)
 
 
 @lru_cache(maxsize=512)
@@ -87,16 +81,15 @@ def _records(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
 @lru_cache(maxsize=512)
 def _from_named(sql: str) -> str:
     """`:name` to the driver's form, leaving strings, quoted names and comments alone."""
-    ended = False
-
-    def translate(token: re.Match[str]) -> str:
-        nonlocal ended
-        if ended and not (token["comment"] or token["end"]):
+    parts, position, ended = [], 0, False
+    for token in scan_sql(sql, "postgresql"):
+        if ended and token.text != ";":
             raise PermanentError("Give one statement at a time.")
-        ended = ended or bool(token["end"])
-        return f"%({token['name']})s" if token["name"] else token[0].replace("%", "%%")
-
-    return _TOKENS.sub(translate, sql)
+        ended = token.text == ";"
+        if token.kind == "parameter":
+            parts += [sql[position : token.start].replace("%", "%%"), f"%({token.text[1:]})s"]
+            position = token.end
+    return "".join([*parts, sql[position:].replace("%", "%%")])
 
 
 def is_transient(error: psycopg.Error, *, ours: bool) -> bool:
