@@ -14,8 +14,8 @@ import psycopg
 import pytest
 
 from surefoot import Engine, Flow
+from surefoot.monitoring import doctor
 from surefoot.server import create_app, middleware
-from surefoot.service import doctor
 from surefoot.store.connect import open_store
 from tests.processes import Cli, step, until
 from tests.servers import Postgres

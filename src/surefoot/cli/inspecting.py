@@ -12,8 +12,8 @@ from surefoot.engine.schedules import scheduling
 from surefoot.engine.views import run_views, spending
 from surefoot.model.database import Schema
 from surefoot.model.states import RunState
+from surefoot.monitoring.doctor import examine
 from surefoot.service import operations
-from surefoot.service.doctor import examine
 from surefoot.store.base import Tx
 from surefoot.terminal import DbOption, JsonOption, render, session
 

@@ -25,7 +25,8 @@ from surefoot.model.limits import MAX_KEY_BYTES
 from surefoot.model.rows import RunRow
 from surefoot.model.usage import Budget
 from surefoot.model.validation import priority_fault
-from surefoot.service import logs, services
+from surefoot.monitoring import logs
+from surefoot.service import services
 from surefoot.service.catalog import Catalog
 from surefoot.service.flow import Flow, RunOptions, require_known
 from surefoot.service.results import Results
@@ -44,7 +45,7 @@ from surefoot.worker.worker import Worker
 
 if TYPE_CHECKING:
     from surefoot.model.settings import Settings
-    from surefoot.service.metrics import Metrics
+    from surefoot.monitoring.metrics import Metrics
 
 T = TypeVar("T")
 
@@ -93,7 +94,7 @@ class Runtime:
 
     def metrics(self) -> "Metrics":
         """Counting starts when this is first called."""
-        from surefoot.service.metrics import Metrics
+        from surefoot.monitoring.metrics import Metrics
 
         if not (found := [each for each in self._observers if isinstance(each, Metrics)]):
             self._observers += (found := [Metrics(self.core.store)])

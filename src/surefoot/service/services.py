@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from surefoot.cluster.addresses import amqp_url, redis_url
 from surefoot.cluster.gates import Gate
 from surefoot.extras import require_extra
 from surefoot.model.errors import InputError
-from surefoot.model.urls import ServiceUrl
 from surefoot.store import deployment
 from surefoot.store.base import Store
 from surefoot.worker.observers import Observer
@@ -13,20 +13,6 @@ from surefoot.worker.observers import Observer
 if TYPE_CHECKING:
     from surefoot.cluster.broker import Broker
     from surefoot.model.settings import Settings
-
-
-def redis_url(settings: "Settings") -> ServiceUrl | None:
-    if settings.redis_url is None:
-        return None
-    require_extra("redis", "redis", "REDIS_URL")
-    return ServiceUrl.parse("REDIS_URL", settings.redis_url, ("redis", "rediss", "unix"))
-
-
-def amqp_url(settings: "Settings") -> ServiceUrl | None:
-    if settings.amqp_url is None:
-        return None
-    require_extra("rabbitmq", "aio_pika", "AMQP_URL")
-    return ServiceUrl.parse("AMQP_URL", settings.amqp_url, ("amqp", "amqps"))
 
 
 def open_gate(settings: "Settings", store: Store) -> Gate | None:
@@ -50,7 +36,7 @@ def tracing(settings: "Settings") -> list[Observer]:
     if not settings.tracing:
         return []
     require_extra("tracing", "opentelemetry", "TRACING")
-    from surefoot.service.tracing import Tracing
+    from surefoot.monitoring.tracing import Tracing
 
     return [Tracing()]
 

@@ -22,7 +22,7 @@ from surefoot.model.errors import SurefootError
 from surefoot.model.rows import RunRow
 from surefoot.model.settings import Settings, load_settings
 from surefoot.model.states import STANDING_RUN_STATES, RunState
-from surefoot.service import logs
+from surefoot.monitoring import logs
 from surefoot.service.blocking import begin_run, catching_stop_signals
 from surefoot.service.flow import Flow, RunOptions
 from surefoot.service.runtime import Runtime, local_user
@@ -86,7 +86,7 @@ class Session:
             logs.write_as_json()
         if self.settings.tracing:
             require_extra("tracing", "opentelemetry.exporter", "TRACING")
-            from surefoot.service.tracing import export_over_otlp
+            from surefoot.monitoring.tracing import export_over_otlp
 
             export_over_otlp()
         return runtime

@@ -9,11 +9,11 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Literal
 
+from surefoot.cluster import addresses
 from surefoot.cluster.gates import GateDown
 from surefoot.model.database import Schema
 from surefoot.model.errors import StoreError, SurefootError
 from surefoot.model.settings import Settings, load_settings
-from surefoot.service import services
 from surefoot.store import deployment, health
 from surefoot.store.base import Store, give_up_at
 from surefoot.store.connect import connect
@@ -97,7 +97,7 @@ def _database(applications: Callable[[], Sequence[Schema]], settings: Settings) 
             detail = "workflow_tasks is not Surefoot's view here, as the name was in use. Nothing depends on the view."
             yield Finding("database", "warning", detail)
         yield from _applications(store, applications(), has_engine_tables=bool(tables))
-        if tables and services.amqp_url(settings):
+        if tables and addresses.amqp_url(settings):
             from surefoot.cluster.broker import DEAD_LETTERS, queue_name
 
             yield Finding("rabbitmq", "ok", f"dead letters go to {queue_name(deployment.name(store), DEAD_LETTERS)}")
@@ -132,7 +132,7 @@ def _hears_notifications(store: Store) -> bool:
 
 
 def _redis(settings: Settings) -> Iterator[Finding]:
-    if url := services.redis_url(settings):
+    if url := addresses.redis_url(settings):
         from surefoot.cluster.redis_gate import RedisGate
 
         RedisGate(url, _SCRATCH).check()
@@ -141,7 +141,7 @@ def _redis(settings: Settings) -> Iterator[Finding]:
 
 
 def _rabbitmq(settings: Settings) -> Iterator[Finding]:
-    if url := services.amqp_url(settings):
+    if url := addresses.amqp_url(settings):
         from surefoot.cluster import broker
 
         try:

@@ -1,0 +1,1 @@
+"""Metrics, traces, logs, and the checks that `surefoot doctor` makes."""
