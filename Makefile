@@ -11,8 +11,9 @@ demo: .venv/base
 test: .venv/dev
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist worksteal
 
+# For one row: make bench ARGS="--db sqlite --workload chain"
 bench: .venv/dev
-	$(BIN)/python benchmarks/peers.py
+	$(BIN)/python benchmarks/peers.py $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

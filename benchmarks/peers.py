@@ -1,6 +1,6 @@
 """Surefoot, LangGraph and DBOS on the same workloads, in interleaved rounds, beside the raw commit floor.
 
-The peers' scripts are read from ../shared/peers. Each peer gets its own environment under .tools.
+Each peer is installed on first use into an environment of its own under .tools.
 """
 
 import argparse
@@ -8,95 +8,120 @@ import json
 import statistics
 import subprocess
 import sys
-import venv
-from collections import defaultdict
 from pathlib import Path
 
 import scratch
-from workloads import SIZES
+from harness import SIZES, Figures
 
-ROOT = Path(__file__).resolve().parents[1]
-SCRIPTS = ROOT.parent / "shared" / "peers"
-NEEDS = {
+HERE = Path(__file__).resolve().parent
+SCRIPTS = {"surefoot": "workloads.py", "langgraph": "peer_langgraph.py", "dbos": "peer_dbos.py", "floor": "floor.py"}
+PEERS = {
     "langgraph": ["langgraph==1.3.6", "langgraph-checkpoint-sqlite==3.1.2", "langgraph-checkpoint-postgres==3.2.0"],
     "dbos": ["dbos==3.9.0"],
-    "floor": ["asyncpg==0.32.0", "aiosqlite", "sqlalchemy[asyncio]"],
 }
 TARGETS = {
-    "sqlite": {"chain": 1.5, "fanout": 4, "many": 8, "latency": 1},
-    "postgresql": {"chain": 1.2, "fanout": 3, "many": 4, "latency": 1},
+    "sqlite": {"chain": 1.8, "fanout": 6, "many": 12, "latency": 1.5},
+    "postgresql": {"chain": 1.3, "fanout": 5, "many": 6, "latency": 1.2},
 }
-UNITS = {"chain": "steps/s", "fanout": "steps/s", "many": "runs/s", "latency": "ms"}
+UNITS = {"chain": "steps/s", "fanout": "steps/s", "many": "runs/s", "latency": "ms", "agents": "calls/s"}
+ADD_POSTGRES = (
+    "To measure PostgreSQL, name a server where you may create databases:\n"
+    "  TEST_POSTGRES_URL=postgresql://USER:PASSWORD@HOST:5432/postgres make bench"
+)
 
 
-def command(name: str) -> list[str]:
-    if name == "surefoot":
-        return [sys.executable, str(ROOT / "benchmarks" / "workloads.py")]
-    home = ROOT / ".tools" / f"peer-{name}"
-    if not (home / "ready").exists():
-        venv.create(home, with_pip=True)
-        subprocess.run([home / "bin/pip", "install", "-q", "psycopg[binary]", *NEEDS[name]], check=True)
-        (home / "ready").touch()
-    return [str(home / "bin/python"), "-B", str(SCRIPTS / ("floor.py" if name == "floor" else f"bench_{name}.py"))]
+def python(name: str) -> str:
+    """The interpreter for an engine's script. A peer is installed if it is not there at the pinned versions."""
+    if name not in PEERS:
+        return sys.executable
+    home, wanted = HERE.parent / ".tools" / f"peer-{name}", ["psycopg[binary]", *PEERS[name]]
+    interpreter, installed = str(home / "bin/python"), home / "installed.json"
+    if not installed.exists() or json.loads(installed.read_text()) != wanted:
+        print(f"Installing {name} in {home}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", "--clear", "--without-pip", home], check=True)
+        install = ["pip", "install", "--quiet", "--compile-bytecode", "--python", interpreter, *wanted]
+        subprocess.run([sys.executable, "-m", "uv", *install], check=True)
+        installed.write_text(json.dumps(wanted))
+    return interpreter
 
 
-def measure(name: str, kind: str, workload: str, variant: str | None = None, passes: int = 3) -> float:
+def measure(name: str, kind: str, workload: str, *options: str) -> Figures:
+    command = [python(name), "-B", str(HERE / SCRIPTS[name]), "--workload", workload, *options]
     with scratch.database(kind) as url:
-        options = [
-            "--db",
-            url,
-            "--workload",
-            workload,
-            "--repeat",
-            str(passes),
-            *(["--variant", variant] if variant else []),
-        ]
-        done = subprocess.run([*command(name), *options], capture_output=True, text=True)
+        done = subprocess.run([*command, "--db", url], capture_output=True, text=True)
     if done.returncode:
-        raise RuntimeError(f"{name} {variant or ''} failed on {workload}:\n{done.stderr[-2000:]}")
-    return float(json.loads(done.stdout.splitlines()[-1])["value"])
+        raise RuntimeError(f"{' '.join([name, *options])} failed on {workload}:\n{done.stderr[-2000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
 
 
-def best_variant(name: str, kind: str, workload: str) -> str:
-    """Each peer is compared at its best. DBOS gets WAL, which it does not turn on itself."""
-    suffix = "-wal" if (name, kind) == ("dbos", "sqlite") else ""
+def best_variant(name: str, kind: str, workload: str, *options: str) -> str:
+    """Each peer is compared at its best, which one pass of each variant finds."""
     figures = {}
-    for variant in (f"sync{suffix}", f"async{suffix}"):
+    for variant in ("sync", "async"):
         try:
-            figures[variant] = measure(name, kind, workload, variant, passes=1)
+            figures[variant] = measure(name, kind, workload, *options, "--variant", variant, "--repeat", "1")["value"]
         except RuntimeError as error:
             print(error, file=sys.stderr)
+    if not figures:
+        sys.exit(f"Neither variant of {name} could run {workload} on {kind}.")
     return (min if workload == "latency" else max)(figures, key=figures.__getitem__)
 
 
-def compare(kind: str, workload: str, rounds: int) -> str:
-    variants = {"surefoot": None, **{name: best_variant(name, kind, workload) for name in ("langgraph", "dbos")}}
-    figures, ratios, names = defaultdict(list), [], list(variants)
-    for number in range(rounds):
-        figures["floor"].append(measure("floor", kind, "commit"))
+def advantage(rounds: dict[str, list[Figures]], figure: str, *, less_is_better: bool, target: float | None) -> str:
+    """How many times better Surefoot is than the better peer of the same round, and the target."""
+    ratios = []
+    for one_round in zip(*rounds.values(), strict=True):
+        ours, *theirs = (figures[figure] for figures in one_round)
+        ratios.append(min(theirs) / ours if less_is_better else ours / max(theirs))
+    ratio = statistics.median(ratios)
+    verdict = "" if target is None else f"{target}×{'' if ratio >= target else ', missed'}"
+    return f"{ratio:.2f}× ({min(ratios):.2f} to {max(ratios):.2f}) | {verdict}"
+
+
+def compare(kind: str, workload: str, count: int, size: int | None) -> None:
+    sized = ["--size", str(size or SIZES[workload])]
+    options = {"surefoot": sized} | {
+        name: [*sized, "--variant", best_variant(name, kind, workload, *sized)] for name in PEERS
+    }
+    names, floors = list(options), []
+    rounds: dict[str, list[Figures]] = {name: [] for name in names}
+    for number in range(count):
+        floors.append(measure("floor", kind, "commit")["value"])
         for name in names[number % 3 :] + names[: number % 3]:
-            figures[name].append(measure(name, kind, workload, variants[name]))
-        ours, *theirs = (figures[name][-1] for name in names)
-        ratios.append(min(theirs) / ours if workload == "latency" else ours / max(theirs))
-    medians = [f"{statistics.median(figures[name]):,.{workload == 'latency':d}f}" for name in names]
-    medians.append(f"{statistics.median(figures['floor']):,.0f}")
-    ratio, target = statistics.median(ratios), TARGETS[kind][workload]
-    verdict = (
-        f"{ratio:.2f}× ({min(ratios):.2f} to {max(ratios):.2f}) | {target}×{'' if ratio >= target else ', missed'}"
-    )
-    return f"| {kind} | {workload}, {UNITS[workload]} | {' | '.join(medians)} | {verdict} |"
+            rounds[name].append(measure(name, kind, workload, *options[name]))
+
+    def medians(figure: str) -> list[float]:
+        return [statistics.median(figures[figure] for figures in rounds[name]) for name in names]
+
+    def row(unit: str, *cells: str) -> None:
+        print(f"| {kind} | {workload}, {unit} | {' | '.join(cells)} |", flush=True)
+
+    timed = workload == "latency"
+    ratio = advantage(rounds, "value", less_is_better=timed, target=TARGETS[kind].get(workload))
+    floor = f"{statistics.median(floors):,.0f}"
+    row(UNITS[workload], *(f"{value:,.{timed:d}f}" for value in medians("value")), floor, ratio)
+    if workload == "agents":
+        ratio = advantage(rounds, "bytes", less_is_better=True, target=None)
+        row("MB stored", *(f"{value / 1e6:,.1f}" for value in medians("bytes")), "", ratio)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--db", choices=scratch.KINDS, nargs="+", default=scratch.KINDS)
+    parser.add_argument("--db", choices=scratch.KINDS, nargs="+", help="by default, both if PostgreSQL can be reached")
     parser.add_argument("--workload", choices=SIZES, nargs="+", default=SIZES)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--size", type=int, help="for a quick check; the targets are for the default sizes")
     given = parser.parse_args()
-    if not SCRIPTS.is_dir():
-        sys.exit(f"The peers' scripts are not at {SCRIPTS}. benchmarks/workloads.py measures Surefoot alone.")
+    kinds = given.db or scratch.KINDS
+    if "postgresql" in kinds and (problem := scratch.postgres_problem()):
+        if given.db:
+            sys.exit(f"PostgreSQL cannot be used: {problem}\n{ADD_POSTGRES}")
+        print(f"Measuring SQLite only. PostgreSQL cannot be used: {problem}\n{ADD_POSTGRES}\n", file=sys.stderr)
+        kinds = ["sqlite"]
+    for name in PEERS:
+        python(name)
     print("| Database | Workload | Surefoot | LangGraph | DBOS | Floor, commits/s | To the better peer | Target |")
     print("|---" * 8 + "|")
-    for kind in given.db:
+    for kind in kinds:
         for workload in given.workload:
-            print(compare(kind, workload, given.rounds), flush=True)
+            compare(kind, workload, given.rounds, given.size)

@@ -10,6 +10,16 @@ from urllib.parse import urlsplit
 import psycopg
 
 KINDS = ("sqlite", "postgresql")
+SERVER = os.environ.get("TEST_POSTGRES_URL", "postgresql://postgres@127.0.0.1:5432/postgres")
+
+
+def postgres_problem() -> str | None:
+    """Why no database can be made on the PostgreSQL server, or None if one can."""
+    try:
+        with database("postgresql"):
+            return None
+    except psycopg.Error as error:
+        return str(error).splitlines()[0]
 
 
 @contextlib.contextmanager
@@ -18,11 +28,10 @@ def database(kind: str) -> Iterator[str]:
         with tempfile.TemporaryDirectory() as folder:
             yield f"sqlite:///{folder}/bench.db"
         return
-    server = os.environ.get("TEST_POSTGRES_URL", "postgresql://postgres@127.0.0.1:5432/postgres")
     name = f"surefoot_bench_{secrets.token_hex(4)}"
-    with psycopg.connect(server, autocommit=True) as admin:
+    with psycopg.connect(SERVER, autocommit=True, connect_timeout=10) as admin:
         admin.execute(f"CREATE DATABASE {name}")
         try:
-            yield urlsplit(server)._replace(path=f"/{name}").geturl()
+            yield urlsplit(SERVER)._replace(path=f"/{name}").geturl()
         finally:
             admin.execute(f"DROP DATABASE {name} WITH (FORCE)")

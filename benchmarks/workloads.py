@@ -1,17 +1,16 @@
-"""The peers' four workloads on Surefoot, with default settings. Prints one figure as JSON, as their scripts do."""
+"""The workloads on Surefoot, with default settings."""
 
-import argparse
 import asyncio
-import json
-import random
-import statistics
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from functools import partial
 
-from surefoot import Context, Engine, Flow
+import harness
+from harness import SHORT_RUN, TURNS, WARM_UP, Figures, Options, expect, model, run_agents
 
-SIZES = {"chain": 200, "fanout": 500, "many": 500, "latency": 20}
-SHORT_RUN = 5
+from surefoot import Context, Engine, Flow, Usage
+
+WORST = Usage("fake", input_tokens=12_000, output_tokens=1000, cost_usd=0.05)
 
 
 async def follow(ctx: Context) -> dict[str, int]:
@@ -39,44 +38,55 @@ def fanout(width: int) -> Flow:
 
 
 short = chain(SHORT_RUN)
+agent = Flow("agent")
+
+
+@agent.step
+async def converse(ctx: Context, question: str) -> int:
+    messages = [{"role": "user", "content": question}]
+
+    async def ask(bill: Callable[[Usage], None]) -> dict[str, str]:
+        bill(Usage("fake", input_tokens=500 * len(messages), output_tokens=500, cost_usd=0.01))
+        return model.reply(messages)
+
+    for _ in range(TURNS):
+        messages.append(await ctx.acall("model", {"messages": messages}, ask, worst=WORST))
+    return sum(len(message["content"]) for message in messages)
 
 
 async def seconds(engine: Engine, flow: Flow, size: int, runs: int = 1) -> float:
+    """How long `runs` runs at once take, of a chain or a fan-out of this size."""
     began = time.perf_counter()
-    outputs = await asyncio.gather(*(engine.run(flow) for _ in range(runs)))
-    if outputs != [{"last": {"i": size}}] * runs:
-        raise RuntimeError(f"The work was not all done: {outputs[0]}")
+    for output in await asyncio.gather(*(engine.run(flow) for _ in range(runs))):
+        expect(output, {"last": {"i": size}})
     return time.perf_counter() - began
 
 
 async def latency_ms(engine: Engine, samples: int) -> float:
-    taken = []
-    for _ in range(samples):
-        await asyncio.sleep(random.uniform(0.02, 0.07))  # so that each starts on an idle system
-        taken.append(await seconds(engine, short, SHORT_RUN))
-    return 1000 * statistics.median(taken)
+    return await harness.latency_ms(partial(seconds, engine, short), samples)
+
+
+async def bench(options: Options) -> Figures:
+    if options.workload in ("chain", "fanout"):
+        build = chain if options.workload == "chain" else fanout
+        flows = {size: build(size) for size in (WARM_UP, options.size)}
+    else:
+        flows = {WARM_UP: chain(WARM_UP), SHORT_RUN: short}
+    async with Engine(options.db, flows=[*flows.values(), agent]) as engine:
+
+        async def run_one(size: int) -> None:
+            await seconds(engine, flows[size], size)
+
+        async def run_agent(question: str) -> int:
+            return (await engine.run(agent, {"question": question}))["converse"]
+
+        runners = {"many": partial(seconds, engine, short, SHORT_RUN), "agents": partial(run_agents, run_agent)}
+        return await harness.measure(options, runners.get(options.workload, run_one))
 
 
 async def measure(url: str, workload: str, size: int, passes: int) -> float:
-    flow = {"chain": chain, "fanout": fanout}[workload](size) if workload in ("chain", "fanout") else short
-    async with Engine(url, flows={flow, short}) as engine:
-
-        async def rate() -> float:
-            return size / await (
-                seconds(engine, short, SHORT_RUN, size) if flow is short else seconds(engine, flow, size)
-            )
-
-        one: Callable[[], Awaitable[float]] = rate if workload != "latency" else lambda: latency_ms(engine, size)
-        await seconds(engine, short, SHORT_RUN)
-        return statistics.median([await one() for _ in range(passes)])
+    return (await bench(Options(db=url, workload=workload, size=size, repeat=passes)))["value"]
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--db", required=True)
-    parser.add_argument("--workload", choices=SIZES, required=True)
-    parser.add_argument("--size", type=int)
-    parser.add_argument("--repeat", type=int, default=3)
-    given = parser.parse_args()
-    value = asyncio.run(measure(given.db, given.workload, given.size or SIZES[given.workload], given.repeat))
-    print(json.dumps({"value": round(value, 2)}))
+    harness.main(__doc__, bench)
