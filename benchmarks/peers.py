@@ -57,14 +57,17 @@ def measure(name: str, kind: str, workload: str, *options: str) -> Figures:
 def best_variant(name: str, kind: str, workload: str, *options: str) -> str:
     """Each peer is compared at its best, which one pass of each variant finds."""
     figures = {}
-    for variant in ("sync", "async"):
+    deltas = ("sync-delta", "async-delta") if (name, workload) == ("langgraph", "agents") else ()
+    for variant in ("sync", "async", *deltas):
         try:
             figures[variant] = measure(name, kind, workload, *options, "--variant", variant, "--repeat", "1")["value"]
         except RuntimeError as error:
             print(error, file=sys.stderr)
     if not figures:
-        sys.exit(f"Neither variant of {name} could run {workload} on {kind}.")
-    return (min if workload == "latency" else max)(figures, key=figures.__getitem__)
+        sys.exit(f"No variant of {name} could run {workload} on {kind}.")
+    best = (min if workload == "latency" else max)(figures, key=figures.__getitem__)
+    print(f"{name} runs {workload} on {kind} as {best}. One pass of each gave {figures}", file=sys.stderr)
+    return best
 
 
 def advantage(rounds: dict[str, list[Figures]], figure: str, *, less_is_better: bool, target: float | None) -> str:
