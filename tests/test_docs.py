@@ -16,8 +16,8 @@ def examples(page, language="python"):
 
 @pytest.mark.parametrize(
     "example",
-    examples("docs/flows.md") + examples("docs/language.md") + examples("docs/api.md"),
-    ids=lambda source: re.findall(r'(?:Flow\("|mount\("/)(\w+)', source)[0],
+    examples("docs/flows.md") + examples("docs/language.md") + examples("docs/api.md") + examples("docs/steps.md"),
+    ids=lambda source: re.findall(r'(?:Flow\("|mount\("/|parse\(")(\w+)', source)[0],
 )
 def test_the_manuals_examples_run(cli, example):
     done = cli.python("-c", example)

@@ -21,9 +21,10 @@ from surefoot.server import create_app
 from surefoot.service.flow import RunOptions, StepOptions
 
 PINNED = Path(__file__).with_name("surface.txt")
-_MODULES = ["surefoot", *(f"surefoot.{name}" for name in ("ai", "knowledge", "server", "terminal", "testing", "web"))]
+_PACKAGES = ("ai", "http", "knowledge", "server", "sql", "terminal", "testing", "web")
+_MODULES = ["surefoot", *(f"surefoot.{name}" for name in _PACKAGES)]
 # The engine makes these, so their constructors are its own.
-_HANDED_OUT = {"Context", "Run", "Session", "Caller"}
+_HANDED_OUT = {"Context", "Run", "Session", "Caller", "Address"}
 
 
 def _signature(name, fn):

@@ -10,8 +10,8 @@ import zlib
 import pytest
 
 from surefoot import PermanentError, Throttled
-from surefoot.steps.http_request import build_request, send
-from surefoot.steps.http_response import HttpError
+from surefoot.steps.http.request import build_request, send
+from surefoot.steps.http.response import HttpError
 from tests import servers
 from tests.steps.site import Site, drip, reply
 

@@ -154,8 +154,8 @@ def test_a_commit_that_a_foreign_key_refused_is_not_in_doubt(tmp_path, sqlite_ur
 
 ENGINE_AWAY = """
 import sqlalchemy
-from surefoot.steps import sql_commits
-from surefoot.steps import sql_session
+from surefoot.steps.sql import commits as sql_commits
+from surefoot.steps.sql import session as sql_session
 from surefoot.steps.sql import sql
 
 sql_commits._RECORD_SECONDS = 0.2
@@ -201,7 +201,7 @@ TWO_IN_DOUBT = """
 import asyncio
 import sqlalchemy
 from surefoot.steps.sql import sql
-from surefoot.steps.sql_session import SqlError
+from surefoot.steps.sql.session import SqlError
 
 commit, both = sqlalchemy.Connection.commit, asyncio.Barrier(2)
 is_first_process = not Path("began.marks").exists()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from surefoot import Engine, Flow, RunFailed
-from surefoot.steps import sql_session
+from surefoot.steps.sql import session as sql_session
 from tests.processes import Cli, until
 from tests.steps.test_sql_session import DIGITS, ENDLESS, rows, run, text_of
 

@@ -3,8 +3,8 @@ import subprocess
 import pytest
 
 from surefoot import PermanentError
-from surefoot.steps.sql_address import Address
-from surefoot.steps.sql_session import in_transaction
+from surefoot.steps.sql.address import Address
+from surefoot.steps.sql.session import in_transaction
 from tests import servers
 
 _KEY = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"

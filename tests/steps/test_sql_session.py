@@ -8,9 +8,10 @@ import pytest
 import sqlalchemy
 
 from surefoot import PermanentError
-from surefoot.steps import sql_drivers, sql_session
-from surefoot.steps.sql_address import Address, dialect_of
-from surefoot.steps.sql_session import SqlError, SqlRefused, in_transaction
+from surefoot.steps.sql import drivers as sql_drivers
+from surefoot.steps.sql import session as sql_session
+from surefoot.steps.sql.address import Address, dialect_of
+from surefoot.steps.sql.session import SqlError, SqlRefused, in_transaction
 
 DIGITS = "(" + " UNION ALL ".join(f"SELECT {n} AS n" for n in range(10)) + ")"
 ENDLESS = "SELECT sum(d0.n + d11.n) FROM " + ", ".join(f"digits d{index}" for index in range(12))

@@ -1,6 +1,6 @@
 import pytest
 
-from surefoot.steps.sql_text import Statement, has_template, split
+from surefoot.steps.sql.text import Statement, has_template, split
 
 TRIGGER = "CREATE TRIGGER t AFTER INSERT ON a BEGIN SELECT CASE WHEN 1 THEN new.end END; DELETE FROM b; END"
 PROCEDURE = "CREATE PROCEDURE p() BEGIN IF 1 THEN SELECT 1; END IF; CASE WHEN 1 THEN SELECT 2; END CASE; END"

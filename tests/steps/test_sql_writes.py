@@ -7,8 +7,8 @@ import pytest
 import sqlalchemy
 
 from surefoot import Engine, Flow, RunFailed
-from surefoot.steps import sql_session
-from surefoot.steps.sql_session import SqlError
+from surefoot.steps.sql import session as sql_session
+from surefoot.steps.sql.session import SqlError
 from surefoot.store.queries import history
 from tests.processes import Cli, until
 from tests.steps.test_sql_session import rows, run

@@ -14,6 +14,7 @@ from rich.text import Text
 from surefoot import InputError, PermanentError, knowledge, terminal
 from surefoot.knowledge.caching import caches
 from surefoot.knowledge.models import choice
+from surefoot.knowledge.models.errors import ModelUnavailable
 from surefoot.knowledge.storage import catalogue
 from surefoot.knowledge.syncing.files import SUFFIXES, find_files
 from surefoot.terminal import DbOption, JsonOption
@@ -145,7 +146,7 @@ def _model_command(settings: Any) -> str:
     """A run's output names no command, since the console shows it too."""
     try:
         choice.embedder(settings)
-    except choice.ModelUnavailable as error:
+    except ModelUnavailable as error:
         return error._command
     return ""
 

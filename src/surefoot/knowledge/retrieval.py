@@ -13,6 +13,7 @@ from surefoot.knowledge.analysis.edition import POSITION_BITS, embedded_text
 from surefoot.knowledge.caching.caches import QUERY_VECTOR_SECONDS, RESULT_SECONDS, Caches
 from surefoot.knowledge.characters import storable
 from surefoot.knowledge.models import choice
+from surefoot.knowledge.models.errors import ModelUnavailable
 from surefoot.knowledge.ranking.glossary import load_glossary
 from surefoot.knowledge.ranking.weights import WEIGHTS
 from surefoot.knowledge.storage import catalogue, watermark
@@ -148,7 +149,7 @@ def search(
     if reranker and hits:
         try:
             hits = _reranked(reranker, query, hits)
-        except choice.ModelUnavailable as error:
+        except ModelUnavailable as error:
             faults.append(("Not reranked.", error))
     if not faults:
         caches.keep("results", key, [hit.as_json() for hit in hits[:limit]], RESULT_SECONDS)
@@ -171,7 +172,7 @@ def _embedder_for(topic: str, state: dict[str, Any], settings: Any) -> tuple[cho
         return None, "Keyword search only. Pass `settings` to use an embedding model.", ""
     try:
         embedder = choice.embedder(settings)
-    except choice.ModelUnavailable as error:
+    except ModelUnavailable as error:
         return None, f"Keyword search only. {error.in_words or error}", error._command
     command = f"Or, if no sync is at work on it, run: surefoot kb add {shlex.quote(topic)}"
     if state["model"] is None:
@@ -192,7 +193,7 @@ def _query_vector(
         numbers = embedder.embed([query], query=True)[0].tolist() if embedder.id == state["model"] else []
         if len(numbers) != state["dimension"]:
             changed = f'"{embedder.name}" has changed since the topic was embedded. {_EMBEDS}'
-            raise choice.ModelUnavailable(changed).with_command("Or run: surefoot kb add TOPIC")
+            raise ModelUnavailable(changed).with_command("Or run: surefoot kb add TOPIC")
         caches.keep("queryVectors", key, numbers, QUERY_VECTOR_SECONDS)
     return np.array(numbers, np.float32)
 

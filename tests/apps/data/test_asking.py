@@ -8,8 +8,8 @@ import pytest
 from surefoot import Conflict
 from surefoot.apps.data import questions, sources
 from surefoot.apps.data.asking.queries import statement_in
-from surefoot.apps.data.catalogue.shape import Catalogue, Column, Source, Table
 from surefoot.apps.data.selection.fields import describe_fields
+from surefoot.apps.data.shape import Catalogue, Column, Source, Table
 from tests.apps.data.shop import TOKEN, add, presented, replying, understood
 from tests.steps.site import reply
 

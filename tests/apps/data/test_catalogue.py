@@ -10,7 +10,7 @@ from surefoot import InputError, PermanentError
 from surefoot.apps.data import documents, questions, sources
 from surefoot.apps.data.catalogue import openapi
 from surefoot.apps.data.catalogue.hiding import visible_part
-from surefoot.apps.data.catalogue.shape import Column, Field, Table
+from surefoot.apps.data.shape import Column, Field, Table
 from tests.apps.data.shop import add, presented, refresh, understood
 from tests.apps.data.writes import execute
 from tests.shared_data import DATA, needs_shared_data

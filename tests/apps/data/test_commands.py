@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from surefoot.apps.data import flows, sources
-from surefoot.apps.data.catalogue.shape import Field
+from surefoot.apps.data.shape import Field
 from tests.apps.data.shop import presented, understood
 from tests.apps.data.test_asking import DISABLE
 from tests.apps.data.writes import execute

@@ -2,9 +2,9 @@ import pytest
 
 from surefoot.apps.data import questions, sources
 from surefoot.apps.data.catalogue.dictionaries import labels_in_comment
-from surefoot.apps.data.catalogue.shape import Field
 from surefoot.apps.data.guard.checking import guard
 from surefoot.apps.data.guard.refusal import Refused
+from surefoot.apps.data.shape import Field
 from tests.apps.data.shop import add
 from tests.apps.data.writes import execute
 

@@ -5,7 +5,7 @@ from surefoot.apps.data import questions, sources
 from surefoot.apps.data.guard.checking import guard
 from surefoot.apps.data.guard.refusal import Refused
 from surefoot.apps.data.querying import MAX_ROWS
-from surefoot.steps.sql_session import SqlError
+from surefoot.steps.sql.session import SqlError
 from tests.apps.data import writes
 from tests.apps.data.shop import add
 from tests.shared_data import needs_shared_data

@@ -4,8 +4,8 @@ import asyncio
 
 from surefoot.apps.data import questions
 from surefoot.apps.data.guard.refusal import Refused
-from surefoot.steps.sql_address import Address
-from surefoot.steps.sql_session import in_transaction
+from surefoot.steps.sql.address import Address
+from surefoot.steps.sql.session import in_transaction
 
 WRITES = r"""
 INSERT INTO people (id) VALUES (9)

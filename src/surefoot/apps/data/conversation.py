@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from surefoot import Engine, Flow, Run
 from surefoot.apps.data import display, questions
-from surefoot.apps.data.catalogue.shape import Json
 from surefoot.apps.data.questions import Reply
+from surefoot.apps.data.shape import Json
 from surefoot.terminal import Session
 
 _LOOK_EVERY_SECONDS = 0.1

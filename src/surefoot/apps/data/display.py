@@ -7,8 +7,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from surefoot.apps.data.catalogue.shape import Json, code_of
-from surefoot.apps.data.questions import HIDDEN_SINCE, UNKNOWN
+from surefoot.apps.data.asking.envelopes import UNKNOWN
+from surefoot.apps.data.questions import HIDDEN_SINCE
+from surefoot.apps.data.shape import Json, code_of
 
 _CELL_CHARS = 300
 # Control characters could drive the terminal, and direction marks could disguise a request.

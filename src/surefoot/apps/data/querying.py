@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 
 from surefoot.apps.data.catalogue import definitions
-from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json, code_of
 from surefoot.apps.data.guard.checking import Query, guard
 from surefoot.apps.data.guard.refusal import Refused
-from surefoot.steps.sql_address import Address
-from surefoot.steps.sql_session import Session, SqlError, SqlRefused, in_transaction
+from surefoot.apps.data.shape import Catalogue, Field, Json, code_of
+from surefoot.sql import Address, Session, SqlError, SqlRefused, in_transaction
 
 # Whatever the query says. These two are not settings.
 MAX_ROWS = 200

@@ -13,13 +13,12 @@ from typing import Any
 from surefoot import Conflict, InputError, NotFound, Run, ai
 from surefoot.apps.data import sources
 from surefoot.apps.data.asking.envelopes import judge_stored
-from surefoot.apps.data.catalogue.shape import Json
 from surefoot.apps.data.names import is_chinese
+from surefoot.apps.data.shape import Json
 from surefoot.apps.data.sources import Store
 from surefoot.withholding import WITHHELD
 
 MAX_QUESTION_CHARS = 4_000
-UNKNOWN = "The outcome is unknown: check before you retry."
 HIDDEN_SINCE = "This is withheld: it read something that has been hidden since."
 
 # What a spreadsheet would run as a formula, or turn into a number or a date that is not what was stored.

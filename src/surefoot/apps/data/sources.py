@@ -10,8 +10,8 @@ from typing import Protocol, TypeVar
 from surefoot import Database, InputError, PermanentError, Schema
 from surefoot.apps.data import credentials
 from surefoot.apps.data.catalogue import hiding, notes, openapi, storage, upgrading
-from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json, Source, Table, spelled
 from surefoot.apps.data.names import did_you_mean
+from surefoot.apps.data.shape import Catalogue, Field, Json, Source, Table, spelled
 
 T = TypeVar("T")
 
@@ -60,8 +60,7 @@ def source(store: Store, name: str) -> Source:
 def add(store: Store, name: str, url: str, details: Details) -> None:
     """Stores the source, once all of it has been checked. The catalogue flow comes next."""
     from surefoot.apps.data.catalogue.reading import read_structure
-    from surefoot.steps.sql_address import Address
-    from surefoot.steps.sql_session import Session, SqlRefused, in_transaction
+    from surefoot.sql import Address, Session, SqlRefused, in_transaction
 
     if not _NAME.fullmatch(name):
         # It is not quoted, since it may be a URL with its password.

@@ -5,18 +5,15 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from surefoot import Context, InputError, PermanentError, require_extra
+from surefoot import Context, InputError, require_extra
+from surefoot.knowledge.models.errors import ModelUnavailable
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-# Chinese and English share its space, so a question in one finds text in the other. Apache-2.0.
+# It embeds Chinese and English alike, so a question in one finds text in the other. Its licence is Apache-2.0.
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-
-
-class ModelUnavailable(PermanentError):
-    code = "model_unavailable"
 
 
 class Embedder(Protocol):
@@ -31,7 +28,7 @@ class Embedder(Protocol):
         """A row of unit length for each text."""
 
     def recorded(self, ctx: Context, texts: Sequence[str]) -> "AbstractContextManager[NDArray[np.float32]]":
-        """The same from a step, which stores the rows inside the `with`."""
+        """Like `embed`, for a step. A paid reply is checkpointed until the `with` ends, so store the rows in it."""
 
 
 def embedder(settings: Any) -> Embedder:
@@ -55,7 +52,7 @@ def embedder(settings: Any) -> Embedder:
 
 
 def is_required(settings: Any) -> bool:
-    """A sync does without the default model, but not without one that the user has named."""
+    """Whether a sync must fail without embeddings. It must if the user has named a model, and otherwise goes on."""
     return bool(settings.embedding_model or settings.embedding_url) and str(settings.embedding_model).lower() != "none"
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from surefoot import Context, SurefootError, Throttled, Usage
 from surefoot.knowledge.analysis.edition import digest
-from surefoot.knowledge.models.choice import ModelUnavailable
+from surefoot.knowledge.models.errors import ModelUnavailable
 
 # A search would rather go on with keywords than wait.
 _BATCH_SECONDS, _QUERY_SECONDS = 120, 10

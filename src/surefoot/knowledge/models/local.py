@@ -13,7 +13,7 @@ from cachetools import LRUCache, TTLCache
 from numpy.typing import NDArray
 
 from surefoot import Context
-from surefoot.knowledge.models.choice import ModelUnavailable
+from surefoot.knowledge.models.errors import ModelUnavailable
 
 if TYPE_CHECKING:
     from surefoot.knowledge.models.onnx_models import OnnxModel

@@ -6,6 +6,7 @@ from typing import Any
 
 from surefoot import Context
 from surefoot.knowledge.models import choice
+from surefoot.knowledge.models.errors import ModelUnavailable
 from surefoot.knowledge.storage import catalogue, vectors
 from surefoot.knowledge.storage.indexing import write
 
@@ -24,7 +25,7 @@ def embed_topic(ctx: Context, topic: str) -> dict[str, Any]:
         embedder = choice.embedder(ctx.settings)
         ctx.note(f"Embedding with {embedder.name}")
         model = embedder.id
-    except choice.ModelUnavailable as error:
+    except ModelUnavailable as error:
         if choice.is_required(ctx.settings):
             raise
         return {"model": None, "embedded": 0, "notice": f"Keyword search only. {error.in_words or error}"}

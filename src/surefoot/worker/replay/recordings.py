@@ -1,6 +1,7 @@
 """A step of a test case: its calls and waits are answered from what the case has recorded."""
 
 import itertools
+import re
 import sys
 import threading
 from collections import defaultdict, deque
@@ -189,6 +190,8 @@ def described(error: Exception, scrub: Callable[[str], str]) -> Json:
 def _revived(error: Json) -> Exception:
     """Of the same class, if that is already imported: a case's file must not be able to import anything."""
     module, _, name = error["type"].rpartition(":")
+    # Cases from the first release name the errors of these two steps by the modules that they were in then.
+    module = re.sub(r"^(surefoot\.steps\.(?:sql|http))_", r"\1.", module)
     known = vars(sys.modules[module]).get(name) if module in sys.modules else None
     is_usable = isinstance(known, type) and issubclass(known, Exception) and not issubclass(known, ExceptionGroup)
     base: Any = known if is_usable else PermanentError if error.get("permanent") else Exception

@@ -12,10 +12,10 @@ from surefoot.apps.data.asking.context import consult
 from surefoot.apps.data.asking.envelopes import judge_stored
 from surefoot.apps.data.asking.presenting import for_model
 from surefoot.apps.data.asking.queries import Repairs, recorded_query
-from surefoot.apps.data.catalogue.shape import Catalogue, Json
 from surefoot.apps.data.catalogue.steps import uses_catalogue
 from surefoot.apps.data.catalogue.storage import digest
 from surefoot.apps.data.names import did_you_mean, is_chinese, nearest, words
+from surefoot.apps.data.shape import Catalogue, Json
 
 # An approval that lacks this key is from a release that kept no record of its tries to send.
 _RECORDS = "triesAreRecorded"

@@ -6,10 +6,10 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
-from surefoot.apps.data.catalogue.shape import Json
 from surefoot.apps.data.guard.checking import UNREADABLE
 from surefoot.apps.data.guard.text import GRAMMARS
 from surefoot.apps.data.names import words
+from surefoot.apps.data.shape import Json
 
 _MOST_BARS, _MOST_SLICES, _MOST_SERIES = 40, 8, 4
 _PERIOD = re.compile(r"(19|20)\d\d([-/年]\s?[QW]?\d\d?.*)?")

@@ -10,10 +10,10 @@ import pydantic
 
 from surefoot import Context, PermanentError
 from surefoot.apps.data.catalogue import readings, storage, upgrading
-from surefoot.apps.data.catalogue.shape import Catalogue, Json
 from surefoot.apps.data.catalogue.steps import read, uses_catalogue
 from surefoot.apps.data.selection.fields import describe_fields, fit
 from surefoot.apps.data.selection.ranking import index_of
+from surefoot.apps.data.shape import Catalogue, Json
 
 _TABLES_IN_OVERVIEW = 20
 _DIALECTS = {"sqlite": "SQLite", "postgresql": "PostgreSQL", "mysql": "MySQL"}

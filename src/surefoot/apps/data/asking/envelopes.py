@@ -14,9 +14,10 @@ from typing import Any, Literal
 
 from surefoot.apps.data.asking.phrases import Meaning, meaning_of
 from surefoot.apps.data.catalogue.hiding import is_secret_name
-from surefoot.apps.data.catalogue.shape import Json, code_of
+from surefoot.apps.data.shape import Json, code_of
 
 Verdict = Literal["done", "refused", "unknown"]
+UNKNOWN = "The outcome is unknown: check before you retry."
 
 _OF = "(ret|rtn|return|result|res|resp|response|rsp|status|biz|sub|api)"
 # What a key would be in an envelope. Keys are compared in lower case, and without their underscores and hyphens.

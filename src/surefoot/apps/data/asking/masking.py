@@ -6,8 +6,8 @@ from typing import Any
 
 from surefoot.apps.data.asking.envelopes import parsed
 from surefoot.apps.data.catalogue.hiding import is_secret_name
-from surefoot.apps.data.catalogue.shape import Catalogue, Field, Table
 from surefoot.apps.data.names import words
+from surefoot.apps.data.shape import Catalogue, Field, Table
 
 LEFT_OUT = "[left out: it may hold hidden data]"
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from surefoot import Context, PermanentError, ai, withholding
 from surefoot.apps.data.asking.charts import chart_for
-from surefoot.apps.data.catalogue.shape import Json, code_of
 from surefoot.apps.data.names import is_chinese
 from surefoot.apps.data.querying import MAX_ROWS_FOR_MODEL
+from surefoot.apps.data.shape import Json, code_of
 
 _CELL_CHARS, _ROWS_CHARS = 200, 30_000
 _ANSWER = {

@@ -12,11 +12,11 @@ import pydantic
 from surefoot import Context, PermanentError, ai
 from surefoot.apps.data.asking.context import catalogue_of, consult
 from surefoot.apps.data.catalogue import readings
-from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json
 from surefoot.apps.data.catalogue.steps import uses_catalogue
 from surefoot.apps.data.guard.checking import guard
 from surefoot.apps.data.guard.refusal import Refused
 from surefoot.apps.data.querying import run_query
+from surefoot.apps.data.shape import Catalogue, Field, Json
 
 Repairs = Annotated[int, pydantic.Field(ge=0, le=10)]
 

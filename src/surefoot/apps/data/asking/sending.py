@@ -10,11 +10,10 @@ from urllib.parse import unquote
 
 from surefoot import Context, PermanentError, SurefootError
 from surefoot.apps.data.asking.context import catalogue_of
-from surefoot.apps.data.asking.envelopes import judge, judge_stored, parsed
+from surefoot.apps.data.asking.envelopes import UNKNOWN, judge, judge_stored, parsed
 from surefoot.apps.data.asking.masking import masked, without_tokens
 from surefoot.apps.data.catalogue import readings
-from surefoot.apps.data.catalogue.shape import Json
-from surefoot.apps.data.questions import UNKNOWN
+from surefoot.apps.data.shape import Json
 
 if TYPE_CHECKING:
     import httpx
@@ -84,7 +83,7 @@ async def _take_turn(ctx: Context, since: float | None) -> tuple[int, float | No
 
 
 async def _try(ctx: Context, source: str, request: Json, since: float | None) -> Json:
-    from surefoot.steps import http_request
+    from surefoot import http
 
     try:
         catalogue = await catalogue_of(ctx, source)
@@ -96,7 +95,7 @@ async def _try(ctx: Context, source: str, request: Json, since: float | None) ->
         headers = catalogue.source.credentials().get("headers", {})
         body = {name: request[name] for name in ("json", "form") if name in request}
         keyed = headers | {key_header or "Idempotency-Key": ctx.idempotency_key}
-        built = http_request.build_request(request["method"], request["url"], request["query"], keyed, **body)
+        built = http.build_request(request["method"], request["url"], request["query"], keyed, **body)
     except PermanentError as error:
         raise NotSent(f"{_NOTHING_SENT}{error}") from None
     # A note that is added afterwards may name another header than the earlier try had.
@@ -127,16 +126,14 @@ async def _try(ctx: Context, source: str, request: Json, since: float | None) ->
 
 
 async def _exchange(request: "httpx.Request", headers: dict[str, str], *, is_repeatable: bool) -> Json:
-    import httpx
-
-    from surefoot.steps import http_request
+    from surefoot import http
 
     try:
-        return await http_request.send(request, _READ_AS_THEY_ARE, SEND_SECONDS, MAX_REPLY_BYTES)
+        return await http.send(request, _READ_AS_THEY_ARE, SEND_SECONDS, MAX_REPLY_BYTES)
     except SurefootError as error:
         # The rest of the message names options of the `http` step.
         cause = without_tokens(str(error), headers).partition(". ")[0].rstrip(".")
-        if isinstance(error.__context__, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+        if http.never_connected(error):
             raise NotDelivered(f"{_NOTHING_SENT}{cause}.") from None
         raise (NotConfirmed if is_repeatable else OutcomeUnknown)(f"{UNKNOWN} {cause}.") from None
 

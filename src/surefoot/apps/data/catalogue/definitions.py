@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlglot import Dialect, TokenType
 from sqlglot.errors import TokenError
 
-from surefoot.apps.data.catalogue.shape import Field, qualified
+from surefoot.apps.data.shape import Field, qualified
 
 _VIEWS = {
     "sqlite": "SELECT 'main', name, sql FROM sqlite_master WHERE type = 'view' AND {among}",

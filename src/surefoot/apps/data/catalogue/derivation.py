@@ -11,10 +11,10 @@ from sqlglot import Dialect, Parser, TokenType, exp
 
 from surefoot.apps.data.catalogue.definitions import fingerprint
 from surefoot.apps.data.catalogue.lineage import NOTHING, UNTRACED, Lineage, Rows, Tracer, union
-from surefoot.apps.data.catalogue.shape import Field, Table, qualified, spelled
 from surefoot.apps.data.guard.checking import UNREADABLE
 from surefoot.apps.data.guard.functions import may_be_called
 from surefoot.apps.data.guard.text import GRAMMARS, MAX_SQL_CHARS, Edit, edited
+from surefoot.apps.data.shape import Field, Table, qualified, spelled
 
 _NAME_TOKENS = {TokenType.VAR, TokenType.IDENTIFIER, TokenType.TRUE, TokenType.FALSE, *Parser.NO_PAREN_FUNCTIONS}
 _ALL_COLUMNS = re.compile(r"(?<!count\()\*|\btable\b", re.IGNORECASE)

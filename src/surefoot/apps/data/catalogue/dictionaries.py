@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 
 from surefoot.apps.data.catalogue.dictionary_tables import Dictionary
-from surefoot.apps.data.catalogue.shape import Column, Field, Json, Labels, Table, code_of
 from surefoot.apps.data.names import singular
+from surefoot.apps.data.shape import Column, Field, Json, Labels, Table, code_of
 
 _PART = re.compile(r"[(（\[【]([^()（）\[\]【】]*)[)）\]】]")
 _CODE_AND_MARK = re.compile(

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from surefoot.apps.data.catalogue.shape import Labels, Table, code_of
 from surefoot.apps.data.guard.text import quoted, quoted_table
 from surefoot.apps.data.names import words
-from surefoot.steps.sql_session import Session
+from surefoot.apps.data.shape import Labels, Table, code_of
+from surefoot.sql import Session
 
 _DICTIONARY_TABLE = re.compile(
     r"\b(sys|data)?(dic\b|dict|lookup|enum)|\bcode ?(list|table|value|master)|\bcodes$|字典|码表"

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from surefoot.apps.data.catalogue.shape import Table
+from surefoot.apps.data.shape import Table
 
 _SELECTABLE = """
     SELECT nspname, relname, attname FROM pg_attribute

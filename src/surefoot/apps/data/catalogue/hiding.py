@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from surefoot.apps.data.catalogue.shape import Column, Table
 from surefoot.apps.data.names import words
+from surefoot.apps.data.shape import Column, Table
 
 # These are tried on a name's words, joined by spaces.
 _PASSWORD = re.compile(

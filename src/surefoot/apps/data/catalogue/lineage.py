@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from surefoot.apps.data.catalogue.shape import Field
 from surefoot.apps.data.guard.functions import check_call
 from surefoot.apps.data.guard.refusal import Refused
 from surefoot.apps.data.guard.scopes import ROW_IDS, is_bracketed_join
+from surefoot.apps.data.shape import Field
 
 # Recursive queries inside one another are each read several times.
 _MOST_QUERIES = 20_000

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from surefoot import InputError
-from surefoot.apps.data.catalogue.shape import Field, Json, Table, field_named, spelled
 from surefoot.apps.data.names import did_you_mean
+from surefoot.apps.data.shape import Field, Json, Table, field_named, spelled
 
 _SECTIONS = {
     "descriptions": ((str,), "text"),

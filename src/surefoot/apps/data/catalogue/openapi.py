@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 
 from surefoot import InputError
 from surefoot.apps.data.catalogue.notes import listed
-from surefoot.apps.data.catalogue.shape import Json, Table, spelled
 from surefoot.apps.data.names import HAN, singular
+from surefoot.apps.data.shape import Json, Table, spelled
 
 MAX_OPERATIONS = 5_000
 # A model is shown an operation's schema, so it is written out only this far.

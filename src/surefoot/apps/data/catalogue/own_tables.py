@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 
-from surefoot.apps.data.catalogue.shape import Table
+from surefoot.apps.data.shape import Table
 
 # A schema is Surefoot's if it has one of these. Elsewhere a table with one of its other names is the user's own.
 _MARKS = frozenset({"sf_schemas", "sf_runs", "sf_steps", "sf_records", "sf_deployment"})
@@ -18,7 +18,7 @@ _VECTOR_INDEX = re.compile(r"knowledge_nearest_[0-9a-f]{16}")
 
 @cache
 def _names() -> set[str]:
-    from surefoot.steps.sql_own_tables import tables_made_by
+    from surefoot.sql import tables_made_by
 
     return tables_made_by([importlib.import_module(module).SCHEMA for module in _WITH_A_SCHEMA])
 

@@ -16,11 +16,10 @@ from surefoot.apps.data.catalogue import definitions, grants
 from surefoot.apps.data.catalogue.derivation import Definitions, with_sources
 from surefoot.apps.data.catalogue.hiding import holds_hashes
 from surefoot.apps.data.catalogue.own_tables import without_own
-from surefoot.apps.data.catalogue.shape import Column, Table, qualified
 from surefoot.apps.data.catalogue.views import with_origins
 from surefoot.apps.data.guard.text import quoted, quoted_table
-from surefoot.steps.sql_address import Address
-from surefoot.steps.sql_session import Session, SqlError, SqlRefused, in_transaction
+from surefoot.apps.data.shape import Column, Table, qualified
+from surefoot.sql import Address, Session, SqlError, SqlRefused, in_transaction, scan_sql
 
 T = TypeVar("T")
 
@@ -46,9 +45,6 @@ _KINDS: list[tuple[Any, Any]] = [
 ]
 _NUMBER_TYPE = re.compile("INT|REAL|FLOA|DOUB|NUM|DEC|MONEY|SERIAL|BIT|YEAR", re.IGNORECASE)
 _SHADOWS = frozenset({"config", "content", "data", "docsize", "idx", "segdir", "segments", "stat"})
-_SQLITE_REMARK = re.compile(
-    r"""'[^']*'|"([^"]*)"|`([^`]*)`|\[([^]]*)]|(\w+)|--(?P<line>.*)|/\*(?P<block>(?s:.*?))\*/|[(),\n]"""
-)
 
 
 async def read_structure(address: Address) -> tuple[list[Table], list[str]]:
@@ -169,18 +165,19 @@ def _with_remarks(table: Table, statement: str) -> Table:
     One belongs to what its line defines, or, on a line of its own, to the next column.
     """
     remarks: dict[str, list[str]] = {}
-    owner, depth, awaits_name, line_is_empty, above = "", 0, False, False, list[str]()
-    for token in _SQLITE_REMARK.finditer(statement):
-        if token.lastgroup:
-            (above if line_is_empty else remarks.setdefault(owner, [])).append(token[token.lastgroup].strip())
+    owner, depth, awaits_name, line_is_empty, above, end = "", 0, False, False, list[str](), 0
+    for token in scan_sql(statement, "sqlite", comments=True):
+        line_is_empty, end = line_is_empty or "\n" in statement[end : token.start], token.end
+        if token.kind == "comment":
+            remark = token.text[2:] if token.text.startswith("--") else token.text[2:].removesuffix("*/")
+            (above if line_is_empty else remarks.setdefault(owner, [])).append(remark.strip())
             continue
-        depth += {"(": 1, ")": -1}.get(token[0], 0)
-        line_is_empty = token[0] == "\n"
-        if token.lastindex and awaits_name:
-            owner, awaits_name = token[token.lastindex].casefold(), False
+        depth, line_is_empty = depth + {"(": 1, ")": -1}.get(token.text, 0), False
+        if awaits_name and token.kind in ("word", "quoted"):
+            owner, awaits_name = (token.text if token.kind == "word" else token.text[1:-1]).casefold(), False
             remarks.setdefault(owner, []).extend(above)
             above = []
-        awaits_name |= depth == 1 and token[0] in ("(", ",")
+        awaits_name |= depth == 1 and token.text in ("(", ",")
     columns = [replace(each, comment=" ".join(remarks.get(each.name.casefold(), []))) for each in table.columns]
     return replace(table, columns=columns, comment=" ".join(remarks.get("", [])))
 

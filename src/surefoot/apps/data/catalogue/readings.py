@@ -8,7 +8,7 @@ from typing import Any
 from surefoot import Context, Database, withholding
 from surefoot.apps.data.catalogue.hiding import visible_part
 from surefoot.apps.data.catalogue.own_tables import without_own
-from surefoot.apps.data.catalogue.shape import Catalogue, Field, Source, Table, code_of
+from surefoot.apps.data.shape import Catalogue, Field, Source, Table, code_of
 
 # The steps that come before any value is read, and the one that only repeats a digest.
 _BEFORE_VALUES = ("overview", "understand", "clarification", "understand_again", "command", "tables", "approval")

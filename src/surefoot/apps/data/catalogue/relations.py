@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from surefoot.apps.data.catalogue.shape import Column, Field, Relation, Table, spelled
 from surefoot.apps.data.names import singular
+from surefoot.apps.data.shape import Column, Field, Relation, Table, spelled
 
 _KEY_WORDS = frozenset({"id", "code", "no", "num", "number", "key", "uuid"})
 _RUN_TOGETHER = re.compile(r"(\w+?)(id|no|code|key|编号|编码|代码|号)")

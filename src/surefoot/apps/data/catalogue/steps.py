@@ -12,9 +12,9 @@ from surefoot.apps.data.catalogue import dictionary_tables, notes, openapi, read
 from surefoot.apps.data.catalogue.dictionaries import translations
 from surefoot.apps.data.catalogue.hiding import hides_labels, hides_table, visible_part
 from surefoot.apps.data.catalogue.relations import relations_of
-from surefoot.apps.data.catalogue.shape import Json, Source, Table, field_named
 from surefoot.apps.data.names import did_you_mean
-from surefoot.steps.sql_session import MAX_ROWS, Session
+from surefoot.apps.data.shape import Json, Source, Table, field_named
+from surefoot.sql import MAX_ROWS, Session
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")

@@ -12,8 +12,8 @@ from surefoot.apps.data.catalogue import readings
 from surefoot.apps.data.catalogue.dictionary_tables import is_dictionary_table
 from surefoot.apps.data.catalogue.hiding import hides_labels, holds_hidden_column, visible_part
 from surefoot.apps.data.catalogue.own_tables import without_own
-from surefoot.apps.data.catalogue.shape import Catalogue, Field, Json, Relation, Source, Table
 from surefoot.apps.data.names import did_you_mean
+from surefoot.apps.data.shape import Catalogue, Field, Json, Relation, Source, Table
 
 _CATALOGUES_KEPT = 8
 _COLUMNS = "name, dialect, address, secret, options, default_schema, revision, built_at"

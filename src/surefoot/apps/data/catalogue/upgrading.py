@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 from surefoot import Database, SurefootError
 from surefoot.apps.data.catalogue import storage
-from surefoot.apps.data.catalogue.shape import Source, Table
+from surefoot.apps.data.shape import Source, Table
 
 
 async def tracing(source: Source) -> Callable[[Database], None] | None:

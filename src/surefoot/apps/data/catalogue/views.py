@@ -6,11 +6,11 @@ from dataclasses import replace
 import sqlglot
 from sqlglot import exp
 
-from surefoot.apps.data.catalogue.shape import Catalogue, Column, Field, Source, Table
 from surefoot.apps.data.guard.checking import UNREADABLE
 from surefoot.apps.data.guard.refusal import Refused
 from surefoot.apps.data.guard.scopes import Resolver
 from surefoot.apps.data.guard.text import GRAMMARS, MAX_SQL_CHARS
+from surefoot.apps.data.shape import Catalogue, Column, Field, Source, Table
 
 
 def with_origins(tables: list[Table], definitions: Mapping[str, str], dialect: str, default_schema: str) -> list[Table]:

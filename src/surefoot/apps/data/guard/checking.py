@@ -9,7 +9,6 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
-from surefoot.apps.data.catalogue.shape import Catalogue, Field, Table
 from surefoot.apps.data.guard.functions import check_call
 from surefoot.apps.data.guard.refusal import Refused
 from surefoot.apps.data.guard.scopes import Input, Resolver
@@ -25,6 +24,7 @@ from surefoot.apps.data.guard.text import (
     quoted,
     typed_mark,
 )
+from surefoot.apps.data.shape import Catalogue, Field, Table
 
 _FORBIDDEN: list[tuple[tuple[type, ...], str]] = [
     ((exp.DML, exp.DDL, exp.Command, exp.Drop, exp.Alter, exp.Set, exp.Into), ONLY_QUERIES),

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from surefoot.apps.data.catalogue.shape import Catalogue, Field, Table, spelled
 from surefoot.apps.data.guard.refusal import Refused
+from surefoot.apps.data.shape import Catalogue, Field, Table, spelled
 
 # A join of stars on stars doubles its columns at each level. No database gives this many.
 _MAX_COLUMNS = 10_000

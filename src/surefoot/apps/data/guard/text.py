@@ -7,8 +7,8 @@ from typing import NamedTuple
 from sqlglot import Dialect, TokenType
 from sqlglot.errors import TokenError
 
-from surefoot.apps.data.catalogue.shape import Column, Table
 from surefoot.apps.data.guard.refusal import Refused
+from surefoot.apps.data.shape import Column, Table
 
 MAX_SQL_CHARS = 100_000
 GRAMMARS = {"sqlite": "sqlite", "postgresql": "postgres", "mysql": "mysql"}

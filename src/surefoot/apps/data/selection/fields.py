@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Set
 from functools import lru_cache
 
-from surefoot.apps.data.catalogue.shape import Catalogue, Column, Field, Json, Table
 from surefoot.apps.data.guard.text import code_literal, literal, quoted
 from surefoot.apps.data.selection.ranking import index_of
 from surefoot.apps.data.selection.terms import chinese_words, in_english, is_related, terms
+from surefoot.apps.data.shape import Catalogue, Column, Field, Json, Table
 
 _EXAMPLES, _ALL_VALUES, _LABELS, _COMMENT_CHARS = 3, 8, 40, 400
 # Columns that the question does not name get one turn in this many.

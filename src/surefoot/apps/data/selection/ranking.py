@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
-from surefoot.apps.data.catalogue.shape import Catalogue, Field, Table
 from surefoot.apps.data.names import HAN
 from surefoot.apps.data.selection.terms import chinese_words, in_english, is_related, plain_words, stem, terms
+from surefoot.apps.data.shape import Catalogue, Field, Table
 
 # What a word counts for, by where in a table it is found.
 _IN_NAME, _IN_COMMENT, _IN_COLUMN, _IN_COLUMN_COMMENT, _IN_VALUE = 3.0, 2.5, 1.0, 0.8, 1.2

@@ -190,9 +190,7 @@ def has_template(sql: str, dialect: str) -> bool:
     """Braces in a string may be an array or JSON, so there only what starts like an expression counts."""
     for token in scan_sql(sql, dialect):
         if token.kind == "quoted":
-            if re.search(
-                r"\{\{-?\s*+(?:[^\W\d]\w*+\s*+\}\}(?<!\w\}\})|(?:input|steps|item|vars|secrets)\b)", token.text
-            ):
+            if _TEMPLATE_IN_QUOTES.search(token.text):
                 return True
         elif sql.startswith(("{{", "{%"), token.start):
             return True

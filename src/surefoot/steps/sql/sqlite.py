@@ -14,8 +14,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from surefoot.steps import sql_sqlite_process
-from surefoot.steps.sql_sqlite_process import receive, send
+from surefoot.steps.sql import sqlite_process
+from surefoot.steps.sql.sqlite_process import receive, send
 
 _SPARES = 2
 
@@ -37,7 +37,7 @@ class _Process:
         self.stream = self.socket.makefile("rwb")
         with theirs:
             # In a session of its own, so that Ctrl-C leaves the step its time to finish.
-            command, end = [sys.executable, "-I", "-S", sql_sqlite_process.__file__], theirs.fileno()
+            command, end = [sys.executable, "-I", "-S", sqlite_process.__file__], theirs.fileno()
             self.child = subprocess.Popen(command, stdin=end, stdout=end, start_new_session=True)
 
     def hang_up(self) -> None:

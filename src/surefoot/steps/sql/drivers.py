@@ -13,10 +13,10 @@ from typing import Any, Protocol
 from sqlalchemy import Connection, NullPool, create_engine
 
 from surefoot import PermanentError
-from surefoot.steps.sql_address import Address
-from surefoot.steps.sql_sqlite import SqliteConnection
-from surefoot.steps.sql_sqlite_process import MAX_MEMORY_BYTES, MAX_VALUE_BYTES
-from surefoot.steps.sql_text import Statement
+from surefoot.steps.sql.address import Address
+from surefoot.steps.sql.sqlite import SqliteConnection
+from surefoot.steps.sql.sqlite_process import MAX_MEMORY_BYTES, MAX_VALUE_BYTES
+from surefoot.steps.sql.text import Statement
 
 CONNECT_SECONDS = 10
 # The server's own time limit is for when this process has died or frozen, so it comes after ours.

@@ -29,19 +29,19 @@ _QUOTED_CHARS = 2_000
 
 _RETRIED = frozenset({408, 425, *range(500, 600)}) - {501, 505}
 _CREDENTIAL_NAME = re.compile(r"authorization|cookie|secret|password|api.?key|token$|^x-auth", re.IGNORECASE)
-# Tokens that a later step needs in order to go on, and that open nothing.
+# Paging tokens are kept: a later step needs them, and they grant no access.
 _CURSOR_NAME = re.compile(r"next|page|continuation", re.IGNORECASE)
 _BINARY_TYPE = re.compile(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzip|vnd\.(ms-|openxml))")
 
 
 class HttpError(SurefootError):
-    """A failure that another attempt may not meet."""
+    """The request failed in a way that may be temporary, so a step that raises this is retried."""
 
     code = "http"
 
 
 def describe(request: httpx.Request) -> str:
-    """Without the path and query: in a webhook's address, they are the secret."""
+    """Name a request in a message. Its path and query are left out, since in a webhook's URL they are the secret."""
     return f"{request.method} to {request.url.netloc.decode()}"
 
 
@@ -106,7 +106,7 @@ async def _read(response: httpx.Response, max_bytes: int) -> bytes:
                 f"The reply to {what} is over {max_bytes:,} bytes. Ask for less, or raise `max_bytes`."
             )
 
-    # Raw, because httpx inflates each chunk whole, and a small one can hold gigabytes.
+    # We decompress the raw bytes ourselves, so that the limit holds both as sent and as inflated.
     async for chunk in response.aiter_raw():
         received += chunk
         require_fit(len(received))

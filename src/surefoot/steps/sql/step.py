@@ -14,9 +14,9 @@ from pydantic import Field
 from surefoot import Context, PermanentError
 from surefoot.model.sql_tokens import DIALECTS
 from surefoot.steps.secrecy import without_login
-from surefoot.steps.sql_address import FORMS, Address, dialect_of
-from surefoot.steps.sql_commits import Commit, RecordLate, Reply, reply_of
-from surefoot.steps.sql_text import Statement, has_template, split
+from surefoot.steps.sql.address import FORMS, Address, dialect_of
+from surefoot.steps.sql.commits import Commit, RecordLate, Reply, reply_of
+from surefoot.steps.sql.text import Statement, has_template, split
 
 MAX_STATEMENTS = 20
 
@@ -41,9 +41,9 @@ async def sql(
     commit = Commit(ctx, request)
 
     async def call(_bill: object) -> Reply:
-        # SQLAlchemy is slow enough to import that other async steps would notice.
-        await asyncio.to_thread(importlib.import_module, "surefoot.steps.sql_session")
-        from surefoot.steps.sql_session import MAX_ROWS, CommitRefused, Cut, Session, WriteRefused, in_transaction
+        # Importing SQLAlchemy on the event loop would hold up the other async steps.
+        await asyncio.to_thread(importlib.import_module, "surefoot.steps.sql.session")
+        from surefoot.steps.sql.session import MAX_ROWS, CommitRefused, Cut, Session, WriteRefused, in_transaction
 
         address = Address.parse(url)
         statements = _statements(sql, address.dialect)
@@ -94,7 +94,7 @@ async def sql(
 
 
 def _is_engines_file(address: Address, engine_url: str) -> bool:
-    """Old SQLite can lose commits unless all of that file's writers hold the engine's lock."""
+    """A step must not write there: old SQLite versions can lose commits unless all writers hold the engine's lock."""
     return (
         address.file is not None
         and dialect_of(engine_url) == "sqlite"

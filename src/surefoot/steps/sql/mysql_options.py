@@ -12,8 +12,8 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from surefoot import PermanentError
-from surefoot.steps import sql_mysql_tls
-from surefoot.steps.sql_mysql_tls import Tls, folded, truth
+from surefoot.steps.sql import mysql_tls
+from surefoot.steps.sql.mysql_tls import Tls, folded, truth
 
 # PyMySQL's arguments that take text, by their spellings.
 _TEXTS = {
@@ -76,7 +76,7 @@ def read_options(given: Iterable[tuple[str, str]], *, is_mariadb: bool) -> MySql
     arguments: dict[str, Any] = {}
     of_tls = []
     for name, value in given:
-        if (key := folded(name)) in sql_mysql_tls.OPTIONS:
+        if (key := folded(name)) in mysql_tls.OPTIONS:
             of_tls.append((name, value))
         elif key in _TEXTS:
             arguments |= {_TEXTS[key]: value} if value else {}
@@ -90,7 +90,7 @@ def read_options(given: Iterable[tuple[str, str]], *, is_mariadb: bool) -> MySql
             raise PermanentError(_unknown(name))
     if "charset" in arguments:
         arguments["charset"] = _charset(arguments["charset"])
-    return MySqlOptions(arguments, sql_mysql_tls.read_tls(of_tls, is_mariadb=is_mariadb))
+    return MySqlOptions(arguments, mysql_tls.read_tls(of_tls, is_mariadb=is_mariadb))
 
 
 def _charset(given: str) -> str:

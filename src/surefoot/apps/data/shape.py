@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from surefoot.apps.data import credentials
 
 if TYPE_CHECKING:
-    from surefoot.steps.sql_address import Address
+    from surefoot.sql import Address
 
 Json = dict[str, Any]
 Labels = dict[str, str]
@@ -119,7 +119,7 @@ class Source:
         return credentials.unseal(self.name, self.secret) if self.secret else {}
 
     def location(self) -> "Address":
-        from surefoot.steps.sql_address import Address
+        from surefoot.sql import Address
 
         return Address.parse(self.address if self.dialect == "sqlite" else self.credentials()["url"])
 

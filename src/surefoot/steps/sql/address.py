@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surefoot import InputError, PermanentError, require_extra
-from surefoot.steps.sql_mysql_options import MySqlOptions, options_in, read_options
+from surefoot.steps.sql.mysql_options import MySqlOptions, options_in, read_options
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
@@ -27,12 +27,15 @@ def dialect_of(url: str) -> str | None:
 
 @dataclass(frozen=True)
 class Address:
+    """Where a SQLite, PostgreSQL or MySQL database is. Make one with `parse`. Its `str` shows no login."""
+
     dialect: str
     url: "URL" = field(repr=False)
     mysql: MySqlOptions = field(default_factory=MySqlOptions, repr=False, compare=False)
 
     @classmethod
     def parse(cls, text: str) -> "Address":
+        """Read a database's URL. Raise `PermanentError` if it is malformed or its driver is not installed."""
         from sqlalchemy import make_url
         from sqlalchemy.exc import ArgumentError
 
@@ -67,7 +70,7 @@ class Address:
 
     @property
     def file(self) -> Path | None:
-        """Of a SQLite database that is not in memory."""
+        """The path of a SQLite database. None for a server, or for a database in memory."""
         name = self.url.database if self.dialect == "sqlite" else None
         return Path(name).expanduser().resolve() if name and name != ":memory:" else None
 
@@ -78,6 +81,7 @@ class Address:
         return f"{self.dialect}://{self.url.host or ''}{port}/{self.url.database or ''}"
 
     def without_password(self, message: str) -> str:
+        """`message` with `***` in place of this address's passwords."""
         options = self.url.normalized_query.items()
         passwords = [value for name, values in options if _PASSWORD_OPTION.search(name) for value in values]
         for password in filter(None, [self.url.password, *passwords]):

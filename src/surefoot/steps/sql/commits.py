@@ -9,13 +9,13 @@ from surefoot import Context, PermanentError, Throttled
 from surefoot.engine import fencing
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
-from surefoot.steps import sql_retries, sql_writes
-from surefoot.steps.sql_address import Address
-from surefoot.steps.sql_text import Statement
+from surefoot.steps.sql import retries, writes
+from surefoot.steps.sql.address import Address
+from surefoot.steps.sql.text import Statement
 from surefoot.store.queries import history
 
 if TYPE_CHECKING:
-    from surefoot.steps.sql_session import Session
+    from surefoot.steps.sql.session import Session
 
 Reply = dict[str, Any]
 
@@ -40,7 +40,7 @@ class Commit:
 
     async def earlier_reply(self, address: Address, timeout: float) -> Reply | None:
         """The reply of an earlier attempt that committed, or None if the statements may run. In doubt it raises."""
-        from surefoot.steps.sql_session import in_transaction
+        from surefoot.steps.sql.session import in_transaction
 
         attempt = self._attempt
         stored = await attempt.services.threads.call(lambda: attempt.recorded(self._key))
@@ -50,7 +50,7 @@ class Commit:
         earlier, status = values.decode(attempt.whole(stored, "The reply to a sql call")), None
         if transaction := earlier["transaction"]:
             status = await in_transaction(
-                address, lambda session: sql_writes.status_of(session, transaction), timeout=timeout, read_only=True
+                address, lambda session: writes.status_of(session, transaction), timeout=timeout, read_only=True
             )
         if status == "committed":
             return dict(earlier["reply"])
@@ -71,19 +71,19 @@ class Commit:
         # This count moves at each retry, and also when an undo is begun again.
         if reported in (None, claim.row.attempts_forgiven):
             return False
-        return await services.threads.call(lambda: self._attempt.read(lambda tx: sql_retries.was_named(tx, claim)))
+        return await services.threads.call(lambda: self._attempt.read(lambda tx: retries.was_named(tx, claim)))
 
     def run(
         self, session: "Session", statements: Sequence[Statement], run_one: Callable[[Statement], Reply]
     ) -> list[Reply]:
         """Runs the statements, and stores the record before the first thing that cannot be rolled back. It blocks."""
         results = []
-        for statement, lasting in sql_writes.with_lasting_causes(session, statements):
+        for statement, lasting in writes.with_lasting_causes(session, statements):
             if lasting and not self._is_stored:
                 self._require(session, self._store(f"stopped after it began what MySQL may not roll back ({lasting})"))
             results.append(run_one(statement))
-        if not self._is_stored and sql_writes.has_written(session, statements):
-            transaction = sql_writes.transaction_of(session)
+        if not self._is_stored and writes.has_written(session, statements):
+            transaction = writes.transaction_of(session)
             reply = reply_of(results) if transaction else None
             self._require(session, self._store("was cut off as it committed", transaction=transaction, reply=reply))
         return results

@@ -32,8 +32,8 @@ async def http(
 ) -> Any:
     """Send a request. The output is `status`, `headers`, `body` and `format`."""
     from surefoot.model.credentials import mask_in
-    from surefoot.steps.http_request import build_request, send
-    from surefoot.steps.http_response import without_credentials
+    from surefoot.steps.http.request import build_request, send
+    from surefoot.steps.http.response import without_credentials
 
     body = {name: value for name, value in {"json": json, "form": form, "text": text}.items() if value is not None}
     if len(body) > 1:
@@ -50,7 +50,8 @@ async def http(
         await ctx._hide_credentials(reply)
         return reply
 
-    # As written, not as encoded, so that secrets can be recognised; and without the key, which differs in every run.
+    # The request is recorded before encoding, so that secrets in it can be found and masked. The idempotency key is
+    # left out, because it differs in every run.
     record = {
         "method": method,
         "url": without_login(url),

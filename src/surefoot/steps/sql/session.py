@@ -14,11 +14,11 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from surefoot import PermanentError, SurefootError
-from surefoot.steps import sql_drivers
-from surefoot.steps.sql_address import Address
-from surefoot.steps.sql_drivers import DRIVERS, SERVER_LIMIT_LAG_SECONDS, Driver, Options, Outcome
-from surefoot.steps.sql_text import Statement, split
-from surefoot.steps.sql_values import size_of, to_json
+from surefoot.steps.sql import drivers
+from surefoot.steps.sql.address import Address
+from surefoot.steps.sql.drivers import DRIVERS, SERVER_LIMIT_LAG_SECONDS, Driver, Options, Outcome
+from surefoot.steps.sql.text import Statement, split
+from surefoot.steps.sql.values import size_of, to_json
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ _MYSQL_READ_ONLY = 1792
 
 
 class SqlError(SurefootError):
-    """A failure that another attempt may not meet."""
+    """The database failed in a way that may be temporary, such as a lock or a time-out. A step is retried."""
 
     code = "sql"
 
@@ -61,15 +61,15 @@ class CommitRefused(SurefootError):
 
 
 class CommitBlocked(CommitRefused, SqlError):
-    """By a reader."""
+    """A reader held the file, so the commit could not get its lock."""
 
 
 class CommitInvalid(CommitRefused, SqlRefused):
-    """By a deferred foreign key."""
+    """A deferred foreign key was violated."""
 
 
 class Session:
-    """Lent to the function that `in_transaction` calls."""
+    """An open transaction. `in_transaction` passes it to your function, and it is valid until that returns."""
 
     def __init__(self, address: Address, options: Options, allowed_cuts: Cut) -> None:
         self._address, self._options, self._allowed_cuts = address, options, allowed_cuts
@@ -78,7 +78,7 @@ class Session:
         self._bytes_left = options.max_bytes
         self._stopped = False
         self._interrupting = threading.Lock()
-        seconds = sql_drivers.CONNECT_SECONDS
+        seconds = drivers.CONNECT_SECONDS
         self._allow(seconds, f"Could not connect to {address} within {seconds:g} s.")
 
     @property
@@ -88,7 +88,10 @@ class Session:
         return self._driver.connection
 
     def run(self, sql: str | Statement, params: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """Run one statement. The result is `sql`, `columns`, `rows`, `truncated` and `changed`."""
+        """Run one statement, with `:name` for each of `params`.
+
+        The result is `sql`, `columns`, `rows`, `truncated` and `changed`.
+        """
         assert self._driver is not None
         statement = sql if isinstance(sql, Statement) else self._only_statement(sql)
         shown = " ".join(statement.text[:200].split())
@@ -122,18 +125,18 @@ class Session:
         return found | {"changed": outcome.changed}
 
     def ask(self, query: str, params: Mapping[str, Any] | None = None) -> list[Sequence[Any]]:
-        """A query of our own, with the driver's placeholders. Its rows count against none of the user's limits."""
+        """Run a small query with the driver's own placeholders, and return its raw rows. Only time is limited."""
         self.restart_clock()
         with self._explained():
             result = self.connection.exec_driver_sql(query, params or None)
             return list(result) if result.returns_rows else []
 
     def pause_clock(self) -> None:
-        """For a wait that is not the database's fault, and has a limit of its own."""
+        """Suspend the time limit while you wait for something other than this database."""
         self._allow(math.inf, "")
 
     def restart_clock(self) -> None:
-        """For work between statements."""
+        """Start the time limit afresh. `run` and `ask` do so themselves."""
         self._start(f"{self._address} was locked or silent for more than {self._options.timeout:g} s.")
 
     def _cut(self, cut: Cut, shown: str) -> bool:
@@ -202,7 +205,7 @@ class Session:
             raise SqlError("The transaction was stopped.")
 
     def _stop(self) -> None:
-        # Again and again, because an interrupt that comes just before its statement is lost.
+        # The interrupt is repeated, because one that arrives just before its statement starts is lost.
         while True:
             with self._interrupting, contextlib.suppress(Exception):
                 if self._driver is None:

@@ -10,7 +10,7 @@ from surefoot.store.migrations.runner import engine_tables, migrate
 
 
 def tables_made_by(schemas: Sequence[Schema]) -> set[str]:
-    """With the engine's tables and views. They are made in an empty database, so that no list can fall behind."""
+    """The names of the tables and views that these schemas and the engine create, found by creating them afresh."""
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(open_store(f"sqlite:///{folder}/own.db")) as store:
         migrate(store, schemas)
         made = store.read(lambda tx: tx.all("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"))

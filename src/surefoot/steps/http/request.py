@@ -15,14 +15,14 @@ from urllib.parse import urlencode
 import httpx
 
 from surefoot import PermanentError
-from surefoot.steps.http_response import HttpError, describe, read_reply
+from surefoot.steps.http.response import HttpError, describe, read_reply
 
 CONNECT_SECONDS = 10
 MAX_REDIRECTS = 10
 
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-# Any header may be a credential, so another origin gets only these.
+# Any header may be a credential, so a redirect to another origin keeps only these.
 _HARMLESS_HEADERS = frozenset({"accept", "accept-encoding", "accept-language", "host", "range", "user-agent"})
 
 # httpx logs whole URLs, which may hold secrets.
@@ -39,6 +39,11 @@ def build_request(
     form: Mapping[str, Any] | None = None,
     text: str | None = None,
 ) -> httpx.Request:
+    """Make a request for `send`, or raise `PermanentError` if it is malformed. No message quotes a value.
+
+    `params` are added to the query that `url` has. Give at most one body: `json`, `form` or `text`. A parameter or a
+    header whose value is None is left out.
+    """
     if not _TOKEN.fullmatch(method):
         raise PermanentError(f"{method!r:.40} is not an HTTP method. Use one such as GET or POST.")
     sent: dict[str, Any] = {"user-agent": "surefoot", "accept": "*/*"}
@@ -104,7 +109,12 @@ def _as_text(value: object, what: str) -> str:
 
 
 async def send(request: httpx.Request, accept: Collection[int], timeout: float, max_bytes: int) -> dict[str, Any]:
-    """`timeout` covers everything, so that a server that drips bytes cannot hold the step."""
+    """Send a request, follow its redirects, and return the reply's `status`, `headers`, `body` and `format`.
+
+    A status other than 2xx is an error unless it is in `accept`: `Throttled` if the server asks for a pause,
+    `HttpError` if another attempt may succeed, and otherwise `PermanentError`. `timeout` is in seconds and covers the
+    whole exchange. `max_bytes` limits the body once it is decompressed.
+    """
     what = describe(request)
     tls = await asyncio.to_thread(_tls)
     sending = _sending.set(True)
@@ -134,6 +144,11 @@ async def send(request: httpx.Request, accept: Collection[int], timeout: float, 
         raise HttpError(f"{what} failed: {str(cause) or type(error).__name__}") from None
     finally:
         _sending.reset(sending)
+
+
+def never_connected(error: BaseException) -> bool:
+    """Whether `send` raised this error because no connection could be made, so that the request did not arrive."""
+    return isinstance(error.__context__, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
 
 
 @cache

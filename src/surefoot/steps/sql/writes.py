@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from surefoot import PermanentError
-from surefoot.steps.sql_text import Statement
+from surefoot.steps.sql.text import Statement
 
 if TYPE_CHECKING:
-    from surefoot.steps.sql_session import Session
+    from surefoot.steps.sql.session import Session
 
 # After a crash or on another server, a transaction's number may have gone to another transaction.
 _SERVER = (
