@@ -257,14 +257,14 @@ class Flow(FlowSummary):
     schedules: list[Schedule]
 
 
-class ErrorInfo(BaseModel):
+class Fault(BaseModel):
     line: int
     message: str
 
 
 class Checked(BaseModel):
     ok: bool
-    faults: list[ErrorInfo]
+    faults: list[Fault]
     steps: list[GraphStep]
 
 
