@@ -10,7 +10,7 @@ import sys
 import time
 
 import history
-import httpx
+import httpx2
 import scratch
 
 _REQUESTS = 100
@@ -21,13 +21,13 @@ def report(url: str) -> None:
     with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
         try:
             address = next(found[0] for line in server.stderr or () if (found := re.search(r"http://\S+", line)))
-            with httpx.Client(base_url=f"{address}/api", trust_env=False, timeout=60) as api:
+            with httpx2.Client(base_url=f"{address}/api", trust_env=False, timeout=60) as api:
                 _time_routes(api)
         finally:
             server.terminate()
 
 
-def _time_routes(api: httpx.Client) -> None:
+def _time_routes(api: httpx2.Client) -> None:
     print(f"{api.get('/workflows/summary').json()['total']:,} tasks")
     deep = f"cursor={1.7e9 + 5000}_0"
     tasks = api.get(f"/workflows?limit=1000&{deep}").json()

@@ -7,7 +7,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from surefoot.model.settings import load_settings
 from tests import servers
@@ -93,7 +93,7 @@ def test_after_the_manuals_first_steps_probes_metrics_secrets_and_both_applicati
             worker.worker(*(word.replace("9464", metrics_port) for word in work[1:]))
             *_, probe = stack["server"]["healthcheck"]["test"]
             subprocess.run([sys.executable, "-c", probe.replace("8000", str(api.base_url.port))], check=True)
-            assert "surefoot_workers" in httpx.get(f"http://127.0.0.1:{metrics_port}", trust_env=False).text
+            assert "surefoot_workers" in httpx2.get(f"http://127.0.0.1:{metrics_port}", trust_env=False).text
             assert [api.get(path).status_code for path in ("/api/health", "/api/me", "/metrics")] == [200, 401, 401]
             token = server("token", "create", "me", "--role", "admin").stdout.strip()
             api.headers["Authorization"] = f"Bearer {token}"

@@ -34,12 +34,12 @@ def git_url(folder):
 
 
 SHOW_HOME = """
-import asyncio, re, httpx
+import asyncio, re, httpx2
 from surefoot import Engine
 from surefoot.server import create_app
 
 async def main():
-    client = httpx.AsyncClient(transport=httpx.ASGITransport(create_app(Engine())), base_url="http://127.0.0.1")
+    client = httpx2.AsyncClient(transport=httpx2.ASGITransport(create_app(Engine())), base_url="http://127.0.0.1")
     print(page := (await client.get("/")).text)
     for asset in re.findall(r'"\\.(/assets/.*?)"', page):
         (await client.get(asset)).raise_for_status()

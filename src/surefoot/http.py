@@ -5,5 +5,6 @@ Nothing here is checkpointed: inside a step, wrap the call in `ctx.acall`. Impor
 
 from surefoot.steps.http.request import build_request, never_connected, send
 from surefoot.steps.http.response import HttpError
+from surefoot.transport import retry_after
 
-__all__ = ["HttpError", "build_request", "never_connected", "send"]
+__all__ = ["HttpError", "build_request", "never_connected", "retry_after", "send"]

@@ -15,7 +15,7 @@ from surefoot.cache.source import source_hash
 IMPORTS = """\
 import collections, contextlib, dataclasses, datetime, decimal, enum, functools, importlib, itertools, json, logging
 import contextvars, pathlib, re, string, sys, threading, types, typing
-import httpx, jinja2, numpy, pandas, pydantic
+import httpx2, jinja2, numpy, pandas, pydantic
 """
 PROMPTS = "SYSTEM = 'OLD'\nOTHER = 'UNRELATED'\ndef build(): return SYSTEM\n"
 
@@ -77,9 +77,9 @@ REACHED = {
     "nested function": "P = 'OLD'\ndef step():\n def inner(): return [P for _ in 'a']\n return inner()",
     "callable object": "class A:\n def __init__(self): self.p, self.n = 'OLD', 0\n"
     " def __call__(self): self.n += 1; return self.p\nstep = A()",
-    "library's object": "C = httpx.Client(base_url='http://localhost/OLD')\nL = logging.getLogger(__name__)\n"
+    "library's object": "C = httpx2.Client(base_url='http://localhost/OLD')\nL = logging.getLogger(__name__)\n"
     "K = threading.Lock()\ndef step(): return C, L, K",
-    "deep in a library's object": "C = httpx.Client(headers={'a': 'OLD'})\ndef step(): return C",
+    "deep in a library's object": "C = httpx2.Client(headers={'a': 'OLD'})\ndef step(): return C",
     "mapped class": "import sqlalchemy as s\nfrom sqlalchemy import orm\n"
     "class B(orm.DeclarativeBase): pass\nclass U(B):\n __tablename__ = 'OLD'\n"
     " id = s.Column(s.Integer, primary_key=True)\nE = s.create_engine('sqlite://')\nB.metadata.create_all(E)\n"
@@ -238,7 +238,7 @@ def test_a_change_from_outside_in_the_running_process_changes_the_key(load, chan
         bot, helper = Bot(), lambda: "old"
         MANY = list(range(30_000))
         ARRAY, TABLE = numpy.array(MANY), pandas.DataFrame({"a": MANY})
-        client, template = httpx.Client(), string.Template("old")
+        client, template = httpx2.Client(), string.Template("old")
         def step():
             S["n"] += 1
             print(MANY[7], ARRAY[7], TABLE.a[7], client.base_url, template.substitute())

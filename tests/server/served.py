@@ -3,12 +3,12 @@
 import json
 import re
 
-import httpx
+import httpx2
 
 from tests.processes import until
 
 
-class Served(httpx.Client):
+class Served(httpx2.Client):
     def __init__(self, cli, *args, env=None):
         self.process = cli.start("serve", *args, "--port", "0", env=env)
         said = until(lambda: re.search(r"serving on \S+:(\d+)", self.process.err.read_text()) or self.process.poll())

@@ -1,6 +1,6 @@
 import re
 
-import httpx
+import httpx2
 import pytest
 
 from surefoot import Engine
@@ -74,8 +74,8 @@ def test_without_a_login_only_this_machines_own_pages_are_answered(cli):
 
 async def test_a_request_from_another_address_needs_a_token(sqlite_url):
     async with Engine(sqlite_url) as engine:
-        transport = httpx.ASGITransport(create_app(engine), client=("192.0.2.7", 1))
-        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
+        transport = httpx2.ASGITransport(create_app(engine), client=("192.0.2.7", 1))
+        async with httpx2.AsyncClient(transport=transport, base_url="http://localhost") as client:
             assert problem(await client.get("/api/runs")) == (401, "unauthorized")
 
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
@@ -63,7 +63,7 @@ def test_metrics_count_what_happened_with_bounded_labels_and_fit_the_dashboard(c
     cli.worker("flow.py", "--metrics-port", port)
 
     def scraped():
-        return httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
+        return httpx2.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
 
     until(lambda: samples(scraped())["workflow_lease_renewal_total", "renewed"])
     cli.open("go")

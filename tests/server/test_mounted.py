@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 
-import httpx
+import httpx2
 import pytest
 
 from tests.processes import Cli, until
@@ -36,7 +36,7 @@ def mounted(cli, token, addition=""):
         said = until(lambda: re.search(r"running on (http://\S+)", log.read_text()) or process.poll())
         assert isinstance(said, re.Match), log.read_text()
         headers = {"Authorization": f"Bearer {token}", "Accept": "text/event-stream"}
-        with httpx.Client(base_url=said[1], headers=headers, timeout=60, trust_env=False) as client:
+        with httpx2.Client(base_url=said[1], headers=headers, timeout=60, trust_env=False) as client:
             yield process, client, log
     finally:
         process.kill()

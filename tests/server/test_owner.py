@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 
-import httpx
+import httpx2
 import pytest
 
 from tests.processes import Cli
@@ -65,7 +65,7 @@ def test_another_user_who_gets_the_port_of_the_owners_connection_is_still_refuse
 )
 @pytest.mark.parametrize("user", [None, getpass.getuser()])
 def test_behind_nginx_a_token_is_needed_and_is_enough(api, settings, user):
-    with Nginx(address(api), settings, user) as nginx, httpx.Client(base_url=nginx.url, trust_env=False) as outside:
+    with Nginx(address(api), settings, user) as nginx, httpx2.Client(base_url=nginx.url, trust_env=False) as outside:
         assert problem(outside.get("/api/runs")) == problem(outside.post("/api/runs", json={"flow": "test"})) == REFUSED
         assert outside.get("/").status_code == 200
         outside.headers.update(link_header(api) | {"Origin": "https://jobs.example"})
@@ -81,7 +81,7 @@ def test_the_owners_own_tunnel_admits_nobody(api):
 
 
 def test_a_program_that_other_machines_can_reach_needs_a_token(api):
-    ask = f"import httpx; print(httpx.get('{address(api)}/api/me', trust_env=False).status_code)"
+    ask = f"import httpx2; print(httpx2.get('{address(api)}/api/me', trust_env=False).status_code)"
     for host, status in (("127.0.0.1", 200), ("0.0.0.0", 401)):
         script = f"import socket; listener = socket.create_server(('{host}', 0)); {ask}"
         assert int(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout) == status

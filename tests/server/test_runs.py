@@ -3,7 +3,7 @@ import itertools
 import json
 from datetime import datetime, timedelta, timezone
 
-import httpx
+import httpx2
 from fastapi import FastAPI
 
 from surefoot import Engine, Flow
@@ -67,7 +67,7 @@ def test_runs_are_listed_between_two_moments_across_pages(cli):
     for _ in range(5):
         moments.append(datetime.now(timezone(timedelta(hours=8))).isoformat())
         ids.append(api.until(api.act("/runs", flow="test"), "finished")["id"])
-    query = httpx.QueryParams(since=moments[1], until=moments[4], limit=2)
+    query = httpx2.QueryParams(since=moments[1], until=moments[4], limit=2)
     assert [[run["id"] for run in page] for page in api.pages(f"/api/runs?{query}")] == [[ids[3], ids[2]], [ids[1]]]
     assert problem(api.get("/api/runs?since=2025-01-01T00:00")) == (422, "invalid")
 
@@ -117,7 +117,7 @@ async def test_the_app_can_be_mounted_in_ones_own(sqlite_url):
     own.mount("/jobs", create_app(engine))
     async with (
         engine,
-        httpx.AsyncClient(transport=httpx.ASGITransport(own), base_url="http://localhost/jobs") as client,
+        httpx2.AsyncClient(transport=httpx2.ASGITransport(own), base_url="http://localhost/jobs") as client,
     ):
         ids = [(await client.post("/api/runs", json={"flow": "mounted"})).json()["id"] for _ in range(2)]
         assert await engine.get(ids[0]).result() == {"twice": 2}

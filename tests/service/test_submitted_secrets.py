@@ -3,7 +3,7 @@
 import contextlib
 import json
 
-import httpx
+import httpx2
 import pytest
 from pydantic import BaseModel, Field
 
@@ -68,8 +68,8 @@ async def test_input_and_signals_that_come_over_http_are_masked(db_url):
     flow = Flow("gated")
     flow.add("gate", lambda ctx, token: [token == TOKEN, ctx.wait_for("go") == {"token": TOKEN}])
     async with Engine(db_url, flows=[flow]) as engine:
-        transport = httpx.ASGITransport(create_app(engine))
-        async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
+        transport = httpx2.ASGITransport(create_app(engine))
+        async with httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
             id = (await client.post("/api/runs", json={"flow": "gated", "input": {"token": TOKEN}})).json()["id"]
             sent = await client.post(f"/api/runs/{id}/signal", json={"name": "go", "data": {"token": TOKEN}})
         assert sent.is_success and await engine.get(id).result() == {"gate": [True, True]}

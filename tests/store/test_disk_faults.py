@@ -9,7 +9,7 @@ import sqlite3
 import subprocess
 from pathlib import Path
 
-import httpx
+import httpx2
 import psycopg
 import pytest
 
@@ -130,8 +130,8 @@ async def test_a_request_does_not_wait_for_ever_on_a_full_disk(tmp_path, monkeyp
     flow.add("only", lambda text: 1)
     with small_disk(tmp_path / "disk", 8) as disk:
         async with Engine(f"sqlite:///{disk}/test.db", flows=[flow]) as engine:
-            transport = httpx.ASGITransport(create_app(engine))
-            async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
+            transport = httpx2.ASGITransport(create_app(engine))
+            async with httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
                 await client.get("/api/runs")
                 fill(disk)
                 reply = await client.post("/api/runs", json={"flow": "plain", "input": {"text": "x" * 100_000}})

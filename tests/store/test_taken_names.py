@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 from pathlib import Path
 
-import httpx
+import httpx2
 import psycopg
 import pytest
 
@@ -90,8 +90,8 @@ async def test_a_name_that_an_application_needs_stops_only_that_application(cli)
     assert '"data_sources"' in cli.json("data", "list", status=2)["error"]["message"]
     assert cli.json("run", "one.yaml")["state"] == "finished"
     async with Engine(cli.db_url) as engine:
-        transport = httpx.ASGITransport(create_app(engine))
-        async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
+        transport = httpx2.ASGITransport(create_app(engine))
+        async with httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
             assert [(await client.get(path)).status_code for path in ("/api/ready", "/api/runs")] == [200, 200]
             for name, path in names.items():
                 assert name in (await client.get(path)).json()["detail"] and name in failed

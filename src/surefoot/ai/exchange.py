@@ -4,16 +4,14 @@ import asyncio
 import importlib
 import json
 import re
-import ssl
 from collections import deque
-from functools import cache
 from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
 
-from surefoot import require_extra
+from surefoot import require_extra, transport
 from surefoot.ai.draft import Draft
 from surefoot.ai.endpoint import Endpoint
 from surefoot.ai.refusals import ProviderError, Refusal
@@ -21,18 +19,13 @@ from surefoot.ai.reply import IncompleteReply, Json
 
 # Only connecting is timed here. A silent reply is ended by the step's own limit on time without progress.
 _TIMEOUT = httpx2.Timeout(None, connect=10)
-_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
+_NEVER_SENT = (*transport.NOT_CONNECTED, httpx2.UnsupportedProtocol)
 # A stopped call reads on for this long. A worker that was frozen finds its whole reply waiting, with the bill in it.
 _LAST_READ_SECONDS = 0.5
 _EVENTS = re.compile(rb"\s*(?:data|event|id|retry)?:")
 
 # What endpoints have refused, so that this process does not ask for it with every call.
 _lacking: deque[tuple[str, str, str, int]] = deque(maxlen=1_000)
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
 
 
 class Exchange:
@@ -42,13 +35,15 @@ class Exchange:
         if endpoint.api == "anthropic":
             require_extra("anthropic", "anthropic", "A model behind Anthropic's API")
         self._api: ModuleType = importlib.import_module(f"surefoot.ai.{endpoint.api}_api")
-        self._endpoint, self._request, self._draft, self._tls = endpoint, request, draft, _tls()
+        self._endpoint, self._request, self._draft, self._tls = endpoint, request, draft, transport.tls_context()
         self._dropped: set[str] = set()
         self._is_sent = self._is_stopped = self.may_be_billed = False
 
     async def run(self) -> None:
         """Fill the draft. The connection is this call's own, so that it closes when the call is cancelled."""
-        conversing = asyncio.ensure_future(self._converse())
+        # The task inherits this setting. The URL's query may hold a key.
+        with transport.unlogged():
+            conversing = asyncio.ensure_future(self._converse())
         try:
             await asyncio.wait([conversing])
         except asyncio.CancelledError:

@@ -1,19 +1,14 @@
 """What a provider's error means for the step: wait, try again, or stop."""
 
-import contextlib
 import json
-import math
 import re
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 
 from surefoot import PermanentError, SurefootError, Throttled
 from surefoot.ai.endpoint import Endpoint
+from surefoot.transport import retry_after
 
-# A longer hint is a fault or a monthly quota. Asking again after a day costs nothing.
-MAX_WAIT_SECONDS = 86_400
 _QUOTED_CHARS = 500
 
 _NO_MONEY = re.compile(
@@ -57,7 +52,7 @@ class Refusal:
         return self.status in (504, 524)
 
     def as_error(self, endpoint: Endpoint) -> Exception:
-        status, where, wait = self.status, endpoint.url, _wait(self.headers)
+        status, where, wait = self.status, endpoint.url, retry_after(self.headers) or None
         said = f"It said{'' if status == 200 else f' ({status})'}: {endpoint.hide(self.message)[:_QUOTED_CHARS]}"
         is_rate = status == 429 and endpoint.is_at(*_QUOTA_IS_A_RATE)
         if status == 402 or (_NO_MONEY.search(self.text) and not is_rate):
@@ -76,13 +71,3 @@ class Refusal:
             settings = "SUREFOOT_MODEL, SUREFOOT_MODEL_URL and SUREFOOT_MODEL_API"
             return PermanentError(f'{where} does not serve model "{endpoint.model}". Check {settings}. {said}')
         return PermanentError(f"{where} refused the request. {said}")
-
-
-def _wait(headers: Mapping[str, str]) -> float | None:
-    hints = []
-    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        with contextlib.suppress(ValueError):
-            hints.append(float(headers.get(name, "")) / per_second)
-    with contextlib.suppress(ValueError):
-        hints.append(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
-    return next((min(hint, MAX_WAIT_SECONDS) for hint in hints if math.isfinite(hint) and hint > 0), None)

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 
-import httpx
+import httpx2
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot import Context, SurefootError, Throttled, Usage
+from surefoot import Context, SurefootError, Throttled, Usage, transport
 from surefoot.knowledge.analysis.edition import digest
 from surefoot.knowledge.models.errors import ModelUnavailable
 
@@ -39,8 +39,8 @@ class TextTooLong(ModelUnavailable):
 
 
 @cache
-def _client() -> httpx.Client:
-    return httpx.Client()
+def _client() -> httpx2.Client:
+    return httpx2.Client(verify=transport.tls_context())
 
 
 @dataclass(frozen=True)
@@ -113,32 +113,32 @@ class EndpointEmbedder:
             ) from None
         return np.asarray(vectors / lengths, np.float32)
 
-    def _post(self, texts: Sequence[str], seconds: float) -> httpx.Response:
+    def _post(self, texts: Sequence[str], seconds: float) -> httpx2.Response:
         if self.key and not (self.key.isascii() and self.key.isprintable()):
             raise ModelUnavailable(f"{_ENDPOINT}'s key holds a line break or a character that is not ASCII.")
         try:
-            url = httpx.URL(self.url)
-            response = _client().post(
-                url.copy_with(path=url.path.rstrip("/").removesuffix("/embeddings") + "/embeddings"),
-                json={"model": self.name, "input": list(texts), "encoding_format": "float"},
-                headers={"Authorization": f"Bearer {self.key}"} if self.key else {},
-                timeout=seconds,
-            )
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+            url = httpx2.URL(self.url)
+            with transport.unlogged():
+                response = _client().post(
+                    url.copy_with(path=url.path.rstrip("/").removesuffix("/embeddings") + "/embeddings"),
+                    json={"model": self.name, "input": list(texts), "encoding_format": "float"},
+                    headers={"Authorization": f"Bearer {self.key}"} if self.key else {},
+                    timeout=seconds,
+                )
+        except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
             raise ModelUnavailable("SUREFOOT_EMBEDDING_URL must be a URL, such as http://localhost:8080/v1") from None
-        except httpx.TransportError as error:
+        except httpx2.TransportError as error:
             # Only its type: the text may quote the key or the URL.
-            failure = EndpointFailed if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) else EndpointSilent
+            failure = EndpointFailed if isinstance(error, transport.NOT_CONNECTED) else EndpointSilent
             raise failure(f"{_ENDPOINT} cannot be reached ({type(error).__name__}).") from None
         if response.is_success:
             return response
         said = " ".join((response.text.replace(self.key, "***") if self.key else response.text).split())[:300]
         message = f"{_ENDPOINT} answered {response.status_code}: {said}"
-        if response.status_code == httpx.codes.TOO_MANY_REQUESTS and "insufficient_quota" not in said:
-            wait = response.headers.get("Retry-After", "")
-            raise Throttled(int(wait) if wait.isdecimal() else None, message)
+        if response.status_code == httpx2.codes.TOO_MANY_REQUESTS and "insufficient_quota" not in said:
+            raise Throttled(transport.retry_after(response.headers), message)
         if response.status_code in (400, 413, 422, 500) and _TOO_LONG.search(said):
             raise TextTooLong(message)
-        if response.is_server_error or response.status_code == httpx.codes.REQUEST_TIMEOUT:
+        if response.is_server_error or response.status_code == httpx2.codes.REQUEST_TIMEOUT:
             raise EndpointFailed(message)
         raise ModelUnavailable(f"{message} Check SUREFOOT_EMBEDDING_URL, _MODEL and _KEY.")

@@ -2,19 +2,16 @@
 
 import asyncio
 import contextlib
-import contextvars
-import logging
 import re
 import ssl
 from collections.abc import Collection, Mapping
-from functools import cache
 from json import dumps
 from typing import Any
 from urllib.parse import urlencode
 
-import httpx
+import httpx2
 
-from surefoot import PermanentError
+from surefoot import PermanentError, transport
 from surefoot.steps.http.response import HttpError, describe, read_reply
 
 CONNECT_SECONDS = 10
@@ -24,10 +21,7 @@ _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 # Any header may be a credential, so a redirect to another origin keeps only these.
 _HARMLESS_HEADERS = frozenset({"accept", "accept-encoding", "accept-language", "host", "range", "user-agent"})
-
-# httpx logs whole URLs, which may hold secrets.
-_sending = contextvars.ContextVar("surefoot_http_sending", default=False)
-logging.getLogger("httpx").addFilter(lambda _: not _sending.get())
+_REDIRECTED = "surefoot.redirected"
 
 
 def build_request(
@@ -38,7 +32,7 @@ def build_request(
     json: Any = None,
     form: Mapping[str, Any] | None = None,
     text: str | None = None,
-) -> httpx.Request:
+) -> httpx2.Request:
     """Make a request for `send`, or raise `PermanentError` if it is malformed. No message quotes a value.
 
     `params` are added to the query that `url` has. Give at most one body: `json`, `form` or `text`. A parameter or a
@@ -60,17 +54,17 @@ def build_request(
         # Headers copied from a browser promise codings that we cannot read, and a length that is not this body's.
         sent |= {"accept-encoding": "gzip", "content-length": None}
         lines = [_header(name, value) for name, value in sent.items() if value is not None]
-        return httpx.Request(method, _address(url, params), headers=lines, content=content)
+        return httpx2.Request(method, _address(url, params), headers=lines, content=content)
     except UnicodeEncodeError:
         raise PermanentError("The request holds a lone surrogate, which UTF-8 cannot carry.") from None
 
 
-def _address(url: str, params: Mapping[str, Any]) -> httpx.URL:
+def _address(url: str, params: Mapping[str, Any]) -> httpx2.URL:
     """No message quotes the URL, since any part of it may be secret."""
-    with contextlib.suppress(httpx.InvalidURL, UnicodeError):
-        address = httpx.URL(url.strip())
+    with contextlib.suppress(httpx2.InvalidURL, UnicodeError):
+        address = httpx2.URL(url.strip())
         if _is_web_address(address):
-            # httpx's own `params` would replace the query that the URL already has.
+            # httpx2's own `params` would replace the query that the URL already has.
             query = b"&".join(filter(None, [address.query, _query("params", params)]))
             return address.copy_with(query=query or None)
     raise PermanentError(
@@ -79,7 +73,7 @@ def _address(url: str, params: Mapping[str, Any]) -> httpx.URL:
     )
 
 
-def _is_web_address(url: httpx.URL) -> bool:
+def _is_web_address(url: httpx2.URL) -> bool:
     return url.scheme in ("http", "https") and bool(url.host) and 0 <= (url.port or 0) < 2**16
 
 
@@ -108,7 +102,7 @@ def _as_text(value: object, what: str) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-async def send(request: httpx.Request, accept: Collection[int], timeout: float, max_bytes: int) -> dict[str, Any]:
+async def send(request: httpx2.Request, accept: Collection[int], timeout: float, max_bytes: int) -> dict[str, Any]:
     """Send a request, follow its redirects, and return the reply's `status`, `headers`, `body` and `format`.
 
     A status other than 2xx is an error unless it is in `accept`: `Throttled` if the server asks for a pause,
@@ -116,25 +110,26 @@ async def send(request: httpx.Request, accept: Collection[int], timeout: float, 
     whole exchange. `max_bytes` limits the body once it is decompressed.
     """
     what = describe(request)
-    tls = await asyncio.to_thread(_tls)
-    sending = _sending.set(True)
+    tls = await asyncio.to_thread(transport.tls_context)
     try:
-        limits = httpx.Timeout(None, connect=CONNECT_SECONDS)
-        request.extensions["timeout"] = limits.as_dict()
-        async with asyncio.timeout(timeout), httpx.AsyncClient(verify=tls) as client:
+        request.extensions["timeout"] = httpx2.Timeout(None, connect=CONNECT_SECONDS).as_dict()
+        async with asyncio.timeout(timeout), httpx2.AsyncClient(verify=tls) as client:
             for _ in range(MAX_REDIRECTS + 1):
-                async with contextlib.aclosing(await client.send(request, stream=True)) as response:
+                with transport.unlogged():
+                    response = await client.send(request, stream=True)
+                async with contextlib.aclosing(response):
                     if response.next_request is None or response.status_code in accept:
                         return await read_reply(response, accept, max_bytes)
                     request = _redirected(response, response.next_request, client.cookies)
+                    request.extensions[_REDIRECTED] = True
         raise PermanentError(f"{what} was redirected more than {MAX_REDIRECTS} times.")
     except TimeoutError:
         raise HttpError(f"{what} took more than {timeout:g} s. If it needs longer, raise `with.timeout`.") from None
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+    except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
         raise PermanentError(f"{what} was redirected to what is not an http:// or https:// address.") from None
-    except httpx.ConnectTimeout:
+    except httpx2.ConnectTimeout:
         raise HttpError(f"{what} could not connect within {CONNECT_SECONDS} s.") from None
-    except httpx.TransportError as error:
+    except httpx2.TransportError as error:
         cause = _root_cause(error)
         if isinstance(cause, ssl.SSLCertVerificationError):
             raise PermanentError(
@@ -142,19 +137,13 @@ async def send(request: httpx.Request, accept: Collection[int], timeout: float, 
                 "For a private authority, set SSL_CERT_FILE."
             ) from None
         raise HttpError(f"{what} failed: {str(cause) or type(error).__name__}") from None
-    finally:
-        _sending.reset(sending)
 
 
 def never_connected(error: BaseException) -> bool:
     """Whether `send` raised this error because no connection could be made, so that the request did not arrive."""
-    return isinstance(error.__context__, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    # Reading the trusted certificates takes longer than a nearby request.
-    return httpx.create_ssl_context()
+    cause = error.__context__
+    # If the connection that failed was to a redirect's target, the request had already reached the first server.
+    return isinstance(cause, transport.NOT_CONNECTED) and _REDIRECTED not in cause.request.extensions
 
 
 def _root_cause(error: BaseException) -> BaseException:
@@ -163,12 +152,12 @@ def _root_cause(error: BaseException) -> BaseException:
     return error
 
 
-def _redirected(response: httpx.Response, following: httpx.Request, cookies: httpx.Cookies) -> httpx.Request:
+def _redirected(response: httpx2.Response, following: httpx2.Request, cookies: httpx2.Cookies) -> httpx2.Request:
     request, old, new = response.request, response.request.url, following.url
     what = describe(request)
     if not _is_web_address(new):
-        raise httpx.UnsupportedProtocol(new.scheme)
-    if response.status_code == httpx.codes.MOVED_PERMANENTLY and following.method != request.method:
+        raise httpx2.UnsupportedProtocol(new.scheme)
+    if response.status_code == httpx2.codes.MOVED_PERMANENTLY and following.method != request.method:
         # Going on with a GET would look like success, although nothing was sent.
         raise PermanentError(f"{what} has moved (301) to {new.scheme}://{new.netloc.decode()}. Update `url`.")
     is_upgrade = (old.scheme, old.port, new.scheme, new.port) == ("http", None, "https", None)
@@ -183,4 +172,4 @@ def _redirected(response: httpx.Response, following: httpx.Request, cookies: htt
         )
     cookies.clear()
     harmless = [(name, value) for name, value in following.headers.raw if name.decode().lower() in _HARMLESS_HEADERS]
-    return httpx.Request(following.method, new, headers=harmless, extensions=following.extensions)
+    return httpx2.Request(following.method, new, headers=harmless, extensions=following.extensions)

@@ -10,19 +10,16 @@ import math
 import re
 import zlib
 from collections.abc import Collection, Mapping
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any
 
-import httpx
+import httpx2
 
 from surefoot import PermanentError, SurefootError, Throttled, decode_text
 from surefoot.model.credentials import found_in
 from surefoot.model.masks import Mask
 from surefoot.steps.secrecy import excerpt
+from surefoot.transport import retry_after
 
-# A server that asks for longer is asked again after this.
-MAX_RETRY_AFTER_SECONDS = 86_400
 # Enough of a refusal's body to say why.
 _MAX_REFUSAL_BYTES = 2**18
 _QUOTED_CHARS = 2_000
@@ -40,7 +37,7 @@ class HttpError(SurefootError):
     code = "http"
 
 
-def describe(request: httpx.Request) -> str:
+def describe(request: httpx2.Request) -> str:
     """Name a request in a message. Its path and query are left out, since in a webhook's URL they are the secret."""
     return f"{request.method} to {request.url.netloc.decode()}"
 
@@ -53,7 +50,7 @@ def without_credentials(headers: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-async def read_reply(response: httpx.Response, accept: Collection[int], max_bytes: int) -> dict[str, Any]:
+async def read_reply(response: httpx2.Response, accept: Collection[int], max_bytes: int) -> dict[str, Any]:
     if not response.is_success and response.status_code not in accept:
         raise await _failure(response)
     format, body = await asyncio.to_thread(_parse, await _read(response, max_bytes), response)
@@ -61,14 +58,14 @@ async def read_reply(response: httpx.Response, accept: Collection[int], max_byte
     return {"status": response.status_code, "headers": headers, "body": body, "format": format}
 
 
-async def _failure(response: httpx.Response) -> Exception:
+async def _failure(response: httpx2.Response) -> Exception:
     status = response.status_code
     message = f"{describe(response.request)} was answered with {status} {response.reason_phrase}".strip()
-    seconds = _retry_after(response.headers) if response.is_error else None
-    if status == httpx.codes.TOO_MANY_REQUESTS or seconds is not None:
-        return Throttled(seconds, f"{message}.")
+    seconds = retry_after(response.headers) if response.is_error else None
+    if status == httpx2.codes.TOO_MANY_REQUESTS or seconds is not None:
+        return Throttled(None if seconds is None else max(seconds, 1), f"{message}.")
     quote = ""
-    with contextlib.suppress(SurefootError, httpx.TransportError, ValueError):
+    with contextlib.suppress(SurefootError, httpx2.TransportError, ValueError):
         quote = _text(await _read(response, _MAX_REFUSAL_BYTES), response).strip()
     quote = Mask(found_in(quote)).text(quote)
     said = f" It said: {excerpt(quote, _QUOTED_CHARS)}" if quote else ""
@@ -77,27 +74,7 @@ async def _failure(response: httpx.Response) -> Exception:
     return PermanentError(f"{message}. If that is an answer that the flow expects, add `accept: [{status}]`.{said}")
 
 
-def _retry_after(headers: httpx.Headers) -> float | None:
-    hint = headers.get("retry-after", "")
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", hint):
-        seconds = float(hint)
-    elif moment := _date(hint):
-        # By the server's own clock, which may not agree with ours.
-        seconds = (moment - (_date(headers.get("date", "")) or datetime.now(UTC))).total_seconds()
-    else:
-        return None
-    return min(max(seconds, 1), MAX_RETRY_AFTER_SECONDS)
-
-
-def _date(text: str) -> datetime | None:
-    try:
-        moment = parsedate_to_datetime(text)
-    except (ValueError, OverflowError):
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC)
-
-
-async def _read(response: httpx.Response, max_bytes: int) -> bytes:
+async def _read(response: httpx2.Response, max_bytes: int) -> bytes:
     what, received = describe(response.request), bytearray()
 
     def require_fit(size: int) -> None:
@@ -131,7 +108,7 @@ def _inflate(data: bytes, coding: str, most: int) -> bytes:
     return data
 
 
-def _parse(data: bytes, response: httpx.Response) -> tuple[str, Any]:
+def _parse(data: bytes, response: httpx2.Response) -> tuple[str, Any]:
     media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     if not _BINARY_TYPE.match(media_type):
         if media_type.endswith(("/json", "+json")):
@@ -143,7 +120,7 @@ def _parse(data: bytes, response: httpx.Response) -> tuple[str, Any]:
     return "base64", base64.b64encode(data).decode()
 
 
-def _text(data: bytes, response: httpx.Response) -> str:
+def _text(data: bytes, response: httpx2.Response) -> str:
     if response.charset_encoding:
         # As in a browser, these two labels mean their superset.
         charset = "gb18030" if response.charset_encoding in ("gb2312", "gbk") else response.encoding

@@ -16,7 +16,7 @@ from surefoot.apps.data.catalogue import readings
 from surefoot.apps.data.shape import Json
 
 if TYPE_CHECKING:
-    import httpx
+    import httpx2
 
 SEND_SECONDS = 60
 MAX_REPLY_BYTES = 2**20
@@ -125,7 +125,7 @@ async def _try(ctx: Context, source: str, request: Json, since: float | None) ->
     return {"status": status, "body": said, "verdict": "unknown" if is_moot else verdict}
 
 
-async def _exchange(request: "httpx.Request", headers: dict[str, str], *, is_repeatable: bool) -> Json:
+async def _exchange(request: "httpx2.Request", headers: dict[str, str], *, is_repeatable: bool) -> Json:
     from surefoot import http
 
     try:

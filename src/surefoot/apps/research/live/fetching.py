@@ -20,11 +20,12 @@ class SourceFailed(SurefootError):
 def fetch(source: str, url: str, headers: Mapping[str, str], if_refused: str) -> bytes:
     import httpx2
 
+    from surefoot.http import retry_after
+
     try:
         with httpx2.stream("GET", url, headers=headers, timeout=SILENCE_SECONDS, follow_redirects=True) as reply:
             if reply.status_code == 429:
-                wait = reply.headers.get("Retry-After", "")
-                raise Throttled(int(wait) if wait.isdecimal() else None, f"{source} asks for a pause.")
+                raise Throttled(retry_after(reply.headers), f"{source} asks for a pause.")
             if reply.status_code in (401, 403):
                 raise PermanentError(f"{source} refused {url} with status {reply.status_code}. {if_refused}")
             if reply.status_code != 200:
