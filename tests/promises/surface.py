@@ -18,7 +18,8 @@ from surefoot.flows.signatures import read_signature
 from surefoot.flows.yaml_flow import KEYS
 from surefoot.model.settings import Settings
 from surefoot.server import create_app
-from surefoot.service.flow import RunOptions, StepOptions
+from surefoot.service.declared import RunOptions
+from surefoot.service.flow import StepOptions
 
 PINNED = Path(__file__).with_name("surface.txt")
 _PACKAGES = ("ai", "http", "knowledge", "server", "sql", "terminal", "testing", "web")

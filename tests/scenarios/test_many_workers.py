@@ -5,13 +5,12 @@ import time
 
 import pytest
 
-from surefoot import Engine
-from surefoot.service.files import load_flow
+from surefoot import Engine, Flow
 from tests.processes import step, until
 
 
 async def outputs(cli, inputs):
-    flow = load_flow(str(cli.folder / "flow.py"))
+    flow = Flow.load(str(cli.folder / "flow.py"))
     async with Engine(cli.db_url, slots=0) as engine:
         return await asyncio.gather(*(engine.run(flow, each) for each in inputs))
 

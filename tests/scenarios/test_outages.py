@@ -2,8 +2,7 @@
 
 import asyncio
 
-from surefoot import Engine
-from surefoot.service.files import load_flow
+from surefoot import Engine, Flow
 from tests.processes import Cli, until
 from tests.servers import PgBouncer, Postgres
 
@@ -18,7 +17,7 @@ def submit_many(cli, count):
         async with Engine(cli.db_url, slots=0) as engine:
             await asyncio.gather(*(engine.submit(flow, {"n": n}) for n in range(count)))
 
-    flow = load_flow(str(cli.folder / "flow.py"))
+    flow = Flow.load(str(cli.folder / "flow.py"))
     asyncio.run(submit())
 
 

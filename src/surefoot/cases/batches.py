@@ -23,7 +23,8 @@ from surefoot.model.rows import RunRow
 from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.model.work import LIVE, OFFLINE
-from surefoot.service.flow import Flow, RunOptions
+from surefoot.service.declared import DeclaredFlow, RunOptions
+from surefoot.service.flow import Flow
 from surefoot.service.runtime import Runtime
 from surefoot.store.base import Tx
 from surefoot.store.queries import cases, graphs, history, runs, sources
@@ -42,10 +43,10 @@ class Batches:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._core = runtime, runtime.core
-        self._flows: dict[str, Flow] = {}
+        self._flows: dict[str, DeclaredFlow] = {}
         self._batch_flows: dict[str, Flow] = {}
 
-    def serve(self, flow: Flow) -> Flow:
+    def serve(self, flow: DeclaredFlow) -> Flow:
         """Let this runtime's worker go on with the flow's batches. Returns the flow that they are runs of."""
         name = flow.name
         self._flows[name] = flow
@@ -63,7 +64,7 @@ class Batches:
 
     def start(
         self,
-        flow: Flow,
+        flow: DeclaredFlow,
         names: Sequence[str] = (),
         *,
         live: bool = False,

@@ -10,7 +10,8 @@ from rich.console import Group
 from surefoot.cli.arguments import FileArgument
 from surefoot.flows.mermaid import mermaid
 from surefoot.model.errors import InputError
-from surefoot.service.files import load_flow, load_flows, locate
+from surefoot.service.files import load_flows, locate
+from surefoot.service.flow import Flow
 from surefoot.terminal import DbOption, JsonOption, render, session
 
 
@@ -25,7 +26,7 @@ def check(
         for file in files:
             path, _ = locate(file)
             try:
-                flows = [each for flow in load_flows(file) for each in flow._family()]
+                flows = [each for flow in load_flows(file, Flow) for each in flow._family()]
             except InputError as error:
                 faults += [fault if fault.startswith(f"{path}:") else f"{path}: {fault}" for fault in error.faults]
                 continue
@@ -40,7 +41,7 @@ def check(
 def graph(file: FileArgument, as_json: JsonOption = False, db: DbOption = None) -> None:
     """Print a flow as a Mermaid flowchart."""
     with session(db, as_json) as terminal:
-        chart = mermaid(load_flow(file)._definition().graph)
+        chart = mermaid(Flow.load(file)._definition().graph)
         terminal.emit({"mermaid": chart}, chart)
 
 

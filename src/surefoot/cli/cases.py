@@ -14,7 +14,7 @@ from surefoot.model.errors import InputError
 from surefoot.model.usage import Budget
 from surefoot.service import operations
 from surefoot.service.blocking import catching_stop_signals, create_worker_for
-from surefoot.service.files import load_flow
+from surefoot.service.flow import Flow
 from surefoot.terminal import DbOption, JsonOption, Session, render, session
 from surefoot.terminal.patience import has_ended, once_stored
 
@@ -32,7 +32,7 @@ _REST_PER_LOOK = 10
 
 def _flow_name(given: str) -> str:
     is_file = any(Path(part).suffix.lower() in (".py", ".yaml", ".yml") for part in (given, given.rpartition(":")[0]))
-    return load_flow(given).name if is_file else given
+    return Flow.load(given).name if is_file else given
 
 
 @app.command()
@@ -57,7 +57,7 @@ def add(
     with session(db, as_json) as terminal:
         if (input is None) == (from_run is None):
             raise InputError("Give either --input JSON or --from-run RUN.")
-        flow, cases = load_flow(file).name, Cases(terminal._runtime)
+        flow, cases = Flow.load(file).name, Cases(terminal._runtime)
         case: dict[str, Any] = {"name": name, "input": parse_json(input or "{}", "--input"), "expect": {}}
         if from_run is not None:
             case = cases.from_run(flow, name, from_run)
@@ -91,7 +91,7 @@ def run(
 ) -> None:
     """Run today's code against the cases, one after another. After an interruption, the same command goes on."""
     with session(db, as_json) as terminal:
-        flow, runtime = load_flow(file), terminal._runtime
+        flow, runtime = Flow.load(file), terminal._runtime
         batches, budget = Batches(runtime), Budget(budget_tokens, budget_usd)
         worker = create_worker_for(runtime, [flow, batches.serve(flow)])
         started = once_stored(

@@ -16,7 +16,8 @@ from surefoot.model.states import RunState
 from surefoot.model.usage import Budget
 from surefoot.service import operations
 from surefoot.service.blocking import create_worker_for
-from surefoot.service.files import load_flow, load_flows
+from surefoot.service.files import load_flows
+from surefoot.service.flow import Flow
 from surefoot.terminal import DbOption, JsonOption, Session, render, session
 
 WithOption = Annotated[
@@ -30,7 +31,7 @@ def _act(
     """`action` returns an id if it is about another run from then on."""
     with session(db, as_json) as terminal:
         found = terminal._find(run)
-        flows = load_flows(file) if file else []
+        flows = load_flows(file, Flow) if file else []
         if flows and not any(found.flow == each.name for flow in flows for each in flow._family()):
             raise InputError(f'{file} has no flow "{found.flow}", which run {found.id} is of.')
         worker = create_worker_for(terminal._runtime, flows) if flows else None
@@ -141,7 +142,7 @@ def fork(
         if bad := [each for each in edits or () if "=" not in each]:
             raise InputError(f"""--set {bad[0]} has no value. Write it like: --set 'draft="new text"'""")
         outputs = {name: parse_json(text, "--set") for name, _, text in (each.partition("=") for each in edits or ())}
-        flow, budget = load_flow(onto) if onto else None, Budget(budget_tokens, budget_usd)
+        flow, budget = Flow.load(onto) if onto else None, Budget(budget_tokens, budget_usd)
         return operations.fork(terminal._runtime, id, redo or (), outputs, parse_json(input, "--input"), flow, budget)
 
     _act(db, as_json, run, file, make)

@@ -15,6 +15,7 @@ from surefoot.extras import require_extra
 from surefoot.service.blocking import catching_stop_signals, wait_for
 from surefoot.service.engine import Engine
 from surefoot.service.files import load_flows
+from surefoot.service.flow import Flow
 from surefoot.terminal import DbOption, JsonOption, Session, render, session
 
 token = typer.Typer(help="Tokens for the HTTP API.", no_args_is_help=True)
@@ -24,7 +25,7 @@ def _engine(terminal: Session, files: list[str] | None) -> Engine:
     """On the command's own runtime, whose async steps have their own loop and cannot hold up requests."""
     terminal._be_patient()
     given: dict[str, Any] = terminal._settings
-    engine = Engine(flows=[flow for file in files or () for flow in load_flows(file)], **given)
+    engine = Engine(flows=[flow for file in files or () for flow in load_flows(file, Flow)], **given)
     engine._open = terminal._runtime
     for flow in engine._flows:
         terminal._runtime.register(flow)

@@ -9,9 +9,10 @@ import typer
 from surefoot.cli.arguments import DollarsOption, FileArgument, TokensOption, parse_json
 from surefoot.model.errors import InputError
 from surefoot.service.blocking import catching_stop_signals, wait_for
+from surefoot.service.declared import RunOptions
 from surefoot.service.engine import distinct_flows
-from surefoot.service.files import load_flow, load_flows
-from surefoot.service.flow import RunOptions
+from surefoot.service.files import load_flows
+from surefoot.service.flow import Flow
 from surefoot.terminal import DbOption, JsonOption, render, session
 from surefoot.terminal.patience import once_stored
 
@@ -41,7 +42,7 @@ def run(
     """Submit a run and work on it until it ends or pauses. After an interruption, the same command picks it up."""
     options = _options(key, budget_tokens, budget_usd, breakpoints, single_step)
     with session(db, as_json, slots=slots) as terminal:
-        terminal._show(terminal.run(load_flow(file), parse_json(input, "--input"), **options))
+        terminal._show(terminal.run(Flow.load(file), parse_json(input, "--input"), **options))
 
 
 def submit(
@@ -59,7 +60,7 @@ def submit(
     """Store a run for a worker to do."""
     options = _options(key, budget_tokens, budget_usd, breakpoints, single_step, priority)
     with session(db, as_json) as terminal:
-        flow, given = load_flow(file), parse_json(input, "--input")
+        flow, given = Flow.load(file), parse_json(input, "--input")
         runtime = terminal._runtime
         submitted = once_stored(runtime, lambda: runtime.submit(flow, given, options).result())
         terminal._show(terminal._describe(submitted.run_id))
@@ -91,7 +92,7 @@ def worker(
     with session(db, as_json, slots=slots, queues=queue or None) as terminal:
         if not files and not for_server:
             raise InputError("Name the files whose flows it should work on.")
-        flows = distinct_flows(flow for file in files or () for flow in load_flows(file))
+        flows = distinct_flows(flow for file in files or () for flow in load_flows(file, Flow))
         terminal._be_patient()
         runtime = terminal._runtime
         if not runtime.settings.slots:

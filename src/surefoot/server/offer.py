@@ -7,6 +7,7 @@ from importlib import metadata
 
 from surefoot.cases import Batches
 from surefoot.model.database import Schema
+from surefoot.service.declared import DeclaredFlow
 from surefoot.service.flow import Flow
 from surefoot.service.library import Library
 from surefoot.service.runtime import Runtime
@@ -49,7 +50,7 @@ class Offer:
         self.refresh()
         runtime.repeat("offer", self.refresh, _REFRESH_SECONDS)
 
-    def to_test(self, name: str) -> Flow:
+    def to_test(self, name: str) -> DeclaredFlow:
         return self._of_applications.get(name) or self.library.get(name)
 
     def refresh(self) -> None:

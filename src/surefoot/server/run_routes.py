@@ -12,7 +12,7 @@ from surefoot.model.states import RunState
 from surefoot.server import children, shapes, streams
 from surefoot.server.paging import IdCursor, Limit, TimeCursor, page, time_cursor, time_key
 from surefoot.service import operations
-from surefoot.service.flow import RunOptions
+from surefoot.service.declared import RunOptions
 from surefoot.store.base import Tx
 from surefoot.store.queries import runs
 from surefoot.web import Caller, Operator, Router, Shape, Viewer

@@ -11,8 +11,7 @@ from typing import Any
 
 from surefoot.engine.runs.submit import Submitted
 from surefoot.model.errors import InputError
-from surefoot.model.settings import load_settings
-from surefoot.service.flow import Flow, RunOptions
+from surefoot.service.declared import DeclaredFlow, RunOptions
 from surefoot.service.runtime import Runtime
 from surefoot.worker.secrets import whole_output
 from surefoot.worker.worker import Worker
@@ -60,7 +59,7 @@ _replaced_handlers: dict[int, Any] = {}
 os.register_at_fork(after_in_child=_restore_handlers)
 
 
-def create_worker_for(runtime: Runtime, flows: Iterable[Flow]) -> Worker:
+def create_worker_for(runtime: Runtime, flows: Iterable[DeclaredFlow]) -> Worker:
     if not runtime.settings.slots:
         raise InputError("With 0 slots nothing would run. Give 1 or more.")
     for flow in flows:
@@ -68,7 +67,7 @@ def create_worker_for(runtime: Runtime, flows: Iterable[Flow]) -> Worker:
     return runtime.create_worker()
 
 
-def begin_run(runtime: Runtime, flow: Flow, input: object, options: RunOptions) -> Submitted:
+def begin_run(runtime: Runtime, flow: DeclaredFlow, input: object, options: RunOptions) -> Submitted:
     """Submit or pick up a run, and start a worker that takes that run's steps and no others."""
     worker = create_worker_for(runtime, [flow])
     submitted = runtime.submit(flow, input, options, pick_up=True).result()
@@ -87,7 +86,9 @@ def wait_for(future: concurrent.futures.Future[Any], stop: StopRequests) -> None
         concurrent.futures.wait([future], _TICK_SECONDS)
 
 
-def run_to_end(flow: Flow, input: object, db: str | None, options: RunOptions) -> dict[str, Any]:
+def run_to_end(flow: DeclaredFlow, input: object, db: str | None, options: RunOptions) -> dict[str, Any]:
+    from surefoot.model.settings import load_settings  # Pydantic is slow to import
+
     with contextlib.closing(Runtime(load_settings(db=db))) as runtime:
         output = runtime.results.output_of(begin_run(runtime, flow, input, options).run_id)
         with catching_stop_signals(runtime) as stop:

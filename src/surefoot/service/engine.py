@@ -8,7 +8,8 @@ from typing import Any, Self, TypeVar, Unpack
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import InputError, SurefootError
 from surefoot.service import operations
-from surefoot.service.flow import Flow, RunOptions
+from surefoot.service.declared import DeclaredFlow, RunOptions
+from surefoot.service.flow import Flow
 from surefoot.service.run import Run
 from surefoot.service.runtime import Runtime
 from surefoot.store.migrations.runner import migrate
@@ -129,7 +130,7 @@ class Engine:
 
 
 def distinct_flows(flows: Iterable[Flow]) -> list[Flow]:
-    by_name: dict[str, Flow] = {}
+    by_name: dict[str, DeclaredFlow] = {}
     if isinstance(flows, Flow | str):
         raise InputError(f"`flows` takes a list of flows, not {flows!r:.60}.")
     given = list(flows)
@@ -142,7 +143,7 @@ def distinct_flows(flows: Iterable[Flow]) -> list[Flow]:
     return list({flow.name: flow for flow in given}.values())
 
 
-def _are_the_same_data(*flows: Flow) -> bool:
+def _are_the_same_data(*flows: DeclaredFlow) -> bool:
     """As when one YAML file is both named and another's child."""
     definitions = [flow._definition() for flow in flows]
     return len({each.graph.version for each in definitions}) == 1 and not any(

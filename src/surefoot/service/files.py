@@ -4,9 +4,13 @@ import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
+from typing import TypeVar
 
 from surefoot.model.errors import InputError, did_you_mean
-from surefoot.service.flow import Flow
+from surefoot.service.declared import DeclaredFlow
+
+# Always `Flow`. It is passed in, since `Flow.load` calls this module.
+F = TypeVar("F", bound=DeclaredFlow)
 
 
 def locate(reference: str) -> tuple[Path, str]:
@@ -19,13 +23,13 @@ def locate(reference: str) -> tuple[Path, str]:
     return path, name
 
 
-def load_flows(reference: str) -> list[Flow]:
+def load_flows(reference: str, kind: type[F]) -> list[F]:
     """Every flow in the file, or the one that is named."""
     path, name = locate(reference)
     if path.suffix.lower() in (".yaml", ".yml"):
-        found = {"": _load_yaml(path, {})}
+        found = {"": _load_yaml(path, {}, kind)}
     elif path.suffix.lower() == ".py":
-        found = {variable: value for variable, value in vars(_import(path)).items() if isinstance(value, Flow)}
+        found = {variable: value for variable, value in vars(_import(path)).items() if isinstance(value, kind)}
     else:
         raise InputError(f"{path} is not a .py or .yaml file.")
     if not found:
@@ -42,8 +46,9 @@ def load_flows(reference: str) -> list[Flow]:
     return [named[name]]
 
 
-def load_flow(reference: str) -> Flow:
-    found = load_flows(reference)
+def load_flow(reference: str, kind: type[F]) -> F:
+    """The one flow in the file that is not the child of another, or the one that is named."""
+    found = load_flows(reference, kind)
     children = [step.child for flow in found for step in flow._declaration.steps if step.child is not flow]
     flows = [flow for flow in found if flow not in children] or found
     if len(flows) > 1:
@@ -53,7 +58,7 @@ def load_flow(reference: str) -> Flow:
     return flows[0]
 
 
-def _load_yaml(path: Path, loaded: dict[Path, Flow]) -> Flow:
+def _load_yaml(path: Path, loaded: dict[Path, F], kind: type[F]) -> F:
     from surefoot.flows.yaml_flow import read_flow
     from surefoot.flows.yaml_text import MAX_YAML_CHARS
     from surefoot.model.text import decode_text
@@ -67,15 +72,15 @@ def _load_yaml(path: Path, loaded: dict[Path, Flow]) -> Flow:
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read: {error}.") from None
 
-    def load_child(reference: str) -> Flow:
+    def load_child(reference: str) -> F:
         beside = path.parent / reference
         is_yaml = beside.suffix.lower() in (".yaml", ".yml") and beside.is_file()
-        child = _load_yaml(beside, loaded) if is_yaml else load_flow(str(beside))
+        child = _load_yaml(beside, loaded, kind) if is_yaml else load_flow(str(beside), kind)
         if not is_yaml:
             child._definition()
         return child
 
-    flow = loaded[resolved] = Flow(declaration.name)
+    flow = loaded[resolved] = kind(declaration.name)
     flow._declaration, flow._file = declaration, path.name
     # So that `use: jobs:archive` finds a module beside the file, or in the current folder.
     sys.path += [folder for folder in (str(resolved.parent), str(Path.cwd())) if folder not in sys.path]
@@ -84,7 +89,7 @@ def _load_yaml(path: Path, loaded: dict[Path, Flow]) -> Flow:
     return flow
 
 
-def _names(flows: list[Flow]) -> str:
+def _names(flows: list[F]) -> str:
     return ", ".join(dict.fromkeys(flow.name for flow in flows))
 
 

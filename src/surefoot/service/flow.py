@@ -1,14 +1,15 @@
 """Declaring a flow."""
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack, overload
 
-from surefoot.flows.definition import Declaration, Definition
+from surefoot.flows.definition import Declaration
 from surefoot.flows.options import declare
 from surefoot.model.database import Schema
-from surefoot.worker.context import Context
+from surefoot.service.blocking import run_to_end
+from surefoot.service.declared import DeclaredFlow, RunOptions, require_known
+from surefoot.service.files import load_flow
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -44,16 +45,7 @@ class StepOptions(TypedDict, total=False):
     cache: bool | Mapping[str, Any]
 
 
-class RunOptions(TypedDict, total=False):
-    key: str | None
-    priority: int
-    budget_tokens: int | None
-    budget_usd: float | None
-    breakpoints: Iterable[str]
-    single_step: bool
-
-
-class Flow:
+class Flow(DeclaredFlow):
     """A graph of steps. A parameter that names a step is an edge; any other is an input of the run."""
 
     def __init__(
@@ -66,21 +58,13 @@ class Flow:
         variables: Mapping[str, Any] | None = None,
         schedule: str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | None = None,
     ) -> None:
-        self.name = name
+        super().__init__(name)
         self._declaration = Declaration(name, input, variables, schedule, tuple(schemas), description=description)
-        self._file: str | None = None  # its name, if a command loaded the flow
-        self._compiled: Definition | None = None
-        self._compiling = threading.Lock()
-
-    def __repr__(self) -> str:
-        return f"Flow({self.name!r})"
 
     @staticmethod
     def load(file: str | os.PathLike[str]) -> "Flow":
         """The flow in a YAML or Python file. Raises InputError with every fault."""
-        from surefoot.service.files import load_flow
-
-        return load_flow(os.fspath(file))
+        return load_flow(os.fspath(file), Flow)
 
     @overload
     def step(self, fn: F, /) -> F: ...
@@ -108,24 +92,4 @@ class Flow:
 
     def run(self, input: object = None, *, db: str | None = None, **options: Unpack[RunOptions]) -> dict[str, Any]:
         """Work on one run until it ends, and return its output. An interrupted call's run is picked up."""
-        from surefoot.service.blocking import run_to_end
-
         return run_to_end(self, input, db, options)
-
-    def _definition(self) -> Definition:
-        with self._compiling:
-            if self._compiled is None:
-                self._compiled = Definition(self._declaration, Context)
-            return self._compiled
-
-    def _family(self) -> list["Flow"]:
-        """This flow, and every flow that it may start."""
-        family = [self]
-        for flow in family:
-            family += [child for child in flow._definition().children.values() if child not in family]
-        return family
-
-
-def require_known(owner: str, options: Mapping[str, Any], known: type) -> None:
-    if unknown := options.keys() - known.__annotations__.keys():
-        raise TypeError(f'{owner} has no option "{min(unknown)}". The options are: {", ".join(known.__annotations__)}.')

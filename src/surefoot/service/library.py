@@ -17,7 +17,7 @@ from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, NotFound, did_you_mean
 from surefoot.model.graph import Graph
 from surefoot.model.ids import batch_flow_name
-from surefoot.service.flow import Flow
+from surefoot.service.declared import DeclaredFlow
 from surefoot.service.runtime import Runtime
 from surefoot.store.base import Tx
 from surefoot.store.migrations.runner import NameTaken
@@ -45,7 +45,7 @@ class Unusable(NamedTuple):
 class Shelf(NamedTuple):
     """The library at one moment."""
 
-    flows: dict[str, Flow]
+    flows: dict[str, DeclaredFlow]
     unusable: dict[str, Unusable]
     saves: dict[str, Saved]  # the latest of each flow, whether or not it is in effect
     texts: dict[str, str]  # of those that are
@@ -63,7 +63,9 @@ class Shelf(NamedTuple):
 
 
 class Library:
-    def __init__(self, runtime: Runtime, started: Iterable[Flow], applications: Iterable[Flow] = ()) -> None:
+    def __init__(
+        self, runtime: Runtime, started: Iterable[DeclaredFlow], applications: Iterable[DeclaredFlow] = ()
+    ) -> None:
         self._runtime = runtime
         self._reserved = {each.name for flow in applications for each in flow._family()}
         self._started = {each.name: each for flow in started for each in flow._family()}
@@ -90,10 +92,10 @@ class Library:
                 runtime.apply(lambda txn: superseding.end_left_behind(txn, files, self._declared, runtime.is_dead))
             )
 
-    def flows(self) -> dict[str, Flow]:
+    def flows(self) -> dict[str, DeclaredFlow]:
         return self.refresh().flows
 
-    def get(self, name: str) -> Flow:
+    def get(self, name: str) -> DeclaredFlow:
         shelf = self.refresh()
         if problem := shelf.problem(name):
             raise Conflict(f'Flow "{name}" cannot run on this server. {problem}')
@@ -127,7 +129,7 @@ class Library:
     def _take_up(self, shelf: Shelf) -> Shelf:
         for name, text in shelf.texts.items():
             # Kept apart until all is well, since a flow that fails may leave behind others that call it.
-            loading: dict[str, Flow] = {}
+            loading: dict[str, DeclaredFlow] = {}
             try:
                 flow = shelf.flows.get(name) or self._read(text, shelf.saves[name].revision, loading, shelf)
                 for each in loading.values():
@@ -141,7 +143,7 @@ class Library:
         shelf.flows.update({name: flow for name, flow in self._started.items() if name not in shelf.texts})
         return shelf
 
-    def check(self, source: str) -> Flow:
+    def check(self, source: str) -> DeclaredFlow:
         """Raises InputError with every fault. Those that have a line start with `source:LINE:`."""
         if len(source) > MAX_SOURCE_CHARS:
             raise InputError(f"{LABEL}:1: it has more than {MAX_SOURCE_CHARS:,} characters. Keep it in a file.")
@@ -190,7 +192,7 @@ class Library:
                 f"{' '.join(broken)} First change the callers, or give a new input a default."
             )
 
-    def _read(self, source: str, revision: str | None, loading: dict[str, Flow], shelf: Shelf) -> Flow:
+    def _read(self, source: str, revision: str | None, loading: dict[str, DeclaredFlow], shelf: Shelf) -> DeclaredFlow:
         declaration, add_steps = read_flow(source, LABEL, "")
         if declaration.name in self._started and self._started[declaration.name]._declaration.source is None:
             raise InputError(f'{LABEL}:1: "{declaration.name}" is a Python flow, so it cannot be replaced from here.')
@@ -198,13 +200,13 @@ class Library:
             raise InputError(f'{LABEL}:1: the name "{declaration.name}" belongs to one of the applications.')
         if declaration.name.endswith(batch_flow_name("")):
             raise InputError(f'{LABEL}:1: a name like "{declaration.name}" belongs to batches of test cases.')
-        flow = loading[declaration.name] = Flow(declaration.name)
+        flow = loading[declaration.name] = DeclaredFlow(declaration.name)
         flow._declaration, declaration.refuse, declaration.revision = declaration, self._refusal, revision
         add_steps(lambda reference: self._child(reference, loading, shelf))
         flow._definition()
         return flow
 
-    def _child(self, reference: str, loading: dict[str, Flow], shelf: Shelf) -> Flow:
+    def _child(self, reference: str, loading: dict[str, DeclaredFlow], shelf: Shelf) -> DeclaredFlow:
         """Never from the disk: by a flow's name, or by the name of the file that it came from."""
         file = PurePosixPath(reference).name
         by_file = (each.name for each in self._started.values() if each._file == file)
@@ -257,7 +259,7 @@ def _reason(error: Exception) -> str:
     )
 
 
-def _uses_of(flow: Flow) -> Iterator[tuple[str, Any]]:
+def _uses_of(flow: DeclaredFlow) -> Iterator[tuple[str, Any]]:
     for spec in flow._definition().graph.steps:
         undo = values.decode(spec.undo) or {}
         for use, args in ((spec.use, values.decode(spec.args)), (undo.get("use"), undo.get("with"))):

@@ -22,7 +22,7 @@ from surefoot.model.errors import InputError, UnstorableValue
 from surefoot.model.graph import Graph
 from surefoot.model.masks import Mask
 from surefoot.model.usage import NO_BUDGET, Budget
-from surefoot.service.flow import Flow
+from surefoot.service.declared import DeclaredFlow
 from surefoot.service.runtime import Runtime
 from surefoot.service.store_reasons import with_store_reason
 from surefoot.store.base import Tx
@@ -68,7 +68,7 @@ def fork(
     redo: Iterable[str],
     outputs: Mapping[str, object],
     input: Mapping[str, object] | None,
-    onto: Flow | None,
+    onto: DeclaredFlow | None,
     budget: Budget = NO_BUDGET,
     key: str | None = None,
 ) -> str:

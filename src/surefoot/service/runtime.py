@@ -28,7 +28,7 @@ from surefoot.model.validation import priority_fault
 from surefoot.monitoring import logs
 from surefoot.service import services
 from surefoot.service.catalog import Catalog
-from surefoot.service.flow import Flow, RunOptions, require_known
+from surefoot.service.declared import DeclaredFlow, RunOptions, require_known
 from surefoot.service.results import Results
 from surefoot.service.schedules import Schedules
 from surefoot.store.base import Tx
@@ -80,7 +80,7 @@ class Runtime:
         self.worker: Worker | None = None
         self.actor: str | None = None  # for what this process does in nobody else's name
         self.catalog = Catalog()
-        self._named: dict[str, Flow] = {}
+        self._named: dict[str, DeclaredFlow] = {}
         self._started: set[str] = set()
         self._maintenance: list[MaintenanceTask] = []
         self._registering = threading.Lock()
@@ -114,12 +114,12 @@ class Runtime:
         """For a value that comes from outside a step, and is about to be stored."""
         return Secrets(always_hidden(self.settings), self._salt).mask(text)
 
-    def knows(self, flow: Flow) -> bool:
+    def knows(self, flow: DeclaredFlow) -> bool:
         return flow._compiled is not None and self.catalog.by_name.get(flow.name) is flow._compiled
 
-    def find_flow(self, given: object) -> Flow:
+    def find_flow(self, given: object) -> DeclaredFlow:
         """The flow itself, or the one that was last registered under this name."""
-        if isinstance(given, Flow):
+        if isinstance(given, DeclaredFlow):
             return given
         if not isinstance(given, str):
             raise InputError(f"Give a Flow, or the name of one that the engine has, not {given!r:.60}.")
@@ -131,7 +131,7 @@ class Runtime:
     def definition_of(self, name: str) -> Definition | None:
         return self.catalog.by_name.get(name)
 
-    def register(self, flow: Flow) -> None:
+    def register(self, flow: DeclaredFlow) -> None:
         """Make the tables of the flow and of its children, and let the worker take their steps."""
         family = flow._family()
         definitions = [each._definition() for each in family]
@@ -218,12 +218,12 @@ class Runtime:
         return worker
 
     def submit(
-        self, flow: Flow, input: object, options: RunOptions, *, pick_up: bool = False, **more: Any
+        self, flow: DeclaredFlow, input: object, options: RunOptions, *, pick_up: bool = False, **more: Any
     ) -> Future[Submitted]:
         return self._committer.submit(self.submission(flow, input, options, pick_up=pick_up, **more))
 
     def submission(
-        self, flow: Flow, input: object, options: RunOptions, *, pick_up: bool = False, **more: Any
+        self, flow: DeclaredFlow, input: object, options: RunOptions, *, pick_up: bool = False, **more: Any
     ) -> Submission:
         require_known("A run", options, RunOptions)
         key, priority = options.get("key"), options.get("priority", 0)

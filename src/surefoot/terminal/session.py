@@ -24,7 +24,8 @@ from surefoot.model.settings import Settings, load_settings
 from surefoot.model.states import STANDING_RUN_STATES, RunState
 from surefoot.monitoring import logs
 from surefoot.service.blocking import begin_run, catching_stop_signals
-from surefoot.service.flow import Flow, RunOptions
+from surefoot.service.declared import RunOptions
+from surefoot.service.flow import Flow
 from surefoot.service.runtime import Runtime, local_user
 from surefoot.store import health
 from surefoot.store.base import give_up_at

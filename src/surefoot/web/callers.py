@@ -15,8 +15,9 @@ from surefoot.engine.views import run_views
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import StoreError, SurefootError
 from surefoot.model.settings import Settings
+from surefoot.service.declared import DeclaredFlow, RunOptions
 from surefoot.service.engine import Engine
-from surefoot.service.flow import Flow, RunOptions
+from surefoot.service.flow import Flow
 from surefoot.service.library import Library
 from surefoot.service.runtime import Runtime
 from surefoot.store import health
@@ -76,7 +77,7 @@ class Caller:
     def _runtime(self) -> Runtime:
         return self.engine._runtime
 
-    def _submit(self, flow: Flow, input: object, options: RunOptions) -> Submitted:
+    def _submit(self, flow: DeclaredFlow, input: object, options: RunOptions) -> Submitted:
         """The committer waits for the database for ever, which a request must not."""
         answer = self._runtime.submit(flow, input, options)
         while not wait([answer], timeout=1).done:

@@ -1,0 +1,50 @@
+"""A flow as the service holds it. `Flow`, which can also load and run itself, is built on this."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict
+
+from surefoot.flows.definition import Declaration, Definition
+from surefoot.worker.context import Context
+
+
+class RunOptions(TypedDict, total=False):
+    """The options that every way of starting a run takes by keyword."""
+
+    key: str | None  # Submitting this key again gives the same run. With other input, that raises Conflict.
+    priority: int  # Added to each step's own. Higher is claimed first. Default: 0.
+    budget_tokens: int | None  # The run pauses before its model calls would use more tokens than this,
+    budget_usd: float | None  # or would cost more dollars than this.
+    breakpoints: Iterable[str]  # The steps that the run stops before.
+    single_step: bool  # Stop before every step.
+
+
+class DeclaredFlow:
+    """A flow's declaration, which is checked and compiled when it is first needed."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self._declaration = name, Declaration(name)
+        self._file: str | None = None  # the name of the file that it was loaded from
+        self._compiled: Definition | None = None
+        self._compiling = threading.Lock()
+
+    def __repr__(self) -> str:
+        return f"Flow({self.name!r})"
+
+    def _definition(self) -> Definition:
+        with self._compiling:
+            if self._compiled is None:
+                self._compiled = Definition(self._declaration, Context)
+            return self._compiled
+
+    def _family(self) -> list["DeclaredFlow"]:
+        """This flow, and every flow that it may start."""
+        family = [self]
+        for flow in family:
+            family += [child for child in flow._definition().children.values() if child not in family]
+        return family
+
+
+def require_known(owner: str, options: Mapping[str, Any], known: type) -> None:
+    if unknown := options.keys() - known.__annotations__.keys():
+        raise TypeError(f'{owner} has no option "{min(unknown)}". The options are: {", ".join(known.__annotations__)}.')
