@@ -12,6 +12,7 @@ from surefoot.model.errors import (
     Throttled,
     WaitTimeout,
 )
+from surefoot.model.masks import hide_secrets
 from surefoot.model.text import decode_text
 from surefoot.model.usage import Usage
 from surefoot.service.engine import Engine
@@ -36,5 +37,6 @@ __all__ = [
     "Usage",
     "WaitTimeout",
     "decode_text",
+    "hide_secrets",
     "require_extra",
 ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from surefoot import InputError
+from surefoot import InputError, hide_secrets
 from surefoot.model.urls import ServiceUrl
 
 if TYPE_CHECKING:
@@ -74,11 +74,9 @@ class Endpoint:
         return f".{urlsplit(self.url).hostname}".endswith(tuple(f".{domain}" for domain in domains))
 
     def hide(self, text: str) -> str:
-        """Providers quote a refused key back."""
-        for secret in (self.key, *(self.login or ()), *(value for _, value in self.query)):
-            if secret and len(secret) >= _MIN_SECRET_CHARS:
-                text = text.replace(secret, "***")
-        return text
+        """Mask this endpoint's credentials in a provider's message. Providers often quote a key that they refuse."""
+        secrets = (self.key or "", *(self.login or ()), *(value for _, value in self.query))
+        return hide_secrets(text, (each for each in secrets if len(each) >= _MIN_SECRET_CHARS))
 
 
 def _likely_api(url: str | None, model: str) -> str:

@@ -1,14 +1,14 @@
-"""Masking known credentials, by value, in what people are shown."""
+"""Masking known credentials by value: in a run as it is shown, and in messages from other services."""
 
-import json
 import string
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from surefoot.model.credentials import Credentials, is_a_credentials_name, is_whole_number
+from surefoot.model.spellings import escaped, spellings_of
 
-# A shorter value is masked only under a credential's name, and one below the second only as a word of its own.
+# The shortest value that is masked in free text, inside a longer word, and in an object's key.
 _SHORTEST_IN_TEXT, _SHORTEST_IN_A_WORD, _SHORTEST_AS_A_KEY = 4, 8, 16
 _TOKEN_CHARACTERS = string.ascii_letters + string.digits + "-_.+/=%~"
 
@@ -19,7 +19,9 @@ def unfinished_word(text: str) -> int:
 
 
 class Mask:
-    """Masks read like those of secrets, so an offline test case fills them in, and a fork refuses them."""
+    """Replaces credentials by `[secret NAME]`. As with a secret's mask, an offline case fills it in."""
+
+    _shortest_in_a_word = _SHORTEST_IN_A_WORD
 
     def __init__(self, credentials: Credentials) -> None:
         self.credentials = credentials
@@ -53,41 +55,51 @@ class Mask:
         return (b"".join(parts) + data[at:]).decode(errors="surrogatepass")
 
     def present_in(self, text: str) -> Credentials:
-        """Those that this JSON text holds."""
+        """The credentials that occur in this JSON text."""
         found = self._search(_bytes(text)) if self.credentials else ()
         return {value: self.credentials[value] for value, _, _ in found}
 
     def _label(self, value: str) -> str:
         return f"[secret {self.credentials[value]}]"
 
+    def _spellings(self, value: str) -> Iterable[str]:
+        return escaped(value) if len(value) >= _SHORTEST_IN_TEXT else ()
+
     def _search(self, data: bytes) -> list[tuple[str, int, int]]:
-        matcher, spelled = self._matcher
-        return [
-            (spelled[index], start, end)
-            for index, start, end in matcher.find_matches_as_indexes(data)
-            if end - start >= _SHORTEST_IN_A_WORD
-            or not (data[max(start - 1, 0) : start].isalnum() or data[end : end + 1].isalnum())
-        ]
+        (matcher, spelled), found, at = self._matcher, [], 0
+        # Overlapping matches are listed, so that a short one that is passed over cannot hide a long one.
+        matches = matcher.find_matches_as_indexes(data, overlapping=True)
+        for index, start, end in sorted(matches, key=lambda match: (match[1], -match[2])):
+            is_in_a_word = data[max(start - 1, 0) : start].isalnum() or data[end : end + 1].isalnum()
+            if start >= at and (end - start >= self._shortest_in_a_word or not is_in_a_word):
+                found.append((spelled[index], start, at := end))
+        return found
 
     @cached_property
     def _matcher(self) -> tuple[Any, list[str]]:
-        """One pass finds them all, and a reply may list thousands."""
-        from ahocorasick_rs import BytesAhoCorasick, MatchKind
+        """An automaton that finds all the credentials in one pass, since a reply may list thousands."""
+        from ahocorasick_rs import BytesAhoCorasick
 
-        spellings = {
-            _bytes(spelling): value
-            for value in self.credentials
-            if len(value) >= _SHORTEST_IN_TEXT
-            for spelling in _spellings(value)
-        }
-        return BytesAhoCorasick(list(spellings), matchkind=MatchKind.LeftmostLongest), list(spellings.values())
+        spellings = {_bytes(spelling): value for value in self.credentials for spelling in self._spellings(value)}
+        return BytesAhoCorasick(list(spellings)), list(spellings.values())
 
 
-def _spellings(value: str) -> set[str]:
-    """As it stands in an address, in JSON inside text, and in a Python error."""
-    data = _bytes(value)
-    escaped = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
-    return {value, quote(data), quote(data, safe=""), quote_plus(data), *(each[1:-1] for each in escaped)}
+class _Stars(Mask):
+    def _label(self, value: str) -> str:
+        return "***"
+
+    def _spellings(self, value: str) -> Iterable[str]:
+        return {value, *spellings_of(("", value)).texts}
+
+
+def hide_secrets(text: str, secrets: Iterable[str | None], *, inside_words: bool = False) -> str:
+    """Return `text` with `***` for each of `secrets`, even if it is escaped or in base64. Empty ones are ignored.
+
+    A secret of under 8 characters is hidden only as a word of its own, unless `inside_words` is true.
+    """
+    mask = _Stars(dict.fromkeys(filter(None, secrets), ""))
+    mask._shortest_in_a_word = 1 if inside_words else _SHORTEST_IN_A_WORD
+    return mask.text(text)
 
 
 def _bytes(text: str) -> bytes:

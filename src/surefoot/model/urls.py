@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 from surefoot.model.errors import InputError
+from surefoot.model.masks import hide_secrets
 
-_PASSWORD_PARAMETER = re.compile(r"(?<=password=)[^&]+", re.IGNORECASE)
+_PASSWORD_PARAMETER = re.compile(r"passw(?:or)?d=([^&]+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class ServiceUrl:
 
     @classmethod
     def parse(cls, setting: str, url: str, schemes: tuple[str, ...]) -> "ServiceUrl":
-        """No message quotes the URL: in a malformed one, nobody can tell which part is the password."""
+        """Check a URL. No error quotes it, because any part of a malformed one may be the password."""
         if url.partition("://")[0] not in schemes:
             raise InputError(f"{setting} must start with {' or '.join(f'{scheme}://' for scheme in schemes)}")
         try:
@@ -42,12 +43,7 @@ class ServiceUrl:
 
     def explain(self, error: BaseException) -> str:
         """The error on one line, without the password."""
-        text = " ".join(str(error).split()) or type(error).__name__
         parts = urlsplit(self.whole)
-        written = [
-            parts.password or (parts.username if parts.scheme.startswith("redis") else "") or "",
-            *_PASSWORD_PARAMETER.findall(self.whole),
-        ]
-        for secret in sorted({*written, *map(unquote, written)} - {""}, key=len, reverse=True):
-            text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", text)
-        return text
+        login = parts.password or (parts.username if parts.scheme.startswith("redis") else "") or ""
+        written = [login, *_PASSWORD_PARAMETER.findall(self.whole)]
+        return " ".join(hide_secrets(str(error), [*written, *map(unquote, written)]).split()) or type(error).__name__

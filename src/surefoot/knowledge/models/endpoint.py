@@ -13,7 +13,7 @@ import httpx2
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot import Context, SurefootError, Throttled, Usage, transport
+from surefoot import Context, SurefootError, Throttled, Usage, hide_secrets, transport
 from surefoot.knowledge.analysis.edition import digest
 from surefoot.knowledge.models.errors import ModelUnavailable
 
@@ -133,7 +133,9 @@ class EndpointEmbedder:
             raise failure(f"{_ENDPOINT} cannot be reached ({type(error).__name__}).") from None
         if response.is_success:
             return response
-        said = " ".join((response.text.replace(self.key, "***") if self.key else response.text).split())[:300]
+        # A short value in the query is an option, such as a version, and hiding it would garble the message.
+        secrets = [self.key, url.password, *(value for _, value in url.params.multi_items() if len(value) >= 8)]
+        said = " ".join(hide_secrets(response.text, secrets, inside_words=True).split())[:300]
         message = f"{_ENDPOINT} answered {response.status_code}: {said}"
         if response.status_code == httpx2.codes.TOO_MANY_REQUESTS and "insufficient_quota" not in said:
             raise Throttled(transport.retry_after(response.headers), message)

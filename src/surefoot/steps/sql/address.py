@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from surefoot import InputError, PermanentError, require_extra
+from surefoot import InputError, PermanentError, hide_secrets, require_extra
 from surefoot.steps.sql.mysql_options import MySqlOptions, options_in, read_options
 
 if TYPE_CHECKING:
@@ -84,6 +84,4 @@ class Address:
         """`message` with `***` in place of this address's passwords."""
         options = self.url.normalized_query.items()
         passwords = [value for name, values in options if _PASSWORD_OPTION.search(name) for value in values]
-        for password in filter(None, [self.url.password, *passwords]):
-            message = re.sub(rf"(?<![^\W_]){re.escape(password)}(?![^\W_])", "***", message)
-        return message
+        return hide_secrets(message, [self.url.password, *passwords])

@@ -228,7 +228,7 @@ class Session:
             ):
                 raise
             message, passing = DRIVERS[self._address.dialect].explain(error)
-            message = self._address.without_password(" ".join(message.split()))
+            message = " ".join(self._address.without_password(message).split())
             refusal = WriteRefused if error.args[:1] == (_MYSQL_READ_ONLY,) else SqlRefused
             raise (SqlError if passing else refusal)(f"{before}{message}{after}") from None
 

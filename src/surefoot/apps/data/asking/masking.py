@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from surefoot import hide_secrets
 from surefoot.apps.data.asking.envelopes import parsed
 from surefoot.apps.data.catalogue.hiding import is_secret_name
 from surefoot.apps.data.names import words
@@ -54,10 +55,8 @@ def masked(body: Any, own: Collection[Table], catalogue: Catalogue, headers: dic
 
 
 def without_tokens(text: str, headers: dict[str, str]) -> str:
-    """An API may quote the token that it refuses."""
-    for secret in (part for each in headers.values() for part in each.split()[-1:] if len(part) >= 8):
-        text = text.replace(secret, "***")
-    return text
+    """Mask the tokens of these request headers, since an API may quote a token that it refuses."""
+    return hide_secrets(text, (part for each in headers.values() for part in each.split()[-1:] if len(part) >= 8))
 
 
 def _fields(tables: Collection[Table]) -> list[Field]:

@@ -12,13 +12,13 @@ from urllib.parse import quote, quote_plus, unquote, urlsplit
 
 from pydantic_core import Url
 
-# Shorter ones are found in ordinary text by chance, and a mask there would give them away. So a secret
-# that the step has not asked for must be long, which also spares placeholder keys such as "ollama".
+# A shorter secret occurs in ordinary text by chance, where a mask would give it away. A secret that the step has not
+# asked for must be longer still, which also leaves placeholder keys such as "ollama" alone.
 SHORTEST_ASKED_FOR, SHORTEST_OTHER = 4, 12
 
 
 class Spellings(NamedTuple):
-    """Each gives the secret's name by its spelling. A text counts anywhere in a string, and a number only whole."""
+    """Each maps a spelling to the secret's name. A text matches anywhere in a string, and a number only whole."""
 
     texts: dict[str, str]
     numbers: dict[str, str]
@@ -26,7 +26,7 @@ class Spellings(NamedTuple):
 
 @lru_cache(maxsize=256)
 def spellings_of(*secrets: tuple[str, str]) -> Spellings:
-    """Of pairs of a name and a secret. Callers share the result, so they must not change it."""
+    """The spellings of these (name, secret) pairs. The result is cached, so callers must not change it."""
     return Spellings(
         {each: name for name, secret in secrets for each in _texts(secret) if len(each) >= SHORTEST_ASKED_FOR},
         {each: name for name, secret in secrets for each in numbers(secret)},
@@ -34,7 +34,7 @@ def spellings_of(*secrets: tuple[str, str]) -> Spellings:
 
 
 def numbers(secret: str) -> Iterator[str]:
-    """As JSON writes it once it is an int or a float."""
+    """How JSON writes the secret once it has been converted to an int or a float."""
     for kind in (int, float):
         with contextlib.suppress(ValueError, OverflowError):
             # A secret that is all zeros is a placeholder, and would put a mask on every 0.
@@ -42,12 +42,17 @@ def numbers(secret: str) -> Iterator[str]:
                 yield repr(number)
 
 
+def escaped(secret: str) -> set[str]:
+    """The secret as it is, and as it is escaped in a URL, in JSON and in a Python error. These are cheap to list."""
+    data, in_json = secret.encode(errors="surrogatepass"), json.dumps(secret)[1:-1]
+    # JSON text is escaped once more in an error's message, or inside other JSON.
+    quoted = (json.dumps(secret, ensure_ascii=False), repr(secret), repr(f'"{in_json}"')[1:-1], json.dumps(in_json))
+    return {secret, in_json, quote(data), quote(data, safe=""), quote_plus(data), *(each[1:-1] for each in quoted)}
+
+
 def _texts(secret: str) -> Iterator[str]:
     parts = list(_parts(secret))
-    yield from (secret, secret.strip(), quote(secret, safe=""), quote(secret), quote_plus(secret), repr(secret)[1:-1])
-    yield from (in_json := json.dumps(secret)[1:-1], _with_lower_host(secret), *parts)
-    # JSON text is escaped once more in an error's message, or inside other JSON.
-    yield from (repr(f'"{in_json}"')[2:-2], json.dumps(in_json)[1:-1])
+    yield from (*sorted(escaped(secret)), secret.strip(), _with_lower_host(secret), *parts)
     # A parsed URL escapes only a few characters, which differ between its path and its query.
     for start in ("https://host/", "https://host/?"):
         with contextlib.suppress(ValueError):
@@ -75,7 +80,7 @@ def _parts(secret: str) -> Iterator[str]:
 
 
 def _with_lower_host(secret: str) -> str:
-    """As a URL is once it has been parsed."""
+    """The secret as a URL parser gives it back, with the host in lower case."""
     return re.sub(r"^(\w+://(?:[^/@]*@)?)([^/?#]*)", lambda found: found[1] + found[2].lower(), secret)
 
 
