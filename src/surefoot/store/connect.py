@@ -5,9 +5,10 @@ from pathlib import Path
 from surefoot.extras import require_extra
 from surefoot.model.errors import InputError
 from surefoot.model.urls import ServiceUrl
-from surefoot.store.base import Store
+from surefoot.store.base import Store, log
 from surefoot.store.migrations.runner import migrate
 from surefoot.store.migrations.schema import ENGINE_SCHEMA
+from surefoot.store.sqlite import retirement
 from surefoot.store.sqlite.store import SqliteStore
 
 _POSTGRES = ("postgresql", "postgres")
@@ -17,6 +18,8 @@ def open_store(url: str, lease_seconds: float = 15) -> Store:
     store = connect(url, lease_seconds)
     try:
         migrate(store, [ENGINE_SCHEMA])
+        if moved := store.read(retirement.find):
+            log.warning("store.moved: %s", moved)
     except BaseException:
         store.close()
         raise

@@ -14,7 +14,7 @@ from pathlib import Path
 from surefoot.model.errors import StoreError
 from surefoot.store.base import TransientError
 from surefoot.store.damage import Damaged, missing_tables
-from surefoot.store.sqlite import mark
+from surefoot.store.sqlite import mark, retirement
 
 # More than an ordinary commit writes.
 _PROBE_BYTES = 256 * 2**10
@@ -38,6 +38,8 @@ def judged(error: sqlite3.Error, path: Path) -> Exception:
         return StoreError(
             disk_fault(path) or f"Cannot use the database {path}: {error}. Check the path and its rights."
         )
+    if str(error).startswith(retirement.REFUSAL):
+        return StoreError(str(error))
     if emptied := mark.emptied(path):
         return emptied
     if code == sqlite3.SQLITE_NOTADB:
