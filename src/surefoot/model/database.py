@@ -59,8 +59,12 @@ class Schema:
     """An application's tables. Migrations run in order, each once; add new ones at the end.
 
     `on_start(db, settings)` is called in a transaction whenever a process takes up a flow that uses these tables.
+
+    `after_copy(db)` is called by `surefoot db copy`, on PostgreSQL, once the rows are there. It fills a table that is
+    virtual on SQLite, such as a full-text index.
     """
 
     name: str
     migrations: Sequence[Callable[[Database], object]]
     on_start: Callable[[Database, Any], object] | None = None
+    after_copy: Callable[[Database], object] | None = None

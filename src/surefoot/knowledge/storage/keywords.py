@@ -30,6 +30,14 @@ def add_batch(db: Database, first: int) -> None:
     )
 
 
+def add_all(db: Database) -> None:
+    """Fill an empty index from the stored passages."""
+    following, start = "SELECT min(id) FROM knowledge_passages WHERE id >= :start", 0
+    while (first := db.execute(following, {"start": start}).fetchall()[0][0]) is not None:
+        add_batch(db, first)
+        start = first + BATCH_PASSAGES
+
+
 def delete_batch(db: Database, first: int) -> None:
     """Deletes its passages too."""
     if db.dialect == "sqlite":

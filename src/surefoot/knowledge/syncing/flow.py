@@ -13,14 +13,16 @@ from pydantic import BaseModel, ConfigDict, Field
 from surefoot import Context, Database, Flow, InputError, NotFound, PermanentError, Schema
 from surefoot.knowledge.caching import caches
 from surefoot.knowledge.document import UnreadableDocument
-from surefoot.knowledge.storage import catalogue, indexing, labels
+from surefoot.knowledge.storage import catalogue, indexing, keywords, labels
 from surefoot.knowledge.storage.catalogue import StoredDocument
 from surefoot.knowledge.storage.schema import create_tables, note_given_days
 from surefoot.knowledge.syncing.embedding import embed_topic
 from surefoot.knowledge.syncing.files import find_files, name_documents
 from surefoot.knowledge.syncing.reader import Job, contents, prepare_all
 
-SCHEMA = Schema("knowledge", [create_tables, note_given_days], on_start=caches.refresh_on_start)
+SCHEMA = Schema(
+    "knowledge", [create_tables, note_given_days], on_start=caches.refresh_on_start, after_copy=keywords.add_all
+)
 
 
 class SyncInput(BaseModel):
