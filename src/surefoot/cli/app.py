@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import authoring, inspecting, operating, serving, working
+from surefoot.cli import authoring, database, inspecting, operating, serving, working
 from surefoot.cli.log_filter import StoreErrorsInBrief
 from surefoot.model.errors import SurefootError
 from surefoot.terminal import render
@@ -66,6 +66,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
     for command in _COMMANDS:
         app.command()(command)
     app.add_typer(serving.token, name="token")
+    app.add_typer(database.app, name="db")
     if wanted not in {command.__name__ for command in _COMMANDS}:
         entries = sorted(metadata.entry_points(group="surefoot.commands"), key=lambda entry: entry.name)
         for entry in [entry for entry in entries if entry.name == wanted] or entries:

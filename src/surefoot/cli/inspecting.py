@@ -99,16 +99,16 @@ def spend(
         terminal.emit(found, render.spend_table(found, names))
 
 
-def _application_schemas() -> list[Schema]:
-    from surefoot.server.offer import application_schemas
+def application_schemas() -> list[Schema]:
+    from surefoot.server import offer
 
-    return application_schemas()
+    return offer.application_schemas()
 
 
 def doctor(as_json: JsonOption = False, db: DbOption = None) -> None:
     """Check the settings and each configured service, and say what to fix."""
     with session(db, as_json) as terminal:
-        checks = [dataclasses.asdict(finding) for finding in examine(db, _application_schemas)]
+        checks = [dataclasses.asdict(finding) for finding in examine(db, application_schemas)]
         healthy = all(check["status"] != "failed" for check in checks)
         terminal.emit({"ok": healthy, "checks": checks}, render.checks_table(checks))
     raise typer.Exit(0 if healthy else 1)

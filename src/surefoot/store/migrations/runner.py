@@ -51,14 +51,14 @@ class _Rehearsed(Exception):
 def migrate(store: Store, schemas: Sequence[Schema]) -> None:
     # Reading first lets `show` work while another process holds the write lock.
     if store.read(lambda tx: [schema for schema in schemas if applied(tx, schema) < len(schema.migrations)]):
-        store.write(lambda tx: _apply(tx, schemas))
+        store.write(lambda tx: apply_migrations(tx, schemas))
 
 
 def rehearse(store: Store, schemas: Sequence[Schema]) -> None:
     """Raises what making their tables would raise, and keeps nothing."""
 
     def work(tx: Tx) -> None:
-        _apply(tx, schemas)
+        apply_migrations(tx, schemas)
         raise _Rehearsed
 
     with contextlib.suppress(_Rehearsed):
@@ -99,7 +99,7 @@ def _checked(version: int, schema: Schema) -> int:
     return version
 
 
-def _apply(tx: Tx, schemas: Sequence[Schema]) -> None:
+def apply_migrations(tx: Tx, schemas: Sequence[Schema]) -> None:
     tx.lock_schema()
     if not (versions := _versions(tx)):
         with _explained(ENGINE_SCHEMA, 1):

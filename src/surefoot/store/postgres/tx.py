@@ -130,6 +130,11 @@ class PostgresTx:
         """The server's clock."""
         return self._clock_offset + time.monotonic()
 
+    @property
+    def link(self) -> Link:
+        """For COPY, once the transaction has begun."""
+        return self._link
+
     def _judged(self, error: psycopg.Error, theirs: str = "", seconds: float = 0.0) -> Exception:
         """`theirs` is the statement if it is an application's, and `seconds` how long it took."""
         ours, state = not theirs, error.sqlstate

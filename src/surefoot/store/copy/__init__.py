@@ -1,0 +1,1 @@
+"""Moving a deployment from SQLite to PostgreSQL. Tables and columns are read from the two catalogues, never listed."""
