@@ -17,7 +17,7 @@ from surefoot.ai.shapes import subschemas
 
 SdkError = anthropic.APIError
 
-# What a model may lack, and the words with which the API says so.
+# Features that a model may not support, each with a pattern for the error in which the API says so.
 FEATURES = {
     "temperature": r"(?=.*temperature).*(support|deprecated|only|not permitted)",
     "json_schema": r"output_config|output.format|schema|grammar|structured output",
@@ -47,14 +47,17 @@ def body(endpoint: Endpoint, request: Json, lacks: Callable[[str], bool]) -> Jso
 
 
 def _enforceable(schema: Json) -> Json | None:
-    """The SDK closes every object to keys that it does not list, which would force a free mapping to be empty."""
+    """The schema in the form that the API enforces, or None if it has no such form.
+
+    The SDK forbids every key that an object does not list, which would force a free-form mapping to be empty.
+    """
     for part in subschemas(schema):
         is_object = "object" in (kind if isinstance(kind := part.get("type"), list) else [kind])
         if is_object and (
             not part.get("properties") or part.get("additionalProperties") or "patternProperties" in part
         ):
             return None
-    # It raises these for schemas that it cannot express. The prompt still holds the schema.
+    # The SDK raises these for a schema that it cannot express. The model still sees the schema in its prompt.
     with contextlib.suppress(ValueError, TypeError):
         return anthropic.transform_schema(schema)
     return None

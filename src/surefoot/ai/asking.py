@@ -36,10 +36,20 @@ def ask(
     repairs: int = DEFAULT_REPAIRS,
     **arguments: Unpack[_Arguments],
 ) -> Reply:
-    """Ask the model, from a sync step. A later attempt gets the recorded reply, and pays nothing.
+    """Ask the model from a sync step, and return its `Reply`. A later attempt gets the recorded reply for free.
 
-    `schema` is a JSON Schema or a Pydantic model, and fills `reply.data`. `check(reply)` may raise a `ValueError`.
-    A reply that fails either goes back to the model with the fault, up to `repairs` times.
+    - `prompt`: the user's turn. It follows `messages` if both are given.
+    - `messages`: the conversation so far, as `{role, content}` in OpenAI's form. Text only.
+    - `system`: the system prompt.
+    - `schema`: a JSON Schema, or a type that Pydantic validates. The parsed reply becomes `reply.data`.
+    - `check`: is called with the reply, and raises a `ValueError` to reject it.
+    - `repairs`: how often a rejected reply is sent back with its fault, up to 10. Then `InvalidReply` is raised.
+    - `tools`: a list of `{name, description, parameters}`. The model's calls are in `reply.tool_calls`.
+    - `tool_choice`: `auto` (the default), `required`, `none`, or a tool's name.
+    - `model`: another model at the same endpoint, in place of the `model` setting.
+    - `max_tokens`: the longest reply, reasoning included. The default is 4,096.
+    - `temperature`: from 0 to 2. It is left out for a model that refuses it.
+    - `options`: more fields for the provider, such as `{"seed": 1}`.
     """
     reply: Reply = ctx.block_on(aask(ctx, prompt, check=check, repairs=repairs, **arguments))
     return reply
@@ -53,7 +63,7 @@ async def aask(
     repairs: int = DEFAULT_REPAIRS,
     **arguments: Unpack[_Arguments],
 ) -> Reply:
-    """`ask` for async steps. `check` may be async."""
+    """Ask the model from an async step. The arguments are those of `ask`, and `check` may be async."""
     if type(repairs) is not int or not 0 <= repairs <= MAX_REPAIRS:
         raise PermanentError(f"`repairs` must be from 0 to {MAX_REPAIRS}, not {repairs!r}.")
     if unknown := arguments.keys() - _Arguments.__optional_keys__:
@@ -77,7 +87,7 @@ async def aask(
         # Only the latest failure is shown, so that the prompt does not grow with each repair.
         turns = [{"role": "assistant", "content": said}, {"role": "user", "content": complaint}]
         requests.append(question.request | {"messages": question.request["messages"] + turns})
-    # Kept, these would be replayed to every later attempt, and fail it in the same way.
+    # Forget the rejected replies, or every later attempt would replay them and fail in the same way.
     for request, record in zip(requests, records, strict=True):
         await ctx.aforget("model", request, reply=record)
     raise InvalidReply(fault, len(records))
@@ -116,7 +126,7 @@ def _tool_call(question: Question, call: Json) -> ToolCall:
 
 
 def _as_text(message: Json) -> str:
-    """Tool calls are quoted, not sent back as calls: each of those would need a result."""
+    """A rejected reply as plain text. Its tool calls are quoted, since a real call must be followed by a result."""
     calls = [json.dumps(call["function"], ensure_ascii=False) for call in message.get("tool_calls", ())]
     return "\n".join([split_reasoning(message["content"] or "")[1], *calls]).strip() or "(nothing)"
 

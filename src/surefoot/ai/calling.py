@@ -20,7 +20,7 @@ Bill = Callable[[Usage | None], None]
 
 
 async def recorded_call(ctx: Context, request: Json) -> Json:
-    """The record of a whole reply, not yet parsed: its model, message and usage."""
+    """Make or replay one call. Return its record, which holds `model`, `usage` and the unparsed `message`."""
     try:
         endpoint = Endpoint.of(ctx.settings, request.get("model"))
     except InputError as error:
@@ -29,10 +29,10 @@ async def recorded_call(ctx: Context, request: Json) -> Json:
         async def refuse(bill: Bill) -> Json:
             raise unusable
 
-        # A recording needs no model, so the settings are at fault only if there is none.
+        # Replaying a recorded reply needs no model, so the error is raised only if the call must really be made.
         return dict(await ctx.acall("model", request, refuse))
 
-    # On threads, because the first use of each imports a large library.
+    # Pricing, and `_prepare` below, run on threads, because each imports a large library on first use.
     tariff, worst = await asyncio.to_thread(_quote, ctx, endpoint, request)
 
     def watch(text: str) -> None:

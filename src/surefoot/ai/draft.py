@@ -1,4 +1,4 @@
-"""A reply as it arrives."""
+"""Collects a streamed reply as it arrives."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from surefoot.ai.reply import IncompleteReply, Json
 # Several times the longest reply that any model gives. Past it, an endpoint is ignoring `max_tokens`.
 MAX_REPLY_CHARS = 4_000_000
 
-# The finish of a reply that came in one body, and did not say why it ended.
+# The finish reason for a reply that came in one body and did not say why it ended.
 UNSTATED = "unstated"
 
 _WHOLE = {"stop", "tool_calls", "function_call", "end_turn", "stop_sequence", "tool_use", "eos", "eos_token"}
@@ -19,7 +19,7 @@ _WITHHELD = {"content_filter", "refusal", "sensitive"}
 
 @dataclass(frozen=True, slots=True)
 class Tokens:
-    """Named as genai-prices names them. The input includes its cached parts. None means unknown."""
+    """Token counts, under genai-prices' names. `input_tokens` includes the cached ones. None means unknown."""
 
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -28,7 +28,7 @@ class Tokens:
     cache_write_1h_tokens: int = 0
 
     def consistent(self) -> "Tokens":
-        """No part larger than its whole, which a gateway's figures can be."""
+        """A copy in which the cached counts do not exceed the input count, as a gateway's figures sometimes do."""
         read = min(self.cache_read_tokens, self.input_tokens or 0)
         written = min(self.cache_write_tokens, (self.input_tokens or 0) - read)
         for_an_hour = min(self.cache_write_1h_tokens, written)
@@ -61,7 +61,7 @@ class Draft:
         self._watch, self._length = watch, 0
 
     def add(self, part: str, text: str) -> None:
-        """`part` is content, reasoning or refusal."""
+        """Append text to one part of the reply: `content`, `reasoning` or `refusal`."""
         if text:
             self._parts[part].append(text)
             self._advance(text, shown=part == "content")
@@ -71,7 +71,7 @@ class Draft:
         self._advance(text, shown=False)
 
     def whole_message(self, max_tokens: int) -> Json:
-        """As OpenAI's API writes one. Anything but a whole reply is an error."""
+        """The finished message, in the form of OpenAI's API. Raise if the reply was declined or cut off."""
         finish = (self.finish or "").lower()
         if finish == UNSTATED:
             finish = "length" if (self.tokens.output_tokens or 0) >= max_tokens else "stop"
@@ -104,5 +104,5 @@ class Draft:
         self._length += len(text)
         if self._length > MAX_REPLY_CHARS:
             raise PermanentError(f"The reply passed {MAX_REPLY_CHARS:,} characters: the endpoint ignores max_tokens.")
-        # What watchers are not shown is still progress, or a long thought would be taken for a hang.
+        # Text that is not shown is still reported as progress, or a long thought would be taken for a hang.
         self._watch(text if shown else "")

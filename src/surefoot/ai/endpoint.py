@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _OFFICIAL = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _OWN_MODELS = {"openai": r"(ft:)?(gpt-(?!oss)|chatgpt|o\d)", "anthropic": r"claude"}
-# What people paste after the address that each SDK wants.
+# Paths that people often paste as part of the URL, although the SDK adds them itself.
 _SURPLUS_PATH = {"openai": r"/chat/completions$", "anthropic": r"/v1(/messages)?$"}
 # A shorter key is a placeholder such as "ollama", and hiding that would garble messages.
 _MIN_SECRET_CHARS = 8
@@ -26,17 +26,18 @@ _HOW_TO_SET = (
 
 
 def has_model(settings: "Settings") -> bool:
+    """Whether a chat model is named in `settings`, which in a step is `ctx.settings`."""
     return bool(settings.model)
 
 
 def require_model(settings: "Settings") -> None:
-    """Raise an `InputError` that says what to set, unless a call could be sent."""
+    """Raise an `InputError` that says what to set, unless `settings` are enough to call a model. Nothing is sent."""
     Endpoint.of(settings)
 
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    """`url` holds no secret, so messages may show it."""
+    """One model at one address. The login and query are kept apart from `url`, so that messages may show it."""
 
     api: str
     url: str
@@ -54,7 +55,7 @@ class Endpoint:
         api = settings.model_api or _likely_api(settings.model_url, model)
         given = settings.model_url or os.environ.get(f"{api.upper()}_BASE_URL")
         if not given and not re.match(_OWN_MODELS[api], model):
-            # A guess would send one provider's key to another.
+            # Guessing the endpoint could send one provider's key to another.
             raise InputError(f'Model "{model}" has no endpoint. Set SUREFOOT_MODEL_URL.')
         parts = urlsplit(given or _OFFICIAL[api])
         if not parts.hostname:

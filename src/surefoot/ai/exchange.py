@@ -1,4 +1,4 @@
-"""One live call: sent without whatever the endpoint turns out to lack, and read as it arrives."""
+"""One live model call. It streams the reply, and tries again without any feature that the endpoint refuses."""
 
 import asyncio
 import importlib
@@ -20,16 +20,17 @@ from surefoot.ai.reply import IncompleteReply, Json
 # Only connecting is timed here. A silent reply is ended by the step's own limit on time without progress.
 _TIMEOUT = httpx2.Timeout(None, connect=10)
 _NEVER_SENT = (*transport.NOT_CONNECTED, httpx2.UnsupportedProtocol)
-# A stopped call reads on for this long. A worker that was frozen finds its whole reply waiting, with the bill in it.
+# A cancelled call keeps reading for this long, because a worker that was frozen may find the whole reply waiting, and
+# needs its token counts for the bill.
 _LAST_READ_SECONDS = 0.5
 _EVENTS = re.compile(rb"\s*(?:data|event|id|retry)?:")
 
-# What endpoints have refused, so that this process does not ask for it with every call.
+# The features that endpoints have refused, so that this process does not ask for them again in every call.
 _lacking: deque[tuple[str, str, str, int]] = deque(maxlen=1_000)
 
 
 class Exchange:
-    """Making one imports an SDK, which takes about a second the first time."""
+    """One call to one endpoint. The constructor imports an SDK, which takes about a second the first time."""
 
     def __init__(self, endpoint: Endpoint, request: Json, draft: Draft) -> None:
         if endpoint.api == "anthropic":
@@ -66,7 +67,7 @@ class Exchange:
                 if self.may_be_billed or self._is_stopped or not (feature := self._blamed(refusal)):
                     raise refusal.as_error(self._endpoint)
                 self._dropped.add(feature)
-        # Only now is it known that doing without them was the cure.
+        # The dropped features are remembered only now, since success shows that they were the cause of the refusals.
         _lacking.extend(map(self._key, self._dropped))
 
     async def _follow(self, request: httpx2.Request) -> None:
@@ -93,7 +94,7 @@ class Exchange:
                 return await self._read(stream)
         except (self._api.SdkError, httpx2.HTTPError) as error:
             failure: Any = error
-        # Out of the handler, so that no traceback carries the SDK's error, which may quote the key.
+        # The error is handled outside `except`, so that no traceback is chained to it: it may quote the key.
         if self._draft.finish:
             return None
         if (response := getattr(failure, "response", None)) is not None:
@@ -131,7 +132,7 @@ class Exchange:
     def _blamed(self, refusal: Refusal) -> str | None:
         """The feature that a refusal names, if the call can be made without it."""
         if refusal.status in (404, 405):
-            # Servers print their address without the /v1 under which they answer.
+            # Many servers print their address without the /v1 under which they answer, so try adding it.
             is_bare = self._endpoint.api == "openai" and not urlsplit(self._endpoint.url).path
             return "root" if is_bare and not self._lacks("root") else None
         if refusal.status not in (400, 422):

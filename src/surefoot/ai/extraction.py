@@ -1,4 +1,4 @@
-"""Finding the JSON in what a model wrote. Nothing is completed or guessed: doubt is a fault."""
+"""Finds the JSON in a model's reply. Nothing is completed or guessed: an ambiguous reply is rejected."""
 
 import ast
 import json
@@ -10,7 +10,7 @@ from typing import Any
 
 # Half of what a stored value may have, which leaves room for whatever wraps the data.
 MAX_DEPTH = 100
-# More separate values than this is no answer, and each one costs a validation.
+# A reply with more separate JSON values than this is rejected, since each one costs a validation.
 MAX_CANDIDATES = 1_000
 
 _THOUGHT = re.compile(r"\s*<(think|thinking|thought|reasoning)>(.*?)(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
@@ -24,7 +24,7 @@ _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _TOKEN = re.compile(rf"{_QUOTED}|{_COMMENT}|[\[\]{{}}]", re.DOTALL)
 _COMMENTS = re.compile(rf"({_QUOTED})|{_COMMENT}", re.DOTALL)
 _LAST_COMMAS = re.compile(rf"({_QUOTED})|,(?=\s*+[\]}}])", re.DOTALL)
-# How a value opens, unlike a bracket in prose such as "[see above]" or "{name}".
+# Matches the start of a JSON value, but not a bracket in prose such as "[see above]" or "{name}".
 _OPENING = re.compile(
     r"""\{\s*+(?:["'“}]|/[/*]|\w++\s*+:)"""
     r"""|\[\s*+(?:["'“\[\]{]|/[/*]|\.\.\.\s*+,|(?:-?\d[\d.eE+-]*+|true|false|null|True|False|None)\s*+(?:[,\]]|\Z))"""
@@ -38,7 +38,7 @@ class _Candidate:
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
-    """The thoughts that open a reply, and the rest."""
+    """Split a reply into the reasoning that opens it, as in `<think>` tags, and the rest."""
     thoughts, at = [], 0
     while thought := _THOUGHT.match(text, at):
         thoughts.append(thought[2].strip())
@@ -52,7 +52,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 
 def read_json(text: str, accept: Callable[[Any], Any], schema: object = None) -> Any:
-    """What `accept` makes of the one value in `text` that it takes. A `ValueError` says why there is none."""
+    """Return `accept(value)` for the one JSON value in `text` that it accepts, or raise `ValueError`."""
     # Some models repeat the schema before they answer.
     found = [each for each in _candidates(text) if schema is None or each.value != schema]
     if not found:
@@ -75,7 +75,7 @@ def read_json(text: str, accept: Callable[[Any], Any], schema: object = None) ->
 
 
 def _could_be_the_answer(refused: _Candidate, chosen: _Candidate) -> bool:
-    """If so, the value that fits may be a mere example beside a wrong answer."""
+    """Whether a rejected value may be the real answer, and the accepted one only an example beside it."""
     if isinstance(refused.value, dict) and isinstance(chosen.value, dict):
         return not chosen.value or bool(refused.value.keys() & chosen.value.keys())
     return refused.length > chosen.length and isinstance(chosen.value, list)
@@ -88,7 +88,7 @@ def _candidates(text: str) -> list[_Candidate]:
         try:
             return [_Candidate(_load(bare), len(bare))]
         except ValueError:
-            pass  # Not a lone string or number, so prose.
+            pass  # It is not a lone string or number, so treat it as prose.
     spans = list(_spans(text))
     found = []
     # Where a value has a fence of its own, brackets in the prose around it are only prose.
@@ -101,7 +101,7 @@ def _candidates(text: str) -> list[_Candidate]:
 
 
 def _spans(text: str) -> Iterator[tuple[int, int, bool]]:
-    """Outermost values only: a piece of a broken value is not an answer."""
+    """Yield the start and end of each outermost value, and whether it is fenced. Inner values are never answers."""
     at = 0
     for _ in range(MAX_CANDIDATES):
         if not (opening := _OPENING.search(text, at)):
@@ -119,7 +119,7 @@ def _spans(text: str) -> Iterator[tuple[int, int, bool]]:
 
 
 def _load_loosely(source: str) -> Any:
-    """Comments, a comma before a closing bracket, and Python's spelling leave no doubt about the data."""
+    """Parse JSON, allowing comments, trailing commas and Python's literals, none of which make the data ambiguous."""
     try:
         return _load(source)
     except json.JSONDecodeError as error:

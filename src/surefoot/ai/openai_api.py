@@ -13,7 +13,8 @@ from surefoot.ai.reply import Json
 
 SdkError = openai.APIError
 
-# What an endpoint may lack, and the words with which it says so. Each is tried without, in this order.
+# Features that an endpoint may not support, each with a pattern for the error in which it says so. After such an error
+# the call is repeated without the first feature that matches.
 FEATURES = {
     "max_tokens": r"(?=.*max_completion_tokens).*(support|instead|deprecated)",
     "stream_options": r"stream_options|include_usage",
@@ -43,7 +44,7 @@ def body(endpoint: Endpoint, request: Json, lacks: Callable[[str], bool]) -> Jso
         if choice := request.get("tool_choice"):
             named = {"type": "function", "function": {"name": choice}}
             sent["tool_choice"] = choice if choice in ("auto", "required", "none") else named
-    # Not with tools: a server that enforces the format leaves the model no way to call one.
+    # No format is sent along with tools, because a server that enforces it leaves the model no way to call one.
     elif "schema" in request:
         if not lacks("json_schema"):
             described = {"name": "reply", "schema": request["schema"]}
@@ -54,7 +55,8 @@ def body(endpoint: Endpoint, request: Json, lacks: Callable[[str], bool]) -> Jso
 
 
 def _message(message: Json) -> Json:
-    # DeepSeek demands the reasoning behind a tool call back. Elsewhere it is of no use, and some refuse it.
+    # DeepSeek requires the reasoning behind a tool call to be sent back. Other reasoning is dropped, since some servers
+    # refuse it.
     dropped = ("thinking_blocks",) if message.get("tool_calls") else ("thinking_blocks", "reasoning_content")
     return {name: value for name, value in message.items() if name not in dropped}
 
@@ -88,7 +90,7 @@ class Reader:
         for piece in delta.get("tool_calls") or ():
             self._add_to_call(piece)
         draft.finish = choice.get("finish_reason") or draft.finish
-        # A running count from before the end is not the bill. Zeros are a gateway's way of not knowing.
+        # Only the count that comes with or after the finish is final. A gateway that does not know it sends zeros.
         if draft.finish and count(usage := chunk.get("usage") or choice.get("usage"), "prompt_tokens"):
             draft.tokens = _tokens(usage)
 
@@ -109,7 +111,7 @@ class Reader:
 
 def _tokens(usage: Any) -> Tokens:
     sent, received = usage["prompt_tokens"], count(usage, "completion_tokens")
-    # Some leave reasoning out of the completion, yet bill it.
+    # Some providers bill reasoning tokens but count them only in the total.
     if (beyond_prompt := (count(usage, "total_tokens") or 0) - sent) > (received or 0):
         received = beyond_prompt
     read = count(usage, "prompt_tokens_details", "cached_tokens") or count(usage, "prompt_cache_hit_tokens")

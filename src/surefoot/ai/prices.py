@@ -27,7 +27,10 @@ _SCHEMA_PROMPT_TOKENS = 300
 
 
 def most_input_tokens(request: Json) -> int:
-    """A token covers at least a byte, in any tokenizer. A message's JSON wrapping pays for its role's markers."""
+    """An upper bound on a request's input tokens.
+
+    In any tokenizer a token covers at least one byte. The JSON around each message is longer than its role markers.
+    """
     most = _TEMPLATE_TOKENS + len(json.dumps(instructed(request), ensure_ascii=False).encode(errors="replace"))
     for part, added in (("tools", _TOOL_PROMPT_TOKENS), ("schema", _SCHEMA_PROMPT_TOKENS), ("options", 0)):
         if part in request:
@@ -49,7 +52,8 @@ class Tariff:
 
     def worst(self) -> Usage:
         sent, received = most_input_tokens(self.request), self.request["max_tokens"]
-        # Writing to a provider's cache costs more than plain input. Some do so unasked, but none for an hour.
+        # Writing to a provider's cache costs more than plain input. Some providers cache without being asked, but the
+        # dearer one-hour cache is used only on request.
         for_an_hour = sent if '"ttl": "1h"' in json.dumps(self.request) else 0
         cases = [Tokens(sent, received), Tokens(sent, received, sent), Tokens(sent, received, 0, sent, for_an_hour)]
         # Some prices follow the time of day, and a call may wait long for its budget.
@@ -85,7 +89,7 @@ def _override(settings: "Settings", model: str) -> ModelPrice | None:
 
 
 def _listed(endpoint: Endpoint) -> ModelInfo | None:
-    """By the endpoint's provider. An unknown endpoint is taken for a gateway to the model's maker."""
+    """Look the model up in its provider's price list. An unknown endpoint is priced as the model's maker."""
     listing = get_snapshot()
     try:
         provider = listing.find_provider(None, None, endpoint.url)

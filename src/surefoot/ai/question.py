@@ -1,4 +1,4 @@
-"""A call's arguments, checked and put in one form that belongs to no provider. That form identifies its record."""
+"""Checks a call's arguments and puts them in a provider-neutral form, by which its record is found."""
 
 import json
 import re
@@ -133,7 +133,7 @@ def _message(number: int, message: object) -> Json:
 
 
 def _tool(given: object) -> tuple[Json, Shape]:
-    """Ours, or as either API writes one."""
+    """Read a tool that is declared in our form, OpenAI's or Anthropic's."""
     tool = given.get("function", given) if isinstance(given, Mapping) else None
     if not isinstance(tool, Mapping) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", str(tool.get("name") or "")):
         raise PermanentError("A tool is {name, description, parameters}. Its name has up to 64 of A-Z a-z 0-9 _ -.")
@@ -143,7 +143,7 @@ def _tool(given: object) -> tuple[Json, Shape]:
 
 
 def _sendable(request: Json) -> Json:
-    """A copy, which the caller's later changes do not reach. Half a surrogate pair has no UTF-8, so it is replaced."""
+    """A deep copy that can be sent as UTF-8. Lone surrogates cannot, so they are replaced."""
     try:
         text = json.dumps(request, ensure_ascii=False, allow_nan=False)
     except (TypeError, ValueError) as error:

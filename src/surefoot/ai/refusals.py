@@ -16,7 +16,7 @@ _NO_MONEY = re.compile(
     r"|billing_(error|hard_limit|not_active)|余额不足|欠费",
     re.IGNORECASE,
 )
-# Alibaba and Google word their limits per minute as OpenAI words an empty account.
+# Alibaba and Google report a rate limit in the words that OpenAI uses for an empty account.
 _QUOTA_IS_A_RATE = ("aliyuncs.com", "googleapis.com")
 _BUSY = re.compile(r"overloaded|rate.?limit|loading model", re.IGNORECASE)
 
@@ -29,7 +29,7 @@ class ProviderError(SurefootError):
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
-    """The status is 200 for an error that came in place of a reply, or in the middle of one."""
+    """A provider's error response. `status` is 200 if the error came in place of a reply, or in the middle of one."""
 
     status: int
     body: object
@@ -48,7 +48,7 @@ class Refusal:
 
     @property
     def may_be_billed(self) -> bool:
-        """A gateway that gave up waiting does not know what the model went on to do."""
+        """Whether a gateway timed out, in which case the model may have gone on working and been billed."""
         return self.status in (504, 524)
 
     def as_error(self, endpoint: Endpoint) -> Exception:

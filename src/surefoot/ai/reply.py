@@ -1,4 +1,4 @@
-"""What a model's answer comes to, and the ways in which it can be unusable."""
+"""A model's reply, and the errors for one that cannot be used."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,13 +11,13 @@ Json = dict[str, Any]
 
 
 class IncompleteReply(SurefootError):
-    """The reply was cut off, or never came. It is not recorded."""
+    """The reply was cut off, as by `max_tokens` or a broken connection. It is not recorded, so a retry asks again."""
 
     code = "incomplete_reply"
 
 
 class InvalidReply(SurefootError):
-    """Every reply was refused. `fault` says what was wrong with the last."""
+    """No reply was valid, even after the repairs. `replies` counts them, and `fault` says why the last failed."""
 
     code = "invalid_reply"
 
@@ -33,19 +33,29 @@ class InvalidReply(SurefootError):
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
+    """A model's request to call the tool `name`. `arguments` have been checked against the tool's parameters."""
+
     id: str
     name: str
     arguments: Json
 
     def result(self, value: object) -> Json:
-        """The message that gives the model this call's result."""
+        """Make the message that answers this call, to follow `reply.message`. Any value but text is sent as JSON."""
         content = value if isinstance(value, str) else to_json(value).decode()
         return {"role": "tool", "tool_call_id": self.id, "content": content}
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """`message` continues the conversation. `usage` includes the replies that were refused on the way."""
+    """A model's answer.
+
+    - `text`: the answer, without the reasoning.
+    - `data`: the parsed value, if a `schema` was given and no tool was called. Otherwise None.
+    - `tool_calls`: the calls that the model asks for.
+    - `reasoning`: the model's thoughts, if the provider shows them.
+    - `message`: the reply in the form to append to `messages`, to continue the conversation.
+    - `usage`: the tokens and cost, including those of replies that were rejected and repaired.
+    """
 
     text: str
     data: Any

@@ -19,7 +19,7 @@ _CONSTRAINING = {"type", "properties", "items", "required", "enum", "const", "an
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """`accept` gives the data for a JSON value, or raises a `ValueError` that the model can act on."""
+    """A JSON Schema with its validator. `accept(value)` returns the data, or raises a `ValueError` for the model."""
 
     schema: Json
     accept: Callable[[Any], Any]
@@ -49,7 +49,7 @@ def _from_schema(schema: Json, label: str) -> Shape:
         raise PermanentError(f"{label} is not a JSON Schema: at {error.json_path}, {error.message}") from None
     if schema and not schema.keys() & _CONSTRAINING:
         raise PermanentError(f"{label} would accept anything. Write it as {{type: object, properties: {{...}}}}.")
-    # An empty registry: the default one fetches whatever address a $ref names.
+    # The registry is empty because the default one would fetch any URL that a $ref names.
     registry: Any = referencing.Registry()
     resolver = registry.resolver_with_root(referencing.jsonschema.DRAFT202012.create_resource(schema))
     for reference in (part["$ref"] for part in subschemas(schema) if isinstance(part.get("$ref"), str)):
@@ -96,6 +96,6 @@ def _listed(faults: Iterable[tuple[Iterable[str | int], str]]) -> str:
 
 
 def _shortened(message: str) -> str:
-    # A message opens with the whole value, and ends with what is wrong with it.
+    # The middle is cut, because a message opens with the whole value and ends with what is wrong with it.
     half = _FAULT_CHARS // 2
     return message if len(message) <= _FAULT_CHARS else f"{message[:half]}…{message[-half:]}"

@@ -26,7 +26,10 @@ async def llm(
     options: dict[str, Any] | None = None,
     repairs: int = DEFAULT_REPAIRS,
 ) -> dict[str, Any]:
-    """Ask the model. The output is {text, data, usage}, and with `tools` also {toolCalls, message}."""
+    """Ask the model. The output is {text, data, usage}, and with `tools` also {toolCalls, message}.
+
+    The arguments are those of `surefoot.ai.ask`. A `prompt` that is not text is sent as JSON.
+    """
     reply = await aask(
         ctx,
         # A template that is one expression keeps its type, so a prompt may be another step's whole output.
@@ -49,7 +52,7 @@ async def llm(
 
 
 def _faults(arguments: Json) -> Iterator[tuple[str, str]]:
-    """Found when the flow loads, before any earlier step is paid for."""
+    """Check the arguments when the flow loads, so that a mistake is found before any earlier step is paid for."""
     if not arguments.keys() & {"prompt", "messages"}:
         yield "prompt", "it needs `prompt` or `messages`."
     for name in ("messages", "schema", "tools", "max_tokens", "temperature", "options"):

@@ -24,13 +24,13 @@ _HAS_RUN = FAILED_STEP_STATES | {StepState.SUCCESS}
 
 
 def result_of(tx: Tx, run: RunRow) -> Json:
-    """Of a finished run. Its path is the steps that ran, those whose failure was caught included."""
+    """The `path` and `output` of a finished run. The path lists the steps that ran, even if they failed."""
     path = [step.name for step in steps.of_run(tx, run.id) if step.state in _HAS_RUN]
     return {"path": path, "output": outputs_of(tx, [run])[run.id]}
 
 
 def capture(tx: Tx, run: RunRow) -> Json:
-    """All of a case but its name. A run that did not finish gives nothing to expect."""
+    """Make a case, without a name, from a run. If the run did not finish, the case expects nothing."""
     require_shown(tx, run.root_id, "made into a case")
     reader = _Reader(tx)
     reader.read_run(run, "")
@@ -45,10 +45,11 @@ def capture(tx: Tx, run: RunRow) -> Json:
     }
     known = {value: name for id in sorted(reader.root_ids) for value, name in credentials.of_run(tx, id).items()}
     case = dict(case_runs.portable(tx, case, reader.root_ids))
-    # A replay gives them to code whole. Those that the case alone would not show to be credentials are listed in it.
+    # A replay needs the credentials unmasked. List those that could not be recognised from the case alone, so that they
+    # are still masked when it is shown.
     listed = Mask(known).present_in(values.encode(case)).items() - credentials_of(case).items()
     case["credentials"] = [{"name": name, "value": value} for value, name in sorted(listed)]
-    # Validators may have changed the input, and JSON has lost its types. Both count only until somebody edits it.
+    # Keep the input as it was run, with its types and validators' changes. It applies until the input is edited.
     return case | {"inputAsRun": annex | {"for": input_hash(case)}} if annex else case
 
 
@@ -70,7 +71,7 @@ class _Reader:
                 self._read_step(*origin, own)
 
     def _where_it_ran(self, run: RunRow, step: StepRow) -> tuple[RunRow, StepRow] | None:
-        """Through forks and the cache. None if that run is gone, or was not doing the same work."""
+        """Follow forks and cache hits to the step that did the work. None if it is gone, or its work differed."""
         tx = self._tx
         while step.state in _HAS_RUN:
             if history.record(tx, step.id, given_output(step)) is not None:
@@ -94,7 +95,7 @@ class _Reader:
         return run, step
 
     def _load(self, run: RunRow, stored: str | None) -> Any:
-        """Of a value that a replay gives to code."""
+        """Load a stored value that a replay will give to the flow's code."""
         return for_a_case(large_values.get(self._tx, run.root_id, stored) or "null")[0]
 
     def _stand_in(self, run: RunRow, step: StepRow) -> Json:
@@ -109,7 +110,7 @@ class _Reader:
 
     def _read_step(self, run: RunRow, step: StepRow, path: str) -> None:
         records = [(values.decode(name), stored) for name, _, _, stored in history.records_of(self._tx, step.id)]
-        # Users' own records have text for a name. An undo's have numbers below zero.
+        # The engine names its records with lists, and users name theirs with text. An undo's have negative numbers.
         engines = [(name, stored) for name, stored in records if isinstance(name, list)]
         found = {"calls": self._calls(run, engines), "signals": self._signals(run, engines)}
         if any(found.values()):
@@ -119,7 +120,7 @@ class _Reader:
             self.read_run(child, case_runs.path_of_child(path, graph, step.name, child))
 
     def _children(self, run: RunRow) -> dict[str, list[RunRow]]:
-        """By the step that started them. Of two in the same place, the later has replaced the earlier."""
+        """The run's children, by the step that started them. Of two in the same place, only the later is kept."""
         if run.children and run.id not in self._started:
             places: dict[tuple[str, int, int], RunRow] = {}
             for child in runs.children(self._tx, run, after="", flow=None, state=None, limit=MAX_TREE_STEPS):
@@ -131,7 +132,7 @@ class _Reader:
         return self._started.get(run.id, {})
 
     def _calls(self, run: RunRow, records: list[tuple[list[Any], str]]) -> list[Json]:
-        """In the order in which requests were first answered. An answer that was kept hides one that was not."""
+        """A step's calls, in the order first answered. A reply that was kept replaces one that was set aside."""
         by_request: dict[str, dict[int, str]] = defaultdict(dict)
         for name, stored in records:
             if name[0] in ("call", "unusable") and name[3] > 0:
@@ -142,7 +143,7 @@ class _Reader:
         return [{key: value for key, value in call.items() if key != "usage"} for call in calls]
 
     def _signals(self, run: RunRow, records: list[tuple[list[Any], str]]) -> list[Json]:
-        """One with no data is a wait that timed out."""
+        """The signals that a step waited for. An entry with no `data` is a wait that timed out."""
         waits: dict[tuple[str, int], Json] = {}
         for name, stored in records:
             if name[0] in ("signal", "timeout") and name[2] > 0:

@@ -1,4 +1,4 @@
-"""A stored case holds the credentials of its HTTP calls whole, for its replays. What is shown or exported does not."""
+"""Masks the credentials of a case's HTTP calls when it is shown or exported. They are stored whole, for replays."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from surefoot.model.masks import Mask
 
 
 def credentials_of(case: Json) -> Credentials:
-    """Those that it lists, and those in its HTTP calls, in outputs that stand in for one, and in what feeds them."""
+    """The credentials that a case lists, and those found in its HTTP calls, stand-in replies, input and signals."""
     recordings = case.get("recordings", {}).values()
     calls = [call for step in recordings for call in step.get("calls", ()) if call["kind"] == "http"]
     outputs = [*(step.get("output") for step in recordings), *case["expect"].get("output", {}).values()]
@@ -21,13 +21,13 @@ def credentials_of(case: Json) -> Credentials:
 
 
 def in_input(case: Json, graphs: Iterable[Graph]) -> Credentials:
-    """Those that these versions of its flow may send, though the case has recorded no call yet."""
+    """The credentials in a case's input that these graphs may send, even if no call has been recorded yet."""
     users = [graph for graph in graphs if graph.http_arguments or graph.children]
     return known_beforehand([each.http_arguments for each in users], case["input"]) if users else {}
 
 
 def masked(case: Json, known: Credentials) -> Json:
-    """Without these credentials, and those of its own HTTP calls. Names of steps are left as they are."""
+    """A copy of the case with the `known` credentials and its own masked. Names of steps are left as they are."""
     found, case = credentials_of(case) | known, {key: each for key, each in case.items() if key != "credentials"}
     if not found:
         return case
@@ -48,7 +48,7 @@ def _each(mask: Mask, named: Json) -> Json:
 
 
 def _masked_step(mask: Mask, step: Json) -> Json:
-    """A password may be any word, so what says which call or signal this is stays as it is."""
+    """Mask a step's recordings, but not a call's kind or a signal's name, which a password may happen to equal."""
     shown: Json = mask(step)
     for part, name in (("calls", "kind"), ("signals", "name")):
         for entry, whole in zip(shown.get(part, ()), step.get(part, ()), strict=True):
@@ -57,9 +57,9 @@ def _masked_step(mask: Mask, step: Json) -> Json:
 
 
 def _numbered(found: Credentials, case: Json) -> Credentials:
-    """Two tokens of one name get two masks, so that a replay of the file notices if the flow sends the wrong one.
+    """Give different tokens of one name different masks, so that a replay notices if the flow sends the wrong one.
 
-    One that only the flow itself spells out keeps its name, by which a replay knows it.
+    A token that only the flow itself spells out keeps its plain name, by which a replay recognises it.
     """
     steps = case["recordings"].values()
     given = [case["input"], *(call.get("reply") for step in steps for call in step.get("calls", ()))]

@@ -19,7 +19,7 @@ MAX_FILE_BYTES = 4 * MAX_VALUE_BYTES
 
 _YAML = (".yaml", ".yml")
 _SUFFIXES = (".json", *_YAML)
-# With room for the rest of the name in 255 bytes.
+# This leaves room for the hash and the suffix within the 255 bytes of a file's name.
 _STEM_CHARS = 50
 
 
@@ -39,7 +39,7 @@ def write_cases(cases: Iterable[Json], folder: Path) -> list[Path]:
 
 
 def _stem(name: str) -> str:
-    """Two names never share a file, even where capitals do not count."""
+    """A file name for a case. Two cases never share one, even on a file system that ignores case."""
     plain = re.sub(r"[^\w-]+", "-", name.casefold()).strip("-")[:_STEM_CHARS]
     return plain if plain == name else f"{plain or 'case'}.{fingerprint(name)[:8]}"
 
@@ -85,7 +85,7 @@ def _parse(path: Path) -> Any:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Json:
-    """A merge that went wrong leaves a key twice, and JSON readers silently take the last."""
+    """Build a JSON object, refusing a repeated key. A bad merge leaves one, and `json` would silently take the last."""
     if len(whole := dict(pairs)) < len(pairs):
         raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r:.60} is given twice")
     return whole

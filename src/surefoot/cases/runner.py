@@ -67,7 +67,7 @@ class Runner:
                 self._start(number)
 
     def _start(self, number: int) -> None:
-        """Returns only if the case fails its precheck."""
+        """Start a case and suspend the step. This returns only if the case fails its precheck."""
         attempt, claim, name = self._attempt, self._claim, self._plan["cases"][number]
         body, revision = attempt.read(lambda tx: cases.with_revision(tx, self._plan["flow"], name))
         try:
@@ -85,7 +85,7 @@ class Runner:
             self._record(number, lambda _: result | {"revision": revision})
             return
 
-        # A replay gives them to code whole, and the batch's runs must not show them.
+        # The replay uses the case's credentials unmasked, so its runs must know to mask them when shown.
         held = credentials_of(case := values.decode(body)) | in_input(case, [version.graph])
 
         def start(txn: Transaction) -> Wait | PermanentError:
@@ -98,7 +98,7 @@ class Runner:
         attempt.granted(attempt.write(start).result())
 
     def _version(self) -> Version:
-        """The one that the batch reports, whatever has been saved or deployed since it began."""
+        """The version of the flow that the batch began with, whatever has been saved or deployed since."""
         version = self._plan["version"]
         if version == self._today.graph.version:
             return self._today
@@ -118,7 +118,7 @@ class Runner:
         body = stored_form(attempt.services.settings, case)
 
         def update(tx: Tx) -> Json:
-            # Not if somebody has changed or removed the case meanwhile.
+            # The swap does nothing if somebody has changed or removed the case meanwhile.
             revision = cases.swap(tx, case["flow"], case["name"], revision_as_started(tx, run), body)
             return result | {"updated": revision is not None, "revision": revision}
 
@@ -131,7 +131,7 @@ class Runner:
         now = capture(tx, run)
         taken = {"recordings": now["recordings"]} if record else {}
         if accept:
-            # A value that still fits is kept, so that its wildcards are.
+            # An expected value that still matches is kept, so that its wildcards are not lost.
             before, output = case["expect"].get("output", {}), now["expect"]["output"]
             kept = {name: before[name] for name in output if name in before and is_like(before[name], output[name])}
             taken["expect"] = now["expect"] | {"output": output | kept}

@@ -58,7 +58,7 @@ def checked(flow: str, given: object, what: str = "The case") -> Json:
     except UnstorableValue as error:
         raise InputError(str(error)) from None
     if isinstance(case, dict):
-        # A key that is typed with nothing after it.
+        # In YAML a key with nothing after it is null. Treat it as absent.
         case = {key: value for key, value in case.items() if value is not None or key not in _CASE["properties"]}
     if faults := list(itertools.islice(_misfits(case), _FAULTS_SHOWN)) or list(_other_faults(flow, case)):
         raise InputError(f"{what} is not valid:", faults)
@@ -74,7 +74,7 @@ def _misfits(case: object) -> Iterator[str]:
     for error in Draft202012Validator(_CASE).iter_errors(case):
         place = "".join(f"{part}." for part in error.absolute_path)
         if error.validator != "additionalProperties":
-            # Never with the value itself, which may be large.
+            # The message leaves out the value itself, which may be large.
             yield f"{place[:-1] or 'the case'}: {error.message.replace(repr(error.instance), 'it', 1)}."
             continue
         schema: Any = error.schema
@@ -97,7 +97,7 @@ def _other_faults(flow: str, case: Json) -> Iterator[str]:
 
 
 def input_hash(case: Json) -> str:
-    """The order of keys counts, since the input's types are listed in it."""
+    """A hash of the case's input. It depends on the order of keys, since the input's types are listed in that order."""
     return values.fingerprint(values.encode(case["input"]))
 
 

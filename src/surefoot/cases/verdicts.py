@@ -42,7 +42,7 @@ def precheck(definition: Version, case: Json, fill_in: Callable[[str], str]) -> 
 
 
 def require_unmasked(case: Json) -> None:
-    """For a live run, which would send the mask itself."""
+    """Refuse to run a case live if its input or signals hold a mask, which would be sent in the secret's place."""
     signals = [step.get("signals") for step in case["recordings"].values()]
     if name := masked_name(values.encode([case["input"], signals])):
         raise InputError(
@@ -52,7 +52,7 @@ def require_unmasked(case: Json) -> None:
 
 
 def judge(tx: Tx, run: RunRow, expect: Json) -> Json:
-    """Of a run that has ended."""
+    """The verdict on a case's run, which must have ended."""
     if run.state is not RunState.FINISHED:
         return _cause(tx, run)
     found = case_runs.portable(tx, result_of(tx, run), [run.root_id])
@@ -63,7 +63,7 @@ def judge(tx: Tx, run: RunRow, expect: Json) -> Json:
 
 
 def _departures(expect: Json, found: Json, mask: Mask) -> Iterator[tuple[str, str]]:
-    """The path comes first: a wrong turn is the cause of the wrong output."""
+    """Yield each step that departs from the case, with a message. The path is first, since it causes the rest."""
     expect = found | expect
     wanted, taken = dict.fromkeys(expect["path"]), dict.fromkeys(found["path"])
     missed, extra = [name for name in wanted if name not in taken], [name for name in taken if name not in wanted]
@@ -71,7 +71,8 @@ def _departures(expect: Json, found: Json, mask: Mask) -> Iterator[tuple[str, st
         lines = [f"- {name}" for name in missed[:_NAMES_SHOWN]] + [f"+ {name}" for name in extra[:_NAMES_SHOWN]]
         yield (missed or extra)[0], "\n".join(["The run took another path (- expected, + now).", *lines])
     expected, output = expect["output"], found["output"]
-    # A recorded case expects a token's mask. One that expects the token whole is not content with another of its name.
+    # A recorded case expects a token's mask, so the output is masked to compare. A token that the case spells out is
+    # left unmasked, or any other token of the same name would pass for it.
     whole = mask.present_in(values.encode(expected))
     others = Mask({value: name for value, name in mask.credentials.items() if value not in whole})
     for name in expected | output:
@@ -114,5 +115,5 @@ def _failed_child(tx: Tx, run: RunRow, error: Json) -> RunRow | None:
 
 
 def stops_the_batch(tx: Tx, run: RunRow, result: Json) -> bool:
-    """Also when an earlier cause has decided the verdict."""
+    """Whether the case's run was terminated, which stops the batch even if an earlier cause decided the verdict."""
     return result["verdict"] == Verdict.TERMINATED or cases.first_event(tx, run.id, "terminating") is not None

@@ -28,5 +28,5 @@ def storable(text: str) -> str:
 
 
 def folded(section: str) -> str:
-    """A section's name as filters compare it. Filings print the apostrophe that people do not type."""
+    """A section's name as filters compare it: in lower case, and with a plain apostrophe for a typographic one."""
     return storable(section).casefold().replace("’", "'")

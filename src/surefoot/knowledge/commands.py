@@ -143,7 +143,7 @@ def refresh(as_json: JsonOption = False, db: DbOption = None) -> None:
 
 
 def _model_command(settings: Any) -> str:
-    """A run's output names no command, since the console shows it too."""
+    """The command that would make the embedding model available. A run's output omits it, for the console's sake."""
     try:
         choice.embedder(settings)
     except ModelUnavailable as error:
@@ -170,7 +170,7 @@ def _pairs(given: list[str] | None) -> dict[str, str]:
 
 
 def _text(value: object, style: str = "") -> Text:
-    """Documents and their names may hold escape codes."""
+    """A value that is safe to print. Documents and their names may hold terminal escape codes."""
     return Text("".join(each if each.isprintable() or each.isspace() else "\ufffd" for each in str(value)), style)
 
 

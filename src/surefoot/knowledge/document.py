@@ -28,7 +28,11 @@ class UnreadableDocument(SurefootError):
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """A paragraph, a heading, or the part of a table on one page (a line per row)."""
+    """A paragraph, a heading, or the part of a table on one page, with a line for each row.
+
+    `kind` says which: `text`, `heading` or `table`. `page` counts from 1, and is None if the format has no pages.
+    `section` is the part of the document, such as an item of a filing, and `heading` is the nearest sub-heading.
+    """
 
     text: str
     page: int | None = None
@@ -41,16 +45,22 @@ class Block:
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """A file as `read_document` returns it, with its `blocks` in reading order.
+
+    `content_hash` is the SHA-256 of its bytes. `title` is its own, or else its first heading or its `name`.
+    `properties` holds the cover facts of an inline XBRL filing.
+    """
+
     name: str
     content_hash: str
     title: str
     properties: Mapping[str, str]
     blocks: tuple[Block, ...]
-    # Pages of a PDF that are a picture with next to no text. What they show is in no block.
+    # The pages of a PDF that are scans with almost no text. Their content is missing from `blocks`.
     scanned_pages: tuple[int, ...] = ()
-    # A page that opens <html> and never closes it, as an interrupted download leaves one.
+    # True for HTML that opens <html> and never closes it, as after an interrupted download.
     is_cut_short: bool = False
-    # A word processor's pages move with every edit, so its passages are cut without regard to them.
+    # True for DOCX, whose page breaks move with every edit, so that passages are cut without regard to them.
     reflows: bool = False
 
 

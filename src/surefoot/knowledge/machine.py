@@ -2,7 +2,7 @@
 
 import os
 
-# A reading process takes up to 200 MB, and this many already outrun the one writer.
+# A reading process takes up to 200 MB, and this many already read faster than the one writer can store.
 MAX_READERS = 4
 
 

@@ -36,7 +36,11 @@ _EMBEDS = "Adding a document, even again, embeds the whole topic."
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """A higher score is a better match. Scores compare within one search only."""
+    """A passage that a search has found, with the name and date of its `document`.
+
+    `page`, `section`, `heading`, `position` and `text` are those of the `Passage`. A higher `score` is a better match,
+    but scores can be compared only within one search.
+    """
 
     document: str
     page: int | None
@@ -48,22 +52,28 @@ class Hit:
     score: float
 
     def as_json(self) -> dict[str, Any]:
+        """The fields as a dict, with the date as ISO text."""
         return {name: getattr(self, name) for name in self.__slots__} | {"date": self.date and self.date.isoformat()}
 
 
 class Results(list[Hit]):
-    """Best first. `mode` is "hybrid" or "keyword", and `notice` says what the search had to do without."""
+    """A list of hits, the best first.
+
+    `mode` is "hybrid" if vectors were used, and otherwise "keyword". `notice` is None, or says what the search had to
+    do without, such as an embedding model.
+    """
 
     def __init__(self, hits: Iterable[Hit], mode: str, notice: str | None) -> None:
         super().__init__(hits)
         self.mode, self.notice, self._command = mode, notice, ""
 
     def _with_command(self, command: str) -> "Results":
-        """The notice's remedy as it is typed, which only the command line shows."""
+        """Attach the command that would remove the notice. Only the command line shows it."""
         self._command = command
         return self
 
     def as_json(self) -> list[dict[str, Any]]:
+        """Each hit as a dict, with `mode` added, as `kb search --json` prints it."""
         return [hit.as_json() | {"mode": self.mode} for hit in self]
 
 
@@ -102,7 +112,18 @@ def search(
     limit: int = 10,
     rerank: bool = True,
 ) -> Results:
-    """The passages that best answer `query`. Nothing in it is syntax. Without `settings`, no model or Redis is used."""
+    """Find the passages of `topic` that best answer `query`, which is plain text with no operators.
+
+    In a step, use `retrieve`, which records its result.
+
+    - `settings`: the engine's settings. Without them the search is by keyword only, and Redis is not used.
+    - `document`: search only the documents of this name, or these names.
+    - `section`: search only the sections whose name contains this text, in any case.
+    - `since`, `until`: search only the documents dated in this range, which includes both ends.
+    - `metadata`: search only the documents that have all of these values.
+    - `limit`: the most hits to return, up to 1,000.
+    - `rerank`: whether to use the `rerank_model` setting, if it is set.
+    """
     from surefoot.knowledge.ranking.collection import open_collection
     from surefoot.knowledge.ranking.fusion import Ranking
 
@@ -167,7 +188,7 @@ def _revived(hit: dict[str, Any]) -> Hit:
 
 
 def _embedder_for(topic: str, state: dict[str, Any], settings: Any) -> tuple[choice.Embedder | None, str | None, str]:
-    """With a notice, and the command that would end it."""
+    """Return the embedder to search with, if any, a notice for the user, and the command that would remove it."""
     if settings is None:
         return None, "Keyword search only. Pass `settings` to use an embedding model.", ""
     try:
@@ -212,7 +233,7 @@ def _hits(db: Database, collection: "Collection", ranked: "list[Ranked]") -> lis
 
 
 def _reranked(model: str, query: str, hits: list[Hit]) -> list[Hit]:
-    """The reranker adds to the scores, since it cannot see the company, the year or the statement."""
+    """Add the reranker's scores to ours. They cannot replace ours, since it sees no company, year or statement."""
     read = hits[:RERANKED]
     scores = choice.rerank_scores(model, query, [embedded_text(hit.heading, hit.text) for hit in read])
     low, span = min(scores), max(scores) - min(scores) or 1

@@ -22,7 +22,10 @@ def search(
     limit: int = 5,
     rerank: bool = True,
 ) -> list[dict[str, Any]]:
-    """The passages of a topic that best answer a query, as `kb search --json` prints them."""
+    """Find the passages of a topic that best answer a query, as `kb search --json` prints them.
+
+    The arguments are those of `surefoot.knowledge.search`. The result is recorded, so a retry gets the same passages.
+    """
     options: dict[str, Any] = {"document": document, "section": section, "since": since, "until": until}
     options |= {"metadata": metadata, "limit": limit, "rerank": rerank}
 

@@ -25,7 +25,8 @@ _KILL_LAG_SECONDS = 2
 _TEMPLATE = re.compile(r"\{\{-?\s*(?:(?:input|steps|vars|secrets)[.\[]|item\b)")
 _LINE_BREAK = re.compile(r"\r\n?")
 
-# Monty hands over what it cannot convert, such as d.keys(), as its repr. So the output is made JSON inside.
+# Monty returns a value that it cannot convert, such as d.keys(), as its repr. So this code converts the output to JSON
+# inside the sandbox.
 _PRELUDE = """
 def _surefoot_output(value):
     import dataclasses, datetime, decimal, json
@@ -68,7 +69,10 @@ async def script(
     timeout: Annotated[float, Field(gt=0, le=3_600)] = 10,
     memory_mb: Annotated[int, Field(gt=0, le=4_096)] = 256,
 ) -> Any:
-    """Run `code` with `inputs` as its variables. The output is the value of its last line."""
+    """Run `code` with `inputs` as its variables. The output is the value of its last line.
+
+    The code is a subset of Python, with no files or network. It may take `timeout` seconds and `memory_mb` megabytes.
+    """
     printed = _Printed()
     try:
         output = await _run(code, inputs or {}, timeout, memory_mb, printed)
@@ -127,7 +131,7 @@ def _normalized(code: str) -> str:
 
 
 def _statements(code: str) -> list[ast.stmt]:
-    """Empty where this Python cannot read the code. Monty may, since it follows a later one."""
+    """Parse the code. Return nothing if this Python cannot, since Monty accepts the syntax of a later version."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code).body
@@ -144,7 +148,7 @@ def _returned(node: ast.AST) -> Iterator[ast.expr]:
 
 
 def _with_json_output(code: str) -> str:
-    """The code with each value that may be its output converted, and every line where it was."""
+    """Wrap each expression that may be the output in a conversion to JSON, without changing any line number."""
     statements = _statements(code)
     outputs = [value for statement in statements for value in _returned(statement)]
     outputs += [last.value for last in statements[-1:] if isinstance(last, ast.Expr)]
@@ -178,7 +182,7 @@ def _name_faults(inputs: Mapping[Any, Any]) -> Iterator[str]:
 def _syntax_fault(code: str) -> str | None:
     from pydantic_monty import Monty, MontyRuntimeError, MontySyntaxError
 
-    # Monty reads a whole script before it runs any, so this first line has it read and not run.
+    # Monty parses a whole script before it runs any of it, so raising on the first line checks only the syntax.
     unreached = "raise StopIteration\n" + code.replace("from __future__ import", "from typing import")
     try:
         with Monty(min_processes=0, max_processes=1) as pool, pool.checkout() as session:

@@ -1,4 +1,4 @@
-"""The engine scrubs a secret only where it finds it whole. These prepare text for storing without breaking one."""
+"""Prepares text for storing without cutting through a secret, since the engine masks only whole secrets."""
 
 import os
 import re
@@ -10,12 +10,16 @@ _PASSWORD_OPTION = re.compile(r"([?&]\w*passw(?:or)?d=)[^&]*", re.IGNORECASE)
 
 
 def excerpt(text: str, most: int) -> str:
-    """Never ends inside a word."""
+    """Shorten text to at most `most` characters and an ellipsis, without ending inside a word."""
     return text if len(text) <= most else text[:most].rstrip(_WORD_CHARACTERS) + "…"
 
 
 def without_login(url: str) -> str:
-    """A URL that starts with a secret keeps that part, which is then recorded by its name, the same on any machine."""
+    """Remove the login and any password option from a URL, for a call's record.
+
+    A leading part that is itself a secret is kept, because the engine records it by name, the same on any machine. The
+    result identifies recorded calls, so changing it would make stored runs send their calls again.
+    """
     secrets = (value for name, value in os.environ.items() if name.startswith("SUREFOOT_SECRET_"))
     kept = max((each for each in secrets if url.startswith(each) and _masked(each) != each), key=len, default="")
     return kept + _masked(url.removeprefix(kept))

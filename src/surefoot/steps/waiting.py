@@ -10,10 +10,12 @@ _ONE_OF = "sleep takes either seconds or until."
 
 
 async def wait(ctx: Context, signal: str | None = None, timeout: float | None = None) -> Any:
+    """Wait for a signal, and output its data. `signal` defaults to the step's name. `timeout` is in seconds."""
     return await ctx._await_tagged(signal or ctx.step, timeout)
 
 
 async def sleep(ctx: Context, seconds: float | None = None, until: datetime.datetime | None = None) -> None:
+    """Wait for `seconds`, or `until` a moment that has a time zone. The step holds no slot meanwhile."""
     if (length := until if seconds is None else seconds) is None:
         raise PermanentError(_ONE_OF)
     await ctx.asleep(length)

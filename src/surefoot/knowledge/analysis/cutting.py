@@ -16,7 +16,8 @@ MIN_PASSAGE_CHARS = 400
 # A full-page financial statement stays whole.
 MAX_TABLE_CHARS = 4000
 
-# Chinese has no spaces. Any break is better than one by count, which every earlier edit would move.
+# These are the last resort, as for Chinese, which has no spaces. Even they beat cutting at a fixed count, where every
+# earlier edit would move the cut.
 _LAST_BREAKS = [re.compile(r"[，；、：,;.!?]"), re.compile(".")]
 # Best first: between paragraphs, between sentences, between words.
 _PROSE_BREAKS = [re.compile(r"\n\n"), re.compile(r"(?<=[a-z)”\"]{2}[.!?]) (?=[A-Z“\"])|(?<=[。！？])"), re.compile(" ")]
@@ -28,7 +29,11 @@ _AMOUNT = re.compile(r"[$€£¥]|\d[,.]\d|\b(?!19|20)\d{3,}\b")
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """Paragraphs are separated by a blank line. A heading or a caption opens the passage that it introduces."""
+    """The unit of search: a few paragraphs, or a table, of one document.
+
+    `position` is its place in the document, from 0. `page`, `section`, `heading` and `kind` are as in `Block`. In
+    `text` a blank line separates paragraphs, and a heading or caption opens the passage that it introduces.
+    """
 
     position: int
     page: int | None
@@ -49,7 +54,7 @@ def cut_passages(document: Document) -> list[Passage]:
 
 
 def _runs(blocks: Sequence[Block]) -> Iterator[list[Block]]:
-    """Headings with the paragraphs below them, and each table with what introduces it."""
+    """Group the blocks: each heading with the paragraphs below it, and each table with its caption."""
     run: list[Block] = []
     for block in blocks:
         if block.kind == "table":
@@ -95,7 +100,7 @@ def _table_pieces(run: Sequence[Block]) -> Iterator[tuple[int | None, str]]:
 
 
 def _header(table: str) -> str:
-    """The first row, and those after it that come before any amount."""
+    """A table's header: its first row, and any that follow before the first amount."""
     header = ""
     for row in table.split("\n", 4)[:-1]:
         if len(header + row) > MAX_TABLE_CHARS // 8 or (header and _AMOUNT.search(row)):
@@ -105,8 +110,8 @@ def _header(table: str) -> str:
 
 
 def _split(text: str, limit: int, breaks: Sequence[re.Pattern[str]]) -> Iterator[tuple[int, str]]:
-    # Of the breaks within reach, take the one whose next words hash lowest. After an edit the reach
-    # shifts but mostly holds the same winner, so the cuts fall back into step within a passage or two.
+    # Of the possible breaks, take the one whose following text has the lowest hash. After an edit the same break
+    # usually wins again, so all but a passage or two keep their text, and need not be embedded again.
     start = 0
     while len(text) - start > limit:
         end = min(start + limit, len(text) - MIN_PASSAGE_CHARS)

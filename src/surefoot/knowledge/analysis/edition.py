@@ -65,7 +65,7 @@ def digest(text: str) -> str:
 
 
 def embedded_text(heading: str, text: str) -> str:
-    """It holds nothing of the document's name or the page, so that equal passages share a vector."""
+    """The text to embed for a passage. It omits the document and page, so that equal passages share a vector."""
     return text if heading in text else f"{heading}\n{text}"
 
 
@@ -83,7 +83,7 @@ def _row(passage: Passage, indexed: str) -> dict[str, Any]:
 
 
 def _is_minor(passage: Passage, is_filing: bool) -> bool:
-    """A bare heading, a table of contents, or a contract attached to a filing: full of words, short of answers."""
+    """Whether a passage should rank lower: a bare heading, a table of contents, or a contract attached to a filing."""
     pages = [int(page) for page in _CONTENTS_ROW.findall(passage.text)] if passage.kind == "table" else []
     is_contents = len(set(pages)) >= _CONTENTS_ROWS and pages == sorted(pages)
     return passage.kind == "heading" or is_contents or (is_filing and _ATTACHED.match(passage.section) is not None)

@@ -39,7 +39,7 @@ _KINDS = {
 
 
 def days(text: str) -> list[date]:
-    """In the order written."""
+    """The dates that the text mentions, in the order in which it does."""
     found = []
     for match in sorted((match for pattern in _DATES for match in pattern.finditer(text)), key=re.Match.start):
         month = match["month"].lower()

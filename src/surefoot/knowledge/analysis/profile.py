@@ -1,4 +1,4 @@
-"""Whom and when a document is about, from its name and its cover."""
+"""Works out which company and period a document is about, from its name and its cover."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -91,5 +91,5 @@ def _names(document: Document, stem: str, cover: str) -> Iterator[str]:
     yield document.properties.get("EntityRegistrantName", "")
     yield next((match[1] for pattern in _NAMES if (match := pattern.search(cover))), "")
     yield from _CHINESE_NAME.findall(cover)[:1]
-    # What stands before the year or the form, as in "ACME_2031_10K".
+    # The part of the file's name before the year or the form, such as "ACME" in "ACME_2031_10K".
     yield re.split(r"(?i)(?<![a-z\d])(?:(?:fy)?(?:19|20)\d\d|10-?[KQ]|[68]-?K|[24]0-?F|Q[1-4])", stem)[0]

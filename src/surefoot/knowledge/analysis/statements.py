@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from surefoot.knowledge.analysis.cutting import Passage
 
-# A statement that never shows its last row ends here.
+# A statement whose last row is never found is taken to end after this many passages.
 _MOST_PASSAGES = 8
 _TITLE_LINES, _TITLE_CHARS = 20, 140
 # Without a title, it takes this many of the rows to tell a statement from a summary of it.
@@ -25,7 +25,7 @@ _AFTER_TITLE = (
 
 @dataclass(frozen=True)
 class _Form:
-    """The patterns see letters only, in lower case: a PDF's text may split a word anywhere."""
+    """How to recognise one statement. The patterns see only lower-case letters, since a PDF may split any word."""
 
     title: re.Pattern[str]
     rows: list[re.Pattern[str]]
@@ -76,7 +76,7 @@ STATEMENTS = tuple(_FORMS)
 
 
 def find_statements(passages: Sequence[Passage]) -> dict[int, str]:
-    """Which statement the passage at each position is a part of."""
+    """Map the position of each passage that is part of a primary statement to that statement's name."""
     if not any(passage.kind == "table" for passage in passages):
         return {}
     titles = {passage.position: name for passage in passages if (name := _title(passage)) is not None}
@@ -99,7 +99,7 @@ def _letters(text: str) -> str:
 
 
 def _title(passage: Passage) -> str | None:
-    """The statement whose title is here. Empty for one that is not the whole group's."""
+    """The statement whose title is in this passage, or None. It is "" for one that is not the whole group's."""
     if _NOT_THE_GROUPS.search(_letters(passage.section)):
         return None
     for line in passage.text.split("\n", _TITLE_LINES)[:_TITLE_LINES]:

@@ -10,9 +10,9 @@ from surefoot.knowledge.characters import HAN
 
 # PostgreSQL refuses long terms, and nobody types one.
 _TERM_CHARS = 60
-# A figure such as 32,765 is one word. Letters and digits part, so that "FY2023" finds "2023".
+# A figure such as 32,765 is one word. Letters are split from digits, so that "FY2023" finds "2023".
 _WORD = re.compile(r"[\u3400-\u9fff]+|\d+(?:[.,]\d+)*|[^\W\d_\u3400-\u9fff]+")
-# "R&D" and "SG&A" are words, and a possessive adds none.
+# Accents, the & of "R&D" and a possessive 's are removed, so that they neither split a word nor add one.
 _DROPPED = re.compile(r"[\u0300-\u036f\xad]|(?<=[A-Z])&(?=[A-Z])|(?<=\w)['’][sS]\b")
 _CAMEL = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})")
 _GAP_IN_CHINESE = re.compile(r"(?<=[\u3400-\u9fff]) (?=[\u3400-\u9fff])")
@@ -28,7 +28,7 @@ _local = threading.local()
 
 
 def words(text: str) -> list[str]:
-    """In lower case and without accents. A run of Chinese characters is one."""
+    """The words of a text, in lower case and without accents. A run of Chinese characters counts as one word."""
     if not text.isascii():
         text = unicodedata.normalize("NFKD", _GAP_IN_CHINESE.sub("", text).replace("™", " "))
     found = _WORD.findall(unicodedata.normalize("NFC", _DROPPED.sub("", text)).casefold())
@@ -36,7 +36,7 @@ def words(text: str) -> list[str]:
 
 
 def terms(text: str) -> list[str]:
-    """Stems, without the words of grammar. A long Chinese word comes with the shorter ones in it."""
+    """The stems of a text's words, without stop words. A long Chinese word also yields the shorter ones in it."""
     found = words(_CAMEL.sub(" ", text))
     if HAN.search(text):
         import rjieba

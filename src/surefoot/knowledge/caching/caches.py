@@ -19,7 +19,7 @@ from surefoot.knowledge.storage.watermark import DamagedWatermark, Watermark
 T = TypeVar("T")
 
 RESULT_SECONDS, QUERY_VECTOR_SECONDS = 600, 86_400
-# Only so that a database that is gone leaves nothing in Redis for ever.
+# The maps expire only so that a deleted database leaves nothing behind in Redis.
 _MAP_SECONDS = 30 * 86_400
 
 _MAPS: dict[str, Callable[[Database], dict[str, Any]]] = {
@@ -30,7 +30,7 @@ _CACHES = (*_MAPS, "watermark", "results", "queryVectors")
 
 
 class Caches:
-    """Unless `strict`, this process's memory stands in while Redis is away."""
+    """Reads and writes the caches. While Redis is down this process's memory is used, unless `strict` is set."""
 
     def __init__(self, origin: str, settings: Any, *, strict: bool = False) -> None:
         self._prefix = f"surefoot:{{{origin}}}:knowledge:"
@@ -130,7 +130,7 @@ def refresh(db: Database, settings: Any, *, strict: bool = True) -> dict[str, An
 
 
 def refresh_on_start(db: Database, settings: Any) -> None:
-    # Where the engine itself may do without Redis, so may the caches. So may a server that has no topics.
+    # An outage of Redis stops the start only if there are topics and the engine may not fall back either.
     is_used = db.execute("SELECT 1 FROM knowledge_topics LIMIT 1").fetchone() is not None
     refresh(db, settings, strict=is_used and not settings.falls_back)
 

@@ -32,7 +32,7 @@ class Embedder(Protocol):
 
 
 def embedder(settings: Any) -> Embedder:
-    """Raises ModelUnavailable, with the reason, where there is none."""
+    """The embedder that the settings ask for. Raise `ModelUnavailable`, with the reason, if there is none."""
     name = settings.embedding_model
     if (name or "").lower() == "none":
         raise ModelUnavailable("SUREFOOT_EMBEDDING_MODEL is none.")

@@ -17,7 +17,7 @@ from surefoot import Context, SurefootError, Throttled, Usage, hide_secrets, tra
 from surefoot.knowledge.analysis.edition import digest
 from surefoot.knowledge.models.errors import ModelUnavailable
 
-# A search would rather go on with keywords than wait.
+# A query gets little time, because a search can fall back on keywords.
 _BATCH_SECONDS, _QUERY_SECONDS = 120, 10
 _TOO_LONG = re.compile(r"too (?:long|large|many tokens)|context (?:length|size)|batch size|less than \d+ tokens", re.I)
 _SHORTEST_CUT = 20
@@ -25,7 +25,7 @@ _ENDPOINT = "The embedding endpoint"
 
 
 class EndpointFailed(SurefootError):
-    """Another attempt may succeed."""
+    """The endpoint failed in a way that may be temporary."""
 
     code = "embedding_failed"
 
@@ -35,7 +35,7 @@ class EndpointSilent(EndpointFailed):
 
 
 class TextTooLong(ModelUnavailable):
-    """Or the batch is."""
+    """The endpoint refused a text, or the whole batch, as too long."""
 
 
 @cache
@@ -58,7 +58,7 @@ class EndpointEmbedder:
 
     @contextmanager
     def recorded(self, ctx: Context, texts: Sequence[str]) -> Iterator[NDArray[np.float32]]:
-        """Vectors paid for from the run's budget. The reply is kept as a record until the caller has stored them."""
+        """Embed texts at the run's expense. The reply stays checkpointed until the caller has stored the vectors."""
 
         def ask(bill: Callable[[Usage | None], None]) -> str:
             billed: list[int | None] = []
@@ -84,7 +84,7 @@ class EndpointEmbedder:
         return tariff.usage(Tokens(tokens, 0), datetime.now(UTC))
 
     def _ask(self, texts: Sequence[str], seconds: float, billed: list[int | None]) -> NDArray[np.float32]:
-        """Adds to `billed` the tokens of each request that may have cost any: None where that is unknown."""
+        """Embed the texts, and append to `billed` the tokens of each request that may be billed (None if unknown)."""
         try:
             response = self._post(texts, seconds)
         except EndpointSilent:
@@ -128,7 +128,7 @@ class EndpointEmbedder:
         except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
             raise ModelUnavailable("SUREFOOT_EMBEDDING_URL must be a URL, such as http://localhost:8080/v1") from None
         except httpx2.TransportError as error:
-            # Only its type: the text may quote the key or the URL.
+            # The message names only the error's type, because its text may quote the key or the URL.
             failure = EndpointFailed if isinstance(error, transport.NOT_CONNECTED) else EndpointSilent
             raise failure(f"{_ENDPOINT} cannot be reached ({type(error).__name__}).") from None
         if response.is_success:

@@ -18,12 +18,12 @@ from surefoot.knowledge.models.errors import ModelUnavailable
 if TYPE_CHECKING:
     from surefoot.knowledge.models.onnx_models import OnnxModel
 
-# An embedder and a reranker, and the next one while they are being changed.
+# There is room for an embedder, a reranker, and one more while either is being replaced.
 _models: LRUCache[str, "OnnxModel"] = LRUCache(3)
-# So that a hub out of reach does not hold up every search.
+# Failures are remembered for a minute, so that an unreachable hub does not hold up every search.
 _failures: TTLCache[str, str] = TTLCache(16, 60)
 _loading = threading.Lock()
-# The E5 models were trained with these, and not all of their files say so.
+# The E5 models were trained with these prefixes, but not all of their configuration files say so.
 _E5 = re.compile(r"\be5-(?:small|base|large)")
 _E5_PROMPTS = {"query": "query: ", "passage": "passage: "}
 

@@ -41,9 +41,9 @@ class OnnxModel:
         with graph.open("rb") as file:
             self.digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]
         options = onnxruntime.SessionOptions()
-        # Texts run side by side instead, which wastes less.
+        # Each text gets one thread. Running several texts at once uses the cores better.
         options.intra_op_num_threads, options.log_severity_level = 1, 3
-        # The fused form of this pair measured four times slower than its parts.
+        # The fused SkipLayerNorm operator measured four times slower than its parts, so it is turned off.
         self._session = onnxruntime.InferenceSession(
             graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
         )
@@ -65,7 +65,7 @@ class OnnxModel:
             return list(pool.map(self._run, inputs))
 
     def _run(self, texts: str | tuple[str, str]) -> NDArray[np.float32]:
-        # Never in batches: an 8-bit model scales by the whole batch, so a vector would depend on its neighbours.
+        # Texts are never batched: an 8-bit model scales by the whole batch, so one vector would depend on the others.
         tokens = self._tokenizer.encode(texts)
         known = {
             "input_ids": tokens.ids,
@@ -87,7 +87,7 @@ def _from_hub(name: str) -> Path:
 
     if name.startswith((".", "/", "~")):
         raise FileNotFoundError("there is no such folder")
-    # A copy at hand wins, so that searches need no network and an update on the hub changes no vector.
+    # A cached copy is preferred, so that searches need no network and an update on the hub changes no vector.
     cached = hub.try_to_load_from_cache(name, "tokenizer.json")
     if isinstance(cached, str) and _weights_in(Path(cached).parent):
         return Path(cached).parent

@@ -28,7 +28,7 @@ class _Sought:
 
 
 class Keywords:
-    """Rarity is judged among the passages in `scope`."""
+    """Scores passages by a question's keywords. A term's rarity is measured among the passages in `scope`."""
 
     def __init__(self, db: Database, of: Collection, question: Question, scope: NDArray[np.bool_], weights: Weights):
         self._db, self._of, self._question = db, of, question
@@ -65,7 +65,7 @@ class Keywords:
         return float(np.log(1 + (self._count - holding + 0.5) / (holding + 0.5)))
 
     def rough(self) -> Scores:
-        """For every row, as if each term that it holds were there once."""
+        """A first-pass score for every passage, as if each term that it holds occurred once."""
         return np.asarray(self._share * self._rough * _saturated(1, np.maximum(self._stretch, 1)) + self._context)
 
     def exact(self, rows: Rows) -> Scores:

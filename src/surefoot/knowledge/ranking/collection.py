@@ -17,7 +17,7 @@ from surefoot.knowledge.characters import folded
 from surefoot.knowledge.ranking.subjects import Subjects
 from surefoot.knowledge.storage import keywords, vectors
 
-# For the topics searched last. One that is larger than this is kept alone.
+# The memory for the most recently searched topics. A topic that is larger than this is the only one kept.
 MAX_COLLECTION_BYTES = 768 * 1024 * 1024
 _POSTINGS_BYTES_PER_PASSAGE, _BYTES_PER_PASSAGE = 800, 900
 
@@ -33,7 +33,7 @@ class Entry:
 
 
 class Collection:
-    """Documents with equal content share an edition, and so their rows."""
+    """One topic's passages as arrays. Documents with equal content share an edition, and therefore share rows."""
 
     def __init__(self, db: Database, topic: str, state: dict[str, Any]) -> None:
         self.state = state
@@ -73,7 +73,7 @@ class Collection:
         return list(((self.editions[editions] << POSITION_BITS) + rows - self.starts[editions]).tolist())
 
     def rows(self, ids: Rows) -> tuple[Rows, NDArray[np.bool_]]:
-        """The rows of those passages that are in this topic, and which they are."""
+        """The rows of those `ids` that are in this topic, and a mask that says which of the `ids` those are."""
         editions = np.minimum(np.searchsorted(self.editions, ids >> POSITION_BITS), len(self.editions) - 1)
         ours = self.editions[editions] == ids >> POSITION_BITS
         return (self.starts[editions] + (ids & ((1 << POSITION_BITS) - 1)))[ours], ours
@@ -99,7 +99,7 @@ class Collection:
         return found
 
     def vectors(self, db: Database, editions: Rows) -> NDArray[np.float32]:
-        """Filled in for these editions at least. A passage that has no vector yet has zeros."""
+        """The matrix of vectors, loaded for at least these editions. A passage with no vector has a row of zeros."""
         with self._vectors_lock:
             if self._vectors is None:
                 self._vectors = np.zeros((self.size, self.state["dimension"]), np.float32)

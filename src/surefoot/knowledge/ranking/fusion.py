@@ -17,7 +17,7 @@ from surefoot.knowledge.ranking.weights import Weights
 
 _RESCORED, _NEAREST = 200, 40
 _COVERING = 3
-# Vectors know nothing of company or year, so they are compared only in documents that fit about as well as any.
+# Vectors know nothing of company or year, so only documents whose fit is this share of the best are searched.
 _FITTING = 0.75
 
 
@@ -43,7 +43,7 @@ class Ranking:
         section: str | None,
         count: int,
     ) -> list[Ranked]:
-        """`admitted` says for each document whether it passes the filters. `vector` is called as late as can be."""
+        """Rank passages for `text`. `admitted` says which documents pass the filters. `vector` is called late."""
         of, weights = self.of, self.weights
         by_document, names = of.subjects.favour(text, admitted, weights)
         by_edition = np.zeros(len(of.editions), np.float32)
@@ -66,7 +66,7 @@ class Ranking:
             return []
         by_words = _scaled(keywords.exact(rows) * fit[rows])
         if len(near):
-            # Keywords are the better witness where they match, or where the glossary knows what is meant.
+            # Vectors count for less the more of the question is covered by keywords or explained by the glossary.
             unmatched = 1 - keywords.coverage(rows[np.argsort(-by_words)[:_COVERING]])
             bonus[near] += (weights.vector + weights.vector_for_unmatched * unmatched**3) * nearness
         scores = self._spread(rows, by_words + bonus[rows] * fit[rows])
@@ -79,7 +79,7 @@ class Ranking:
         ]
 
     def _spread(self, rows: Rows, scores: Scores) -> Scores:
-        """A page's second passage tells a reader less than another page's first."""
+        """Lower the scores of all but the best passage of each page, so that the results cover more pages."""
         order = np.argsort(-scores, kind="stable")
         factors = np.full(len(rows), self.weights.repeated_page)
         factors[order[np.unique(self.of.page_of[rows[order]], return_index=True)[1]]] = 1

@@ -54,7 +54,7 @@ class Glossary:
     longest: int
 
     def matches(self, asked: Sequence[str]) -> Iterator[tuple[Phrase, Meaning]]:
-        """A phrase inside a longer one that is known does not count: "cash" in "cash flow statement"."""
+        """Yield the known phrases in `asked`, but none inside a longer one, such as "cash" in "cash flow"."""
         reached = 0
         for start in range(len(asked)):
             for end in range(min(len(asked), start + self.longest), max(start, reached), -1):

@@ -29,7 +29,7 @@ def _in_numpy(
     db: Database, of: Collection, query: NDArray[np.float32], scope: NDArray[np.bool_], editions: Rows, _: int
 ) -> _Found:
     vectors, rows = of.vectors(db, editions), np.flatnonzero(scope)
-    # Picking rows out copies them, which is worth it only for a few. And einsum, unlike BLAS, starts no threads.
+    # Selecting rows copies them, which pays only for a few. We use einsum because, unlike BLAS, it starts no threads.
     if len(rows) < of.size // 4:
         similarities = np.einsum("ij,j->i", vectors[rows], query)
     else:

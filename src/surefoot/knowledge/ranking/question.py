@@ -18,9 +18,9 @@ MAX_QUERY_PHRASES = 64
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z])|(?<=[。？！])")
 # Once a company's name or a fiscal period has chosen the documents, it says little about which passage.
 _NAME_WEIGHT = 0.1
-# "Quick ratio" is one thing. Apart, its words say less.
+# The words of a known phrase, such as "quick ratio", count for less on their own.
 _PART_WEIGHT = 0.4
-# A statement has figures, not reasons.
+# A question that asks for reasons is seldom answered by a financial statement, so statements count for less.
 _STATEMENT_FOR_PROSE = 0.25
 # However many ways the glossary has to say a thing, together they count as this many.
 _EXPANSIONS_COUNTED = 3
@@ -31,15 +31,15 @@ class Question:
     phrases: dict[Phrase, float]
     # The words that were asked for, as against those that the glossary added.
     own: dict[str, float]
-    # Those of them that the glossary knows a statement for.
+    # Those of the question's own words for which the glossary names a statement.
     explained: set[str]
     statements: dict[str, float]
 
 
 def understand(text: str, glossary: Glossary, names: Collection[str], weights: Weights) -> Question:
-    """`names` are the terms that name a company or a period."""
+    """Turn a question into weighted phrases. `names` are its terms that name a company or a period."""
     sentences = _SENTENCE_END.split(text.strip())
-    # Beside a question, other sentences mostly say how to answer it.
+    # If some sentences are questions, the others mostly say how to answer, and count for less.
     asking = [sentence for sentence in sentences if sentence.endswith(("?", "？"))] or sentences
     ignored = glossary.ignored if set(terms(text)) - glossary.ignored else frozenset()
     own: dict[str, float] = {}

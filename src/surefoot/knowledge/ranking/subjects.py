@@ -15,11 +15,11 @@ from surefoot.knowledge.characters import HAN
 from surefoot.knowledge.ranking.weights import Weights
 
 _LONGEST_NAME_WORDS = 6
-# How far off a report is, from 0 to 1, by the years from the one asked about to its own. A later one
-# repeats the figures for comparison. An earlier one has the outlook, or counts its fiscal years otherwise.
+# A report's distance, from 0 to 1, by its year minus the year asked about. A later report repeats the figures for
+# comparison. An earlier one may hold the outlook, or number its fiscal years differently.
 _YEARS_OFF = {0: 0.0, 1: 0.55, 2: 0.75, -1: 0.65}
 _UNKNOWN_YEAR, _OTHER_QUARTER, _OTHER_KIND, _NOT_THE_WHOLE_YEAR, _OTHER_DAY = 0.3, 0.5, 0.5, 0.3, 0.4
-# Asked about no year, a company's newer reports come first.
+# If the question names no year, a company's newer reports come first.
 _EACH_YEAR_OLDER, _OLDEST = 0.1, 4
 _PERIOD = re.compile(r"Q[1-4]\b|(?:first|second|third|fourth)[ -](?:fiscal )?quarter|(?<=FY)\d\d\b", re.I)
 # An event is reported within a few days.
@@ -40,7 +40,7 @@ class Subjects:
                 self._spelled[name[0]].add(name)
                 for count in range(1, len(parts)):
                     self._begun["".join(parts[:count])].add(number)
-        # Many a symbol is also a word, so one counts only in capitals.
+        # Many ticker symbols are also words, so a symbol matches only if it is written in capitals.
         self._symbols = {symbol for each in profiles for symbol in each.symbols if symbol.isalpha()}
         self._symbols -= {name for each in profiles for name in each.names}
         self._chinese = [name for name in self._whole if HAN.fullmatch(name)]
@@ -50,11 +50,11 @@ class Subjects:
         self._days = np.array([date.fromisoformat(day).toordinal() if day else 0 for day in days])
 
     def favour(self, question: str, admitted: list[bool], weights: Weights) -> tuple[NDArray[np.float64], set[str]]:
-        """A factor for each document, and the question's terms that have done their work in choosing it."""
+        """Return a factor for each document, and the question's terms that only served to choose documents."""
         mentions = list(self._mentions(question))
         factors = weights.other_period ** self._distance(question) * np.array(admitted, bool)
         if named := {number for _, found in mentions for number in found}:
-            # A cover gives the symbol that another of the company's documents lacks.
+            # Include the company's other names: one document may have only its symbol, and another only its name.
             aliases = {name for number in named for name in self._names[number]}
             named.update(*(self._whole[name] for name in aliases if self._is_one_companys(name)))
             others = np.ones(len(factors), bool)
@@ -69,7 +69,7 @@ class Subjects:
         return factors, set(terms(", ".join(spent)))
 
     def _is_one_companys(self, name: str) -> bool:
-        """Not so "filing", as in "filing_2031.pdf": the documents that share it have nothing else in common."""
+        """Whether a name belongs to one company. "filing", from "filing_2031.pdf", is shared by unrelated ones."""
         others = [{each[:3] for each in self._names[number] if each != name} for number in self._whole[name]]
         return not any(others) or bool(set.intersection(*filter(None, others)))
 
@@ -82,7 +82,7 @@ class Subjects:
         asked = words(question)
         written = re.findall(r"[A-Za-z\d]+", question)
         capitalised = {word.lower() for word in written if not word.islower()}
-        # Where only the first word and "FY" have capitals, a name has none either.
+        # If the question has no capitals but its first word and "FY", a lower-case word may be a name too.
         is_casual = not any(word[0].isupper() and word.isalpha() and word != "FY" for word in written[1:])
         start = 0
         while start < len(asked):
@@ -102,7 +102,7 @@ class Subjects:
             start += 1
 
     def _abbreviated(self, short: str) -> set[int]:
-        """Capitals that are the starts of a name's words, or of its one word."""
+        """The documents of the companies that `short` abbreviates, by the starts of the words in their names."""
         names = [name for name in self._spelled.get(short[0], ()) if len(short) > 2 and _shortens(short, name.split())]
         return set().union(*(self._whole[name.replace(" ", "")] for name in names))
 

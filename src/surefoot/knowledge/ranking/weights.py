@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Weights:
-    # Of a term, against 1 for a word of the question itself.
+    # These weigh a term, where a word of the question itself weighs 1.
     aside: float = 0.4
     pair: float = 0.2
     glossary: float = 0.6
@@ -16,9 +16,9 @@ class Weights:
     named_statement: float = 0.8
     implied_statement: float = 0.5
     vector: float = 0.15
-    # More for vectors, in full where the best passages have none of the words asked for.
+    # This is added to `vector`, in full if the best passages hold none of the question's words.
     vector_for_unmatched: float = 1
-    # Multiplies the score.
+    # These multiply the score.
     minor: float = 0.6
     repeated_page: float = 0.5
     other_company: float = 0.3

@@ -16,7 +16,7 @@ class Cell(list[Block]):
 
 Row = list[Cell]
 
-# No cell of data is this long: the table frames a column of prose.
+# A table with a cell this long holds prose and not data.
 _PROSE_CELL_CHARS = 1500
 # Filling in a wider table's merged cells could make it far larger than its file.
 _GRID_COLUMNS = 100
@@ -40,7 +40,10 @@ def table_blocks(table: list[Row]) -> Iterator[Block]:
 
 
 def _as_grid(table: list[Row]) -> list[Row] | None:
-    """The rows of a table that names every column and has gaps. Elsewhere an empty cell is only a spacer."""
+    """The rows of a table that has a heading for every column and some empty cells. None for any other table.
+
+    In such a table an empty cell must keep its place. In others it is only a spacer.
+    """
     if not table or not 1 < len(table[0]) <= _GRID_COLUMNS or not all(table[0]) or _is_one_paragraph(table[0]):
         return None
     grid, covered = [], [0] * len(table[0])

@@ -135,7 +135,7 @@ def _reads_as_title(title: str, block: Block, *, punctuated: bool) -> bool:
 
 
 def _runs(mentions: list[_Mention], blocks: Sequence[Block]) -> Iterator[list[_Mention]]:
-    """Mentions that follow each other on one page, with no prose between them and no item twice."""
+    """Group mentions that follow each other on one page, with no prose between them and no item twice."""
     run: list[_Mention] = []
     for mention in mentions:
         if run and (
@@ -154,6 +154,6 @@ def _is_prose(block: Block) -> bool:
 
 
 def _is_contents(run: list[_Mention], last: dict[tuple[str, str], _Mention]) -> bool:
-    """A table of contents gives page numbers, or at least names items that come again."""
+    """Whether a run is a table of contents: it gives page numbers, or names items that come again later."""
     entries = sum(mention.listed or last[mention.key].index > mention.index for mention in run)
     return entries >= max(_CONTENTS_ENTRIES, len(run) / 2)

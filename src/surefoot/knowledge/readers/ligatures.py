@@ -14,7 +14,7 @@ _LOST = ("f", "i", "l", "fi", "fl")
 
 
 def with_broken_words(blocks: Sequence[Block]) -> list[Block]:
-    """A gap is damage if the document spells the whole word somewhere else, as it does in its other fonts."""
+    """Mark the broken words. A gap counts as damage only if the document spells the whole word somewhere else."""
     words = {word for block in blocks for word in re.findall("[a-z]+", block.text.lower())}
 
     def flaws(block: Block) -> tuple[int, ...]:

@@ -64,7 +64,7 @@ def _extract(data: bytes) -> tuple[str, int, list[Line], list[int]]:
         lines: list[Line] = []
         scanned = []
         for index in range(page_count):
-            # Locking by the page lets a short document pass a long one.
+            # The lock is taken for each page, so that a long document does not hold up a short one.
             with _PDFIUM, closing(pdf[index]) as page, closing(page.get_textpage()) as text:
                 own = list(_lines(_PageText(text), index + 1))
                 if sum(len(line.text) for line in own) < _STAMP_CHARS and _is_a_picture(page):

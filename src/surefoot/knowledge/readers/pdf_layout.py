@@ -15,14 +15,14 @@ _BARE_AMOUNT = re.compile(r"[$€£¥][\d$€£¥,.() ]+[\d)]")
 _CLOSED = re.compile(r"[.:;!?。：；！？][”\"’)]*$")
 # Between two rows of figures, this many short lines are row labels and not the table's end.
 _LABEL_LINES, _LABEL_CHARS = 4, 130
-# Chinese statements print every prescribed row, with or without figures, and a character says more.
+# Chinese statements print every prescribed row, even without figures, and their labels are shorter.
 _CHINESE_LABEL_LINES, _CHINESE_LABEL_CHARS = 30, 25
 _FULL_WIDTH = re.compile("[\u3000-\u9fff\uff00-\uffef]")
 
 
 @dataclass(frozen=True, slots=True)
 class Line:
-    """Distances are in points, from the bottom left of the page."""
+    """One printed line. Distances are in points, from the bottom left of the page."""
 
     text: str
     page: int
@@ -40,7 +40,7 @@ class Line:
 
 
 def whole_lines(pieces: list[Line]) -> list[Line]:
-    """pdfium sometimes breaks one printed line in two, at an anchor or a footnote mark."""
+    """Rejoin the lines that pdfium has broken in two, as it does at an anchor or a footnote mark."""
     lines: list[Line] = []
     for piece in pieces:
         last = lines[-1] if lines else None
@@ -102,7 +102,7 @@ def _paragraph(lines: list[Line]) -> Block:
 
 
 def _wraps(above: Line, line: Line, margin: float) -> bool:
-    """Chinese breaks between any two characters, so a wrapped line is full. A new paragraph is indented."""
+    """Whether `line` continues the Chinese paragraph above: that line is full, and this one is not indented."""
     is_full = above.right > margin - 3 * above.height and len(above.text) > _CHINESE_LABEL_CHARS
     is_indented = line.left > above.left + line.height and bool(_CLOSED.search(above.text))
     is_next = 0 < above.bottom - line.bottom < 3 * line.height

@@ -21,12 +21,16 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
 
 
 def is_document(data: bytes) -> bool:
-    """Whether `data` opens like HTML or PDF."""
+    """Whether `data` starts like HTML or PDF. It is false for the other formats that `read_document` reads."""
     return _is_pdf(data) or _is_html(decode(data) or "")
 
 
 def read_document(name: str, data: bytes) -> Document:
-    """Read HTML, PDF, DOCX, Markdown or plain text. `name` only settles whether text with tags is HTML."""
+    """Read the bytes of an HTML, PDF, DOCX, Markdown or text file, or raise `UnreadableDocument`.
+
+    The format is recognised by content. `name` becomes the document's name, and its extension only decides whether text
+    with a few tags is HTML.
+    """
     try:
         return _read(name, data)
     except UnreadableDocument as error:

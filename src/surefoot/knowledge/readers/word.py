@@ -53,7 +53,7 @@ def read_docx(data: bytes) -> tuple[str, list[Block]]:
 
 
 def _children(parent: Any, *tags: str) -> Iterator[Any]:
-    """Also those wrapped in content controls."""
+    """Yield the children that have these tags, including those wrapped in content controls."""
     for child in parent:
         if child.tag in tags:
             yield child
@@ -62,7 +62,7 @@ def _children(parent: Any, *tags: str) -> Iterator[Any]:
 
 
 def _page_breaks(element: Any, is_noted: bool) -> tuple[int, int]:
-    """How many come before the element's first text, and how many after."""
+    """Count the page breaks before the element's first text, and those after it."""
     counts, has_text = [0, 0], False
     for node in element.iter(_TEXT, _NOTED_BREAK if is_noted else qn("w:br")):
         has_text = has_text or node.tag == _TEXT

@@ -74,7 +74,7 @@ def no_such_document(name: str, known: Collection[str]) -> NotFound:
 
 
 def topic_map(db: Database) -> dict[str, str]:
-    """A topic's own name is one of its keys."""
+    """Map each resource key, and each topic's own name, to its topic."""
     rows = db.execute(
         "SELECT resource_key, topic FROM knowledge_keys UNION ALL SELECT name, name FROM knowledge_topics"
     )
@@ -103,7 +103,7 @@ def existing(db: Database, key: str) -> str:
 
 
 def topics(db: Database) -> list[Topic]:
-    """Every topic, by name."""
+    """List every topic in order of name, with its keys, its counts of documents and passages, and its model."""
     sizes = db.execute(
         """SELECT d.topic, count(*), sum(e.size) FROM knowledge_documents d
            JOIN knowledge_editions e ON e.id = d.edition GROUP BY d.topic"""
@@ -127,7 +127,7 @@ def topics(db: Database) -> list[Topic]:
 
 
 def documents(db: Database, topic: str) -> list[StoredDocument]:
-    """A topic's documents, by name."""
+    """List a topic's documents in order of name. Raise `NotFound` if there is no such topic."""
     rows = db.execute(
         """SELECT d.name, d.title, d.day, d.metadata, d.pages, e.size, d.source, d.content_hash
            FROM knowledge_documents d JOIN knowledge_editions e ON e.id = d.edition WHERE d.topic = :topic""",
@@ -152,7 +152,7 @@ def passages(db: Database, topic: str, document: str, *, section: str | None = N
 
 
 def mark_changed(db: Database, topic: str) -> None:
-    """Creates the topic if it is new."""
+    """Give the topic a new revision and raise the watermark. This creates the topic if it is new."""
     db.execute(
         """INSERT INTO knowledge_topics (name, revision) VALUES (:topic, :revision)
            ON CONFLICT (name) DO UPDATE SET revision = excluded.revision""",
@@ -176,7 +176,10 @@ def bind(db: Database, key: str, topic: str) -> None:
 
 
 def keep_only(db: Database, topic: str, names: Iterable[str]) -> list[str]:
-    """Drop the topic's other documents, and return their names. The next sync frees the space that this does not."""
+    """Remove the topic's documents that are not in `names`, and return the names of those removed.
+
+    Only some of their space is freed now. The next sync frees the rest.
+    """
     lock(db)
     kept, topic = set(map(storable, names)), resolve(db, topic)
     present = db.execute("SELECT name, edition FROM knowledge_documents WHERE topic = :topic", {"topic": topic})
@@ -218,7 +221,7 @@ def has_discards(db: Database) -> bool:
 
 
 def sweep(db: Database) -> None:
-    """Delete one batch of discarded passages: the last, so that what is left can be built on again."""
+    """Delete the last batch of a discarded edition. What remains is a prefix, from which storing can resume."""
     lock(db)
     for edition, stored in db.execute(
         "SELECT id, stored FROM knowledge_editions WHERE id = (SELECT min(edition) FROM knowledge_discards)"

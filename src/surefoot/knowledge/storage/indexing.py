@@ -73,7 +73,7 @@ def free_space(ctx: Context) -> None:
 
 
 def write(ctx: Context, work: Callable[[Database], T]) -> T:
-    """A write that looks at the tables for what is left to do, so that no record of an earlier attempt may skip it."""
+    """Run `work` in a transaction under a new name, so that no checkpoint skips it. It must be safe to repeat."""
     result: T = ctx.transact(f"knowledge/{secrets.token_hex(8)}", work)
     return result
 

@@ -18,7 +18,7 @@ _IN_BATCH = f"FROM knowledge_passages WHERE id >= :first AND id < :first + {BATC
 
 
 def add_batch(db: Database, first: int) -> None:
-    """`first` is the id of the batch's first passage."""
+    """Index one batch of stored passages. `first` is the id of its first passage."""
     if db.dialect == "sqlite":
         db.execute(f"INSERT INTO knowledge_keywords (rowid, terms) SELECT id, terms {_IN_BATCH}", {"first": first})
         return
@@ -39,7 +39,7 @@ def add_all(db: Database) -> None:
 
 
 def delete_batch(db: Database, first: int) -> None:
-    """Deletes its passages too."""
+    """Delete one batch of passages, and its entries in the index."""
     if db.dialect == "sqlite":
         columns = "knowledge_keywords, rowid, terms"
         sql = f"INSERT INTO knowledge_keywords ({columns}) SELECT 'delete', id, terms {_IN_BATCH}"

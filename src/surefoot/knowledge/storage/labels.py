@@ -19,7 +19,7 @@ _COVER_PASSAGES = 60
 
 @dataclass(frozen=True)
 class Labels:
-    """What comes with one file."""
+    """The date, metadata and source that come with one file."""
 
     given_day: date | None
     shown_day: date | None
@@ -29,7 +29,7 @@ class Labels:
 
 
 def merged(db: Database, entry: Mapping[str, Any], new: Labels) -> dict[str, Any]:
-    """The values of `COLUMNS` for `entry`, over those of the document of its topic and name."""
+    """The values of `COLUMNS` for a new file, merged with those of the document that it replaces."""
     found = db.execute(
         """SELECT content_hash, source, day, is_day_given, metadata FROM knowledge_documents
            WHERE topic = :topic AND name = :name""",
@@ -42,7 +42,7 @@ def merged(db: Database, entry: Mapping[str, Any], new: Labels) -> dict[str, Any
     if new.given_day:
         day, is_given = new.given_day.isoformat(), True
     elif not is_given:
-        # A day that was only read from the old text gives way to the one in the new.
+        # A date that was only read from the old text is replaced by the date in the new text.
         day = shown or day
     metadata = json.loads(stored) | new.metadata
     return {
@@ -55,14 +55,14 @@ def merged(db: Database, entry: Mapping[str, Any], new: Labels) -> dict[str, Any
 
 
 def confirm_days(db: Database, topic: str, names: Iterable[str]) -> None:
-    """A person has given these documents the day that they had already."""
+    """Mark these documents' dates as given by a person, so that a new file does not change them."""
     topic = existing(db, topic)
     rows = [{"topic": topic, "name": name} for name in names]
     db.executemany("UPDATE knowledge_documents SET is_day_given = 1 WHERE topic = :topic AND name = :name", rows)
 
 
 def _shows(db: Database, entry: Mapping[str, Any], day: str) -> bool:
-    """Earlier releases did not note where a day came from. One that the stored cover lacks must have been given."""
+    """Whether the stored name or cover shows `day`. For old rows, this is how a given date is told from a read one."""
     cover = db.execute(
         f"""SELECT p.section, p.heading, p.text FROM knowledge_documents d {with_passages(db, "d.edition")}
             WHERE d.topic = :topic AND d.name = :name ORDER BY p.id LIMIT {_COVER_PASSAGES}""",

@@ -53,7 +53,7 @@ def copy(db: Database, model: str, hashes: Sequence[str]) -> None:
 
 def nearest_of_all(db: Database, model: str, query: NDArray[np.float32], count: int) -> list[tuple[int, float]]:
     """Passages of any topic with their similarity, by the index."""
-    # The planner thinks too well of comparing with every vector and sorting them.
+    # Sorting is turned off, or the planner would often compare with every vector instead of using the index.
     settings = "set_config('hnsw.ef_search', :count, true), set_config('enable_sort', 'off', true)"
     db.execute(f"SELECT {settings}", {"count": str(count)})
     rows = db.execute(
@@ -71,7 +71,7 @@ def nearest_in(
     db: Database, model: str, query: NDArray[np.float32], editions: list[int], count: int | None
 ) -> list[tuple[int, float]]:
     """Passages of these editions with their similarity, exactly. With no `count`, all of them."""
-    # The planner's estimate grows with the whole table, and would set off a compilation that takes longer than this.
+    # The planner's estimate grows with the whole table, and would trigger a JIT compilation slower than the query.
     db.execute("SET LOCAL jit = off")
     rows = db.execute(
         f"""SELECT p.id, (SELECT -(embedding <#> CAST(:query AS vector))

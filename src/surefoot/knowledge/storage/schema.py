@@ -13,7 +13,7 @@ from surefoot.knowledge.analysis.edition import POSITION_BITS
 _WRITE_LOCK = int.from_bytes(b"knowledg")
 
 _TABLES = [
-    # `stamp` changes with `build`, and tells a database from its copy or its backup, which count alike.
+    # `stamp` is random and changes with `build`. It tells a database from its copy, which may reach the same build.
     "knowledge_watermark (origin TEXT NOT NULL, stamp TEXT NOT NULL, build TEXT, duration_ms TEXT)",
     # `embedded` is the last revision at which every passage had a vector of `model`.
     """knowledge_topics (
@@ -54,7 +54,7 @@ def create_tables(db: Database) -> None:
     db.execute("INSERT INTO knowledge_watermark VALUES (:origin, '', '0', '0')", {"origin": secrets.token_hex(8)})
     if db.dialect == "postgresql":
         db.execute("CREATE INDEX knowledge_passages_by_text ON knowledge_passages (text_hash) INCLUDE (id)")
-        # A GIN index would visit the row of every passage that has a term. Here a row answers for 64 of them.
+        # A GIN index would visit the row of every passage that has a term. In this table one row covers 64 passages.
         db.execute(
             """CREATE TABLE knowledge_keywords (
                 term TEXT COLLATE "C", batch BIGINT, members BIGINT NOT NULL,

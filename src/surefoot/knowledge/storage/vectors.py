@@ -33,7 +33,7 @@ def lacking(db: Database, topic: str, model: str, table: str = "knowledge_vector
 
 
 def texts_to_embed(db: Database, model: str, passages: Sequence[int]) -> dict[str, str]:
-    """By hash. Passages that have since been deleted, or given a vector, are left out."""
+    """Map each text's hash to the text. Passages that have since been deleted or embedded are left out."""
     rows = db.execute(
         f"""SELECT text_hash, heading, text FROM knowledge_passages p WHERE id {among(db, "ids")}
             AND NOT EXISTS (SELECT 1 FROM knowledge_vectors v WHERE v.model = :model AND v.text_hash = p.text_hash)

@@ -39,7 +39,7 @@ def current(db: Database) -> Watermark:
 
 
 def origin(db: Database) -> str:
-    """What keeps this database's keys in Redis apart from others'."""
+    """The random prefix that keeps this database's keys in Redis apart from those of other databases."""
     row = db.execute("SELECT origin FROM knowledge_watermark").fetchone()
     return str(row[0]) if row else secrets.token_hex(8)
 
@@ -48,7 +48,7 @@ def advance(db: Database, *, above: int = 0, duration_ms: int | None = None) -> 
     lock(db)
     row = db.execute("SELECT build, duration_ms FROM knowledge_watermark").fetchone() or (None, None)
     last = decimal(row[0])
-    # With the count lost, the clock gives a number above any that was counted or taken from it before.
+    # If the count has been lost, the clock gives a number above any that was used before.
     build = max(time.time_ns() // 1000 if last is None else last, above) + 1
     duration_ms = decimal(row[1]) or 0 if duration_ms is None else duration_ms
     mark = Watermark(origin(db), secrets.token_hex(8), build, duration_ms)

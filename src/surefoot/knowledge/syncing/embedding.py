@@ -30,7 +30,7 @@ def embed_topic(ctx: Context, topic: str) -> dict[str, Any]:
             raise
         return {"model": None, "embedded": 0, "notice": f"Keyword search only. {error.in_words or error}"}
     embedded = 0
-    # One round is the rule. Another is needed when the topic changed meanwhile.
+    # The loop runs again only if the topic changed while it was being embedded.
     while seen := ctx.read(partial(vectors.revision, topic=topic)):
         embedded += _embed_lacking(ctx, embedder, topic)
         if ctx.read(partial(vectors.dimension, model=model)) is None:

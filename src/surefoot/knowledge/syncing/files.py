@@ -40,7 +40,7 @@ def _under(folder: Path) -> Iterator[Path]:
 
 
 def name_documents(files: list[Path], known: Mapping[str | None, str]) -> dict[Path, str]:
-    """A file's name, after as many folders as tell it from the others. `known` has the names given before, by path."""
+    """Name each file, adding as many of its folders as make it unique. `known` maps paths to their earlier names."""
     names = {file: known[source] for file in files if (source := storable(str(file))) in known}
     unnamed, depth = [file for file in files if file not in names], 1
     while unnamed:

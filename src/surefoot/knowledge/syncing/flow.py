@@ -112,7 +112,7 @@ def stored_documents(db: Database, topic: str) -> list[StoredDocument]:
 
 
 def _job(path: Path, name: str, old: StoredDocument | None, given: SyncInput) -> Job | None:
-    """None if the topic has this file as it is."""
+    """The job that reads this file, or None if the topic already has it with the same content and labels."""
     job = Job(path, name, given.date, given.metadata)
     try:
         if old is None or hashlib.sha256(contents(job)).hexdigest() != old.content_hash:

@@ -35,7 +35,7 @@ class Job:
 
 
 def contents(job: Job) -> bytes:
-    """Enough of the file to tell that it is past the limit."""
+    """Read the file, but at most one byte past the size limit."""
     try:
         if job.path.exists() and not job.path.is_file():
             raise UnreadableDocument(f"Cannot read {job.name}: it is not a regular file.")
@@ -53,7 +53,7 @@ def _prepare(job: Job) -> Prepared | UnreadableDocument:
 
 
 def serve() -> None:
-    """A reading process. It ends when its parent does, as its input closes."""
+    """The main loop of a reading process. It ends when its input closes, so it does not outlive its parent."""
     with os.fdopen(os.dup(1), "wb") as out, contextlib.suppress(EOFError, BrokenPipeError):
         os.dup2(2, 1)
         while True:
@@ -92,7 +92,7 @@ class _Readers:
 
 
 def prepare_all(jobs: Iterable[Job]) -> Generator[tuple[Job, Prepared | UnreadableDocument], None, None]:
-    """In order, reading only a few files ahead."""
+    """Prepare the files in parallel and yield them in order, reading only a few ahead."""
     count, readers = min(cores(), MAX_READERS), _Readers()
     pool, ahead = ThreadPoolExecutor(count), deque[tuple[Job, Future[Prepared | UnreadableDocument]]]()
     try:

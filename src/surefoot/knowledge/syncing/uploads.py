@@ -14,7 +14,7 @@ from surefoot.knowledge.readers.reading import read_document
 from surefoot.knowledge.storage import indexing
 from surefoot.knowledge.syncing.flow import EMBEDDING, READING, SCHEMA, embed, refresh, stored_documents, why_skipped
 
-# A file whose run was terminated or deleted is never read.
+# An upload is deleted after this long, since one whose run was terminated or deleted is never read.
 _KEPT = datetime.timedelta(days=30)
 
 upload = Flow("knowledge-upload", schemas=[SCHEMA])

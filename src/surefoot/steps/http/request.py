@@ -60,7 +60,7 @@ def build_request(
 
 
 def _address(url: str, params: Mapping[str, Any]) -> httpx2.URL:
-    """No message quotes the URL, since any part of it may be secret."""
+    """Check the URL and add `params` to it. No error quotes it, since any part of it may be secret."""
     with contextlib.suppress(httpx2.InvalidURL, UnicodeError):
         address = httpx2.URL(url.strip())
         if _is_web_address(address):

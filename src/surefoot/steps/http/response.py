@@ -20,7 +20,7 @@ from surefoot.model.masks import Mask
 from surefoot.steps.secrecy import excerpt
 from surefoot.transport import retry_after
 
-# Enough of a refusal's body to say why.
+# This much of an error's body is read, to quote the server's reason.
 _MAX_REFUSAL_BYTES = 2**18
 _QUOTED_CHARS = 2_000
 
@@ -129,5 +129,5 @@ def _text(data: bytes, response: httpx2.Response) -> str:
 
 
 def _finite(number: str) -> float | str:
-    """Infinity cannot be stored as a number."""
+    """Parse a JSON number. One that overflows stays text, because infinity cannot be stored."""
     return value if math.isfinite(value := float(number)) else number

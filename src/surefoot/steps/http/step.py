@@ -30,7 +30,13 @@ async def http(
     max_bytes: Annotated[int, Field(gt=0, le=MAX_RESPONSE_BYTES)] = 10 * 2**20,
     idempotency_header: str | None = "Idempotency-Key",
 ) -> Any:
-    """Send a request. The output is `status`, `headers`, `body` and `format`."""
+    """Send a request. The output is `status`, `headers`, `body` and `format`.
+
+    `params` are added to the query of `url`. The body is one of `json`, `form` and `text`, and `method` defaults to
+    POST with a body and GET without. `accept` lists the statuses besides 2xx that are not failures. `timeout` is in
+    seconds, for the whole exchange, and `max_bytes` limits the reply. `idempotency_header` names the header that
+    carries the step's key, which is the same in every attempt; null sends none.
+    """
     from surefoot.model.credentials import mask_in
     from surefoot.steps.http.request import build_request, send
     from surefoot.steps.http.response import without_credentials

@@ -20,7 +20,7 @@ FORMS = "sqlite:///file.db, postgresql://user@host/name or mysql://user@host/nam
 
 
 def dialect_of(url: str) -> str | None:
-    """A driver named in the scheme, as in mysql+pymysql://, makes no difference."""
+    """The dialect that a URL's scheme names, or None. A driver, as in mysql+pymysql://, is ignored."""
     scheme, separator, _ = url.strip().partition("://")
     return _DIALECTS.get(scheme.partition("+")[0].lower()) if separator else None
 

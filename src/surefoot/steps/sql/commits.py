@@ -1,4 +1,4 @@
-"""No write of a `sql` step can last before a record of it is stored, so a later attempt knows to ask what happened."""
+"""Keeps a `sql` step from writing twice: a record is stored before each commit, and a later attempt checks it."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -25,11 +25,11 @@ _OPEN_TRANSACTION_SECONDS = 5
 
 
 class RecordLate(Exception):
-    """Rolls the transaction back, while nothing in it has lasted yet."""
+    """The record was not stored in time. Raising this rolls back the user's transaction before any of it lasts."""
 
 
 class Commit:
-    """One for each call, made before it is known whether the call has a reply, so that all attempts count alike."""
+    """Guards one call's commit. Make it even for a call that is replayed, so that all attempts number calls alike."""
 
     def __init__(self, ctx: Context, request: dict[str, Any]) -> None:
         self._attempt = ctx._attempt
@@ -39,7 +39,7 @@ class Commit:
         self._patience = _RECORD_SECONDS
 
     async def earlier_reply(self, address: Address, timeout: float) -> Reply | None:
-        """The reply of an earlier attempt that committed, or None if the statements may run. In doubt it raises."""
+        """The reply of an earlier attempt that committed, or None if none did. Raise if that cannot be known."""
         from surefoot.steps.sql.session import in_transaction
 
         attempt = self._attempt
@@ -66,7 +66,7 @@ class Commit:
         return None
 
     async def _is_risk_accepted(self, reported: int | None) -> bool:
-        """Only a person who was shown this very doubt, and then retried the run, has chosen to write again."""
+        """Whether a person saw that this commit is in doubt and then retried the run, accepting a second write."""
         services, claim = self._attempt.services, self._attempt.claim
         # This count moves at each retry, and also when an undo is begun again.
         if reported in (None, claim.row.attempts_forgiven):
@@ -106,16 +106,16 @@ class Commit:
     def _require(self, session: "Session", storing: futures.Future[None]) -> None:
         session.pause_clock()
         if not futures.wait([storing], self._patience).done:
-            # Otherwise a database that is always this slow would never see a commit.
+            # The wait is doubled each time, or nothing would ever commit beside an engine's database that is this slow.
             self._patience *= 2
             raise RecordLate
         storing.result()
         session.restart_clock()
 
     async def forget(self) -> None:
-        """Once the call has its own record, or its writes are known not to have lasted.
+        """Remove the record, once the call has its own or its writes are known to have been rolled back.
 
-        Writes are made in order, so this also waits for a late record, and removes it.
+        The engine's writes are made in order, so this also waits for a late record and removes it.
         """
 
         def remove(txn: Transaction) -> None:

@@ -1,4 +1,4 @@
-"""What differs between users' databases: opening, streaming rows, interrupting, and which errors pass."""
+"""What differs between users' databases: opening, streaming rows, interrupting, and which errors are transient."""
 
 import itertools
 import math
@@ -38,7 +38,7 @@ class Options:
 
 @dataclass
 class Outcome:
-    """Filled in by the time that a statement's rows have been read."""
+    """What is known of a statement besides its rows. It is complete once they have all been read."""
 
     columns: list[str] = field(default_factory=list)
     changed: int = 0
@@ -49,15 +49,15 @@ class Driver(Protocol):
     connection: Connection
 
     def __init__(self, address: Address, options: Options) -> None:
-        """Connects."""
+        """Connect to the database."""
 
     def begin(self) -> None: ...
 
     def rows(self, statement: Statement, sql: str, values: list[Any], outcome: Outcome) -> Rows:
-        """One at a time, and to be read to the end. A plain query ends one row past `max_rows`, where it can."""
+        """Run a statement and yield its rows, which must all be read. A plain query may stop after `max_rows` + 1."""
 
     def interrupt(self) -> None:
-        """From another thread."""
+        """Stop the running statement. This is called from another thread."""
 
     @staticmethod
     def explain(error: Exception) -> tuple[str, bool]:
@@ -75,7 +75,7 @@ class Sqlite:
         self.connection = create_engine("sqlite://", creator=lambda: self._db, poolclass=NullPool).connect()
 
     def begin(self) -> None:
-        # This cannot be asked for inside a transaction, and the other databases always do it.
+        # The other databases always enforce foreign keys. SQLite must be told to, outside any transaction.
         self._db.cursor().execute("PRAGMA foreign_keys = ON")
         # A read that turns into a write fails at once when another writer is there, instead of waiting.
         self._db.cursor().execute("BEGIN IMMEDIATE" if self._options.writes else "BEGIN")
@@ -113,7 +113,7 @@ class Postgres:
         from psycopg.types.string import TextLoader
 
         adapters = self._db.adapters
-        # Python's timedelta has no months.
+        # Intervals are read as text, because Python's timedelta has no months.
         adapters.register_loader("interval", TextLoader)
         for name in ("date", "time", "timestamp", "timestamptz"):
             adapters.register_loader(name, _or_as_text(adapters.get_loader(adapters.types[name].oid, 0)))
@@ -139,7 +139,7 @@ class Postgres:
         self._db.execute("CLOSE surefoot_rows")
 
     def _stream(self, sql: str, values: list[Any], outcome: Outcome) -> Rows:
-        """psycopg's own `stream` gives no columns for an empty result, and refuses a statement without one."""
+        """Yield rows one by one. psycopg's `stream` gives no columns for an empty result, and needs a result."""
         from psycopg import adapt, errors, generators, pq
 
         wire, convert, failure = self._db.pgconn, adapt.Transformer(self._db), None
@@ -172,7 +172,7 @@ class Postgres:
         from psycopg import OperationalError
 
         if not (state := getattr(error, "sqlstate", None)):
-            # A refused login has no code, only words.
+            # A refused login has no SQLSTATE, so it is recognised by its message.
             refused = any(words in str(error) for words in ("authentication failed", "does not exist", "no password"))
             return str(error), isinstance(error, OperationalError) and not refused
         said = error.diag  # type: ignore[attr-defined]
@@ -182,7 +182,7 @@ class Postgres:
 
 
 def _or_as_text(strict: Any) -> type:
-    """For what Python's dates cannot hold, such as infinity or a year BC."""
+    """Make a loader that returns text for what Python's dates cannot hold, such as infinity or a year BC."""
     from psycopg import DataError, adapt
 
     class Lenient(adapt.Loader):
@@ -221,7 +221,7 @@ class MySql:
         limit = f"max_statement_time = {seconds:f}" if is_mariadb else f"max_execution_time = {seconds * 1000:.0f}"
         self._db.query(f"SET SESSION {limit}")
         if self._options.read_only:
-            # For the session, since a statement that commits by itself would end a read-only transaction.
+            # This is set for the session, since a statement that commits implicitly would end a read-only transaction.
             self._db.query("SET SESSION TRANSACTION READ ONLY")
         # The URL may turn it on, and then each statement after a CREATE would commit by itself.
         self._db.autocommit(False)
@@ -230,7 +230,8 @@ class MySql:
     def rows(self, statement: Statement, sql: str, values: list[Any], outcome: Outcome) -> Rows:
         from pymysql.cursors import SSCursor
 
-        # The protocol cannot stop a result part-way. A SET would change what ROW_COUNT() gives.
+        # The protocol cannot stop a result part-way, so the server is given a limit. That is skipped if the query reads
+        # ROW_COUNT(), which the SET would change.
         if is_limited := statement.is_plain_query and "row_count" not in statement.words:
             self._db.query(f"SET sql_select_limit = {self._options.max_rows + 1}")
         cursor = self._db.cursor(SSCursor)
@@ -256,7 +257,7 @@ class MySql:
             self._db.query("SET sql_select_limit = DEFAULT")
 
     def _cut_short(self, cursor: Any) -> None:
-        """For a query whose own LIMIT overrides ours."""
+        """Kill a query whose own LIMIT overrides ours, and discard its remaining rows."""
         from pymysql import OperationalError
         from pymysql.constants import ER
 
@@ -278,7 +279,7 @@ class MySql:
     @staticmethod
     def explain(error: Exception) -> tuple[str, bool]:
         match error.args:
-            # PyMySQL reports these with the code of a server that is away.
+            # PyMySQL gives a certificate failure the code of an unreachable server, but it is not transient.
             case (int(), str(message)) if "CERTIFICATE_VERIFY_FAILED" in message:
                 return (
                     f"{message} Give ssl-ca the server's authority, and use the host that its certificate names.",

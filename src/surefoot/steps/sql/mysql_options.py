@@ -62,12 +62,12 @@ class MySqlOptions:
     tls: Tls = field(default_factory=Tls)
 
     def for_pymysql(self) -> dict[str, Any]:
-        """It reads the certificates' files."""
+        """The arguments for `pymysql.connect`. This reads the certificate files."""
         return self.arguments | self.tls.for_pymysql()
 
 
 def options_in(url: str) -> list[tuple[str, str]]:
-    """Those with no value too, such as a bare `ssl`. A URL copied from an XML file has `&amp;` between them."""
+    """A URL's options, including a bare one such as `ssl`. `&amp;`, as copied from XML, also separates them."""
     after_login = re.sub(r"^[^/]*//(?:[^:/]*(?::[^@]*)?@)?", "", url)
     return parse_qsl(after_login.partition("?")[2].replace("&amp;", "&"), keep_blank_values=True)
 

@@ -56,7 +56,7 @@ OPTIONS = frozenset({"sslmode", "sslaccept", *_SWITCHES, *_SETTINGS})
 
 
 def folded(name: str) -> str:
-    """`ssl-mode`, `ssl_mode` and `sslMode` are one option."""
+    """Normalise an option's name, so that `ssl-mode`, `ssl_mode` and `sslMode` are the same."""
     return re.sub(r"[-_\s]", "", name).lower()
 
 
@@ -72,7 +72,7 @@ class Tls:
     settings: dict[str, str] = field(default_factory=dict, repr=False)
 
     def for_pymysql(self) -> dict[str, Any]:
-        """Given a context, PyMySQL refuses a server without TLS before it sends the login."""
+        """PyMySQL's TLS arguments. Given a context, it refuses a server without TLS before it sends the login."""
         if self.mode <= Mode.PREFERRED:
             return {"ssl_disabled": self.mode is Mode.DISABLED}
         try:

@@ -28,7 +28,7 @@ def was_named(tx: Tx, claim: Claim) -> bool:
 
 
 def _cause_before_retry(tx: Tx, run: RunRow) -> EventRow | None:
-    """A retry clears the run's error, so it is found again as the first failure that no step caught."""
+    """The failure that the run was last retried from. A retry clears the error, so it is found in the events."""
     graph = graphs.load(tx, run.version)
     cause = first = None
     for event in _events(tx, run.id):

@@ -83,7 +83,7 @@ class Session:
 
     @property
     def connection(self) -> Connection:
-        """For `sqlalchemy.inspect`. Its queries share the time limit of the statement before them."""
+        """The SQLAlchemy connection, for `sqlalchemy.inspect`. Call `restart_clock` to give its queries fresh time."""
         assert self._driver is not None
         return self._driver.connection
 
@@ -180,7 +180,7 @@ class Session:
                 driver.connection.close()
 
     def _commit(self, connection: Connection) -> None:
-        # The database's own limit comes first, since only its answer shows that nothing was written.
+        # We wait past the database's own limit, since only its answer can show that nothing was written.
         seconds = self._options.timeout + 2 * SERVER_LIMIT_LAG_SECONDS
         self._allow(seconds, f"{self._address} did not answer the commit within {seconds:g} s.")
         try:
@@ -244,10 +244,16 @@ async def in_transaction(
     writes: bool = True,
     create: bool = False,
 ) -> T:
-    """Connect, call `work` on a thread, and commit. Any failure, time-out or cancellation rolls back.
+    """Connect to `address`, call `work(session)` on a thread, commit, and return what `work` returned.
 
-    `timeout` and `max_rows` hold for each statement. A caller that allows a cut must look at `truncated`. The last
-    two are for SQLite: `writes=False` does not take the write lock first, and `create` makes a missing file.
+    Any failure, time-out or cancellation rolls back. The database's errors are raised as `SqlError` or `SqlRefused`.
+
+    - `timeout`: the seconds that each statement may take.
+    - `max_rows`: the most rows that each statement returns.
+    - `allowed_cuts`: the limits that truncate a result, and set its `truncated`. The others raise `SqlRefused`.
+    - `read_only`: refuse every statement but a query.
+    - `writes`: on SQLite, whether to take the write lock at the start.
+    - `create`: on SQLite, whether to create a missing file.
     """
     options = Options(
         timeout=timeout,

@@ -21,7 +21,7 @@ _SPARES = 2
 
 
 def _owner() -> tuple[int, Path | None]:
-    """A forked child must not share a process, and ATTACH takes paths that are relative to the current folder."""
+    """Who may reuse a spare process: not a forked child, nor another folder, since ATTACH takes relative paths."""
     try:
         return os.getpid(), Path.cwd()
     except FileNotFoundError:  # a deploy may delete the folder, and absolute paths still work
@@ -52,7 +52,7 @@ class _Process:
             self.stream.close()
 
 
-# Starting a process takes longer than most statements. These hold no connection, and end when we do.
+# Idle processes are kept, since starting one takes longer than most statements. They exit when we do.
 _spares: list[_Process] = []
 
 
@@ -105,10 +105,10 @@ class SqliteConnection:
         self.ask("end", "ROLLBACK")
 
     def create_function(self, *_: object, **__: object) -> None:
-        """SQLAlchemy adds REGEXP and floor(). The other process has its own."""
+        """Do nothing. SQLAlchemy calls this to add REGEXP and floor(), which the other process already has."""
 
     def interrupt(self) -> None:
-        """For good, and from any thread. The transaction is rolled back."""
+        """End the connection, which rolls back its transaction. Any thread may call this."""
         self._is_reusable = False
         if self._process is not None:
             self._process.hang_up()
@@ -139,7 +139,7 @@ class Cursor:
         return self
 
     def rows(self, most: int = sys.maxsize) -> Iterator[Sequence[Any] | None]:
-        """None stands for a row that is over `max_row_bytes`."""
+        """Yield up to `most` rows. None stands for a row that is over `max_row_bytes`."""
         while most and self.description and (batch := self._connection.ask("fetch", most)):
             most -= len(batch)
             yield from batch
@@ -155,7 +155,7 @@ class Cursor:
 
 
 def _plain(value: Any) -> Any:
-    """Only the built-in types themselves can be sent, not an enum or the like that is built on one."""
+    """Convert a parameter to an exact built-in type, since `marshal` cannot send a subclass such as an enum."""
     for kind, convert in ((str, str.__str__), (int, int.__index__), (float, float.__float__)):
         if isinstance(value, kind):
             return convert(value)  # type: ignore[arg-type]

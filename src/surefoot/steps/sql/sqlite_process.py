@@ -18,7 +18,8 @@ MAX_VALUE_BYTES = 64 * 2**20
 # Changing the largest value takes the old row, the value and the new row at once.
 MAX_MEMORY_BYTES = 200 * 2**20
 _BATCH_BYTES = 256 * 2**10
-# An interrupt does not end a wait for a lock. Nothing has been written by then.
+# How long to wait for the rollback before exiting. An interrupt does not end a wait for a lock, but in that case
+# nothing has been written.
 _ROLLBACK_SECONDS = 10
 _COMMIT_TRY_MILLISECONDS = 20
 
@@ -31,13 +32,13 @@ def send(stream: io.BufferedIOBase, message: object) -> None:
 
 
 def receive(stream: io.BufferedIOBase) -> tuple[object, ...]:
-    """Raises EOFError once the other side has gone."""
+    """Read one message. Raise EOFError once the other side has gone."""
     message: tuple[object, ...] = marshal.loads(stream.read(int.from_bytes(stream.read(8))))
     return message
 
 
 class _Database:
-    """Each method is a request."""
+    """The connection. Each request from the parent process names one of these methods."""
 
     def __init__(self) -> None:
         self.connection: sqlite3.Connection | None = None
@@ -56,7 +57,7 @@ class _Database:
         return self._cursor.execute(sql, values).description
 
     def fetch(self, most: int) -> list[object]:
-        """Empty at the end. None stands for a row that is too large to send."""
+        """The next batch of rows, which is empty at the end. None stands for a row that is too large to send."""
         rows, total = list[object](), 0
         while len(rows) < most and total < _BATCH_BYTES and (row := self._cursor.fetchone()) is not None:
             total += (size := sum(len(value) if isinstance(value, str | bytes) else 8 for value in row) + 8)
@@ -64,7 +65,7 @@ class _Database:
         return rows
 
     def end(self, how: str) -> None:
-        """A commit waits for readers in short tries, or it could land long after its caller has given up."""
+        """Commit or roll back. A commit waits in short tries, or it could land long after its caller has given up."""
         deadline = time.monotonic() + self._wait
         self._cursor.execute(f"PRAGMA busy_timeout = {_COMMIT_TRY_MILLISECONDS}")
         try:

@@ -34,7 +34,12 @@ async def sql(
     max_rows: Annotated[int, Field(gt=0)] | None = None,
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 30,
 ) -> Any:
-    """Run statements. The output is the last one's `sql`, `columns`, `rows`, `truncated` and `changed`."""
+    """Run statements. The output is the last one's `sql`, `columns`, `rows`, `truncated` and `changed`.
+
+    They run in one transaction on the SQLite, PostgreSQL or MySQL database at `url`, with `params` for each `:name`.
+    `read_only` allows only queries. `max_rows` truncates each result; without it, over 5,000 rows is a failure.
+    `timeout` is in seconds, for each statement.
+    """
 
     given = {"url": without_login(url), "sql": sql, "params": params, "maxRows": max_rows}
     request = {name: value for name, value in given.items() if value}
@@ -76,7 +81,8 @@ async def sql(
         if earlier := await commit.earlier_reply(address, timeout):
             return earlier
         if address.dialect == "mysql" and all(each.only_looks or each.only_sets for each in statements):
-            # Asking afterwards would be too late for a table without transactions. This way MySQL tells us before.
+            # A query may still write, through a function. In a read-only transaction MySQL refuses before it does,
+            # whereas checking afterwards would be too late for a table without transactions.
             with contextlib.suppress(WriteRefused):
                 return reply_of(await transact(try_reading))
         while True:
@@ -94,7 +100,7 @@ async def sql(
 
 
 def _is_engines_file(address: Address, engine_url: str) -> bool:
-    """A step must not write there: old SQLite versions can lose commits unless all writers hold the engine's lock."""
+    """Whether this is the engine's own SQLite file, where a write without the engine's lock could lose commits."""
     return (
         address.file is not None
         and dialect_of(engine_url) == "sqlite"
@@ -143,7 +149,7 @@ def _check(args: Mapping[str, Any]) -> list[tuple[str, str]]:
             faults.append(("url", f"A database's URL must look like {FORMS}."))
     text = args.get("sql")
     if isinstance(text, str) or (isinstance(text, list) and all(isinstance(item, str) for item in text)):
-        # Where the URL is a secret, only what is wrong in every dialect is known to be wrong.
+        # If the URL is a secret its dialect is unknown, so a fault is reported only if every dialect has one.
         found = [_sql_fault(text, args.get("params") or {}, each) for each in ([dialect] if dialect else DIALECTS)]
         if all(found):
             faults.append(("sql", str(found[0])))

@@ -58,7 +58,7 @@ class Statement:
 
     @property
     def is_plain_query(self) -> bool:
-        """Whether stopping early leaves nothing undone. In doubt it is not."""
+        """Whether it is certainly a query without writes, so that it can be stopped before its last row."""
         return self.verb in _QUERIES | {"with"} and "into" not in self.words and not self.changes_inside
 
     @property
@@ -131,7 +131,7 @@ class Statement:
 
 
 def _membership_test(tokens: list[SqlToken], at: int) -> tuple[SqlToken, SqlToken]:
-    """The first and last token of the `[NOT] IN :list` or `[NOT] IN (:list)` round a parameter, or else it twice."""
+    """The first and last token of the `[NOT] IN :list` around a parameter. With no such test, the parameter twice."""
 
     def text(index: int) -> str:
         return tokens[index].text.lower() if 0 <= index < len(tokens) else ""
@@ -162,7 +162,7 @@ def _bindable(value: Any, dialect: str) -> Any:
 
 
 def split(sql: str, dialect: str) -> Iterator[Statement]:
-    """A semicolon ends a statement, except in the BEGIN ... END body of a trigger or routine."""
+    """Yield the statements. A semicolon ends one, except in the BEGIN ... END body of a trigger or routine."""
     start, end, first, previous = None, 0, "", ""
     is_routine, depth = False, 0
     for token in scan_sql(sql, dialect):
@@ -187,7 +187,7 @@ def split(sql: str, dialect: str) -> Iterator[Statement]:
 
 
 def has_template(sql: str, dialect: str) -> bool:
-    """Braces in a string may be an array or JSON, so there only what starts like an expression counts."""
+    """Whether the SQL holds a template. Braces in a string may be JSON, so there they must open an expression."""
     for token in scan_sql(sql, dialect):
         if token.kind == "quoted":
             if _TEMPLATE_IN_QUOTES.search(token.text):

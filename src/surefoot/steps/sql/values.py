@@ -26,7 +26,7 @@ def to_json(value: Any) -> Any:
 
 
 def _number(value: decimal.Decimal) -> int | float | str:
-    """A number, so that flows can compare and add it, unless that would change a digit."""
+    """A decimal as a number, so that flows can compare and add it, or as text if that would change a digit."""
     if not value.is_finite():
         return str(value)
     if value.as_tuple().exponent == 0 and abs(value) < 2**63:
@@ -35,7 +35,7 @@ def _number(value: decimal.Decimal) -> int | float | str:
 
 
 def size_of(value: Any) -> int:
-    """Near enough its bytes as JSON, without making a copy of it."""
+    """Estimate a value's size as JSON, in bytes, without copying it."""
     if isinstance(value, str):
         return 3 + len(value) * (1 if value.isascii() else 3)
     if isinstance(value, bytes | bytearray | memoryview):

@@ -9,17 +9,17 @@ from surefoot.steps.sql.text import Statement
 if TYPE_CHECKING:
     from surefoot.steps.sql.session import Session
 
-# After a crash or on another server, a transaction's number may have gone to another transaction.
+# Identifies one life of one server. After a crash, or elsewhere, a transaction's id may mean another transaction.
 _SERVER = (
     "concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()),"
     " extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()))"
 )
 _OWN_LOCKS = "SELECT FROM pg_locks WHERE pid = pg_backend_pid()"
-# Such a write takes no number here, and the other server may commit it although this one does not.
+# A write to a foreign table gets no transaction id here, and the other server may commit it although we do not.
 _WROTE_ELSEWHERE = (
     f"EXISTS ({_OWN_LOCKS} AND mode = 'RowExclusiveLock' AND relation IN (SELECT ftrelid FROM pg_foreign_table))"
 )
-# Locking a row, as FOR UPDATE does, takes a number just as a write does.
+# Locking a row, as FOR UPDATE does, assigns a transaction id just as a write does, so the two must be told apart.
 _ONLY_LOCKED_ROWS = f"""
     current_setting('track_counts')::bool AND EXISTS ({_OWN_LOCKS} AND mode = 'RowShareLock') AND NOT EXISTS (
         SELECT FROM pg_class WHERE pg_stat_get_xact_tuples_inserted(oid) + pg_stat_get_xact_tuples_updated(oid)
@@ -28,8 +28,8 @@ _WROTE = f"SELECT {_WROTE_ELSEWHERE} OR (txid_current_if_assigned() IS NOT NULL 
 _IDENTITY = f"SELECT txid_current(), {_SERVER} WHERE NOT {_WROTE_ELSEWHERE}"
 _STATUS = f"SELECT txid_status(%(number)s) WHERE {_SERVER} = %(server)s"
 
-# What a trigger, a function or a view reaches may be hidden from this login, so none of them is trusted to roll back.
-# The last column says whether a mere query can set it off.
+# Finds the named MySQL objects whose writes may not roll back. That includes every trigger, function and view, since
+# what they reach may be hidden from this login. The last column says whether a mere query can cause such a write.
 _IS_NAMED = "({schema} = DATABASE() OR LOWER({schema}) IN %(names)s) AND LOWER({name}) IN %(names)s"
 _UNSAFE_NAMES = f"""
     SELECT table_name, IF(engine IS NULL, 'is a view', 'is a table without transactions'), engine IS NULL
@@ -43,10 +43,10 @@ _UNSAFE_NAMES = f"""
 
 
 def with_lasting_causes(session: "Session", statements: Sequence[Statement]) -> Iterator[tuple[Statement, str | None]]:
-    """Each statement, with the reason why a write may last once it has begun. Run each before taking the next."""
+    """Yield each statement with the reason, if any, why its writes may not roll back. Run each before the next."""
     unsafe: list[Sequence[Any]] | None = None
     for statement in statements:
-        # At the start this has nothing to commit but itself, and a second time it does nothing.
+        # A leading CREATE ... IF NOT EXISTS commits nothing but itself, and is harmless to repeat.
         if session.dialect != "mysql" or (unsafe is None and statement.creates_if_missing):
             yield statement, None
         elif statement.may_commit:
@@ -54,7 +54,7 @@ def with_lasting_causes(session: "Session", statements: Sequence[Statement]) -> 
             yield statement, f"{statement.verb.upper()} can commit by itself"
         else:
             if unsafe is None:
-                # Once for all, since a query between two statements would change what ROW_COUNT() gives.
+                # All names are looked up at once, since a query between two statements would change ROW_COUNT().
                 names = {"", *(name for each in statements for name in each.names)}
                 unsafe = session.ask(_UNSAFE_NAMES, {"names": tuple(names)})
             named = statement.names
@@ -67,7 +67,7 @@ def with_lasting_causes(session: "Session", statements: Sequence[Statement]) -> 
 
 
 def has_written(session: "Session", statements: Sequence[Statement]) -> bool:
-    """Whether the commit needs a record, where no statement has needed one."""
+    """Whether the transaction may have written, so that a record must be stored before it commits."""
     if session.dialect == "mysql":
         # Any other way to write goes through something that `with_lasting_causes` has found.
         return any(each.changes_rows for each in statements)
@@ -80,7 +80,7 @@ def has_written(session: "Session", statements: Sequence[Statement]) -> bool:
 
 
 def transaction_of(session: "Session") -> list[Any] | None:
-    """What `status_of` needs, where the database will be able to tell."""
+    """The transaction's identity, for `status_of`. None if the database could not report on it later."""
     return _ask_postgres(session, _IDENTITY) if session.dialect == "postgresql" else None
 
 
@@ -92,7 +92,7 @@ def status_of(session: "Session", transaction: list[Any]) -> str | None:
 
 
 def _ask_postgres(session: "Session", query: str, **params: Any) -> list[Any] | None:
-    """The row, if there is one. A server that speaks PostgreSQL's protocol may lack these functions."""
+    """The query's first row. None if it has none or is refused, as by a server that only imitates PostgreSQL."""
     session.ask("SAVEPOINT surefoot_commit")
     try:
         return next(map(list, session.ask(query, params)), None)
