@@ -27,7 +27,7 @@ _NAMED_LIKE_A_READER = re.compile(r"(im)?read|parse|iterparse|load|open|(read|lo
 
 
 def blind_spots(scope: Scope, ownership: Ownership) -> Iterator[str]:
-    """Each completes the sentence "Not cached, because ..."."""
+    """Yield the reasons not to cache this function. Each completes the sentence "Not cached, because ..."."""
     where = scope.fn.__qualname__
     if None in scope.imported_by_name():
         yield f"{where} imports a module by a computed name, and an edit to that module would go unnoticed"
@@ -43,7 +43,7 @@ def blind_spots(scope: Scope, ownership: Ownership) -> Iterator[str]:
 
 
 def library_name(scope: Scope, path: Path, ownership: Ownership) -> str | None:
-    """Such as "subprocess.run", however it was imported. None for the user's own code and for plain data."""
+    """The library name that `path` stands for, such as "subprocess.run". None for the user's own code and data."""
     attributes = [step.name for step in path[1:] if step.kind == "attribute"]
     if path[0].kind == "import" and scope.find(path[:1]) is None:
         wanted = path[0].name

@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any, NamedTuple
 
-# Methods of the built-in containers that change them. A log is written with the first few, whose result says nothing.
+# Methods that change a built-in container. Those in _RECORDING return nothing, as when code appends to a log.
 _RECORDING = frozenset({"append", "appendleft", "extend", "add", "update", "insert", "clear", "discard", "remove"})
 MUTATING = _RECORDING | {"pop", "popleft", "popitem", "setdefault", "sort", "reverse", "subtract", "move_to_end"}
 _STORING = frozenset({"setdefault", "update", "append", "extend"})
-# A key that is computed.
+# Stands for a key that is computed when the code runs.
 ANY = ...
 
 _CALLS = ("CALL", "CALL_KW")
@@ -53,7 +53,7 @@ class Import(NamedTuple):
 
 @dataclass
 class Usage:
-    """Of a function together with the functions and classes that are defined inside it."""
+    """How a function uses names, including the functions and classes that are defined inside it."""
 
     digest: bytes = b""
     names: set[str] = field(default_factory=set)
@@ -90,7 +90,7 @@ def usage_of(code: CodeType) -> Usage:
 
 
 def _digest(code: CodeType) -> bytes:
-    """Without the file and the line numbers, so that code may move."""
+    """A digest of the code without its file and line numbers, so that moving it changes nothing."""
 
     def constant(value: object) -> object:
         if isinstance(value, CodeType):
@@ -142,7 +142,7 @@ class _Reader:
         return self._stack.pop() if self._stack else None
 
     def _push(self, path: Path | None, slots: int = 1) -> None:
-        """A function that is about to be called takes a second slot."""
+        """Push a value on the modelled stack. A function that is about to be called takes a second slot."""
         self._stack += [*[None] * (slots - 1), path]
         if path:
             self._usage.loads[path] += 1
@@ -276,7 +276,7 @@ class _Reader:
 
 
 def _is_test(load: dis.Instruction, following: dis.Instruction) -> bool:
-    """Later Pythons copy the value for `a or b`, and all copy the owner for `a.b += 1`, which is no whole path."""
+    """Whether a load is only tested for truth. A COPY counts, as later Pythons copy the value for `a or b`."""
     return load.opname.startswith(("LOAD_", "BINARY_")) and bool(_TESTS.fullmatch(following.opname))
 
 

@@ -25,7 +25,7 @@ _LEAST_BEFORE_SWEEP = 1_000
 _RECENT_SECONDS = 3600
 
 
-class Transaction(enum.Flag):
+class Change(enum.Flag):
     NONE = 0
     TICK = enum.auto()  # of a time, or of a collection of times
     RISE = enum.auto()  # of a number
@@ -39,9 +39,9 @@ class Transaction(enum.Flag):
 class Allowed(NamedTuple):
     """The changes to a cell that are taken for the code's own."""
 
-    in_a_call: Transaction = Transaction.NONE
+    in_a_call: Change = Change.NONE
     # Steps that are not cached may share a counter, a log or a memo.
-    between_calls: Transaction = Transaction.NONE
+    between_calls: Change = Change.NONE
     # The code adds to it and also uses what it holds, as with a conversation. That is harmless if it starts afresh.
     is_history: bool = False
     is_reset: bool = False
@@ -56,16 +56,16 @@ class Allowed(NamedTuple):
         is_within = made.in_a_call in self.in_a_call and made.between_calls in self.between_calls
         return is_within and not self.is_remembered(made.in_a_call)
 
-    def is_remembered(self, change: Transaction) -> bool:
+    def is_remembered(self, change: Change) -> bool:
         """Whether a later call's output may depend on such a change."""
-        return self.is_history and not self.is_reset and bool(change & (Transaction.GROWTH | Transaction.OTHER))
+        return self.is_history and not self.is_reset and bool(change & (Change.GROWTH | Change.OTHER))
 
 
 class _Notes:
-    """What this process remembers about objects that are not its own."""
+    """What this process remembers about other objects, by their identity, without setting attributes on them."""
 
     def __init__(self) -> None:
-        # An owner is kept, so that its id is not given to another object.
+        # Each entry holds on to its owner, so that the owner's id is not given to another object.
         self._seen: dict[int, tuple[object, dict[Hashable, Any]]] = {}
         self._sweep_at = _LEAST_BEFORE_SWEEP
         self._guard = threading.Lock()
@@ -115,13 +115,13 @@ class Cell:
     shallow: Any  # the value itself, or a copy of a collection
     steps: frozenset[int]  # those that reach it
     made: Allowed = dataclasses.field(default_factory=Allowed)  # all the changes since `first`
-    made_by_calls: Transaction = Transaction.NONE
+    made_by_calls: Change = Change.NONE
     keyed: dict[Allowed, Any] = dataclasses.field(default_factory=dict)
     is_large: bool = False
 
 
 class Cells:
-    """Those that one walk meets. Nothing is remembered until `keep`, since a key may take several walks."""
+    """The cells that one walk meets. Nothing is remembered until `keep`, since a key may take several walks."""
 
     def __init__(self, step: object) -> None:
         self._step = id(step)
@@ -137,7 +137,7 @@ class Cells:
         if cell is None or allowed not in cell.keyed or not cell.made:
             return MISSING
         shallow = _shallow(value)
-        if allowed.between_calls != Transaction.ANY and not (cell.is_large and type(shallow) is _Members):
+        if allowed.between_calls != Change.ANY and not (cell.is_large and type(shallow) is _Members):
             return MISSING
         if not allowed.covers(made := self._made(cell, _change(cell.shallow, shallow))):
             return MISSING
@@ -147,9 +147,9 @@ class Cells:
         """The digest to use, given that of the value as it is now."""
         shallow = _shallow(value)
         cell = self._cell(owner, name) or Cell(digest, digest, shallow, frozenset())
-        change = Transaction.NONE if digest == cell.last else _change(cell.shallow, shallow)
+        change = Change.NONE if digest == cell.last else _change(cell.shallow, shallow)
         if not change and cell.last is not MISSING and digest != cell.last:
-            change = Transaction.OTHER
+            change = Change.OTHER
         now = dataclasses.replace(cell, last=digest, shallow=shallow, is_large=is_large)
         return self._note(owner, name, now, self._made(cell, change), allowed)
 
@@ -161,9 +161,9 @@ class Cells:
         met = self._met.get((id(owner), name))
         return met[1] if met else notes.peek(owner, ("cell", name))
 
-    def _made(self, cell: Cell, change: Transaction) -> Allowed:
+    def _made(self, cell: Cell, change: Change) -> Allowed:
         is_in_a_call = bool(change) and any(call.step in cell.steps for call in list(calls))
-        return Allowed(change, Transaction.NONE if is_in_a_call else change)
+        return Allowed(change, Change.NONE if is_in_a_call else change)
 
     def _note(self, owner: object, name: Hashable, cell: Cell, made: Allowed, allowed: Allowed) -> Any:
         # Each step that reaches the cell has its own code, and so its own idea of what that code may change.
@@ -183,32 +183,30 @@ def _shallow(value: Any) -> Any:
     return _Members(value) if issubclass(type(value), list | tuple | set | deque) else value
 
 
-def _change(before: Any, now: Any) -> Transaction:
-    """As far as it shows without looking inside the members."""
+def _change(before: Any, now: Any) -> Change:
+    """Classify the change from `before` to `now`, without looking inside a collection's members."""
     if before is now:
-        return Transaction.NONE
+        return Change.NONE
     if before is None or before is MISSING:
-        return Transaction.FILLING
+        return Change.FILLING
     if not (type(before) is type(now) is _Members):
         return _move(before, now)
     if all(map(_is_time, now or before)) and (now or before):
-        return Transaction.TICK
+        return Change.TICK
     if len(now) < len(before):
-        return Transaction.OTHER
+        return Change.OTHER
     moved = {_move(was, each) for was, each in zip(before, now, strict=False) if was is not each}
-    if Transaction.OTHER in moved and set(map(id, before)) < set(map(id, now)):
+    if Change.OTHER in moved and set(map(id, before)) < set(map(id, now)):
         moved = set()  # a set's members change places as it grows
-    return Transaction(sum(each.value for each in moved)) | (
-        Transaction.GROWTH if len(now) > len(before) else Transaction.NONE
-    )
+    return Change(sum(each.value for each in moved)) | (Change.GROWTH if len(now) > len(before) else Change.NONE)
 
 
-def _move(before: Any, now: Any) -> Transaction:
+def _move(before: Any, now: Any) -> Change:
     if _is_time(now):
-        return Transaction.TICK
+        return Change.TICK
     if all(type(each) in (int, float, Decimal) and each == each for each in (before, now)):
-        return Transaction.RISE if now > before else Transaction.FALL
-    return Transaction.OTHER
+        return Change.RISE if now > before else Change.FALL
+    return Change.OTHER
 
 
 def _is_time(value: Any) -> bool:
@@ -216,5 +214,5 @@ def _is_time(value: Any) -> bool:
     if type(value) is datetime.datetime:
         return abs(value - datetime.datetime.now(value.tzinfo)) < datetime.timedelta(seconds=_RECENT_SECONDS)
     clocks = (time.time(), time.monotonic()) if type(value) is float else ()
-    # A machine that has just started has a clock like any small number.
+    # Just after boot the monotonic clock is a small number, so the margin shrinks to avoid matching ordinary ones.
     return any(abs(value - clock) < min(_RECENT_SECONDS, clock / 2) for clock in clocks)

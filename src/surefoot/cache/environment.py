@@ -16,7 +16,7 @@ ABOUT_THE_SHELL = re.compile(r".*(TERM|COLOR|PATH|HOME|DIR|PWD).*|COLUMNS|LINES|
 
 
 def set_by(step: object) -> dict[str, tuple[str | None, str]]:
-    """The variables that its calls have set, each with its value before and after."""
+    """The variables that the step's calls have set, each with its value before and after."""
     return notes.first_sight(step, "environment", dict)
 
 
@@ -31,7 +31,7 @@ def value(step: object, name: str) -> str | None:
 
 
 def in_the_key(step: object, scopes: list[Scope], ownership: Ownership, settings: set[str]) -> dict[str, str]:
-    """Those that the code names, that may fill its `settings`, or that it may find by listing the environment."""
+    """The variables that the code names, that may fill its `settings`, or that it may find by listing them all."""
     names = {name for scope in scopes for name in scope.usage.names}
     if not (settings or names & {"environ", "getenv"}):
         return {}

@@ -18,7 +18,7 @@ from surefoot.cache.ownership import is_library_file, package_of
 _IMPORTING = re.compile(r"^<frozen (importlib|zipimport)|/importlib[/_]metadata/")
 _CHANGES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir")
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir", "subprocess.Popen", "sqlite3.connect", "os.putenv", *_CHANGES})
-# An error in a hook would become the caller's own. A descriptor has no path.
+# A hook must swallow these, or its caller would get them. They arise when a file descriptor is given for a path.
 _NO_PATH = (TypeError, OSError, ValueError)
 
 _once = threading.Lock()
@@ -108,7 +108,7 @@ def _watched_environ(get: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _caller(frame: FrameType) -> FrameType | None:
-    """The nearest outside the standard library. None if that is Surefoot itself."""
+    """The nearest calling frame outside the standard library. None if that frame is Surefoot's."""
     while frame.f_back and package_of(frame.f_globals.get("__name__")) in sys.stdlib_module_names:
         frame = frame.f_back
     return None if package_of(frame.f_globals.get("__name__")) == "surefoot" else frame

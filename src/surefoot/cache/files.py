@@ -30,7 +30,7 @@ class Use(StrEnum):
 
 
 def digest(use: Use, path: str, step: object = None) -> str:
-    """A variable is taken as it was before `step` set it."""
+    """A digest of one use of a path or an environment variable. A variable counts as it was before `step` set it."""
     digesting = is_digesting.set(True)
     try:
         if use is not Use.VARIABLE:
@@ -44,7 +44,7 @@ def digest(use: Use, path: str, step: object = None) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def _hidden(name: str, text: str) -> str:
-    """A variable may hold a password, so its digest is slow to make, and short."""
+    """A digest of a variable's value. It is slow to make, and short, because the value may be a password."""
     return hashlib.scrypt(os.fsencode(text), salt=os.fsencode(name), n=2**13, r=8, p=1, dklen=6).hex()
 
 

@@ -18,7 +18,7 @@ _NOT_DATA = re.compile(r"^/(proc|sys|dev(?!/shm))/|\.pyc$|\0")
 _INSTALLED = re.compile(r"/(?:site|dist)-packages(?:/([^/]*)|$)")
 _LONGEST_PATH = 1024
 _LIKE_A_FILE = re.compile(r".+\.\w{1,8}")
-# Those that hold cached steps. They are the user's own even when they are installed.
+# The packages that hold cached steps. They count as the user's own even when they are installed.
 _own_packages: set[str] = set()
 
 watcher: contextvars.ContextVar["FilesRead | None"] = contextvars.ContextVar("surefoot_files_read", default=None)
@@ -45,7 +45,7 @@ class FilesRead:
         self._is_done = False
 
     def watch(self) -> None:
-        """From now on, in this context and the tasks that start from it."""
+        """Start noting the files that are read, in this context and in the tasks that start from it."""
         self._note_memoized()
         self.read_those_named(self._texts)
         watcher.set(self)
@@ -57,7 +57,7 @@ class FilesRead:
             self._read[use, path] = digest(use, path, self.source.step)
 
     def read_those_named(self, texts: Iterable[str]) -> None:
-        """A file that is handed on by name may be read where no hook sees it."""
+        """Count each text that names a file as a read of it, since native code may read it where no hook sees."""
         for text in filter(_LIKE_A_FILE.fullmatch, texts):
             if (Use.CONTENT, text) not in self._read and digest(Use.EXISTENCE, text) == "file":
                 self.read(Use.CONTENT, text)
@@ -67,7 +67,7 @@ class FilesRead:
         return not self._names.isdisjoint(memoized_files.names_of(path))
 
     def changed(self, path: str, *, from_nothing: bool) -> None:
-        """What the step writes from nothing and then reads back is no input."""
+        """Note that the step wrote a file. One that it creates and then reads back is not an input."""
         if not self._is_done and is_data(path):
             self._changed.add(os.path.realpath(path))
             self._created.update([path] if from_nothing else ())
@@ -80,11 +80,11 @@ class FilesRead:
         return bool(self._changed) and os.path.realpath(path) in self._changed
 
     def connected(self, database: str) -> None:
-        """What a step fetches from a table is what the cache saves it from fetching again."""
+        """Leave a SQLite file out of the dependencies, since saving its queries is what the cache is for."""
         self._databases.add(os.path.realpath(database))
 
     def _note_memoized(self) -> None:
-        """Nothing shows which of these the step uses, so all of them count."""
+        """Count every file that a memo may hold as read, since nothing shows which of them the step uses."""
         for memo in self._memos:
             for read in memo.held(self._names):
                 self.read(*read)
@@ -111,7 +111,7 @@ class FilesRead:
         return None
 
     def summary(self, scrub: Callable[[str], str], *, is_vouched_for: bool) -> dict[str, Any]:
-        """For the cache entry. What the step has changed counts as it has left it, unless the user vouches for that."""
+        """The dependencies to store. A file that the step changed counts as it was left, unless vouched for."""
         ignored = self._databases | (self._changed if is_vouched_for else set())
         changed = self._changed | {str(Path(path).parent) for path in self._changed}
         # A later step may read what this one wrote. A log that an argument names is only added to.

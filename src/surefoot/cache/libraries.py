@@ -27,7 +27,7 @@ _PROCESS_MARKS = frozenset({"pid", "_pid", "_pool_id"})
 
 
 def is_machinery(value: object, depth: int) -> bool:
-    """`depth` counts the libraries' objects that lie around it."""
+    """Whether a value is a lock, a connection or the like. `depth` counts the library objects that enclose it."""
     kind = type(value)
     if kind in (io.StringIO, io.BytesIO) and not depth:
         return False
@@ -38,7 +38,7 @@ def is_machinery(value: object, depth: int) -> bool:
 
 
 def is_native(value: object, depth: int) -> bool:
-    """Whether it keeps its content out of its attributes. Further in, such objects are caches or a model's weights."""
+    """Whether an object's content is hidden from its attributes. Deep ones are caches or weights, and are ignored."""
     if isinstance(value, random.Random):
         return not depth
     kind = type(value)
@@ -57,7 +57,7 @@ def attributes(value: Any) -> dict[str, Any]:
 
 
 def _is_lazy(kind: type, name: str) -> bool:
-    """Libraries have their own kinds of `cached_property`, which fill an attribute when it is first asked for."""
+    """Whether an attribute is filled on first use, by `cached_property` or a library's own version of it."""
     found = type(next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None))
     return found is not FunctionType and hasattr(found, "__get__") and not hasattr(found, "__set__")
 
@@ -73,7 +73,7 @@ def is_iterator(kind: type) -> bool:
 
 
 def iterated(iterator: object) -> list[Any]:
-    """What it draws from, such as the list in `itertools.cycle(MODELS)`. Only the garbage collector is shown that."""
+    """What an iterator draws from, such as the list in `itertools.cycle(MODELS)`. Only `gc` can reveal that."""
     return [each for each in gc.get_referents(iterator) if not isinstance(each, type)]
 
 

@@ -37,7 +37,7 @@ class Memoized:
             self.has_overflowed = True
 
     def held(self, names: Collection[str]) -> dict[Read, str]:
-        """Those that a call with these names among its arguments may use."""
+        """The remembered reads that a call may depend on, given these names among its arguments."""
         named = (pair for name in names for pair in list(self._inputs.get(name, {}).items()))
         return dict(self._shared) | dict(named)
 
@@ -55,7 +55,7 @@ def names_of(path: str) -> set[str]:
 
 
 def note_read(read: Read, frame: FrameType | None, *, is_input: bool) -> None:
-    """`frame` has read it, for any step or for none."""
+    """Note a read in the memo of each function or library on the stack of `frame`, in a step or outside one."""
     is_in_library, is_kept = True, False
     while frame and _memos:
         package = package_of(frame.f_globals.get("__name__"))

@@ -20,14 +20,14 @@ from surefoot.cache.state import CONSTRUCTORS, running_scopes
 
 LRU_CACHE = type(functools.cache(int))
 _MEMOIZES = re.compile("cache|memo|lru", re.IGNORECASE)
-# A memo of more results than this holds answers, and not a few clients or settings by name.
+# A memo with more results than this is taken to hold answers, and not a few clients or settings.
 _MOST_EDITABLE = 16
 _SELF = frozenset({"self", "cls"})
 _READS_A_FILE = re.compile(r"open|read|load|(read|load)_\w+|\w+_file|get_template")
 
 
 class Memos:
-    """Those that one walk has met."""
+    """The memoized functions and template environments that one walk has met."""
 
     def __init__(self) -> None:
         # Jinja takes a while to import, and a flow with no cached step never gets here.
@@ -52,7 +52,7 @@ class Memos:
         read = {id(scope.find(root)) for scope, root in roots if not scope.usage.only_records(root[0])}
         attributes = {name for scope in running_scopes(scopes) for name in scope.usage.attributes}
         found = [scope for scope in scopes if scope.fn in memoized or _stores(scope, read, attributes)]
-        # What stores text that it did not read was given that text, so its callers' files count.
+        # A function that stores text without reading a file was given that text, so its callers' files count.
         given_text = [scope for scope in found if _stores_by_name(scope) and not may_read_a_file(scope.fn, ownership)]
         for callee in given_text:
             name, is_given = callee.fn.__code__.co_name, set(inspect.signature(callee.fn).parameters) - _SELF
@@ -71,7 +71,7 @@ class Memos:
 
 
 def _stores(scope: Scope, read: set[int], attributes: set[str]) -> bool:
-    """Whether it leaves something for later calls to use. Some code reads these variables, by id, and `attributes`."""
+    """Whether a function stores something for later calls. `read` (ids) and `attributes` are what any code reads."""
     usage, is_constructor = scope.usage, scope.fn.__code__.co_name in CONSTRUCTORS
     for root in usage.stores:
         is_given = root.kind == "parameter" and root.name not in scope.defaults
@@ -85,7 +85,7 @@ def _stores(scope: Scope, read: set[int], attributes: set[str]) -> bool:
 
 
 def _stores_by_name(scope: Scope) -> bool:
-    """As a memo does, and a log that is only appended to does not."""
+    """Whether a function stores under a name or key, as a memo does, and does not only append, as to a log."""
     hows = {write.how for write in scope.usage.writes}
     return bool(scope.usage.rebound) or any(
         how.kind != "method" or how.name in ("setdefault", "update") for how in hows

@@ -47,7 +47,7 @@ def is_record(kind: type) -> bool:
 
 
 def fingerprint(value: Any) -> bytes | None:
-    """Of all that pickle would store, or None if it would refuse."""
+    """A hash of the value's pickle, or None if it cannot be pickled."""
     digest = hashlib.sha256()
     try:
         pickle.Pickler(SimpleNamespace(write=digest.update), pickle.HIGHEST_PROTOCOL).dump(value)
@@ -57,7 +57,7 @@ def fingerprint(value: Any) -> bytes | None:
 
 
 def contents(value: Any) -> Parts | None:
-    """Of the built-in types, and of the library types that hold text, a table or a type. None for any other."""
+    """The parts of a built-in value, or of a library's text, table or type. None for any other value."""
     kind = type(value)
     package = package_of(kind.__module__)
     if issubclass(kind, enum.Enum):
@@ -128,7 +128,7 @@ def _of_library(value: Any, package: str) -> Parts | None:
 
 
 def _of_sqlalchemy(value: Any) -> Parts:
-    """Its objects' attributes are full of addresses, so they are known by their description and their SQL."""
+    """The parts of a SQLAlchemy object: its repr and its SQL, since its attributes are full of addresses."""
     if isinstance(value, Sequence):
         return Parts("row", list(value))
     element = value.expression if getattr(type(value), "is_attribute", False) else value
@@ -168,12 +168,12 @@ def _table(table: Any) -> Parts:
 
 
 def _cell(value: Any) -> Any:
-    """The repr of a long array, such as an embedding, leaves out its middle."""
+    """A table's cell, with an array expanded: the repr of a long one, such as an embedding, omits its middle."""
     return _array(value) if type(value).__name__ == "ndarray" else value
 
 
 def _order(value: object) -> str:
-    """Sets are visited in the same order in every process, as far as their members have names."""
+    """A sort key that orders a set's members alike in every process, as far as they have names."""
     if type(value) in ATOMS:
         return hex(value) if type(value) is int else repr(value)
     name = value._name_ if isinstance(value, enum.Enum) else getattr(value, "__qualname__", "")
@@ -181,7 +181,7 @@ def _order(value: object) -> str:
 
 
 def attributes(value: Any) -> dict[str, Any]:
-    """An object's own, without those that it computes when first asked."""
+    """An object's own attributes, without those that it computes on first use."""
     kind: Any = type(value)
     found: dict[str, Any] = {}
     with contextlib.suppress(AttributeError):

@@ -37,7 +37,7 @@ def _file_of(namespace: dict[str, Any]) -> str | None:
 
 
 class Ownership:
-    """The package that holds the step is the user's even when it is installed, as it often is in an image."""
+    """Decides which code is the user's. The step's own package is, even if it is installed, as in an image."""
 
     def __init__(self, step: Any) -> None:
         while isinstance(step, functools.partial):
@@ -61,7 +61,7 @@ class Ownership:
         return not _is_standard(file) and (package == self.package or not _is_installed(file))
 
     def owns_function(self, fn: FunctionType) -> bool:
-        # Not by __module__, which a library's decorator copies from the function that it wraps.
+        # This goes by the function's globals, since a library's decorator copies __module__ from what it wraps.
         return self.owns_namespace(fn.__globals__)
 
     def owns_module(self, module: ModuleType) -> bool:
@@ -78,7 +78,7 @@ class Ownership:
         return kind.__module__ in ("types", "abc", "pydantic.main") and kind.__name__ not in vars(module)
 
     def owns_package(self, name: str) -> bool | None:
-        """None if there is no such package. Nothing is imported to find out."""
+        """Whether a package is the user's, or None if there is no such package. Nothing is imported to find out."""
         if (module := sys.modules.get(name)) is not None:
             return self.owns_module(module)
         if (spec := importlib.util.find_spec(name)) is None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from surefoot.cache import environment, libraries, memos, objects
 from surefoot.cache.bytecode import Import, Step, usage_of
-from surefoot.cache.cells import Allowed, Transaction
+from surefoot.cache.cells import Allowed, Change
 from surefoot.cache.objects import ATOMS, Parts, flat, is_dunder
 from surefoot.cache.ownership import Ownership, package_of
 from surefoot.cache.scope import MISSING, Scope, content
@@ -23,8 +23,8 @@ _CLOSURE_DEPTH = 3
 # These differ between a script and the same file imported, and between folders.
 _PLACES = ("__name__", "__file__", "__path__", "__package__", "__spec__")
 # A library's object changes as it is used, and steps that are not cached may move its clocks.
-_BY_USE = Allowed(Transaction.ANY, Transaction.TICK)
-_FILLED_ONCE = Allowed(Transaction.FILLING | Transaction.GROWTH)
+_BY_USE = Allowed(Change.ANY, Change.TICK)
+_FILLED_ONCE = Allowed(Change.FILLING | Change.GROWTH)
 # Stands for what cannot be known, so that no other process's entry matches.
 _THIS_PROCESS = secrets.token_hex(16)
 
@@ -39,7 +39,7 @@ class Seen(NamedTuple):
 
     @property
     def inner_depth(self) -> int:
-        """It stops growing, or objects that refer to each other would be new at each turn of the cycle."""
+        """The depth of the values inside. It is capped, or a cycle of objects would look new at each turn."""
         return min(self.depth, _CLOSURE_DEPTH) + 1
 
 
@@ -66,7 +66,7 @@ def _is_definition(value: object) -> bool:
 def _held(owner: object, name: Hashable, seen: Seen, allowed: Allowed) -> Seen | Held:
     if not allowed or seen.is_in_use:
         return seen
-    return Held(owner, name, seen._replace(is_in_use=allowed.in_a_call == Transaction.ANY), allowed)
+    return Held(owner, name, seen._replace(is_in_use=allowed.in_a_call == Change.ANY), allowed)
 
 
 class Reach:
@@ -83,7 +83,7 @@ class Reach:
         self._members: dict[tuple[int, int], Members] = {}
 
     def parts(self, seen: Seen) -> Parts:
-        """Its values are atoms, `Seen` or `Held`."""
+        """The parts of one value, each of which is an atom, a `Seen` or a `Held`."""
         value, kind = seen.value, type(seen.value)
         self.memos.note(value)
         if not seen.depth and not self._ownership.owns_class(kind):
@@ -158,7 +158,7 @@ class Reach:
         return [root.name, _held(owner, root.name, self._narrowed(Seen(value), scope), rebound)]
 
     def _narrowed(self, seen: Seen, scope: Scope) -> Seen:
-        """An edit to one prompt in a module of prompts leaves the steps that use the others alone."""
+        """Narrow a user's module to the members that the function names, so that editing others keeps the key."""
         if not issubclass(type(seen.value), ModuleType) or not self._ownership.owns_module(seen.value):
             return seen
         return Seen(self._members.setdefault((id(seen.value), id(scope)), Members(seen.value, scope)))
@@ -176,7 +176,7 @@ class Reach:
         return Parts("module", self._named(Seen(namespace), named))
 
     def _whole_modules(self, scope: Scope) -> Iterator[Seen]:
-        """Those that are passed on, as in getattr(prompts, name), so that any of their members may be used."""
+        """Yield the modules that are used whole, as in getattr(prompts, name), where any member may be read."""
         for path, count in scope.usage.loads.items():
             if count > scope.usage.selections[path] and issubclass(type(module := scope.find(path)), ModuleType):
                 yield Seen(module)
@@ -192,7 +192,7 @@ class Reach:
             yield Seen(scope.load(Import(name, ("__name__",), 0)))
 
     def _named_in_hints(self, hints: dict[str, Any], namespace: dict[str, Any]) -> list[Any]:
-        """Under `from __future__ import annotations`, a hint is only text."""
+        """Resolve the names in hints that are only text, as they are under `from __future__ import annotations`."""
         texts = [getattr(hint, "__forward_arg__", hint) for hint in hints.values()]
         found = []
         for dotted in re.findall(r"[^\W\d][\w.]*", " ".join(text for text in texts if type(text) is str)):
@@ -204,7 +204,7 @@ class Reach:
         return found
 
     def _library_function(self, seen: Seen) -> Parts:
-        """Its code is not read, but a decorator's wrapper holds the user's function and the options given for it."""
+        """The parts of a library's function: its name and closure, which may hold the user's function and options."""
         fn = seen.value
         held = [*map(content, fn.__closure__ or ()), *flat(objects.attributes(fn))]
         depth = seen.inner_depth
@@ -249,13 +249,11 @@ class Reach:
             return Parts("object", [Seen(kind), *self._attributes(seen), *(self._properties(seen) if is_own else ())])
         if kind is memos.LRU_CACHE:
             results = Seen(memos.results(value, self._ownership), seen.is_in_use)
-            allowed = Allowed(Transaction.GROWTH, Transaction.GROWTH) if memos.takes_arguments(value) else _FILLED_ONCE
+            allowed = Allowed(Change.GROWTH, Change.GROWTH) if memos.takes_arguments(value) else _FILLED_ONCE
             return Parts("memo", [Seen(value.__wrapped__), _held(value, "results", results, allowed)])
         if libraries.is_iterator(kind):
             held = Seen(libraries.iterated(value), seen.is_in_use, seen.depth)
-            return Parts(
-                "iterator", [Seen(kind), _held(value, "iterated", held, Allowed(Transaction.ANY, Transaction.ANY))]
-            )
+            return Parts("iterator", [Seen(kind), _held(value, "iterated", held, Allowed(Change.ANY, Change.ANY))])
         if libraries.is_machinery(value, seen.depth):
             self.has_flow |= kind.__module__.startswith("surefoot.") and kind.__name__ in ("Flow", "Engine")
             wrapped = objects.attributes(value).get("__wrapped__")
@@ -263,7 +261,7 @@ class Reach:
         return self._library_object(seen)
 
     def _library_object(self, seen: Seen) -> Parts:
-        """Using it may change it, apart from its settings."""
+        """The parts of a library's object. Its settings are in the key, and the rest may change as it is used."""
         value, kind, inner = seen.value, type(seen.value), seen._replace(depth=seen.inner_depth)
         if libraries.is_native(value, seen.depth):
             if (content := self.now(value, objects.fingerprint)) is None and not seen.depth:

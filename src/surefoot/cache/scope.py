@@ -41,7 +41,7 @@ class Scope:
         return MISSING if is_own is None else None
 
     def imported_by_name(self) -> set[str | None]:
-        """The modules that it gives to `import_module`, with None for a name that is known only when it runs."""
+        """The modules that the function gives to `import_module`, with None for a name that is computed."""
         names: set[str | None] = set()
         for callee, argument in self.usage.calls:
             if callee[-1].name in ("import_module", "__import__"):

@@ -18,7 +18,7 @@ from surefoot.cache.reach import Reach
 from surefoot.cache.state import State
 from surefoot.cache.walk import Walk
 
-# Runs that start together must not each read the same large data. The wait ends, since an import may be slow.
+# Walks take turns, so that runs which start together read large data once. A slow import delays others this long.
 _walking, _TURN_SECONDS = threading.Lock(), 30
 
 _SIZE_OR_TIME = re.compile(r"(st_|get)(size|mtime|ctime)(_ns)?")
@@ -42,7 +42,7 @@ class Source:
 
 
 def source_hash(fn: Any, *, is_vouched_for: bool = False) -> Source:
-    """Of the code that is loaded and the values that it reaches now. No file is read."""
+    """Hash the loaded code that `fn` reaches, and the values that it reaches now. No file is read."""
     has_turn = _walking.acquire(timeout=_TURN_SECONDS)
     try:
         return _settled_hash(fn, State(is_vouched_for=is_vouched_for))
@@ -52,7 +52,7 @@ def source_hash(fn: Any, *, is_vouched_for: bool = False) -> Source:
 
 
 def _settled_hash(fn: Any, learned: State) -> Source:
-    # What is state is known only once all of the code has been seen. Usually it is what it was the last time.
+    # Which values are state is known only after a whole walk, so walk until that is stable, from the last answer.
     ownership, now = Ownership(fn), dict[Hashable, Any]()
     state = notes.peek(fn, "state") or State()
     while True:

@@ -7,7 +7,7 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from surefoot.cache.bytecode import ANY, MUTATING, Path, Step, Write
-from surefoot.cache.cells import Allowed, Transaction
+from surefoot.cache.cells import Allowed, Change
 from surefoot.cache.ownership import Ownership
 from surefoot.cache.scope import MISSING, Scope, member
 
@@ -17,7 +17,7 @@ CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "model_post_init")
 # A method of the user's that has one of these names seems to be called by any code that uses a dict or a list.
 _COMMON_METHODS = frozenset(name for kind in (*CONTAINERS, str) for name in dir(kind) if not name.startswith("_"))
 _LENGTHENS = frozenset({"append", "appendleft", "extend", "insert"})
-_UNREAD = Allowed(Transaction.ANY, Transaction.ANY)
+_UNREAD = Allowed(Change.ANY, Change.ANY)
 
 _Table = defaultdict[Hashable, Allowed]
 
@@ -28,7 +28,7 @@ def _table() -> _Table:
 
 @dataclass
 class State:
-    """Objects are known by id."""
+    """The changes that the reached code may make to each object, by the object's id."""
 
     containers: _Table = field(default_factory=_table)
     slots: defaultdict[int, _Table] = field(default_factory=lambda: defaultdict(_table))  # by owner, then name or key
@@ -47,7 +47,7 @@ class State:
         return found
 
     def learn(self, scopes: Sequence[Scope], handed_on: Sequence[Any], ownership: Ownership) -> None:
-        """`handed_on` are objects that some function may get as an argument, and bound methods of containers."""
+        """Note what the code may change. `handed_on` holds possible arguments, and containers' bound methods."""
         running = list(running_scopes(scopes))
         read = {name for scope in running for name in scope.usage.attributes}
         self.lists_subclasses |= "__subclasses__" in read
@@ -68,7 +68,7 @@ class State:
                     on_arguments.update(self._note_on_parameter(scope, write, is_used, read))
         for value in handed_on:
             if type(value) is BuiltinFunctionType and value.__name__ in MUTATING:  # as in `log = calls.append`
-                self.containers[id(value.__self__)] |= Allowed(Transaction.ANY, Transaction.GROWTH)
+                self.containers[id(value.__self__)] |= Allowed(Change.ANY, Change.GROWTH)
             for how, allowed in on_arguments if issubclass(type(value), CONTAINERS) else ():
                 self._note_on(value, how, allowed)
 
@@ -85,13 +85,13 @@ class State:
             value, steps = inner, steps[1:]
         if value is not MISSING:
             # Where the write is to something further in, a new member of this value is no part of it.
-            inside = allowed._replace(between_calls=Transaction.NONE)
+            inside = allowed._replace(between_calls=Change.NONE)
             self._note_on(value, steps[0] if steps else write.how, inside if steps else allowed)
 
     def _note_on_parameter(
         self, scope: Scope, write: Write, is_used: bool, read: set[str]
     ) -> Iterable[tuple[Step, Allowed]]:
-        """Gives what it may do to a collection that is passed to some function."""
+        """Note a write through a parameter, and return what it may do to a collection that is passed in."""
         if scope.fn.__code__.co_name in CONSTRUCTORS:
             return []
         path, possible = (*write.target, write.how), _allowed(scope, write, is_used, is_certain=False)
@@ -100,7 +100,7 @@ class State:
             is_own = bool(outer) and path[0].name == "self" and len(attributes) == 1 and method not in _COMMON_METHODS
             allowed = _allowed(scope, write, is_used, is_certain=is_own)
             if attributes[-1] not in read:
-                allowed = _UNREAD if is_own else Allowed(Transaction.ANY)
+                allowed = _UNREAD if is_own else Allowed(Change.ANY)
             self.attributes[outer[-1] if is_own else None][attributes[-1]] |= allowed
         return [] if write.how.kind == "attribute" else [(write.how if attributes else path[1], possible)]
 
@@ -117,32 +117,30 @@ class State:
 
 
 def _name_of(path: Path) -> Step | None:
-    """What other functions would know the same value by."""
+    """The global, closure or attribute name by which other functions would know the same value."""
     return path[-1] if path[-1].kind in ("attribute", "global", "free") else None
 
 
 def _allowed(scope: Scope, write: Write, is_used: bool, *, is_certain: bool) -> Allowed:
-    """`is_certain` says that the write is known to be to the cell, and not only to something like it."""
+    """The changes that a write may make. `is_certain` says that it is to this cell, and not just a similar one."""
     how, tested = write.how, scope.usage.tested
-    in_a_call = Transaction.TICK | Transaction.FILLING | Transaction.GROWTH
+    in_a_call = Change.TICK | Change.FILLING | Change.GROWTH
     if write.is_sum or is_certain:
-        in_a_call |= Transaction.RISE | Transaction.FALL
+        in_a_call |= Change.RISE | Change.FALL
     # Code that sets something only if it is not yet set does not replace it.
     if is_certain and (*write.target, how) not in tested:
-        in_a_call = Transaction.ANY
-    between_calls = Transaction.TICK if is_certain else Transaction.NONE
+        in_a_call = Change.ANY
+    between_calls = Change.TICK if is_certain else Change.NONE
     if is_certain and not is_used:
-        between_calls |= Transaction.RISE if write.is_sum else Transaction.NONE
-        between_calls |= (
-            Transaction.GROWTH if write.is_sum or how.kind == "method" or how.name is ANY else Transaction.NONE
-        )
+        between_calls |= Change.RISE if write.is_sum else Change.NONE
+        between_calls |= Change.GROWTH if write.is_sum or how.kind == "method" or how.name is ANY else Change.NONE
     lengthens = how.name in _LENGTHENS if how.kind == "method" else write.is_sum and how.kind != "item"
     is_loaded_once = how.name == "extend" and write.target in tested
     return Allowed(in_a_call, between_calls, is_used and lengthens and not is_loaded_once, write.is_reset)
 
 
 def running_scopes(scopes: Sequence[Scope]) -> Iterable[Scope]:
-    """A class is reached as a whole. A method of it that no reached code names, such as a setter, changes nothing."""
+    """Yield the functions that may run. That leaves out a class's methods which no reached code names."""
     called = {name for scope in scopes for name in scope.usage.names}
     for scope in scopes:
         *outer, name = scope.fn.__code__.co_qualname.split(".")

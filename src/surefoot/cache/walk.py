@@ -49,13 +49,13 @@ class _Visit:
 
 class Walk:
     def __init__(self, reach: Reach, cells: Cells, folder: str | None, memory: object) -> None:
-        """A large collection's digest is remembered under `memory`."""
+        """Prepare one walk. The digests of large collections are remembered between walks, under the key `memory`."""
         self._reach, self._cells, self._memory = reach, cells, memory
         self._folder = folder if folder and folder != os.sep else None
         # A short digest of each variable that the code reads, to tell why two keys differ.
         self.variables: dict[str, str] = {}
         self._open: dict[tuple[Any, ...], int] = {}
-        # Each with its visit, so that the id of a passing object is not given to another.
+        # Each digest is kept with its visit, so that the id of a temporary object is not given to another.
         self._closed: dict[tuple[Any, ...], tuple[Digest, _Visit]] = {}
 
     def digest(self, root: Any) -> bytes:

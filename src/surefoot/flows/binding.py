@@ -20,7 +20,7 @@ class Callee:
 
     @property
     def verbatim(self) -> Collection[str]:
-        """Arguments that are code, and are never rendered."""
+        """The names of the arguments that hold code, and so are never rendered as templates."""
         return tuple(getattr(self.signature.fn, "verbatim", ()))
 
     def free(self, written: Any, more: Collection[str]) -> list[Parameter]:

@@ -12,7 +12,7 @@ from surefoot.model.graph import StepSpec
 
 
 def input_faults(spec: StepSpec, child: Definition) -> list[str]:
-    """Those that the step is sure to meet. A template or a function may give anything."""
+    """The faults that the child's input is sure to have. Values from templates or functions are not checked."""
     faults: list[str] = []
     for given, computed in _inputs(spec):
         try:
@@ -24,7 +24,7 @@ def input_faults(spec: StepSpec, child: Definition) -> list[str]:
 
 
 def _inputs(spec: StepSpec) -> list[tuple[Mapping[str, Any], list[str]]]:
-    """Each with the names whose values are known only in a run."""
+    """The inputs that the step will give its child, each with the names whose values are known only in a run."""
     written, items = values.unpack(spec.args), values.unpack(spec.for_each)
     if written is not None:
         each = [written]

@@ -1,4 +1,4 @@
-"""A stored step, of any version, to the code that runs it today."""
+"""Builds the code that runs a stored step, of any version, from the flow as it is defined today."""
 
 import dataclasses
 import re
@@ -29,7 +29,7 @@ class _NoCode(Exception):
 def code_for(
     definition: Definition, spec: StepSpec, *, undoing: bool, child: Callable[[str], Child | None]
 ) -> StepCode | None:
-    """None if a function is gone, or now needs an edge that the stored graph lacks."""
+    """The code for a step or its undo. None if a function is gone, or needs an edge that the stored graph lacks."""
     try:
         builder = _Builder(definition, spec)
         return builder.undo() if undoing else builder.step(child)

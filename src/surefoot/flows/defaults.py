@@ -8,7 +8,7 @@ from surefoot.flows.signatures import Signature
 
 
 class Defaults:
-    """A name with different defaults in different steps is no input: one value cannot be meant for them all."""
+    """The steps' default arguments. A name whose default differs between steps is not treated as an input."""
 
     def __init__(self, functions: Iterable[tuple[str, Signature]], declared: Collection[str]) -> None:
         self.differing: dict[str, tuple[str, str]] = {}  # by name, two steps that disagree
@@ -28,7 +28,7 @@ class Defaults:
             self.differing.pop(name, None)
 
     def faults(self, names: Collection[str]) -> Iterator[str]:
-        """For names that are given or required as inputs. Whoever does so may well think that all steps get them."""
+        """Yield a fault for each of these input names whose default differs, since the steps would not get it."""
         for name in sorted((self.differing.keys() - self.bound_in_a_loop) & {*names}):
             one, other = self.differing[name]
             yield (

@@ -35,7 +35,7 @@ class Declaration:
     description: str | None = None
     source: str | None = None  # of a YAML flow
     revision: str | None = None  # of a saved flow
-    # For a flow from someone who may not run code here: what is wrong with a step's `use` and arguments.
+    # For a flow whose author may not run code here: says why a step's `use` and arguments are refused, if they are.
     refuse: Callable[[str, Any], str | None] = lambda use, args: None
     describe: Callable[[Sequence[ValidationIssue]], list[str]] = list  # a file's loader adds lines
 
@@ -99,7 +99,7 @@ class Definition:
         return None
 
     def callee(self, given: Any) -> Callee:
-        """Raises ValueError, saying why, for what cannot be called."""
+        """Resolve a step's function or `use`. Raise ValueError, saying why, if it cannot be called."""
         use = given if isinstance(given, str) else None
         fn = given if use is None else kinds.resolve(use)
         if id(fn) not in self._signatures:
@@ -164,7 +164,7 @@ class Definition:
                 self._issues.append(step_issue(spec.name, f'"{name}": {error}', option))
 
     def keeps_default(self, parameter: Parameter) -> bool:
-        """Then nothing from the run replaces its default, which is a value that was bound into the step."""
+        """Whether the parameter's default is a value bound into the step, which nothing in the run replaces."""
         bound = self._defaults.bound_in_a_loop if parameter.name in self.names else self._defaults.differing
         return not parameter.required and parameter.name in bound
 
@@ -182,20 +182,20 @@ class Definition:
                 yield from check.issues(spec, verbatim)
 
     def input_schema(self) -> dict[str, Any]:
-        """For a form, or a tool's description."""
+        """The flow's input as JSON Schema, for a form or a tool's description."""
         return self._schema or inputs.described(self._declaration.input, self._inputs)
 
     def stored_input(self, given: dict[str, Any]) -> str:
         return inputs.to_stored(self.check_input(given), given if self.has_input_model else {})
 
     def check_changes(self, stored: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-        """For an input that has been checked before, perhaps by an earlier version of the flow."""
+        """Check changes to an input that was checked before, perhaps by an earlier version of the flow."""
         if self.has_input_model:
             return inputs.check_again(self._declaration.name, self._declaration.input, stored, changes)
         return self.check_input(stored | changes)
 
     def check_input_of(self, graph: Graph, given: dict[str, Any]) -> dict[str, Any]:
-        """For another version of the flow. A schema is stored with it, but a model and parameters are today's code."""
+        """Check an input for another version: by its stored schema, or else by today's model or parameters."""
         if graph.input is not None:
             return inputs.check_against_schema(graph.name, values.decode(graph.input), given)
         if self.has_input_model:

@@ -58,14 +58,14 @@ def is_template(text: str) -> bool:
 
 
 def as_template(expression: str) -> str:
-    """Where an expression is expected, people write it with braces or without."""
+    """Put braces round an expression, unless its author already has."""
     bare = not expression.lstrip().startswith(("{{", "{%"))
     return f"{{{{ {expression} }}}}" if bare else expression
 
 
 @lru_cache(maxsize=4096)
 def compiled(source: str) -> Compiled:
-    """Raises ValueError, saying why, for a template that is wrong."""
+    """Compile a template. Raise ValueError, saying why, if it is not valid."""
     try:
         tree = SANDBOX.parse(source)
         if any(tree.find_all((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends))):
@@ -109,7 +109,7 @@ def templates_in(value: Any, *path: str | int) -> Iterator[tuple[tuple[str | int
 
 
 def render(value: Any, names: Mapping[str, Any], step: str) -> Any:
-    """What a template gives is never rendered again, so a run's text stays text."""
+    """Render each template in a value, once. A result is never rendered again, so a run's text stays text."""
     if isinstance(value, dict):
         return tags.container({key: render(each, names, step) for key, each in value.items()}, like=value)
     if isinstance(value, list):

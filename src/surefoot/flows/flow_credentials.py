@@ -30,7 +30,7 @@ def _may_send(graph: Graph) -> bool:
 
 
 def _written(graph: Graph) -> list[Any]:
-    """Not only the arguments of its HTTP steps, since a template can bring any of these there."""
+    """Every value that is written in the flow, since a template can bring any of them to an HTTP step."""
     texts = [text for step in graph.steps for text in (step.args, step.sets, step.undo, step.default, step.for_each)]
     inputs = values.decode(graph.input)["properties"] if graph.input else {}
     defaults = {name: schema.get("default") for name, schema in inputs.items()}
@@ -39,7 +39,7 @@ def _written(graph: Graph) -> list[Any]:
 
 @lru_cache(maxsize=64)
 def without_credentials(graph: Graph, source: str | None) -> tuple[Mask, str | None]:
-    """The mask for whatever else is shown of the flow, and its YAML as masked."""
+    """Return the mask for the credentials that are written in a flow, and its YAML with them masked."""
     if not _may_send(graph):
         return Mask({}), source
     if source is None:
@@ -59,7 +59,7 @@ def first_mask(graph: Graph, source: str) -> Placed | None:
 
 
 def _masked(source: str, mask: Mask) -> str:
-    """Scalar by scalar, since quotes, escapes and folded lines spell a value in many ways."""
+    """Mask YAML one scalar at a time, since quotes, escapes and folded lines spell a value in many ways."""
     changed: dict[tuple[int, int], str] = {}
     for node, key in _scalars(yaml_text.compose(source), "", set()):
         for value in (node.value, values.decode(values.encode(yaml_text.scalar(node)))):

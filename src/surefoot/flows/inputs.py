@@ -18,7 +18,7 @@ _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 
 
 def plain_input(flow: str, given: object) -> dict[str, Any]:
-    """As tagged JSON."""
+    """The given input as tagged JSON. Raise `InputError` unless it is an object that can be stored."""
     try:
         plain = values.unpack(values.pack({} if given is None else given, "The input"))
     except UnstorableValue as error:
@@ -29,7 +29,7 @@ def plain_input(flow: str, given: object) -> dict[str, Any]:
 
 
 def check_against_model(flow: str, model: Any, given: dict[str, Any]) -> dict[str, Any]:
-    """Defaults are filled in now, so that every attempt sees the same ones."""
+    """Validate an input with the flow's model. Defaults are filled in now, so that every attempt sees the same."""
     try:
         checked, faults = check(given, model, "The input")
     except Unfaithful as error:
@@ -61,7 +61,7 @@ def check_again(flow: str, model: Any, stored: dict[str, Any], changes: dict[str
 
 
 def to_stored(checked: dict[str, Any], given: Mapping[str, Any], also: Iterable[str] = ()) -> str:
-    """With the names that checking has changed, so that nobody sets one later without the same check."""
+    """Pack an input, noting the names that validation changed, so that a later edit is validated the same way."""
     try:
         text = values.pack(checked, "The input")
     except UnstorableValue as error:
@@ -87,7 +87,7 @@ def _properties(declared: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def schema_of(declared: Any, issues: list[ValidationIssue]) -> dict[str, Any] | None:
-    """From JSON Schema properties. Each is required, unless it has a default or says `required: false`."""
+    """Build the input's schema from properties. Each is required, unless it has a default or `required: false`."""
     if declared is None or hasattr(declared, "model_fields"):
         return None
     if not isinstance(declared, Mapping):
@@ -154,7 +154,7 @@ def check_against_schema(flow: str, schema: dict[str, Any], given: dict[str, Any
             for error in itertools.islice(
                 Draft202012Validator(own, format_checker=FormatChecker()).iter_errors(given[name]), 10
             ):
-                # Never with the value itself, which may be large or secret.
+                # The message leaves out the value itself, which may be large or secret.
                 reason = error.message.replace(repr(error.instance), "it", 1)[:300]
                 faults.append(f"{'.'.join(map(str, [name, *error.absolute_path]))}: {reason}.")
     if faults := faults + list(_misspelt(given, schema["properties"])):
@@ -163,7 +163,7 @@ def check_against_schema(flow: str, schema: dict[str, Any], given: dict[str, Any
 
 
 def described(model: Any, wanted: Mapping[str, Sequence[tuple[str, Parameter]]]) -> dict[str, Any]:
-    """As JSON Schema. A type that has none takes anything here, and is still checked at submission."""
+    """Describe the input as JSON Schema. A type with no schema is shown as any, but is still checked on submission."""
     from pydantic import PydanticUserError, create_model
 
     try:
@@ -187,7 +187,7 @@ def _field(name: str, uses: Sequence[tuple[str, Parameter]]) -> tuple[Any, Any]:
 def check_against_parameters(
     flow: str, wanted: Mapping[str, Sequence[tuple[str, Parameter]]], given: dict[str, Any]
 ) -> dict[str, Any]:
-    """`wanted` gives, for each input, the steps that take it."""
+    """Check an input against the steps' parameters. `wanted` gives, for each name, the steps that take it."""
     faults: dict[str, None] = {}
     checked = dict(given)
     for name, uses in wanted.items():
@@ -202,7 +202,7 @@ def check_against_parameters(
 
 
 def _misspelt(given: Mapping[str, Any], wanted: Collection[str]) -> Iterator[str]:
-    """Other keys are allowed, for ctx.input. But a misspelt one would silently leave a default in force."""
+    """Report keys that look like a misspelt input, which would leave a default in force. Others are allowed."""
     absent = [name for name in wanted if name not in given]
     for key in given.keys() - set(wanted) if absent else ():
         if meant := did_you_mean(key.lower(), absent, 0.8):
@@ -232,7 +232,7 @@ def _check_value(name: str, parameters: list[Parameter], checked: dict[str, Any]
 
 
 def _with_defaults(given: Any, made: Any) -> Any:
-    """With what default factories gave, such as a new id, so that every step and attempt sees the same."""
+    """Add what default factories gave, such as a new id, so that every step and attempt sees the same."""
     if isinstance(given, list) and isinstance(made, list | tuple) and len(given) == len(made):
         return tags.container(list(map(_with_defaults, given, made)), like=given)
     if not isinstance(given, dict) or tags.kind_of(given) == tags.Kind.INSTANCE:

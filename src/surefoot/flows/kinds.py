@@ -26,7 +26,7 @@ def is_kind(use: str | None) -> bool:
 
 
 def resolve(use: str) -> Callable[..., Any]:
-    """Raises ValueError, saying why, if there is none."""
+    """The function of a step kind or a `module:function`. Raise ValueError, saying why, if there is none."""
     if not is_kind(use) and ":" not in use and "." not in use:
         known = sorted([VALUE, FLOW, *_kinds()])
         advice = did_you_mean(use.lower(), known) or f" Use one of {', '.join(known)}, or module:function."

@@ -21,7 +21,7 @@ class TooManyRounds(PermanentError):
 
 @dataclass(frozen=True)
 class Loop:
-    """With no `child`, each item's run is the step's own function."""
+    """Runs a step as child runs. With no `child` flow, each item's run calls the step's own function."""
 
     spec: StepSpec
     child: Child | None

@@ -49,7 +49,7 @@ class _Variables:
 
 
 def supplied(scope: Scope) -> dict[str, Any]:
-    """All but `vars`, which changes while a step runs. These keep what they have fetched."""
+    """The names for a step's templates, which cache what they fetch. `vars` is left out, since it can change."""
     claim = scope.claim
 
     @cache
@@ -60,7 +60,7 @@ def supplied(scope: Scope) -> dict[str, Any]:
         return dict.fromkeys([*(graph.steps[at].name for at in sorted(found)), *own])
 
     class Earlier:
-        """Most look-ups are of a direct predecessor, and need no walk of the graph."""
+        """Tells which steps come before a step. A direct predecessor, the usual case, needs no walk of the graph."""
 
         def __contains__(self, name: object) -> bool:
             return name in claim.results or name in earlier()
@@ -104,7 +104,7 @@ def _without(args: Any, names: Collection[str]) -> Any:
 
 
 def _mixes_text_in(source: str) -> bool:
-    """Then it gives text, and "False" is true. Or it has a template inside quotes, which is never rendered."""
+    """Whether a condition wrongly gives text, where "False" is true, or has a template inside quotes."""
     if not is_template(source):
         return False
     try:

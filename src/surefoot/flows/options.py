@@ -25,7 +25,7 @@ OPTIONS = (
     *("use", "with", "after", "when", "catch", "default", "set", "undo", "for_each", "until"),
     *("single_flight", "limit", "rate", "cache", *_AS_WRITTEN),
 )
-# What people bring from other engines.
+# Other engines' names for our options, to suggest the right one.
 _ELSEWHERE = {
     **dict.fromkeys(("needs", "depends_on", "depends"), "after"),
     **dict.fromkeys(("args", "params", "inputs", "input"), "with"),
@@ -37,7 +37,7 @@ _ELSEWHERE = {
 
 @dataclass(slots=True)
 class Declared:
-    """`functions` are by option; the step's own is under "use"."""
+    """A step as it was declared. `functions` maps options to functions, with the step's own under "use"."""
 
     spec: StepSpec
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
@@ -59,7 +59,7 @@ def declare(name: str, options: Mapping[str, Any], child: Any = None) -> Declare
 
 class _Reader:
     def __init__(self, name: str, options: Mapping[str, Any]) -> None:
-        # An option left empty is one not given. But null is a default like any other.
+        # An option that is null counts as not given, except `default`, for which null is a real value.
         self._options = {key: value for key, value in options.items() if value is not None or key == "default"}
         self._name = name
         self._functions: dict[str, Callable[..., Any]] = {}
@@ -87,7 +87,7 @@ class _Reader:
         return Declared(spec, self._functions, child, self._issues)
 
     def _refuse_misreadings(self, spec: StepSpec) -> None:
-        """What is valid as it stands, and is never what its writer meant."""
+        """Refuse options that are valid as written, but never do what their author meant."""
         for option, text in (("default", spec.default), ("stage", spec.stage), ("queue", spec.queue)):
             if isinstance(text, str) and "{{" in text:
                 advice = " To compute one, use a step that has catch." if option == "default" else ""

@@ -14,10 +14,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from surefoot.model import tags
 from surefoot.model.limits import MAX_ITEMS, MAX_VALUE_BYTES
 
-# Turns of all `for` loops, and calls, in one template. Nothing can interrupt one that runs away.
+# The most loop iterations and calls in one template. This limit is the only way to stop one that runs away.
 MAX_TURNS = 1_000_000
 _MAX_NUMBER_BITS = 10_000
-# Each takes a width, and builds that much before anything could measure it.
+# These methods allocate as much as an argument asks for, before any limit on size could be checked.
 _PADDING_METHODS = frozenset({"center", "ljust", "rjust", "zfill", "expandtabs", "to_bytes", "translate"})
 _MAX_WIDTH_DIGITS = 4
 
@@ -183,7 +183,7 @@ def as_text(value: Any) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """A copy in JSON's types, with its tags. What a template reads is shared with other steps."""
+    """Copy a template's result into JSON's types, keeping tags, since what it read is shared with other steps."""
     if value is None or isinstance(value, int | float) or tags.json_type(value) is str:
         return value
     if isinstance(value, str):

@@ -16,7 +16,7 @@ _KEYS = ("cron", "timezone", "input")
 def read_schedules(
     given: Any, check_input: Callable[[dict[str, Any]], dict[str, Any]], issues: list[ValidationIssue]
 ) -> list[Schedule]:
-    """A cron expression, a mapping, or a list of either."""
+    """Read a flow's `schedule`, which is a cron expression, a mapping, or a list of either."""
     schedules = []
     for number, each in enumerate([] if given is None else given if isinstance(given, list | tuple) else [given]):
         path: tuple[str | int, ...] = ("schedule", number) if each is not given else ("schedule",)

@@ -74,7 +74,7 @@ class Signature:
 
 
 def read_signature(fn: Any, context_type: type) -> Signature:
-    """Raises ValueError, saying why, for what cannot be a step."""
+    """Read a function's parameters. Raise ValueError, saying why, if it cannot be a step."""
     if not callable(fn):
         raise ValueError(f"{fn!r:.60} is not a function.")
     if inspect.isgeneratorfunction(fn) or inspect.isasyncgenfunction(fn):

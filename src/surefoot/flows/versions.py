@@ -38,8 +38,8 @@ def pinned_child(scope: Scope, today: Definition, can_run: Callable[[Graph], boo
     if pin is None or pin.version == today.graph.version:
         return today
     graph = scope.stored_graph(pin.version)
-    # Code is always today's. If a deploy has removed what the pinned steps need, the child is as that deploy has it.
-    # A batch is not given that, since it reports one version for all its cases.
+    # Code is always today's. If a deploy removed a function that the pinned version needs, the child runs today's
+    # version instead. A batch of test cases does not, since it reports one version for all its cases.
     follows_deploys = pin.revision is None and today.revision is None and scope.claim.replay is None
     if graph is not None and (pin.revision is not None or can_run(graph)):
         return OtherVersion(graph, today)

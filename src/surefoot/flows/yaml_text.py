@@ -14,7 +14,7 @@ Path = tuple[str | int, ...]
 # The parser is pure Python, and reads about this much in half a minute.
 MAX_YAML_CHARS = 4_000_000
 MAX_YAML_DEPTH = 100
-# With aliases written out, which is how a few lines can stand for billions of values.
+# These count with aliases expanded, since a few lines of aliases can stand for billions of values.
 MAX_YAML_VALUES = 500_000
 MAX_YAML_EXPANDED_CHARS = 32_000_000
 _TAG = "tag:yaml.org,2002:"
@@ -27,7 +27,7 @@ class Unreadable(Exception):
 
 
 class Document:
-    """Raises Unreadable if the text is not YAML at all. Lesser faults are gathered in `faults`."""
+    """Parsed YAML. The constructor raises Unreadable if it is not YAML at all, and lists lesser `faults`."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -39,7 +39,7 @@ class Document:
         self.value = None if root is None else self._plain(root, ())
 
     def line_of(self, path: Path) -> int:
-        """Of the nearest thing that is there."""
+        """The line of the value at `path`, or of its nearest ancestor that exists."""
         return next((self._lines[path[:end]] for end in range(len(path), 0, -1) if path[:end] in self._lines), 1)
 
     def _plain(self, node: Node, path: Path) -> Any:
@@ -81,7 +81,7 @@ class Document:
 
 
 def _measure(node: Node, known: dict[int, tuple[int, int, int]], depth: int) -> tuple[int, int, int]:
-    """Values, characters and levels with aliases written out, found without writing them out."""
+    """Count a node's values, characters and levels as if its aliases were expanded, without expanding them."""
     if id(node) not in known and depth <= MAX_YAML_DEPTH:
         if isinstance(node, ScalarNode):
             return 1, len(node.value), 0
@@ -102,7 +102,7 @@ def _line(node: Node) -> int:
 
 
 def scalar(node: Node) -> Any:
-    """Dates, `no`, and codes such as 000001 stay as they were typed."""
+    """A scalar's value. Dates, `no`, and codes such as 000001 stay text, as they were typed."""
     kind, text = str(node.tag).removeprefix(_TAG), node.value
     if kind in ("null", "bool"):
         return {"true": True, "false": False}.get(text.lower(), None if kind == "null" else text)

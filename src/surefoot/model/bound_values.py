@@ -22,12 +22,12 @@ Snapshot = tuple[object, ...]
 
 
 class Length(int):
-    """A collection's."""
+    """The length of a collection, as a type of its own so that `growth` can recognise it."""
 
 
 @dataclasses.dataclass(frozen=True)
 class _Position:
-    """An iterator's. It equals no other, since nothing shows whether an iterator has moved on."""
+    """Stands for an iterator's position. No two are equal, since nothing shows whether an iterator has moved on."""
 
     number: int
 
@@ -40,7 +40,7 @@ class Sealed:
 
 
 def glance(fn: object) -> Snapshot:
-    """The nearest parts. Breadth first, so that a large value cannot crowd out the others."""
+    """Snapshot the values nearest to a function, breadth first, so that a large one cannot crowd out the others."""
     parts, waiting = list[object](), [fn]
     for value in itertools.islice(waiting, _PARTS_IN_A_GLANCE):
         own, inner = opened(value, _PARTS_IN_A_GLANCE)
@@ -62,12 +62,12 @@ def growth(before: Snapshot, after: Snapshot) -> int:
 def scalar(value: object) -> object:
     if isinstance(value, str | bytes):
         return value if len(value) <= _LONGEST_TEXT_KEPT else hash(value)
-    # As text, since parts may be hashed, and -1 has the hash of -2.
+    # Numbers are compared as text, since parts may be hashed, and -1 has the same hash as -2.
     return type(value), hex(value) if isinstance(value, int) else repr(value)
 
 
 def opened(value: Any, most: int | None = None) -> tuple[object, Iterable[object]]:
-    """What stands for the value itself, and the values in it: of a collection, at most so many."""
+    """Split a value into what stands for itself and the values inside it, at most `most` for a collection."""
     if isinstance(value, SCALARS):
         return scalar(value), ()
     if isinstance(value, COLLECTIONS):
@@ -118,14 +118,14 @@ def public_attributes(cls: Any, attributes: Mapping[str, object]) -> list[object
 def content(value: object) -> str | bytes:
     text = repr(value)
     try:
-        # An array or a table shows only its ends, and a picture only its address.
+        # The repr of an array or table shows only its ends, and that of an image only its address, so pickle those.
         return pickle.dumps(value) if "..." in text or " at 0x" in text else text
     except (pickle.PicklingError, TypeError, AttributeError):
         return text
 
 
 def enclosed(fn: types.FunctionType) -> list[object]:
-    """Its defaults, and what it has from the functions around it."""
+    """A function's default arguments and the contents of its closure."""
     cells = (cell.cell_contents for cell in fn.__closure__ or () if cell != types.CellType())
     return [*(fn.__defaults__ or ()), *(fn.__kwdefaults__ or {}).values(), *cells]
 

@@ -34,7 +34,7 @@ def classes_in(hint: Any) -> tuple[type, ...]:
 
 @lru_cache(maxsize=1024)
 def field_hints(cls: type) -> dict[str, Any]:
-    """Empty if they are written as text that cannot be evaluated, as inside a function."""
+    """A class's field hints. Empty if they are text that cannot be evaluated, as for a class inside a function."""
     if hasattr(cls, "__pydantic_fields__"):
         return {name: field.annotation for name, field in cls.__pydantic_fields__.items()}
     try:
@@ -44,13 +44,13 @@ def field_hints(cls: type) -> dict[str, Any]:
 
 
 class ClassFinder:
-    """It remembers what it has found, so make one for each value: a class may be defined again between two."""
+    """Finds classes by name, with a cache. Make one for each value, since a class may be redefined in between."""
 
     def __init__(self) -> None:
         self._found: dict[tuple[str, tuple[type, ...]], type | None] = {}
 
     def find(self, name: str, expected: tuple[type, ...]) -> type | None:
-        """`expected` are the classes that hints name at this place. They decide among several of one name."""
+        """Find the class `name`. If several have that name, prefer those that the hints here name, in `expected`."""
         if (name, expected) not in self._found:
             self._found[name, expected] = next(_candidates(name, expected), None)
         return self._found[name, expected]
@@ -77,7 +77,7 @@ def _candidates(name: str, expected: tuple[type, ...]) -> Iterator[type]:
 
 
 def _with_subclasses(classes: Iterable[type]) -> Iterator[type]:
-    """Of two subclasses with one name, the one that was defined later comes first."""
+    """Yield the classes and all their subclasses. Of two with one name, the one defined later comes first."""
     seen: set[int] = set()
     waiting = list(classes)[::-1]
     while waiting:

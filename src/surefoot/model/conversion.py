@@ -45,11 +45,11 @@ _FAULTS_SHOWN = 20
 
 
 class Unfaithful(UnstorableValue):
-    """A value cannot arrive as it was."""
+    """A value cannot be rebuilt as the type and content that it had when it was stored."""
 
 
 def convert(value: Any, hint: Any, what: str) -> Any:
-    """For what a step returned. None stays None: it is what a skipped step gives."""
+    """Convert a step's output to `hint`. None stays None, since it is what a skipped step gives."""
     if value is None and isinstance(hint, type) and (instances.is_root_model(hint) or issubclass(hint, enum.Enum)):
         return _Converter(is_raw=False).run(value, hint, what)[0]  # it may be one whose whole content is None
     if value is None or hint is NO_HINT or (is_plain(hint) and not isinstance(value, Tagged)):
@@ -59,12 +59,12 @@ def convert(value: Any, hint: Any, what: str) -> Any:
 
 
 def convert_item(value: Any, hint: Any, what: str) -> Any:
-    """For a loop's item, which a person may have listed: of [3.9, 3.10], both reach a `str` as text."""
+    """Convert a loop's item. A number becomes text for a `str` hint, so that [3.9, 3.10] arrives as written."""
     return convert(str(value) if hint in (str, str | None) and type(value) in (int, float) else value, hint, what)
 
 
 def convert_input(value: Any, hint: Any, what: str) -> Any:
-    """For what came from outside, and has yet to pass the hint's validators."""
+    """Convert a value that came from outside, running the hint's validators on it."""
     if value is None or is_plain(hint):
         return convert(value, hint, what)
     made, faults = _Converter(is_raw=True).run(value, hint, what)
@@ -72,7 +72,7 @@ def convert_input(value: Any, hint: Any, what: str) -> Any:
 
 
 def fit(written: Any, hint: Any, what: str, *, is_raw: bool = True) -> Any:
-    """For what a person wrote or a template gave: there, 3 and "3" are easily mixed up."""
+    """Convert a value from YAML or a template. A number is accepted where the hint wants text."""
     if hint is NO_HINT:
         return tags.untagged(written)
     made, faults = _Converter(is_raw=is_raw, numbers_as_text=True).run(written, hint, what)
@@ -80,7 +80,7 @@ def fit(written: Any, hint: Any, what: str, *, is_raw: bool = True) -> Any:
 
 
 def check(value: Any, hint: Any, what: str, *root: str) -> tuple[Any, list[str]]:
-    """An input as its step will get it, or else every fault, each with its place under `root`."""
+    """Validate an input. Return it as its step will get it, and every fault, each with its place under `root`."""
     return _Converter(is_raw=True).run(value, hint, what, root)
 
 
@@ -141,7 +141,7 @@ class _Converter:
         return self._other(value, hint, path)
 
     def _as_text(self, value: Any, hint: Any) -> str | None:
-        """A number that the hint wants as its digits."""
+        """The digits of a number, if the hint wants them as text. Otherwise None."""
         spelling = tags.spelling_of(value)
         if spelling is None and not (self._numbers_as_text and type(value) in (int, float)):
             return None
@@ -177,7 +177,7 @@ class _Converter:
         self._faults.append(f"{'.'.join(map(str, path))}: {message}" if path else message)
 
     def _attempt(self, conversion: abc.Callable[[], Any]) -> list[Any]:
-        """Its result, or nothing if it had faults, which are dropped."""
+        """Try a conversion. Return its result in a list, or an empty list if it had faults, which are dropped."""
         before = len(self._faults)
         made = conversion()
         is_clean = len(self._faults) == before
@@ -185,7 +185,7 @@ class _Converter:
         return [made] if is_clean else []
 
     def _prepared(self, value: Any, hint: Any, path: Path) -> Any:
-        """For a validator: what was already of its type is made again, so that it is not validated twice."""
+        """Rebuild the parts that already have their hinted types, so that a validator does not run on them twice."""
         if not (isinstance(value, Tagged) or self._numbers_as_text):
             return value
         was, self._is_preparing = self._is_preparing, True
@@ -212,7 +212,7 @@ class _Converter:
             hints = field_hints(origin)
             is_whole = had is dict and required_keys(origin) <= value.keys()
             return is_whole and all(self._is_of(each, hints.get(key, Any)) for key, each in value.items())
-        # To Python a bool is an int and a datetime is a date. Whoever asks for the one does not mean the other.
+        # To Python a bool is an int and a datetime is a date, but a hint for one is not satisfied by the other.
         if origin in (*SCALARS, datetime.date) or not issubclass(had, generic_origin(origin)):
             return had is origin
         if origin in MAPPINGS and isinstance(value, dict) and args:
@@ -241,7 +241,7 @@ class _Converter:
             return None
         if len(members) == 1:
             return self._convert(value, members[0], path)
-        # From outside, JSON may be meant for a model even where it would pass as it is.
+        # JSON from outside may be meant for a model in the union, even if another member would take it as it is.
         is_open_to_choice = self._is_raw and not self._is_preparing and any(map(instances.has_fields, members))
         if isinstance(value, Tagged) or not is_open_to_choice or adapter(hint) is None:
             for member in sorted(members, key=lambda each: each in OPEN):
@@ -311,7 +311,7 @@ class _Converter:
         return {str(key): self._convert(each, hints.get(key, Any), (*path, key)) for key, each in value.items()}
 
     def _instance(self, value: Any, hint: Any, cls: Any, path: Path) -> Any:
-        """From JSON, or from an instance of another class."""
+        """Make a model or a dataclass from JSON, or from an instance of another class."""
         is_instance = tags.kind_of(value) == Kind.INSTANCE
         had = self._reviver.type_of(value, classes_in(hint))
         if is_instance and had is not None and _differ_by_name_alone(had, cls):
@@ -331,14 +331,14 @@ class _Converter:
         return made
 
     def _validate_either(self, prepared: Any, value: Any, hint: Any, path: Path) -> Any:
-        """A validator that parses text may have no use for the date that the text stands for."""
+        """Validate the rebuilt value, or else its JSON, since a validator that parses text may refuse a date."""
         with contextlib.suppress(TypeError, AttributeError):
             if isinstance(value, Tagged) and (made := self._attempt(lambda: self._validate(prepared, hint, path))):
                 return made[0]
         return self._validate(tags.untagged(value) if isinstance(value, Tagged) else prepared, hint, path)
 
     def _dataclass(self, value: dict[Any, Any], cls: Any, path: Path) -> Any:
-        """One that Pydantic cannot read."""
+        """Make a dataclass that Pydantic cannot read, converting its fields one by one."""
         hints, before = field_hints(cls), len(self._faults)
         names = [name for name in instances.field_names(cls) if name in value and cls.__dataclass_fields__[name].init]
         fields = {name: self._convert(value[name], hints.get(name, Any), (*path, name)) for name in names}
@@ -348,13 +348,13 @@ class _Converter:
             return self._fault(path, str(error))
 
     def _other(self, value: Any, hint: Any, path: Path) -> Any:
-        """A hint that only Pydantic understands, or a value of another type."""
+        """Convert to a hint that only Pydantic understands, or from a value of a type other than the hinted one."""
         if isinstance(value, Tagged) and hint not in (str, int):
             try:
                 if made := self._attempt(lambda: self._validate(self._revive(value, hint, path), hint, path)):
                     return made[0]
             except CannotRevive:
-                # A class that is merely not here does no harm to a leaf. What is lost is lost for any hint.
+                # A scalar whose class is merely not loaded can go on as JSON. Any other failure to revive is final.
                 if isinstance(value, list | dict) or self._reviver.type_of(value, classes_in(hint)) is not None:
                     raise
         return self._validate(tags.untagged(value), hint, path)
@@ -370,7 +370,7 @@ class _Converter:
 
 
 def _differ_by_name_alone(one: type, other: type) -> bool:
-    """Then the class is all that the value says, and converting would turn a Refused into an Accepted."""
+    """Whether two classes have the same fields. If so, converting would turn, say, a Refused into an Accepted."""
     return (
         generic_origin(one).__name__ != generic_origin(other).__name__
         and instances.has_fields(one)

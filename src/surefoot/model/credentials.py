@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote_plus
 
-# By value, the name that it was first seen under.
+# Maps each credential's value to the name that it was first seen under.
 Credentials = dict[str, str]
 
 
@@ -36,11 +36,11 @@ _LIKELY = re.compile(
     r"(token(value|string)?|bearer|cookie|credential|session(id)?|assertion|verifier)$|^(pass|pw|auth)$"
 )
 _LOOSE = re.compile(r"((token|secret|credential|password|apikey|cookie)s|(token|secret)id|authorization)$")
-# A cursor says where to go on, and opens nothing.
+# Names of paging cursors, which look like tokens but grant no access.
 _CURSOR = re.compile(r"next|prev|page|pagination|continuation|cursor|sync|delta|skip")
-# Beside a credential, in an object that holds one.
+# Names of the fields that describe a credential, in an object that holds one, and are not secret themselves.
 _DESCRIPTION = re.compile(r"type|expir|scope|name|user|email|url|uri|created|updated|issued|.id$|at$")
-# These hold what is wrong with a password, by the field's name.
+# Names of objects that list validation errors by field, where "password" holds a message and not a password.
 _COMPLAINTS = re.compile(r"err|valid|violation|messages", re.IGNORECASE)
 _RANDOM = re.compile(r"(?!\d{4}-\d\d-\d\d)((?=.*\d)(?=.*[A-Za-z])\S{12,}|\S{20,})")
 _NAME_IN_TEXT = re.compile(
@@ -65,7 +65,7 @@ _GENERATED = re.compile(
 _SCHEME = re.compile(r"^(bearer|basic|token)\s+(?=\S)", re.IGNORECASE)
 _AN_INPUT = re.compile(r"(?:Bearer )?\{\{\s*input\.([\w.]+)\s*\}\}")
 _MASK = re.compile(r"\[secret \w+\]")
-# In a form or a query, a value ends at the first space, and so inside a mask or a template.
+# Matches a mask or a template, or its start: in a form or a query, a value is cut at its first space.
 _STANDS_FOR_ANOTHER = re.compile(r"\[secret( \w|$)|^(?>.*?\{\{).*\}\}|^(?>.*?\{%).*%\}|\{[{%]$", re.DOTALL)
 
 
@@ -96,7 +96,7 @@ def _fitting(text: str, claim: _Claim) -> str | None:
 
 
 def found_in(value: object) -> Credentials:
-    """In JSON, at any depth, and in text that is itself a form, JSON, YAML or XML."""
+    """Find the credentials in JSON, at any depth, including text that is itself a form, JSON, YAML or XML."""
     found: Credentials = {}
     for text, name in _named(value):
         if not _STANDS_FOR_ANOTHER.search(text):
@@ -120,13 +120,13 @@ def _named(value: object) -> Iterator[tuple[str, str]]:
         elif isinstance(item, str) or (claim is _Claim.SURE and is_whole_number(item)):
             yield from _in_scalar(text := str(item), name, claim)
             if text.lstrip().startswith(("{", "[")) and _MAY_BE_IN_TEXT.search(text):
-                # Code that parses it gets the values without their escapes.
+                # JSON inside text is searched too, since code that parses it sees the values without their escapes.
                 with contextlib.suppress(ValueError, RecursionError):
                     pending.append((json.loads(text), name, _Claim.NONE))
 
 
 def known_beforehand(http_arguments: list[Any], input: object) -> Credentials:
-    """Those that a flow's HTTP steps spell out or take from its input. They are on show before any step sends them."""
+    """The credentials in a flow's HTTP steps and input, which must be masked before any step has sent them."""
     return found_in([_with_input(http_arguments, input), input])
 
 

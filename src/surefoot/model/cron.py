@@ -22,7 +22,7 @@ class Schedule(NamedTuple):
 
 
 def next_tick(cron: str, timezone: str, after: float) -> float:
-    """Raises ValueError, saying why, for a schedule that is wrong."""
+    """The first time after `after` that the schedule is due. Raise ValueError, saying why, if it is not valid."""
     from cronsim import CronSim, CronSimError
 
     try:

@@ -47,11 +47,12 @@ class Database(Protocol):
     @property
     def dialect(self) -> str:
         """`sqlite` or `postgresql`."""
-        ...
 
-    def execute(self, sql: str, params: Mapping[str, Any] | None = None) -> Rows: ...
+    def execute(self, sql: str, params: Mapping[str, Any] | None = None) -> Rows:
+        """Run one statement. Iterate over the result, or use its `fetchone()`, `fetchall()` and `rowcount`."""
 
-    def executemany(self, sql: str, params: Iterable[Mapping[str, Any]]) -> Rows: ...
+    def executemany(self, sql: str, params: Iterable[Mapping[str, Any]]) -> Rows:
+        """Run one statement once for each mapping in `params`."""
 
 
 @dataclass(frozen=True)

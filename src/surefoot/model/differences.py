@@ -6,9 +6,9 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-# In a case: any value, or inside text any stretch of it.
+# The wildcard in a case's expected output. It matches any value, or inside text any run of characters.
 ANY = "<<any>>"
-# In place of a diff that masking has left empty.
+# Shown in place of a diff that masking has left empty.
 ONLY_MASKED = "They differ in a password or a token, which is not shown."
 
 _ABSENT = object()
@@ -24,7 +24,7 @@ class Difference(NamedTuple):
 
 
 def differences(wanted: Any, found: Any, place: str = "") -> Iterator[Difference]:
-    """The order of keys does not count. 1 is 1.0, and is not true."""
+    """Yield each place where two values differ. The order of keys is ignored, and 1 equals 1.0 but not true."""
     if isinstance(wanted, dict) and isinstance(found, dict):
         for key in wanted | found:
             inner = f"{place}.{key}" if place else key
@@ -55,7 +55,7 @@ def _fits(wanted: Any, found: Any) -> bool:
 
 
 def diff(wanted: Any, found: Any) -> str:
-    """Lines of the case start with `-`, and today's with `+`."""
+    """A diff of two values, in which the expected lines start with `-` and the actual ones with `+`."""
     places = list(itertools.islice(differences(wanted, found), _PLACES_SHOWN + 1))
     lines = [line for each in places[:_PLACES_SHOWN] for line in (f"@ {each.place or 'the whole'}", *_lines(each))]
     return "\n".join(lines + ["… and more"] * (len(places) > _PLACES_SHOWN))

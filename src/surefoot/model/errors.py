@@ -20,7 +20,7 @@ class SurefootError(Exception):
     _command = ""
 
     def with_command(self, command: str) -> Self:
-        """End the message with the remedy as it is typed. The HTTP API leaves that out: it is of no use in a page."""
+        """Append a command that fixes the problem, and return this error. The HTTP API shows `in_words` without it."""
         self.in_words, self._command, self.args = str(self), command, (f"{self} {command}",)
         return self
 
@@ -42,6 +42,8 @@ class InputError(SurefootError):
 
 
 class NotFound(SurefootError):
+    """There is no run, flow, step or other thing of the given name or id."""
+
     code = "not_found"
 
 
@@ -62,7 +64,7 @@ class UnstorableValue(PermanentError):
 
 
 class WaitTimeout(PermanentError):
-    """A signal did not come in time."""
+    """The signal that a step waited for did not come within its `timeout`. Catch this to go on without it."""
 
     code = "wait_timeout"
 
@@ -72,7 +74,7 @@ class ChildFailed(PermanentError):
 
 
 class Throttled(SurefootError):
-    """Raise this in a step to be called again after `seconds`, with no slot held and no attempt used."""
+    """Raise this in a step to run again after `seconds` (None backs off), with no slot held and no attempt used."""
 
     code = "throttled"
 
@@ -96,7 +98,7 @@ class ValidationIssue(str):
 
 
 class RunFailed(SurefootError):
-    """A run ended without finishing. `error` holds the step, type, message and traceback."""
+    """Run `run_id` failed or was terminated, as `state` says. `error` has its step, type, message and traceback."""
 
     code = "run_failed"
 

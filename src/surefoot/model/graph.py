@@ -58,12 +58,12 @@ class StepSpec:
 
     @property
     def has_body(self) -> bool:
-        """Then its function, and the options that go with running one, belong to each item's run."""
+        """Whether the step loops over its own function, which then runs, with its options, in a run for each item."""
         return self.loops and self.child is None
 
     @property
     def loop_names(self) -> tuple[str, ...]:
-        """What each of its items is given."""
+        """The names that the loop gives to each of its items or rounds."""
         return ("item", "index") if self.for_each is not None else ("index", "previous") if self.until else ()
 
     @property
@@ -120,7 +120,7 @@ class Graph:
 
     @cached_property
     def version_without_types(self) -> str:
-        """Its version in what the first release stored, whose values had no annex."""
+        """The version that the first release gave this graph, when stored values had no annex of types."""
 
         def bare(owner: Any, *names: str) -> Any:
             return dataclasses.replace(
@@ -169,7 +169,7 @@ class Graph:
 
     @cached_property
     def queue_keys(self) -> list[str]:
-        """Of each step, in a top-level run."""
+        """The queue key of each step, when the flow is run at the top level."""
         return [QueueKey(self.name, step.queue, self.name).text for step in self.steps]
 
     @cached_property

@@ -17,7 +17,7 @@ MAPPINGS = (dict, abc.Mapping, abc.MutableMapping, collections.OrderedDict, coll
 
 
 def bare(hint: Any) -> Any:
-    """Without the wrappers that say nothing about the value."""
+    """The hint without wrappers that say nothing about the value, such as NewType and Required."""
     while True:
         if hint is None:
             return type(None)
@@ -50,7 +50,7 @@ def is_typed_dict(cls: Any) -> bool:
 
 
 def member_hints(hint: Any, count: int) -> list[Any] | None:
-    """For each member of a sequence. None if the hint is a tuple of another length."""
+    """The hint for each of a sequence's `count` members. None if the hint is a tuple of another length."""
     args = typing.get_args(hint)
     if typing.get_origin(hint) is tuple and hint is not typing.Tuple and ... not in args:  # noqa: UP006
         return list(args) if len(args) == count else None
@@ -58,13 +58,13 @@ def member_hints(hint: Any, count: int) -> list[Any] | None:
 
 
 def required_keys(typed_dict: Any) -> set[str]:
-    """The class itself does not see Required and NotRequired in hints that are written as text."""
+    """A TypedDict's required keys. `__required_keys__` misses Required and NotRequired in hints written as text."""
     marks = {name: typing.get_origin(hint) for name, hint in field_hints(typed_dict).items()}
     required = typed_dict.__required_keys__ | {name for name in marks if marks[name] is typing.Required}
     return {name for name in required if marks.get(name) is not typing.NotRequired}
 
 
 def members_of(hint: Any) -> list[Any]:
-    """Of a union, without None. Any other hint is its own one member."""
+    """The members of a union, without None. Any other hint is its own only member."""
     members = typing.get_args(hint) if typing.get_origin(hint) in UNIONS else (hint,)
     return [each for each in members if each is not type(None)]

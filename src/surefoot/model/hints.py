@@ -54,7 +54,7 @@ def _cached_adapter(hint: Any) -> "TypeAdapter[Any] | None":
 
 
 def adapter(hint: Any) -> "TypeAdapter[Any] | None":
-    """None for a hint that holds a typing.TypedDict, which Pydantic cannot read before Python 3.12."""
+    """Pydantic's adapter for a hint. None if it holds a typing.TypedDict, which Pydantic reads only from 3.12."""
     try:
         hash(hint)
     except TypeError:
@@ -67,14 +67,14 @@ def is_plain(hint: Any) -> bool:
 
 
 def usable(hint: Any) -> Any:
-    """The hint, checked before anything is paid for."""
+    """Return the hint, or raise now if Pydantic cannot use it, before any step is paid for."""
     if not is_plain(hint):
         adapter(hint)
     return hint
 
 
 def faults_of(error: "ValidationError", *root: object) -> Iterator[str]:
-    """Never with the value itself, which may be large or secret."""
+    """Yield a message for each fault. None quotes the value, which may be large or secret."""
     for fault in error.errors(include_url=False, include_input=False):
         where = ".".join(map(str, (*root, *fault["loc"])))
         yield f"{where}: {fault['msg']}" if where else fault["msg"]

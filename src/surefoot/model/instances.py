@@ -18,7 +18,7 @@ _ABSENT = object()
 
 
 class Rebuild(StrEnum):
-    """How an instance comes back. These are stored, so add ways and change none."""
+    """The ways to rebuild an instance. These names are stored, so add new ones but never change one."""
 
     BARE = "bare"  # its fields are set, and none of its code runs
     INITIALIZED = "initialized"  # its post-init hook makes its other attributes, and then its fields are set
@@ -40,7 +40,7 @@ def has_fields(cls: object) -> bool:
 
 @lru_cache(maxsize=1024)
 def field_names(cls: Any) -> tuple[str, ...]:
-    """Those that are stored."""
+    """The names of the fields that are stored, which are all but the excluded ones."""
     if is_model(cls):
         return tuple(name for name, field in cls.model_fields.items() if not field.exclude)
     excluded = [name for name, field in getattr(cls, "__pydantic_fields__", {}).items() if field.exclude]
@@ -49,7 +49,7 @@ def field_names(cls: Any) -> tuple[str, ...]:
 
 @lru_cache(maxsize=1024)
 def layout(cls: type) -> int:
-    """It changes when a field is added, removed or given another type, and not when a class moves."""
+    """A hash of the fields' names and types. It does not change when the class moves to another module."""
     hints = field_hints(cls)
     written = repr([(name, hints.get(name)) for name in field_names(cls)])
     return zlib.crc32(re.sub(r"[\w<>]+\.| at 0x\w+", "", written).encode())
@@ -70,7 +70,7 @@ def unset_fields(instance: Any) -> list[str]:
 
 @lru_cache(maxsize=1024)
 def _is_from_a_library(cls: type) -> bool:
-    """An SDK notes things of its own on a response, such as the request's id, and its users cannot make them fields."""
+    """Whether a model is a library's. An SDK's private attributes, such as a request's id, need not be stored."""
     return is_model(cls) and "-packages" in (getattr(sys.modules.get(cls.__module__), "__file__", None) or "")
 
 
@@ -107,7 +107,7 @@ def has_serializers(cls: Any) -> bool:
 
 
 def rebuild(cls: Any, fields: dict[str, Any], how: str, unset: Collection[str] = ()) -> Any:
-    """Raises whatever the class's own code does."""
+    """Make an instance from its stored fields, in the way `how`. Raises whatever the class's own code does."""
     made = _blank(cls, fields, how)
     if not is_model(cls):
         for name in filter(fields.__contains__, field_names(cls)):
@@ -146,7 +146,7 @@ def parse(cls: type, plain: Any) -> Any:
 
 
 def defaults(cls: Any, fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """For the fields that the class has gained since an instance was stored."""
+    """Yield the defaults of the fields that the class has gained since an instance was stored."""
     if is_model(cls):
         for name, field in cls.model_fields.items():
             if name not in fields and not field.is_required():

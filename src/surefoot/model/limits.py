@@ -14,15 +14,15 @@ MAX_NAME_CHARS = 200
 MAX_KEY_BYTES = 2_000
 # Lists show errors, so each of message and traceback is cut to this, keeping both ends.
 MAX_ERROR_CHARS = 32_000
-# Anything longer leaves the scheduling rows, which are rewritten at every move.
+# A longer value is stored apart from the scheduling rows, which are rewritten at every transition.
 INLINE_VALUE_CHARS = 512
 # Beyond a year, a timeout or back-off is a mistake in units.
 MAX_SECONDS = 366 * 86_400
 # A run's priority and its step's are added, and the sum must fit the column.
 MAX_PRIORITY = 1_000_000
-# Child runs inside child runs. Counters roll up through every level at each move.
+# How deeply child runs may nest. Each transition updates counters at every level.
 MAX_DEPTH = 32
-# A run and all its children, which one transaction must be able to delete.
+# The steps of a run and all its children, which one transaction must be able to delete.
 MAX_TREE_STEPS = 1_000_000
 # A loop's items are stored in one transaction, and its outputs are one value.
 MAX_ITEMS = 100_000

@@ -46,7 +46,7 @@ class DecimalText(str):
         return self.like(round(decimal.Decimal(self), digits))
 
     def lower(self) -> str:
-        """Jinja lowers text before it sorts it."""
+        """Return itself. Jinja lowers text before it sorts, and a plain str would then sort as text."""
         return self
 
 
@@ -70,7 +70,7 @@ def _on_times(name: str) -> Callable[..., Any]:
 
 
 class TimeText(str):
-    """As text, 09:00+09:00 would come after 01:00Z."""
+    """A datetime's text that compares by time. As plain text, 09:00+09:00 would come after 01:00Z."""
 
     __slots__ = ()
 

@@ -28,7 +28,7 @@ class Family:
 
     top: Graph
     revision: str | None = None  # of `top`, if that is a saved flow
-    # By name. None where two different flows have the name, which then does not say which of them is meant.
+    # The flows by name. A name that two different flows share is ambiguous, and maps to None.
     files: Mapping[str, File | None] = field(default_factory=dict)
     with_saves: bool = False  # whether a saved flow stands in for the file that it was saved over
 
@@ -39,5 +39,5 @@ def write_pins(pins: Mapping[str, Pin]) -> str:
 
 @lru_cache(maxsize=256)
 def read_pins(text: str | None) -> Mapping[str, Pin]:
-    """By the flow's name."""
+    """Parse a run's stored pins into a mapping from each flow's name to its pinned version."""
     return {name: Pin(*pin) for name, pin in json.loads(text or "{}").items()}

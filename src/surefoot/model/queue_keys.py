@@ -1,4 +1,4 @@
-"""What ready steps line up by: their flow, their queue and their top-level flow. Names hold no tabs."""
+"""The key by which ready steps are queued: flow, queue and top-level flow. Names cannot hold tabs."""
 
 from functools import lru_cache
 from typing import NamedTuple

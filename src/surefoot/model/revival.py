@@ -33,7 +33,7 @@ _MAY_NAME: dict[str | None, Callable[[type], bool]] = {
 
 
 class CannotRevive(Exception):
-    """`path` leads outward from the part at fault."""
+    """A stored value cannot be rebuilt. `path` leads from the part at fault out to the whole value."""
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
@@ -50,7 +50,7 @@ def unquoted(key: Any) -> Any:
 
 @lru_cache(maxsize=1024)
 def _expected_in(cls: type, above: Classes) -> dict[str, Classes]:
-    """By field. What the hint above names comes too, since a generic class's fields name only type variables."""
+    """The classes expected in each field. `above` is included, since a generic's fields name only type variables."""
     return {name: tuple(dict.fromkeys((*classes_in(hint), cls, *above))) for name, hint in field_hints(cls).items()}
 
 
@@ -65,7 +65,7 @@ class Reviver:
         self._finder = ClassFinder()
 
     def type_of(self, value: Any, expected: Classes) -> type | None:
-        """The type that it had. None if this process has no such class."""
+        """The type that the value had when it was stored. None if this process has no such class."""
         kind = tags.kind_of(value)
         if kind in _MAY_NAME:
             cls = self._finder.find(tags.tags_of(value)[0][1], expected)

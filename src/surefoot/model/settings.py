@@ -34,33 +34,33 @@ class Price(BaseModel):
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
 
-    db: str = Field("sqlite:///.surefoot/surefoot.db", repr=False)
-    slots: int = Field(64, ge=0, le=100_000)
-    lease_seconds: Seconds = 15
-    running_timeout_seconds: Seconds = 600
-    sweep_seconds: Seconds = 1
+    db: str = Field("sqlite:///.surefoot/surefoot.db", repr=False, description="A SQLite or PostgreSQL URL.")
+    slots: int = Field(64, ge=0, le=100_000, description="The most steps in progress at once in one worker.")
+    lease_seconds: Seconds = Field(15, description="How long a silent worker keeps its steps.")
+    running_timeout_seconds: Seconds = Field(600, description="How long a step with no timeout may stall.")
+    sweep_seconds: Seconds = Field(1, description="How often a worker looks for lost steps.")
     # Under the ten seconds that Docker allows between SIGTERM and SIGKILL.
-    grace_seconds: float = Field(8, ge=0, le=MAX_SECONDS)
-    retention_days: float | None = Field(None, gt=0, le=36_600)
-    queues: frozenset[str] | None = Field(None, min_length=1)
-    log_format: Literal["text", "json"] = "text"
-    tracing: bool = False
-    profile: Literal["local", "production"] = "local"
-    redis_url: str | None = Field(None, repr=False)
-    amqp_url: str | None = Field(None, repr=False)
-    allow_local_lease_fallback: bool | None = None
-    model_url: str | None = Field(None, repr=False)
-    model: str | None = None
-    model_key: str | None = Field(None, repr=False)
-    model_api: Literal["openai", "anthropic"] | None = None
-    prices: dict[str, Price] = Field(default_factory=dict)
-    embedding_model: str | None = None
-    embedding_url: str | None = Field(None, repr=False)
-    embedding_key: str | None = Field(None, repr=False)
-    rerank_model: str | None = None
-    glossary: str | None = None
-    edgar_user_agent: str | None = None
-    edgar_url: str | None = Field(None, repr=False)
+    grace_seconds: float = Field(8, ge=0, le=MAX_SECONDS, description="How long a stopping worker lets steps finish.")
+    retention_days: float | None = Field(None, gt=0, le=36_600, description="Delete runs this long after they end.")
+    queues: frozenset[str] | None = Field(None, min_length=1, description="The queues to serve. The default is all.")
+    log_format: Literal["text", "json"] = Field("text", description="`json` logs one object a line.")
+    tracing: bool = Field(False, description="Whether to emit OpenTelemetry spans.")
+    profile: Literal["local", "production"] = Field("local", description="`production` refuses unsafe settings.")
+    redis_url: str | None = Field(None, repr=False, description="Redis, as a gate in front of single-flight leases.")
+    amqp_url: str | None = Field(None, repr=False, description="RabbitMQ, to dispatch steps through.")
+    allow_local_lease_fallback: bool | None = Field(None, description="Whether steps may start while Redis is down.")
+    model_url: str | None = Field(None, repr=False, description="The chat model's endpoint.")
+    model: str | None = Field(None, description="The chat model's name.")
+    model_key: str | None = Field(None, repr=False, description="The chat model's API key.")
+    model_api: Literal["openai", "anthropic"] | None = Field(None, description="By default, guessed from URL and name.")
+    prices: dict[str, Price] = Field(default_factory=dict, description="Prices by model, over the built-in ones.")
+    embedding_model: str | None = Field(None, description="The model that embeds passages, or `none`.")
+    embedding_url: str | None = Field(None, repr=False, description="The embedding endpoint, if it is not local.")
+    embedding_key: str | None = Field(None, repr=False, description="The embedding endpoint's API key.")
+    rerank_model: str | None = Field(None, description="The model that reranks search results.")
+    glossary: str | None = Field(None, description="A file that replaces the search glossary.")
+    edgar_user_agent: str | None = Field(None, description="Your name and e-mail address, for the SEC.")
+    edgar_url: str | None = Field(None, repr=False, description="A mirror of the SEC's hosts.")
 
     @field_validator("queues", mode="before")
     @classmethod

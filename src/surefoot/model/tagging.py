@@ -27,7 +27,7 @@ _TOO_DEEP = f"is nested more than {MAX_VALUE_DEPTH} levels deep, or contains its
 
 
 class Refused(Exception):
-    """`path` leads outward from the part that JSON cannot hold."""
+    """JSON cannot hold some part of a value. `path` leads from that part out to the whole value."""
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
@@ -49,7 +49,7 @@ def is_made_from_text(cls: type) -> bool:
 
 
 def to_json(value: object, *, typed: bool) -> Any:
-    """Without `typed`, it adds no tags."""
+    """Convert a value to JSON's types. With `typed`, tags record the Python types that it had."""
     try:
         return _Walk(typed).json(value, 0)
     except RecursionError:
@@ -156,7 +156,7 @@ class _Walk:
         return self._tag(made, *own)
 
     def _unless_it_differs(self, content: Any, dumped: Any, depth: int) -> Any:
-        """A serializer may be there to leave something out, so what it wrote is all that is stored."""
+        """The tagged fields if they equal the serializer's output. Else None: a serializer may be hiding something."""
         with contextlib.suppress(Refused):
             walk = _Walk(typed=True)
             if json.dumps(made := walk.json(content, depth)) == json.dumps(dumped):
@@ -212,7 +212,7 @@ def _head(value: Any, how: Rebuild) -> Tag:
 
 
 def _instance_tags(value: Any, fields: dict[str, Any]) -> tuple[Tag, ...]:
-    """What is not stored must come back by itself. That is tried now, while there is an original to compare."""
+    """Tag an instance with a way to rebuild its unstored state, tested now while there is an original to compare."""
     if not (state := instances.other_state(value)):
         return (_head(value, Rebuild.BARE),)
     place: list[object] | None = [next(iter(state))]

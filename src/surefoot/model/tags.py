@@ -34,7 +34,7 @@ Tag = tuple[Any, ...]
 
 
 class Tagged:
-    """The outermost type's tag comes first. The name is private so that no template can reach it."""
+    """A JSON value with tags, the outermost type's first. `_tags` is private so that no template can reach it."""
 
     __slots__ = ()
     _tags: tuple[Tag, ...]
@@ -73,7 +73,7 @@ class _List(Tagged, list[Any]):
 
 
 class _Dict(Tagged, dict[Any, Any]):
-    """A key that was a number is found by that number too."""
+    """A tagged dict. A key that was a number before it became JSON can still be looked up by that number."""
 
     __slots__ = ("_tags",)
 
@@ -111,7 +111,7 @@ def spelling_of(value: object) -> str | None:
 
 
 def can_carry_tags(value: object) -> bool:
-    """True, False and None have no subclasses."""
+    """Whether the value can be tagged. True, False and None cannot, since their types have no subclasses."""
     return json_type(value) in _WRAPPERS
 
 

@@ -1,4 +1,4 @@
-"""What a paid call uses, and what a run may."""
+"""What a paid call has used, and the budget that limits a run."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from surefoot.model.errors import InputError
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """What one call is billed. None means unknown."""
+    """What one call to `model` is billed: tokens sent and received, and US dollars. None means unknown."""
 
     model: str
     input_tokens: int | None

@@ -39,7 +39,7 @@ def decode(text: str | None) -> Any:
 
 
 def unpack(text: str | None) -> Any:
-    """Tagged JSON."""
+    """Read what `pack` wrote, as JSON that is tagged with its Python types."""
     if text is None:
         return None
     written, annex = split(text)
@@ -69,7 +69,7 @@ def has_losses(text: str) -> bool:
 
 
 def class_names(text: str) -> set[str]:
-    """Of the models and dataclasses in it, without their modules."""
+    """The names of the models and dataclasses in a stored value, without their modules."""
     found = (tag for row in split(text)[1].get(_TYPES, ()) for tag in row[0])
     return {short_name(tag[1]) for tag in found if tag[0] == tags.Kind.INSTANCE}
 
@@ -80,7 +80,7 @@ def fingerprint(plain: object) -> str:
 
 
 def place(path: list[object]) -> str:
-    """For a message. `path` leads outward."""
+    """Describe a place in a value for a message, as in " at ['a'][0]". `path` starts at the innermost key."""
     return " at " + "".join(f"[{tags.untagged(key)!r}]" for key in reversed(path[-8:])) if path else ""
 
 

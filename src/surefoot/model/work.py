@@ -155,7 +155,7 @@ class Scope(Protocol):
     def input_names(self) -> list[str]: ...
 
     def input_named(self, name: str, *, shared: bool = False) -> list[Any]:
-        """One value of the input, or none."""
+        """A list that holds the input's value of this name, or is empty if there is none."""
 
     def output_of(self, step: str, *, shared: bool = False) -> Any: ...
 
@@ -164,7 +164,7 @@ class Scope(Protocol):
     def variable_names(self) -> list[str]: ...
 
     def has_variable(self, name: str) -> bool:
-        """It counts as a read, also of one that does not exist, as in `vars.total | default(0)`."""
+        """Whether the variable is set. This counts as a read even if it is not, as in `vars.n | default(0)`."""
 
     def variable(self, name: str) -> Any: ...
 
@@ -177,13 +177,13 @@ class Scope(Protocol):
         """Keep what the templates of `with` came to, for people."""
 
     def stored_graph(self, version: str) -> Graph | None:
-        """None if it has been purged."""
+        """The stored graph of this version, or None if it has been purged."""
 
     def last_round(self) -> Round | None:
-        """Suspends the step while its children are unfinished."""
+        """The step's latest round, or None before the first. Suspends the step while its children are unfinished."""
 
     def start_round(self, number: int, graph: Graph, inputs: list[Any]) -> None:
-        """Always suspends the step."""
+        """Start a child run of `graph` for each input, and suspend the step."""
 
 
 Hook = Callable[[Scope], Any]
