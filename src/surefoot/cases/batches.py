@@ -39,7 +39,7 @@ class Started(NamedTuple):
 
 
 class Batches:
-    """The batches of one runtime. A batch is a run, so it is paused, terminated and deleted like any other."""
+    """Keep one for each runtime. A batch's id is that of its run, so it is paused, terminated and deleted as one."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._core = runtime, runtime.core
@@ -47,7 +47,7 @@ class Batches:
         self._batch_flows: dict[str, Flow] = {}
 
     def serve(self, flow: DeclaredFlow) -> Flow:
-        """Register the flow that runs this flow's batches, so that the worker can resume them, and return it."""
+        """Let this runtime's worker go on with the flow's batches. Returns the flow that they are runs of."""
         name = flow.name
         self._flows[name] = flow
 
@@ -73,9 +73,9 @@ class Batches:
         budget: Budget = NO_BUDGET,
         key: str | None = None,
     ) -> Started:
-        """Start a batch of the named cases, or of all the flow's cases if none is named.
+        """With no names, all the flow's cases.
 
-        If an unfinished batch was asked for in the same way, or `key` was used before, that batch is returned instead.
+        An unfinished batch that was asked for in the same way is given back. So is the one that `key` was given.
         """
         if record and not live:
             raise InputError(
@@ -131,7 +131,7 @@ class Batches:
         return self._core.store.read(lambda tx: self._report(tx, _find(tx, batch_id)))
 
     def newest(self, flow: str, limit: int = 20) -> list[Json]:
-        """The reports of the flow's newest batches."""
+        """Their reports."""
 
         def read(tx: Tx) -> list[Json]:
             found = run_views.newest(tx, flow=batch_flow_name(flow), state=None, limit=limit)
@@ -140,11 +140,11 @@ class Batches:
         return self._core.store.read(read)
 
     def unfinished(self) -> list[Json]:
-        """The reports of the batches that have not ended, of every flow."""
+        """The reports of those that have not ended, of every flow."""
         return self._core.store.read(lambda tx: [self._report(tx, run) for run in _unfinished(tx)])
 
     def cancel(self, run_id: str) -> str:
-        """Cancel one case and let its batch go on. `run_id` is the case's run, or the batch's for the current case."""
+        """End one case, and let its batch go on. Give the case's run, or the batch for whichever is in progress."""
 
         def cancel(txn: Transaction) -> str:
             given = txn.lock_run(run_views.find(txn.sql, run_id).id)
@@ -188,7 +188,7 @@ class Batches:
         }
 
     def _judge(self, tx: Tx, run: RunRow) -> Json:
-        """Judge a case whose batch was stopped before it had recorded a verdict."""
+        """The batch was stopped before it could."""
         return verdicts.judge(tx, run, case_as_started(tx, run)["expect"])
 
 
@@ -214,7 +214,7 @@ def _by_number(tx: Tx, batch: RunRow, prefix: str) -> dict[int, Any]:
 
 
 def _lock_unended(txn: Transaction, run_id: str) -> RunRow | None:
-    """Lock the run and return it, or None if it has begun to end or been deleted since it was read."""
+    """It may have begun to end, or have been deleted, since it was read."""
     txn.lock([run_id])
     run = txn.find_run(run_id)
     return run if run is not None and run.ended_at is None and run.ending is None else None

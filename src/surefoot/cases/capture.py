@@ -110,7 +110,7 @@ class _Reader:
 
     def _read_step(self, run: RunRow, step: StepRow, path: str) -> None:
         records = [(values.decode(name), stored) for name, _, _, stored in history.records_of(self._tx, step.id)]
-        # The engine names its records with lists, and users name theirs with text. An undo's have negative numbers.
+        # Users' own records have text for a name. An undo's have numbers below zero.
         engines = [(name, stored) for name, stored in records if isinstance(name, list)]
         found = {"calls": self._calls(run, engines), "signals": self._signals(run, engines)}
         if any(found.values()):

@@ -19,7 +19,7 @@ _ELEMENTS = {
 
 
 def as_junit(report: Json) -> bytes:
-    """Render a batch's report. A case that could not be run to its end counts as an error, not a failure."""
+    """A case that could not be taken to its end is an error."""
     tags = [_ELEMENTS.get(case["verdict"], "error") for case in report["cases"]]
     counts, flow = Counter(tags), _text(report["flow"])
     totals = {"tests": len(tags), "failures": counts["failure"], "errors": counts["error"]}

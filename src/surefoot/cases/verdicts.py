@@ -115,5 +115,5 @@ def _failed_child(tx: Tx, run: RunRow, error: Json) -> RunRow | None:
 
 
 def stops_the_batch(tx: Tx, run: RunRow, result: Json) -> bool:
-    """Whether the case's run was terminated, which stops the batch even if an earlier cause decided the verdict."""
+    """Also when an earlier cause has decided the verdict."""
     return result["verdict"] == Verdict.TERMINATED or cases.first_event(tx, run.id, "terminating") is not None

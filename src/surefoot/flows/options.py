@@ -10,16 +10,8 @@ from surefoot.model.graph import COMPUTED, OWN_KEY, StepSpec
 from surefoot.model.validation import step_issue
 
 _AS_WRITTEN = (
-    "stage",
-    "attempts",
-    "timeout",
-    "backoff",
-    "queue",
-    "priority",
-    "join",
-    "concurrency",
-    "collect",
-    "max_rounds",
+    *("stage", "attempts", "timeout", "backoff", "queue", "priority"),
+    *("join", "concurrency", "collect", "max_rounds"),
 )
 OPTIONS = (
     *("use", "with", "after", "when", "catch", "default", "set", "undo", "for_each", "until"),

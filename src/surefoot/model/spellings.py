@@ -52,7 +52,9 @@ def escaped(secret: str) -> set[str]:
 
 def _texts(secret: str) -> Iterator[str]:
     parts = list(_parts(secret))
-    yield from (*sorted(escaped(secret)), secret.strip(), _with_lower_host(secret), *parts)
+    yield from (*sorted(escaped(secret)), secret.strip(), *parts)
+    # A URL that has been parsed has its host in lower case.
+    yield re.sub(r"^(\w+://(?:[^/@]*@)?)([^/?#]*)", lambda found: found[1] + found[2].lower(), secret)
     # A parsed URL escapes only a few characters, which differ between its path and its query.
     for start in ("https://host/", "https://host/?"):
         with contextlib.suppress(ValueError):
@@ -77,11 +79,6 @@ def _parts(secret: str) -> Iterator[str]:
         if password := urlsplit(secret).password:
             found += password, unquote(password)
     return (each for each in found if isinstance(each, str) and len(each) >= SHORTEST_OTHER)
-
-
-def _with_lower_host(secret: str) -> str:
-    """The secret as a URL parser gives it back, with the host in lower case."""
-    return re.sub(r"^(\w+://(?:[^/@]*@)?)([^/?#]*)", lambda found: found[1] + found[2].lower(), secret)
 
 
 def _in_base64(secret: str) -> Iterator[str]:

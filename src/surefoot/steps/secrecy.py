@@ -2,16 +2,16 @@
 
 import os
 import re
-import string
 
-_WORD_CHARACTERS = string.ascii_letters + string.digits + "-_.+/=%~"
+from surefoot.model.masks import unfinished_word
+
 _LOGIN = re.compile(r"^(\s*(?i:jdbc:)?[\w+]+://)(?:[^/?#]*|[^:/@]*:(?!\d+/)[^@]*)@")
 _PASSWORD_OPTION = re.compile(r"([?&]\w*passw(?:or)?d=)[^&]*", re.IGNORECASE)
 
 
 def excerpt(text: str, most: int) -> str:
     """Shorten text to at most `most` characters and an ellipsis, without ending inside a word."""
-    return text if len(text) <= most else text[:most].rstrip(_WORD_CHARACTERS) + "…"
+    return text if len(text) <= most else text[: most - unfinished_word(text[:most])] + "…"
 
 
 def without_login(url: str) -> str:
