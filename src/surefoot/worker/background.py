@@ -8,6 +8,7 @@ that do. A call from outside a guarded or cached step passes straight through.
 import asyncio
 import contextvars
 import functools
+import importlib.util
 import multiprocessing.pool
 import multiprocessing.process
 import subprocess
@@ -17,9 +18,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from types import FrameType
 from typing import Any
-
-# anyio has no public name for its backend until a loop is running.
-from anyio._backends._asyncio import AsyncIOBackend
 
 from surefoot.cache import files_read
 from surefoot.cache.ownership import Ownership, package_of
@@ -147,4 +145,9 @@ _wrap(threading.Thread, "start", _start_thread)
 _wrap(multiprocessing.process.BaseProcess, "start", _start_process)
 _wrap(subprocess.Popen, "__init__", _open_process)
 _wrap(asyncio.subprocess.Process, "__init__", _open_async_process)
-_wrap(AsyncIOBackend, "run_sync_in_worker_thread", _run_on_anyio_thread)
+# The slim distribution does not install anyio.
+if importlib.util.find_spec("anyio"):
+    # It has no public name for its backend until a loop is running.
+    from anyio._backends._asyncio import AsyncIOBackend
+
+    _wrap(AsyncIOBackend, "run_sync_in_worker_thread", _run_on_anyio_thread)
