@@ -14,9 +14,10 @@ import typer
 
 from surefoot.cli import authoring, database, inspecting, operating, serving, working
 from surefoot.cli.log_filter import StoreErrorsInBrief
+from surefoot.extras import MissingPart, distribution
 from surefoot.model.errors import SurefootError
 from surefoot.terminal import render
-from surefoot.terminal.session import plain_console
+from surefoot.terminal.session import plain_console, session
 
 _COMMANDS: list[Callable[..., None]] = [
     working.run,
@@ -50,7 +51,7 @@ _EXIT_SECONDS = 5
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"surefoot {metadata.version('surefoot')}")
+        print(f"surefoot {distribution().version}")
         raise typer.Exit
 
 
@@ -70,12 +71,26 @@ def build_app(wanted: str | None = None) -> typer.Typer:
     if wanted not in {command.__name__ for command in _COMMANDS}:
         entries = sorted(metadata.entry_points(group="surefoot.commands"), key=lambda entry: entry.name)
         for entry in [entry for entry in entries if entry.name == wanted] or entries:
-            loaded = entry.load()
+            try:
+                loaded = entry.load()
+            except MissingPart as missing:
+                _add_stand_in(app, entry.name, missing)
+                continue
             if isinstance(loaded, typer.Typer):
                 app.add_typer(loaded, name=entry.name)
             else:
                 app.command(entry.name)(loaded)
     return app
+
+
+def _add_stand_in(app: typer.Typer, name: str, missing: MissingPart) -> None:
+    any_arguments = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+    @app.command(name, context_settings=any_arguments, add_help_option=False)
+    def stand_in(context: typer.Context) -> None:
+        """Not installed. Run it for the line that installs it."""
+        with session(as_json="--json" in context.args):
+            raise missing
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ from rich.console import Group
 from surefoot.cli.arguments import RunArgument
 from surefoot.engine.schedules import scheduling
 from surefoot.engine.views import run_views, spending
+from surefoot.extras import is_slim
 from surefoot.model.database import Schema
 from surefoot.model.states import RunState
 from surefoot.monitoring.doctor import examine
@@ -100,6 +101,8 @@ def spend(
 
 
 def application_schemas() -> list[Schema]:
+    if is_slim():
+        return []
     from surefoot.server import offer
 
     return offer.application_schemas()

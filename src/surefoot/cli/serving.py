@@ -43,9 +43,9 @@ def serve(
     db: DbOption = None,
 ) -> None:
     """Serve the HTTP API and the web console, and work on runs."""
-    from surefoot.server import create_app, peers, serving
-
     with session(db, as_json, slots=0 if no_worker else slots) as terminal:
+        from surefoot.server import create_app, peers, serving
+
         needs_tokens = require_tokens or not peers.is_loopback(host) or terminal.settings.profile == "production"
         app = create_app(_engine(terminal, files), require_tokens=needs_tokens)
         runtime = terminal._runtime

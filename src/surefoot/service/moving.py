@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from surefoot.cluster.presence import Presence
+from surefoot.extras import is_slim, left_out
 from surefoot.model.database import Schema
 from surefoot.model.errors import Conflict, InputError, NotFound
 from surefoot.model.settings import Settings
@@ -15,7 +16,7 @@ from surefoot.service.files import load_flows
 from surefoot.service.flow import Flow
 from surefoot.store.base import Tx, give_up_at
 from surefoot.store.connect import connect
-from surefoot.store.migrations.runner import migrate
+from surefoot.store.migrations.runner import applied_versions, migrate
 from surefoot.store.migrations.schema import ENGINE_SCHEMA
 from surefoot.store.queries import workers
 from surefoot.store.sqlite import retirement
@@ -23,6 +24,8 @@ from surefoot.store.sqlite.store import SqliteStore
 
 # A fault that passes, such as a lost connection, starts the copy again only this soon after the start.
 _PATIENCE_SECONDS = 10
+# Only their own migrations can make these in PostgreSQL, and the slim distribution lacks them.
+_APPLICATION_SCHEMAS = {"data", "knowledge", "research"}
 
 
 class NotMoved(TypedDict):
@@ -71,8 +74,11 @@ def copy_database(
 
         assert isinstance(target, PostgresStore)
         migrate(source, [ENGINE_SCHEMA])
-        distinct = list({schema.name: schema for schema in schemas}.values())
-        copied = Move(source, target, distinct, skip, partial(_require_idle, source.presence_folder), progress).run()
+        known, used = {schema.name: schema for schema in schemas}, source.read(applied_versions)
+        if is_slim() and (lacking := sorted(_APPLICATION_SCHEMAS & (used.keys() - known.keys()))):
+            raise left_out(f'Copying the "{lacking[0]}" tables')
+        present = [schema for name, schema in known.items() if name in used]
+        copied = Move(source, target, present, skip, partial(_require_idle, source.presence_folder), progress).run()
     left = [NotMoved(name=name, reason=reason) for name, reason in copied.left.items()]
     return CopyReport(target=copied.target, tables=copied.tables, translated=copied.translated, notMoved=left)
 

@@ -16,6 +16,7 @@ from surefoot.engine.core import Core
 from surefoot.engine.runs.control import debug_settings
 from surefoot.engine.runs.submit import Submission, Submitted, orphans
 from surefoot.engine.transaction import Transaction
+from surefoot.extras import require_part
 from surefoot.flows.definition import Definition
 from surefoot.flows.inputs import plain_input
 from surefoot.model import values
@@ -94,6 +95,7 @@ class Runtime:
 
     def metrics(self) -> "Metrics":
         """Counting starts when this is first called."""
+        require_part("metrics")
         from surefoot.monitoring.metrics import Metrics
 
         if not (found := [each for each in self._observers if isinstance(each, Metrics)]):

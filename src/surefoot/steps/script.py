@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from surefoot import Context, PermanentError, SurefootError
+from surefoot.extras import require_part
 from surefoot.steps.secrecy import excerpt
 
 if TYPE_CHECKING:
     from pydantic_monty import MontyRuntimeError, MontySyntaxError, ResourceLimits
+
+require_part("script")
 
 MAX_CODE_CHARS = 100_000
 # Each printed line is a row in the audit trail.

@@ -56,6 +56,8 @@ class Copied:
 
 @dataclass(frozen=True)
 class Move:
+    """`schemas` are those that the file has, of which the code is at hand."""
+
     source: SqliteStore
     target: PostgresStore
     schemas: Sequence[Schema]
@@ -67,13 +69,10 @@ class Move:
         if found := self.target.read(deployment.write_faults):
             raise InputError(f"{self.target.address} cannot take the copy:", found)
         self.source.read(self.require_idle)
-        used = dict(self.source.read(lambda tx: tx.all("SELECT name, version FROM sf_schemas")))
-        schemas = [schema for schema in self.schemas if schema.name in used]
-        migrate(self.source, schemas)
+        migrate(self.source, self.schemas)
         try:
             with contextlib.closing(sqlite3.connect(self.source.path, isolation_level=None)) as reader:
-                move = partial(self._move, reader, schemas)
-                copied = self.target.write(lambda new: self.source.write(partial(move, new)))
+                copied = self.target.write(lambda new: self.source.write(partial(self._move, reader, new)))
                 self.source.write(lambda old: self._complete(old, reader))
         except psycopg.Error as error:
             raise StoreError(f"The copy to {self.target.address} failed: {self.target.url.explain(error)}") from None
@@ -81,7 +80,7 @@ class Move:
             raise StoreError(f"The copy failed: {faults.judged(error, self.source.path)}") from None
         return copied
 
-    def _move(self, reader: sqlite3.Connection, schemas: list[Schema], new: Tx, old: Tx) -> Copied:
+    def _move(self, reader: sqlite3.Connection, new: Tx, old: Tx) -> Copied:
         assert isinstance(new, PostgresTx)
         new.configure([*_SETTINGS, "enable_seqscan = on"])
         new.lock_schema()
@@ -98,20 +97,18 @@ class Move:
                 "Give a new database, or a new schema as the search_path."
             )
         definitions = read_definitions(reader)
-        copied = self._copy(new, reader, schemas, definitions)
+        copied = self._copy(new, reader, definitions)
         # The target cannot see the locks that show these workers to be dead. It would take their runs for a live
         # process's, and `surefoot run` would start such a run anew instead of picking it up.
         workers.remove(new, [worker.id for worker in workers.known(old)])
         retirement.retire(old, _tables(definitions), moving)
         return copied
 
-    def _copy(
-        self, new: PostgresTx, reader: sqlite3.Connection, schemas: list[Schema], definitions: list[Definition]
-    ) -> Copied:
+    def _copy(self, new: PostgresTx, reader: sqlite3.Connection, definitions: list[Definition]) -> Copied:
         apply_migrations(new, [ENGINE_SCHEMA])
         self._check_skipped(_tables(definitions), _relations(new))
         rebuilt: set[str] = set()
-        for schema in schemas:
+        for schema in self.schemas:
             before = _relations(new)
             apply_migrations(new, [schema])
             if schema.after_copy is not None:
@@ -131,7 +128,7 @@ class Move:
         for each in definitions:
             if reason := self._create_other(new, each, made, rebuilt):
                 copied.left[each.name] = reason
-        for schema in schemas:
+        for schema in self.schemas:
             if schema.after_copy is not None:
                 self.progress("Indexing", schema.name, 0, 0)
                 call_with_database(new, schema.after_copy)

@@ -65,7 +65,7 @@ def rehearse(store: Store, schemas: Sequence[Schema]) -> None:
         store.write(work)
 
 
-def _versions(tx: Tx) -> dict[str, int]:
+def applied_versions(tx: Tx) -> dict[str, int]:
     if not tx.has_table("sf_schemas"):
         return {}
     is_alike = {name for (name,) in tx.all(_COLUMNS[tx.dialect])} == {"name", "version"}
@@ -78,7 +78,7 @@ def _versions(tx: Tx) -> dict[str, int]:
 
 def applied(tx: Tx, schema: Schema) -> int:
     """How many of its migrations the database has. Raises StoreError if one of the engine's tables has gone since."""
-    version = _checked(_versions(tx).get(schema.name, 0), schema)
+    version = _checked(applied_versions(tx).get(schema.name, 0), schema)
     if schema is ENGINE_SCHEMA and version == len(schema.migrations):
         found = {name for (name,) in tx.all(_TABLES[tx.dialect])}
         if missing := sorted(engine_tables(tx.dialect) - found):
@@ -101,7 +101,7 @@ def _checked(version: int, schema: Schema) -> int:
 
 def apply_migrations(tx: Tx, schemas: Sequence[Schema]) -> None:
     tx.lock_schema()
-    if not (versions := _versions(tx)):
+    if not (versions := applied_versions(tx)):
         with _explained(ENGINE_SCHEMA, 1):
             tx.run("CREATE TABLE sf_schemas (name TEXT PRIMARY KEY, version INTEGER NOT NULL)")
     for schema in schemas:
