@@ -144,7 +144,7 @@ class Batches:
         return self._core.store.read(lambda tx: [self._report(tx, run) for run in _unfinished(tx)])
 
     def cancel(self, run_id: str) -> str:
-        """End one case, and let its batch go on. Give the case's run, or the batch for whichever is in progress."""
+        """Cancel one case and let its batch go on. `run_id` is the case's run, or the batch's for the current case."""
 
         def cancel(txn: Transaction) -> str:
             given = txn.lock_run(run_views.find(txn.sql, run_id).id)
@@ -214,7 +214,7 @@ def _by_number(tx: Tx, batch: RunRow, prefix: str) -> dict[int, Any]:
 
 
 def _lock_unended(txn: Transaction, run_id: str) -> RunRow | None:
-    """It may have begun to end, or have been deleted, since it was read."""
+    """Lock the run and return it, or None if it has begun to end or been deleted since it was read."""
     txn.lock([run_id])
     run = txn.find_run(run_id)
     return run if run is not None and run.ended_at is None and run.ending is None else None

@@ -25,14 +25,14 @@ _VERSIONS_READ = 5
 
 
 def stored_form(settings: "Settings", case: Json) -> str:
-    """A case that somebody wrote, or that came from a process without the secret, may still hold one."""
+    """The case as JSON with secrets masked, since one that was written by hand or imported may hold some."""
     secrets, what = Secrets(always_hidden(settings)), f'Case "{case["name"]}"'
     input, _ = for_a_case(secrets.mask(values.encode(case["input"], what)))
     return secrets.encode(case | {"input": input}, what)
 
 
 def chosen(tx: Tx, flow: str, wanted: Sequence[str]) -> list[str]:
-    """With none wanted, all of the flow's, by name."""
+    """The `wanted` names once each, or all of the flow's if it is empty. Raise `NotFound` for an unknown name."""
     known = [] if name_fault("", flow) else cases.names(tx, flow)
     if unknown := sorted(set(wanted) - set(known)):
         raise NotFound(f"Flow {flow!r} has no case {unknown[0]!r}.{did_you_mean(unknown[0], known)}")
@@ -56,7 +56,7 @@ class Cases:
     def put(self, flow: str, given: Iterable[object], *, replace: bool = False, may_repeat: bool = False) -> list[Json]:
         """All or none. Returns their summaries.
 
-        Without `replace`, a name that is taken is a Conflict, unless `may_repeat` and that case is the very same.
+        Without `replace`, a name that is taken raises `Conflict`, unless `may_repeat` is set and the case is identical.
         """
         checked = [shape.checked(flow, each) for each in given]
         if twice := [name for name, count in Counter(case["name"] for case in checked).items() if count > 1]:
@@ -98,7 +98,7 @@ class Cases:
         return self._core.store.read(read)
 
     def get(self, flow: str, names: Sequence[str] = ()) -> list[Json]:
-        """For people and for files, so without the credentials of their HTTP calls. With no names, all."""
+        """The named cases, or all, for showing or export. The credentials of their HTTP calls are masked."""
 
         def read(tx: Tx) -> list[Json]:
             found = [values.decode(cases.get(tx, flow, name)) for name in chosen(tx, flow, names)]
