@@ -7,7 +7,7 @@ from workloads import SHORT_RUN, short
 
 from surefoot import Database, Engine, Flow
 from surefoot.model.ids import RunIds
-from surefoot.store.queries import runs, steps
+from surefoot.store.queries import journal, runs, tasks
 
 _RUNS_AT_ONCE = 2_000
 _FAILING_SHARE = 0.01
@@ -18,23 +18,16 @@ failing.add("broken", lambda: 1 / 0, attempts=1, stage="ANALYZING")
 
 def _copy(db: Database, model: str) -> None:
     moved = {"id": "c.id", "root_id": "c.id", "created_at": "c.at", "ended_at": "c.at"}
-    of_steps = {
-        "id": "c.id || substr(t.id, 27)",
-        "run_id": "c.id",
-        "root_id": "c.id",
-        "turn_at": "c.at + t.position / 1e3",
-    }
-    for table, columns, changed, key in (
-        ("sf_runs", runs.RUNS.table.columns, moved, "id"),
-        ("sf_steps", steps.STEPS.table.columns, of_steps, "run_id"),
+    of_tasks = {"key": "c.id || substr(t.key, 27)", "id": "c.id || substr(t.id, 27)", "root_id": "c.id"}
+    of_entries = {"run_id": "c.id", "step_id": "c.id || substr(t.step_id, 27)", "at": "c.at"}
+    for table, changed, own in (
+        (runs.RUNS, moved, "t.id = :id"),
+        (tasks.TASKS, of_tasks | {"turn_at": "c.at", "listed_at": "c.at"}, "t.key > :id AND t.key < :id || '.'"),
+        (journal.JOURNAL, of_entries | {"turn_at": "c.at + t.seq / 1e3"}, "t.run_id = :id"),
     ):
-        listed = ", ".join(changed.get(name, f"t.{name}") for name in columns)
-        own = f"t.id >= :id AND t.id < :id || '.' AND t.{key} = :id"
-        db.execute(
-            f"INSERT INTO {table} SELECT {listed} FROM copies c, {table} t WHERE c.model = :id AND {own}", {"id": model}
-        )
-    events = "SELECT c.id, seq, c.at, kind, step, data FROM copies c, sf_events WHERE c.model = :id AND run_id = :id"
-    db.execute(f"INSERT INTO sf_events {events}", {"id": model})
+        listed = ", ".join(changed.get(name, f"t.{name}") for name in table.columns)
+        copied = f"SELECT {listed} FROM copies c, {table.name} t WHERE c.model = :id AND {own}"
+        db.execute(f"INSERT INTO {table.name} ({table.listed}) {copied}", {"id": model})
 
 
 async def fill(url: str, step_count: int) -> None:
@@ -54,7 +47,9 @@ async def fill(url: str, step_count: int) -> None:
                 db.executemany("INSERT INTO copies VALUES (:id, :at, :model)", rows)
                 _copy(db, good.id)
                 _copy(db, bad.id)
-                db.execute("UPDATE sf_tallies SET succeeded = succeeded + :n", {"n": SHORT_RUN * _RUNS_AT_ONCE})
+                db.execute(
+                    "UPDATE sf_tallies SET succeeded = succeeded + :n WHERE shard = 0", {"n": SHORT_RUN * _RUNS_AT_ONCE}
+                )
 
             await engine.write(add)
         await engine.write(lambda db: db.execute("DROP TABLE copies"))

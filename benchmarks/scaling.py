@@ -18,7 +18,7 @@ from workloads import SHORT_RUN, short
 
 from surefoot import Context, Engine, Flow
 
-_IN_FLIGHT = "SELECT COUNT(*) FROM sf_steps WHERE lease_until IS NOT NULL"
+_IN_FLIGHT = "SELECT COUNT(*) FROM sf_tasks WHERE owner IS NOT NULL"
 
 waiting = Flow("waiting")
 waiting.add("approval", "wait")
@@ -92,12 +92,12 @@ async def waits(kind: str) -> str:
                 sizes = []
                 for count in range(1000, 100_001, 1000):
                     await asyncio.gather(*(client.submit(waiting) for _ in range(1000)))
-                    busy = "SELECT 1 FROM sf_steps WHERE queued_at IS NOT NULL LIMIT 1"
+                    busy = "SELECT 1 FROM sf_tasks WHERE queued_at IS NOT NULL LIMIT 1"
                     while await client.read(lambda db, sql=busy: db.execute(sql).fetchone()):
                         await asyncio.sleep(0.05)
                     sizes += [other.megabytes()] if count in (5000, 100_000) else []
                 idle = await other.idle_share()
-                held = await client.read(lambda db: db.execute("SELECT COUNT(owner) FROM sf_steps").fetchall()[0][0])
+                held = await client.read(lambda db: db.execute("SELECT COUNT(owner) FROM sf_tasks").fetchall()[0][0])
     return (
         f"at 5,000 and 100,000 waiting runs: {sizes[0]:.0f} and {sizes[1]:.0f} MB; {held} slots; {idle:.1%} of a core"
     )

@@ -18,7 +18,7 @@ from surefoot.service.flow import Flow
 from surefoot.service.run import Run
 from surefoot.service.runtime import Runtime
 from surefoot.store.base import Tx
-from surefoot.store.queries import large_values, permits, schedules, steps
+from surefoot.store.queries import large_values, permits, schedules, steps, tasks
 from surefoot.worker.secrets import whole_output
 
 __all__ = ["ClockedEngine", "run_step"]
@@ -79,7 +79,7 @@ class ClockedEngine(Engine):
     def _until_next(self, tx: Tx) -> float:
         worker = self._runtime.worker
         ticks = schedules.soonest(tx, worker.claimant.reach.flows, 1) if worker and worker.claimant.queue_keys else []
-        moments = (steps.next_timer(tx), permits.next_expiry(tx), *(each.next_at for each in ticks))
+        moments = (tasks.next_timer(tx), permits.next_expiry(tx), *(each.next_at for each in ticks))
         return min(filter(None, moments), default=float("inf")) - tx.now
 
     def _is_busy(self, tx: Tx) -> bool:
@@ -88,10 +88,10 @@ class ClockedEngine(Engine):
             return False
         me = worker.claimant
         return bool(
-            steps.leases_of(tx, me.id)
-            or any(map(me.serves, steps.busy_queue_keys(tx)))
+            tasks.leases_of(tx, me.id)
+            or any(map(me.serves, tasks.busy_queue_keys(tx)))
             or any(permits.line(tx, key, me.reach, 1) for key, _ in permits.wanted_and_free(tx))
-            or steps.waiting_in_vain_for_budget(tx, 1)
+            or tasks.waiting_in_vain_for_budget(tx, 1)
             or self._until_next(tx) <= 0
         )
 
@@ -124,7 +124,7 @@ def run_step(
             run = Run(runtime, (await asyncio.wrap_future(runtime.submit(flow, input, {}, given=given))).run_id)
             await engine.settle()
             while (await run.describe())["endedAt"] is None:
-                if (pause := runtime.core.store.read(steps.next_timer)) is None:
+                if (pause := runtime.core.store.read(tasks.next_timer)) is None:
                     raise InputError(f'Step "{step}" cannot end alone. {(await run.why())["summary"]}')
                 await engine.advance(max(0.0, pause - engine.now.timestamp()))
             await run.result()

@@ -10,23 +10,26 @@ from typing import Any
 from surefoot import Context, Database
 from surefoot.engine.display import WITHHELD
 from surefoot.model import values
+from surefoot.store.queries import conversations
 from surefoot.store.queries.withholding import holder_of_case, steps_still_shown
+from surefoot.store.user_transaction import transaction_of
 
 __all__ = ["WITHHELD", "calls_in_cases", "is_withheld", "note_reading", "note_reading_of", "recorded_calls", "update"]
 
 Subject = Sequence[str]
 
 _CALLS = """
-SELECT r.step_id, r.name, s.root_id, COALESCE(v.body, r.value) FROM sf_records r JOIN sf_steps s ON s.id = r.step_id
+SELECT r.step_id, r.name, s.root_id, COALESCE(v.body, r.value) FROM sf_checkpoints r
+JOIN sf_runs s ON s.id = SUBSTR(r.step_id, 1, LENGTH(r.step_id) - 6)
 LEFT JOIN sf_values v ON v.root_id = s.root_id AND v.hash = r.value
 WHERE (r.step_id, r.name) > (:step, :name) AND r.name LIKE :kind ORDER BY r.step_id, r.name LIMIT 50
 """
 # A batch keeps each case as it was when it was run.
 _CASES = """
 SELECT NULL, body FROM sf_cases WHERE body LIKE :kind UNION ALL
-SELECT s.root_id, COALESCE(v.body, r.value) FROM sf_runs batch JOIN sf_steps s ON s.id = batch.id || '-00000'
-JOIN sf_records r ON r.step_id = s.id AND r.name LIKE :record
-LEFT JOIN sf_values v ON v.root_id = s.root_id AND v.hash = r.value
+SELECT batch.id, COALESCE(v.body, r.value) FROM sf_runs batch
+JOIN sf_checkpoints r ON r.step_id = batch.id || '-00000' AND r.name LIKE :record
+LEFT JOIN sf_values v ON v.root_id = batch.id AND v.hash = r.value
 WHERE batch.replay IS NOT NULL AND COALESCE(v.body, r.value) LIKE :kind
 """
 
@@ -88,7 +91,7 @@ def recorded_calls(db: Database, kind: str) -> Iterator[tuple[list[str], Any]]:
             holders = [root_id]
             for each in holders:
                 holders += forks.get(each, [])
-            yield holders, values.decode(call)
+            yield holders, conversations.put_back(transaction_of(db), root_id, values.decode(call))
         place |= {"step": page[-1][0], "name": page[-1][1]}
 
 

@@ -2,11 +2,13 @@ import asyncio
 import contextlib
 import itertools
 import json
+from datetime import datetime
+from functools import partial
 
 import pytest
 
 from surefoot import Context, Flow, PermanentError, Throttled, WaitTimeout
-from surefoot.engine.runs import removal
+from surefoot.engine.runs import removal, submit
 from surefoot.service import operations
 from tests.processes import until
 
@@ -45,7 +47,7 @@ def test_a_changed_request_fails_with_a_diff_and_is_not_sent(bench, outside, opt
     )
     assert 'step "ask"' in case["message"] and '@ prompt\n- "About goats"\n+ "Against goats"' in case["message"]
     assert len(outside.asked) == 1
-    assert bench.sql(f"SELECT state, attempts FROM sf_steps WHERE id = '{case['runId']}-00000'") == [("failed", 1)]
+    assert bench.sql(f"SELECT state, token FROM sf_tasks WHERE id = '{case['runId']}-00000'") == [("failed", 1)]
 
 
 def test_no_except_or_catch_or_collect_makes_a_pass_of_a_changed_request(bench, outside):
@@ -274,9 +276,11 @@ def test_a_failed_run_makes_a_case_that_passes_once_the_code_is_mended(bench, ou
     assert (bench.one(flow)["verdict"], len(outside.asked)) == ("passed", 1)
 
 
-def test_a_scheduled_run_keeps_its_tick(bench):
+def test_a_scheduled_run_keeps_its_tick(bench, monkeypatch):
     flow = Flow("ticking")
     flow.add("when", "value", args="{{ run.scheduled_for }}")
     tick = "2030-01-31T09:00:00+00:00"
-    case = bench.keep(flow, bench.submit(flow, key=f"schedule ticking {tick}"))
+    with monkeypatch.context() as patch:
+        patch.setattr(submit, "create", partial(submit.create, scheduled_for=datetime.fromisoformat(tick).timestamp()))
+        case = bench.keep(flow, bench.submit(flow))
     assert (case["expect"]["output"], bench.one(flow)["verdict"]) == ({"when": tick}, "passed")

@@ -10,7 +10,7 @@ from surefoot.testing import ClockedEngine
 from tests.flows.written import ended, eventually, reasons, state, states, yaml_flow
 
 TABLES = [
-    *("runs", "steps", "attempts", "records", "events", "values"),
+    *("runs", "tasks", "checkpoints", "journal", "values"),
     *("permits", "loops", "items", "undos", "variables", "signals"),
 ]
 

@@ -149,9 +149,9 @@ async def test_a_saved_flow_sets_the_schedule_of_a_worker_that_has_only_its_file
     await deployment.stop("server", "worker")
     worker = await deployment.start_on("worker", file)
     await deployment.pass_hours(12)
-    assert await worker.read(lambda db: db.execute("SELECT name, state FROM sf_steps").fetchall()) == [
-        ("saved", "success")
-    ]
+    assert await worker.read(
+        lambda db: db.execute("SELECT name, state FROM sf_journal WHERE state IS NOT NULL").fetchall()
+    ) == [("saved", "success")]
     await deployment.stop("worker")
     await deployment.start_on("worker", yaml_flow(text(TEN, "deployed")))
     assert deployment.listed() == [TEN]
@@ -169,12 +169,9 @@ async def test_a_saved_flow_with_no_file_fires_on_the_server_that_works_on_it(de
     assert [(tick - START.timestamp()) / HOUR for (tick,) in ticks] == [10, 24 + 9]
 
 
-@pytest.mark.parametrize("has_column", [True, False], ids=["stored now", "stored by release 1"])
-async def test_a_fork_keeps_its_tick(deployment, has_column):
+async def test_a_fork_keeps_its_tick(deployment):
     engine = await deployment.start("only", NINE)
     await deployment.pass_hours(12)
-    if not has_column:
-        await engine.write(lambda db: db.execute("UPDATE sf_runs SET scheduled_for = NULL"))
     run = engine.get(await engine.read(lambda db: db.execute("SELECT id FROM sf_runs").fetchone()[0]))
     for _ in range(2):
         original, run = run, await run.fork("only")

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from surefoot import Engine, Flow
-from surefoot.store.queries import steps
+from surefoot.store.queries import tasks
 from tests.flows.written import eventually
 
 
@@ -112,12 +112,12 @@ async def test_a_batch_that_comes_second_gets_half_the_slots_however_long_the_st
 
 
 async def test_claims_read_about_as_many_steps_as_they_start(db_url, monkeypatch):
-    read, queued = [], steps.queued
+    read, queued = [], tasks.queued
 
     def counted(*args, **options):
         read.extend(found := queued(*args, **options))
         return found
 
-    monkeypatch.setattr(steps, "queued", counted)
+    monkeypatch.setattr(tasks, "queued", counted)
     await worked_off(db_url, [(noting(f"flow{number}", []), 20, 0) for number in range(10)], slots=8)
     assert 200 <= len(read) <= 400

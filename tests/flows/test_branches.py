@@ -77,11 +77,11 @@ async def test_a_cascade_of_skips_and_the_join_that_it_readies_are_one_transacti
     """)
     run = await engine.submit(flow)
     assert await run.result() == {"join": [1, True]}
-    moments = await engine.read(
-        lambda db: db.execute(
-            "SELECT at FROM sf_events WHERE kind = 'step.skipped' OR (kind = 'step.ready' AND step = 'join')"
-        ).fetchall()
-    )
+    moments = [
+        event["at"]
+        for event in await run.events()
+        if event["kind"] == "step.skipped" or (event["kind"], event["step"]) == ("step.ready", "join")
+    ]
     assert len(moments) == 4 and len(set(moments)) == 1
 
 

@@ -68,6 +68,6 @@ def test_every_run_finishes_and_every_row_is_written_once(tmp_path, sqlite_url, 
             fault()
         until(lambda: finished(cli) == RUNS, 200)
         assert cli.sql("SELECT COUNT(*) FROM ledger GROUP BY run, step") == [(1,)] * 4 * RUNS
-        assert cli.sql("SELECT COUNT(*) > 0 FROM sf_attempts WHERE outcome = 'crash'") == [(True,)]
+        assert cli.sql("SELECT COUNT(*) > 0 FROM sf_journal WHERE attempt LIKE '%crash%'") == [(True,)]
         assert cli.sql("SELECT * FROM sf_permits") == [] and all(worker.poll() is None for worker in workers)
         assert not [log for log in tmp_path.glob("*.err") if "Traceback" in log.read_text()]

@@ -18,7 +18,7 @@ def test_a_large_value_is_stored_once_and_lists_never_load_it(cli):
     """)
     assert cli.json("run", "flow.py")["output"] == {"measure": 20_000_000}
     assert cli.sql("SELECT LENGTH(body) FROM sf_values") == [(20_000_002,)]
-    assert cli.sql("SELECT MAX(LENGTH(output)) < 100 FROM sf_steps") == [(True,)]
+    assert cli.sql("SELECT MAX(LENGTH(details)) < 200 FROM sf_journal") == [(True,)]
     # With the value gone, a list that loaded it would fail.
     cli.write("DELETE FROM sf_values")
     assert cli.json("runs")[0]["state"] == "finished"

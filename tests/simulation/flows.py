@@ -4,7 +4,7 @@ import dataclasses
 
 from surefoot import Usage
 from surefoot.engine import budgets, limits, loops
-from surefoot.engine.history import checkpoints, signals, timers
+from surefoot.engine.history import recording, signals, timers
 from surefoot.model import values
 from surefoot.model.errors import ErrorInfo, PermanentError
 from surefoot.model.graph import Graph, StepSpec
@@ -73,7 +73,7 @@ def perform(world, worker, claim):
             AttemptOutcome.PERMANENT if isinstance(answer, PermanentError) else AttemptOutcome.ERROR,
             ErrorInfo("Broken", "no"),
         )
-    if world.write(claim, lambda txn: checkpoints.record(txn, claim, '"effect"', "1")) is None:
+    if world.write(claim, lambda txn: recording.record(txn, claim, '"effect"', "1")) is None:
         world.effects[claim.step_id, claim.row.generation] += 1
     yield
     return Succeeded("1")
@@ -105,7 +105,7 @@ def _pay(world, claim):
     used = dataclasses.replace(WORST, output_tokens=world.rng.choice([10, 90, 90]))
     world.billed[claim.root_id] += used.input_tokens + used.output_tokens
     yield
-    return world.apply(lambda txn: budgets.settle_call(txn, claim, reserved, used), world.kept_for(claim))
+    return world.apply(lambda txn: budgets.settle_call(txn, claim, reserved, used), world.cache_for(claim))
 
 
 def _loop(world, claim):

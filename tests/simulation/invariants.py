@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 
+from msgspec.structs import astuple, replace
+
 from surefoot.model.states import FAILED_STEP_STATES, FINAL_RUN_STATES, OPEN_STEP_STATES
-from surefoot.store.queries import runs, steps
+from surefoot.store.queries import joins, runs, steps, task_lists
 from tests.simulation.flows import LIMITS
 
 
@@ -14,9 +16,11 @@ def check(world, tx):
         steps_of[step.run_id].append(step)
     for run in every_run:
         below[run.parent_id].append(run)
-    events = {id: rest for id, *rest in tx.all("SELECT run_id, COUNT(*), MAX(seq) FROM sf_events GROUP BY run_id")}
+    events = defaultdict(list)
+    for run_id, seq, count in tx.all("SELECT run_id, seq, json_array_length(events) FROM sf_journal ORDER BY seq"):
+        events[run_id] += range(seq - count + 1, seq + 1)
     for run in every_run:
-        assert events[run.id] == [run.last_event] * 2, "events are numbered without gaps"
+        assert events[run.id] == list(range(1, run.last_event + 1)), "events are numbered without gaps"
         _check_counters(run, world.graphs[run.flow], steps_of[run.id], below[run.id])
         _check_edges(run, world.graphs[run.flow], steps_of[run.id])
         assert run.budget_tokens is None or world.billed[run.id] <= run.budget_tokens, "the budget is never passed"
@@ -24,20 +28,36 @@ def check(world, tx):
     _check_permits(world, tx, every_step)
     _check_signals(tx, every_step)
     _check_budget_pauses(every_run, every_step)
-    _check_kept(world.workers, {row.id: row for row in (*every_run, *every_step)})
-    tallied = tx.all("SELECT TOTAL(succeeded) FROM sf_tallies")[0][0]
+    _check_cache(world.workers, tx, {row.id: row for row in (*every_run, *every_step)})
+    _check_attempts(tx, every_step)
+    tallied = sum(count for status, _, count in task_lists.counts(tx) if status == "SUCCEEDED")
     assert tallied == sum(step.state == "success" for step in every_step), "the tally is exact"
     assert max(world.effects.values(), default=1) == 1, "a recorded effect happens once"
 
 
-def _check_kept(workers, stored):
-    for kept in (worker.cache for worker in workers):
-        good = {id for id, revision in kept.revisions.items() if id in stored and stored[id].revision == revision}
-        for id, columns in kept.rows.items():
-            if (row := stored.get(id)) and row.root_id in good and tuple(columns) != row.stored:
-                # Heartbeats move it, and no decision of a committer's rests on it.
-                differing = {name for name, a, b in zip(row.__slots__, columns, row.stored, strict=False) if a != b}
-                assert differing == {"lease_until"}, "kept rows are the stored ones"
+def _check_cache(workers, tx, stored):
+    for cache in (worker.cache for worker in workers):
+        good = {id for id, revision in cache.revisions.items() if id in stored and stored[id].revision == revision}
+        for loaded in (loaded for loaded in cache.runs.values() if loaded.row.root_id in good):
+            id = loaded.row.id
+            assert astuple(loaded.row) == astuple(stored[id]) == loaded.stored, "cached rows are the stored ones"
+            for step in loaded.steps.values():
+                assert _comparable(step) == _comparable(stored[step.id]), "cached rows are the stored ones"
+            counts = {int(key[-5:]): each for key, each in joins.of_runs(tx, [id]).items()}
+            for position in loaded.joins if loaded.moved is None else range(loaded.row.step_count):
+                assert loaded.joins.get(position) == counts.get(position), "cached rows are the stored ones"
+
+
+def _comparable(step):
+    """Heartbeats move a lease, and no decision of a committer's rests on it."""
+    return replace(step, lease_until=None, task_row=step.task_row[:-2] + step.task_row[-1:])
+
+
+def _check_attempts(tx, every_step):
+    ended = dict(tx.all("SELECT step_id, COUNT(attempt) FROM sf_journal GROUP BY step_id"))
+    for step in every_step:
+        is_under_way = step.state == "running" or step.begun
+        assert ended.get(step.id, 0) == step.attempts - is_under_way, "every attempt is in the journal"
 
 
 def _check_counters(run, graph, own, children):
@@ -54,6 +74,7 @@ def _check_counters(run, graph, own, children):
     assert found == {name: getattr(run, name) for name in found}, "counters match the rows"
     assert (run.state in FINAL_RUN_STATES) == (not run.steps_open and not run.children_open), "final means all resolved"
     assert not (run.undos and run.state in ("error", "terminated")), "undos are done before the end"
+    assert run.is_inert == (run.ended_at is None and not run.open_tasks and not run.children_open), "inert is exact"
     for step, due in zip(own, is_due, strict=True):
         passes = run.is_paused_by_budget and (step.undoing or (step.begun and graph.steps[step.position].loops))
         is_queued = due and step.wake_at is None and (run.pause is None or bool(passes))

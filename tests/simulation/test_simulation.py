@@ -56,7 +56,7 @@ def without_passing_signals_on(patch):
         (without_the_token_check, "stale"),
         (without_the_skip_cascade, "decided on time"),
         (without_the_reservation, "budget is never passed"),
-        (without_new_revisions, "kept rows"),
+        (without_new_revisions, "cached rows"),
         (without_passing_signals_on, "no signal is kept"),
     ],
 )

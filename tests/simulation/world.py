@@ -23,7 +23,7 @@ from surefoot.model.usage import Budget
 from surefoot.model.work import HandedBack
 from surefoot.store.migrations.runner import migrate
 from surefoot.store.migrations.schema import ENGINE_SCHEMA
-from surefoot.store.queries import permits, runs, steps
+from surefoot.store.queries import permits, runs, tasks
 from surefoot.store.sqlite.store import SqliteStore
 from tests.simulation import flows, invariants
 
@@ -73,18 +73,18 @@ class World:
 
     def apply(self, command, cache=None):
         written = self.store._writer.total_changes
-        result, txn = self.core.apply(command, cache=cache)
-        self.trace += [(event.run_id, event.kind, event.step) for event in txn.events]
+        result, effects = self.core.apply(command, cache=cache)
+        self.trace += [(event.run_id, event.kind, event.step) for event in effects.events]
         # Reserving, billing and deleting write no event.
         if self.store._writer.total_changes != written:
             self.store.read(lambda tx: invariants.check(self, tx))
         return result
 
-    def kept_for(self, held):
+    def cache_for(self, held):
         return next(worker.cache for worker in self.workers if worker.me.id == held.row.owner)
 
     def write(self, held, command):
-        answer = self.apply(command, self.kept_for(held))
+        answer = self.apply(command, self.cache_for(held))
         assert self.tokens[held.step_id] == held.token, "a stale worker's write is refused"
         return answer
 
@@ -139,7 +139,7 @@ class World:
         self.now += seconds
         for worker in (each for each in self.workers if each.held and not each.frozen_for):
             ids = [held.step_id for held, _ in worker.held]
-            self.store.write(lambda tx, me=worker.me, ids=ids: steps.renew(tx, me.id, ids, tx.now + LEASE_SECONDS))
+            self.store.write(lambda tx, me=worker.me, ids=ids: tasks.renew(tx, me.id, ids, tx.now + LEASE_SECONDS))
 
     def _take(self, worker, claimed, *, loses_reply=False):
         for each in claimed:
@@ -236,4 +236,4 @@ class World:
 
 
 def _moments_to_come(tx):
-    return list(filter(None, [steps.next_timer(tx), permits.next_expiry(tx), *steps.earliest_lease_ends(tx).values()]))
+    return list(filter(None, [tasks.next_timer(tx), permits.next_expiry(tx), *tasks.earliest_lease_ends(tx).values()]))

@@ -9,7 +9,7 @@ import sqlalchemy
 from surefoot import Engine, Flow, RunFailed
 from surefoot.steps.sql import session as sql_session
 from surefoot.steps.sql.session import SqlError
-from surefoot.store.queries import history
+from surefoot.store.queries import checkpoints
 from tests.processes import Cli, until
 from tests.steps.test_sql_session import rows, run
 
@@ -50,13 +50,13 @@ def lose_commit_reply(monkeypatch):
 @pytest.fixture
 def records(monkeypatch):
     """The commit records that were stored."""
-    stored, replace = [], history.replace_record
+    stored, replace = [], checkpoints.replace
 
     def noting(tx, step_id, name, *rest):
         stored.extend([name] if name.startswith('["sql"') else [])
         replace(tx, step_id, name, *rest)
 
-    monkeypatch.setattr(history, "replace_record", noting)
+    monkeypatch.setattr(checkpoints, "replace", noting)
     return stored
 
 

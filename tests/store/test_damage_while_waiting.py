@@ -69,9 +69,9 @@ def test_a_dropped_table_is_named(cli):
 def test_a_command_that_waits_names_a_dropped_table(cli):
     command = cli.start("run", cli.flow(GATED))
     until(lambda: cli.marks("big"))
-    cli.write("DROP TABLE sf_events")
+    cli.write("DROP TABLE sf_journal" + ("" if cli.db_url.startswith("sqlite") else " CASCADE"))
     cli.open("big")
-    assert command.wait() == 2 and '"sf_events"' in command.err.read_text()
+    assert command.wait() == 2 and '"sf_journal"' in command.err.read_text()
 
 
 def test_a_damaged_page_is_named_on_postgresql(tmp_path):

@@ -201,7 +201,7 @@ def test_a_value_that_was_overwritten_inside_is_named_as_damage(cli):
     assert "is damaged" in refusals(cli, ["show", run])[0]
 
 
-@pytest.mark.parametrize("relation", ["sf_events", "sf_steps_queued"])
+@pytest.mark.parametrize("relation", ["sf_journal", "sf_tasks_queued"])
 def test_a_damaged_page_is_named_on_postgresql(tmp_path, relation):
     with Postgres() as server, Cli(tmp_path, server.url) as cli:
         run = cli.json("submit", cli.flow(GATED))["id"]

@@ -41,13 +41,11 @@ async def test_a_commit_that_fails_for_a_passing_reason_is_repeated(sqlite_url, 
 async def test_a_failed_audit_write_fails_the_move(sqlite_url, refusal):
     flow = Flow("audited")
     flow.add("only", lambda: 1, attempts=1)
-    trigger = (
-        f"CREATE TRIGGER t BEFORE INSERT ON sf_events WHEN NEW.kind = 'step.succeeded' BEGIN SELECT {refusal}; END"
-    )
+    trigger = f"CREATE TRIGGER t BEFORE INSERT ON sf_journal WHEN NEW.state = 'success' BEGIN SELECT {refusal}; END"
     async with Engine(sqlite_url) as engine:
         engine._runtime.core.store.write(lambda tx: tx.run(trigger))
         run = await engine.submit(flow)
-        with pytest.raises(RunFailed, match=r"audit refused|rows to sf_events"):
+        with pytest.raises(RunFailed, match=r"audit refused|rows to sf_journal"):
             await run.result()
         assert (await run.describe())["steps"][0]["output"] is None
 
@@ -103,7 +101,9 @@ async def test_finding_the_busy_queue_keys_takes_the_same_work_however_many_step
     sql = next(filter(finds_busy_queue_keys, statements))
 
     def instructions(db, ready):
-        db.execute("UPDATE sf_steps SET queued_at = 1 WHERE id IN (SELECT id FROM sf_steps LIMIT ?)", [ready])
+        columns = "key, id, root_id, flow, queue_key, name, state, status, details, priority, token, suspect"
+        task = f"INSERT OR IGNORE INTO sf_tasks ({columns}, updated_at, queued_at) VALUES (?1, ?1{', 1' * 12})"
+        db.executemany(task, [(f"task {number}",) for number in range(ready)])
         db.execute(sql).fetchall()
         ticks = []
         db.set_progress_handler(lambda: ticks.append(1), 1)

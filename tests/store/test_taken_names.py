@@ -60,17 +60,17 @@ def test_a_name_that_the_engine_needs_is_refused_by_name(cli, name):
 
 def test_a_dropped_table_is_named_by_doctor_and_by_run(cli):
     cli.json("run", "one.yaml")
-    outside(cli.db_url, "DROP TABLE sf_events")
-    assert '"sf_events"' in findings(cli.json("doctor", status=1), "failed")
-    assert '"sf_events"' in cli.json("run", "one.yaml", status=2)["error"]["message"]
+    outside(cli.db_url, "DROP TABLE sf_flows")
+    assert '"sf_flows"' in findings(cli.json("doctor", status=1), "failed")
+    assert '"sf_flows"' in cli.json("run", "one.yaml", status=2)["error"]["message"]
 
 
 async def test_a_table_that_is_dropped_under_an_open_engine_is_named(engine, db_url):
     flow = Flow("one")
     flow.add("a", lambda: 1)
     await engine.run(flow)
-    outside(db_url, "DROP TABLE sf_events")
-    with pytest.raises(SurefootError, match=r'lacks .* "sf_events"'):
+    outside(db_url, "DROP TABLE sf_flows")
+    with pytest.raises(SurefootError, match=r'lacks .* "sf_flows"'):
         await engine.run(flow)
 
 

@@ -279,5 +279,5 @@ def test_a_record_gets_one_event_although_its_worker_dies_right_after_the_commit
     cli.worker().wait()
     cli.worker()
     assert cli.ended(run["id"])["state"] == "finished"
-    events = "SELECT COUNT(*) FROM sf_events WHERE kind = 'step.recorded'"
-    assert cli.sql(f"SELECT attempt, ({events}), (SELECT COUNT(*) FROM ledger) FROM sf_records") == [(1, 1, 1)]
+    events = "SELECT COUNT(*) FROM sf_journal WHERE events LIKE '%step.recorded%'"
+    assert cli.sql(f"SELECT attempt, ({events}), (SELECT COUNT(*) FROM ledger) FROM sf_checkpoints") == [(1, 1, 1)]

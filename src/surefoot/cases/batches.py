@@ -27,7 +27,7 @@ from surefoot.service.declared import DeclaredFlow, RunOptions
 from surefoot.service.flow import Flow
 from surefoot.service.runtime import Runtime
 from surefoot.store.base import Tx
-from surefoot.store.queries import cases, graphs, history, runs, sources
+from surefoot.store.queries import cases, checkpoints, graphs, runs, sources
 from surefoot.worker.context import Context
 from surefoot.worker.replay import case_runs
 from surefoot.worker.replay.case_runs import Verdict
@@ -209,7 +209,7 @@ def _entry(tx: Tx, name: str, run: RunRow | None, result: Json | None, display: 
 
 
 def _by_number(tx: Tx, batch: RunRow, prefix: str) -> dict[int, Any]:
-    found = history.records_starting(tx, [batch.id], prefix)
+    found = checkpoints.starting_in_runs(tx, [batch.id], prefix)
     return {values.decode(name)[1]: load(tx, batch.id, stored) for _, name, stored in found}
 
 

@@ -16,7 +16,7 @@ from surefoot.model.masks import Mask
 from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import FAILED_STEP_STATES, RunState, StepState
 from surefoot.store.base import Tx
-from surefoot.store.queries import credentials, graphs, history, large_values, runs, steps, variables
+from surefoot.store.queries import checkpoints, conversations, credentials, graphs, large_values, runs, steps, variables
 from surefoot.worker.replay import case_runs
 from surefoot.worker.secrets import for_a_case
 
@@ -74,12 +74,12 @@ class _Reader:
         """Follow forks and cache hits to the step that did the work. None if it is gone, or its work differed."""
         tx = self._tx
         while step.state in _HAS_RUN:
-            if history.record(tx, step.id, given_output(step)) is not None:
+            if checkpoints.value(tx, step.id, given_output(step)) is not None:
                 return None
             is_forked = not step.attempts and run.forked_from is not None
             if is_forked:
                 id = step_id(run.forked_from or "", step.position)
-            elif (cached := history.record(tx, step.id, '["cached"]')) is not None:
+            elif (cached := checkpoints.value(tx, step.id, '["cached"]')) is not None:
                 id = values.decode(cached) or ""
             else:
                 break
@@ -109,7 +109,7 @@ class _Reader:
         return {"output": self._load(run, step.output)} | ({"variables": written} if written else {})
 
     def _read_step(self, run: RunRow, step: StepRow, path: str) -> None:
-        records = [(values.decode(name), stored) for name, _, _, stored in history.records_of(self._tx, step.id)]
+        records = [(values.decode(each.name), each.value) for each in checkpoints.of_step(self._tx, step.id)]
         # Users' own records have text for a name. An undo's have numbers below zero.
         engines = [(name, stored) for name, stored in records if isinstance(name, list)]
         found = {"calls": self._calls(run, engines), "signals": self._signals(run, engines)}
@@ -140,7 +140,8 @@ class _Reader:
                 if name[0] == "call" or name[3] not in numbered:
                     numbered[name[3]] = stored
         calls = (self._load(run, each[number]) for each in by_request.values() for number in sorted(each))
-        return [{key: value for key, value in call.items() if key != "usage"} for call in calls]
+        whole = (conversations.put_back(self._tx, run.root_id, call) for call in calls)
+        return [{key: value for key, value in call.items() if key != "usage"} for call in whole]
 
     def _signals(self, run: RunRow, records: list[tuple[list[Any], str]]) -> list[Json]:
         """The signals that a step waited for. An entry with no `data` is a wait that timed out."""

@@ -15,7 +15,7 @@ from surefoot.model.masks import Mask
 from surefoot.model.rows import RunRow
 from surefoot.model.states import RunState
 from surefoot.store.base import Tx
-from surefoot.store.queries import cases, graphs, loops, runs, steps
+from surefoot.store.queries import graphs, journal, loops, runs, steps
 from surefoot.worker.replay import case_runs
 from surefoot.worker.replay.case_runs import Verdict
 from surefoot.worker.secrets import masked_name
@@ -84,8 +84,8 @@ def _departures(expect: Json, found: Json, mask: Mask) -> Iterator[tuple[str, st
 
 
 def _cause(tx: Tx, run: RunRow) -> Json:
-    if noted := cases.first_event(tx, run.id, case_runs.CAUSE):
-        return dict(load(tx, run.root_id, noted[1]))
+    if noted := journal.first_event(tx, run.id, case_runs.CAUSE):
+        return dict(load(tx, run.root_id, noted.data))
     # A run keeps the error that began its end, also if it is then terminated. Undos fail only after the cause.
     while (error := load(tx, run.root_id, run.error)) and error["type"] != "UndoFailed":
         if child := _failed_child(tx, run, error):
@@ -116,4 +116,4 @@ def _failed_child(tx: Tx, run: RunRow, error: Json) -> RunRow | None:
 
 def stops_the_batch(tx: Tx, run: RunRow, result: Json) -> bool:
     """Also when an earlier cause has decided the verdict."""
-    return result["verdict"] == Verdict.TERMINATED or cases.first_event(tx, run.id, "terminating") is not None
+    return result["verdict"] == Verdict.TERMINATED or journal.first_event(tx, run.id, "terminating") is not None

@@ -14,7 +14,7 @@ from surefoot.model.rows import RunRow, SpendRow, StepRow
 from surefoot.model.states import WaitKind
 from surefoot.model.usage import Usage
 from surefoot.model.work import Claim, Succeeded, Wait
-from surefoot.store.queries import cache, credentials, history, spend, steps
+from surefoot.store.queries import cache, checkpoints, credentials, spend, tasks
 
 # A settled call frees room for a few. Waking all would have them all start again, and wait again.
 _WOKEN_PER_CALL = 3
@@ -45,7 +45,7 @@ def reserve(txn: Transaction, claim: Claim, worst: Usage) -> SpendRow | Wait | P
     _risk(txn, root, row, +1)
     root.calls_in_flight += 1
     step.calls_in_flight += 1
-    fencing.keep(txn, step, claim)
+    txn.touch(step)
     return row
 
 
@@ -82,9 +82,9 @@ def settle_call(txn: Transaction, claim: Claim, reserved: SpendRow, billed: Usag
     run, step = txn.find_run(reserved.run_id), txn.step(reserved.step_id)
     in_time = spend.release(txn.sql, reserved.id)
     if in_time and step is not None:
-        step.calls_in_flight -= 1
         if fencing.still_held(step, claim):
-            fencing.keep(txn, step, claim)
+            step.calls_in_flight -= 1
+            txn.touch(step)
         _landed(txn, reserved)
     if billed is not None and (billed.input_tokens is None or billed.output_tokens is None):
         if in_time:
@@ -104,8 +104,8 @@ def settle_call(txn: Transaction, claim: Claim, reserved: SpendRow, billed: Usag
     if billed is not None:
         sent, received = billed.input_tokens or 0, billed.output_tokens or 0
         line = reserved._replace(id=f"{reserved.id}+", kind="billed", model=billed.model, cost_usd=billed.cost_usd)
-        txn.billed.append(line._replace(input_tokens=sent, output_tokens=received))
-        spend.add(txn.sql, txn.billed[-1:])
+        txn.effects.billed.append(line._replace(input_tokens=sent, output_tokens=received))
+        spend.add(txn.sql, txn.effects.billed[-1:])
         for each in txn.lineage(run) if run else ():
             each.input_tokens += sent
             each.output_tokens += received
@@ -118,7 +118,6 @@ def write_off(txn: Transaction, step: StepRow) -> None:
     for reserved in spend.release_all(txn.sql, step.id):
         _landed(txn, reserved)
         _count_unknown(txn, txn.run(step.run_id), reserved)
-    step.calls_in_flight = 0
 
 
 def _count_unknown(txn: Transaction, run: RunRow | None, line: SpendRow) -> None:
@@ -132,8 +131,8 @@ def _landed(txn: Transaction, reserved: SpendRow) -> None:
     root.calls_in_flight -= 1
     txn.touch_run(root)
     if root.pause is None and (root.budget_tokens is not None or root.budget_usd is not None):
-        txn.wants_sweep |= not root.calls_in_flight
-        for waiter in txn.adopt(steps.waiting_for(txn.sql, WaitKind.BUDGET, root.id, _WOKEN_PER_CALL)):
+        txn.effects.wants_sweep |= not root.calls_in_flight
+        for waiter in txn.adopt(tasks.waiting_for(txn.sql, WaitKind.BUDGET, root.id, _WOKEN_PER_CALL)):
             if waiter.wait_kind == WaitKind.BUDGET:
                 txn.wake(waiter)
 
@@ -148,7 +147,7 @@ def use_cache(txn: Transaction, claim: Claim, outcome: Succeeded) -> None:
         note_reuse(txn, claim.row, values.decode(cache.spent_on(txn.sql, outcome.cached)))
         # A test case made from this run takes the calls of that step.
         origin = values.encode(cache.computed_by(txn.sql, outcome.cached))
-        history.replace_record(txn.sql, claim.step_id, '["cached"]', claim.attempt, origin)
+        checkpoints.replace(txn.sql, claim.step_id, '["cached"]', claim.attempt, origin)
         credentials.add(txn.sql, claim.root_id, outcome.credentials or {})
         return
     key, *markers = outcome.cache_as

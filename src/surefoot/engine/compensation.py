@@ -8,7 +8,7 @@ from surefoot.model.ids import loop_prefix
 from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import Recall, RunState, Stage, StepState
 from surefoot.model.work import AttemptOutcome
-from surefoot.store.queries import history, undos
+from surefoot.store.queries import checkpoints, undos
 
 _FAILURES_NAMED = 20
 
@@ -34,12 +34,14 @@ def begin_next(txn: Transaction, run: RunRow) -> None:
 def _recall(txn: Transaction, run: RunRow, step: StepRow, child: RunRow) -> None:
     child.ending, child.recalled, child.pause = RunState.TERMINATED, Recall.UNDO, run.pause
     txn.child_opened(child)
-    txn.move(child, None, RunState.RUNNING, "undoing")
+    txn.move_run(child, RunState.RUNNING, "undoing")
     txn.mark_changed(child)
     # Later rounds were computed from this one, so a retry starts from the first.
     if txn.spec(step).until and (child.loop_id or "").startswith(loop_prefix(step.id, step.generation)):
         step.generation += 1
         txn.touch(step)
+        if step.state is StepState.CANCELED:
+            txn.log_with_step(run, step, "step.undone")
     if step.state is StepState.SUCCESS:
         _take_back(txn, run, step)
 
@@ -48,7 +50,7 @@ def done(txn: Transaction, run: RunRow, step: StepRow) -> None:
     txn.close_attempt(step, AttemptOutcome.UNDONE)
     step.undoing = False
     step.generation += 1
-    history.remove_records(txn.sql, [step.id])
+    checkpoints.remove_all(txn.sql, step.id)
     _take_back(txn, run, step)
 
 

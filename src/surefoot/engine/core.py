@@ -4,6 +4,8 @@ import random
 from collections.abc import Callable
 from typing import TypeVar
 
+from surefoot.engine.effects import Effects
+from surefoot.engine.lifecycle.outputs import note_outputs
 from surefoot.engine.propagation import propagate
 from surefoot.engine.row_cache import RowCache
 from surefoot.engine.transaction import Chance, Transaction
@@ -21,15 +23,18 @@ class Core:
 
     def apply(
         self, command: Callable[[Transaction], T], *, for_user: bool = False, cache: RowCache | None = None
-    ) -> tuple[T, Transaction]:
+    ) -> tuple[T, Effects]:
+        """`command` is called again if the transaction has to be repeated."""
+
         def transaction(tx: Tx) -> tuple[T, Transaction]:
             txn = Transaction(tx, self._chance, cache or RowCache())
             result = command(txn)
             propagate(txn)
+            note_outputs(txn)
             txn.flush()
             return result, txn
 
         result, txn = self.store.write(transaction, for_user=for_user)
         if cache:
             txn.keep_rows()
-        return result, txn
+        return result, txn.effects

@@ -7,7 +7,7 @@ from surefoot.engine.lifecycle.outputs import load
 from surefoot.model.errors import Conflict
 from surefoot.model.masks import Mask
 from surefoot.store.base import Tx
-from surefoot.store.queries import credentials, withholding
+from surefoot.store.queries import conversations, credentials, withholding
 
 WITHHELD = "[withheld: it may hold data that has been hidden since]"
 
@@ -34,6 +34,12 @@ class Display:
 
     def __call__(self, stored: str | None, output_of: str | None = None) -> Any:
         return WITHHELD if stored is not None and self._withholds(output_of) else self.given(stored)
+
+    def checkpoint(self, name: str, stored: str) -> Any:
+        # A user's name is a JSON string, in which these quotes would be escaped.
+        if self._withholds(None) or not ('["call","' in name or '["unusable","' in name):
+            return self(stored)
+        return self.mask(conversations.put_back(self._tx, self._root_id, load(self._tx, self._root_id, stored)))
 
     def given(self, stored: str | None) -> Any:
         """What the run was started with, and so cannot have read."""

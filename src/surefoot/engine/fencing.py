@@ -23,16 +23,9 @@ def locked(txn: Transaction, claim: Claim) -> StepRow:
     return require_held(txn.step(claim.step_id), claim)
 
 
-def keep(txn: Transaction, step: StepRow, claim: Claim) -> None:
-    """The whole row is written, so it must not carry a lease from before a heartbeat that raced this."""
-    step.lease_until = txn.now + claim.lease_seconds
-    txn.touch(step)
-
-
 def set_stage(txn: Transaction, claim: Claim, stage: str) -> None:
     step = locked(txn, claim)
     step.stage = stage
-    keep(txn, step, claim)
     txn.move(txn.run(step.run_id), step, StepState.RUNNING, "step.stage", stage=stage)
 
 

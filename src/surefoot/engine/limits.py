@@ -32,9 +32,8 @@ def take_permits(
             return guard
         taken += got
     step.has_permit, step.stage = True, claim.spec.stage or Stage.LEASE_ACQUIRED
-    fencing.keep(txn, step, claim)
     txn.move(txn.run(step.run_id), step, StepState.RUNNING, "step.admitted")
-    txn.wants_sweep = any(guard.per for guard in guards)  # to learn when the permit is free again
+    txn.effects.wants_sweep = any(guard.per for guard in guards)  # to learn when the permit is free again
     return taken
 
 
@@ -46,7 +45,7 @@ def leave_permits(txn: Transaction, claim: Claim) -> None:
 
 def free_left(txn: Transaction, claim: Claim) -> None:
     """Not fenced: the step has moved on, and its run may be gone."""
-    txn.freed_permits += permits.free_left(txn.sql, claim.step_id, claim.token)
+    txn.effects.freed_permits += permits.free_left(txn.sql, claim.step_id, claim.token)
 
 
 def left_under(tx: Tx, top: RunRow) -> list[Permit]:

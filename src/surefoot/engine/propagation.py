@@ -13,20 +13,20 @@ _HALTED = ErrorInfo("Halted", "It was stopped early, because its parent run or a
 
 def propagate(txn: Transaction) -> None:
     # A worklist, not recursion: a batch of children that end together tops its loop up once.
-    while txn.changed_runs or txn.changed_loops or txn.cut_off or txn.ended_after_wait:
-        while txn.cut_off:
-            budgets.write_off(txn, txn.cut_off.pop())
-        while txn.changed_runs:
-            wave, txn.changed_runs = txn.changed_runs, {}
+    while txn.worklist.runs or txn.worklist.loops or txn.worklist.cut_off or txn.worklist.ended_after_wait:
+        while txn.worklist.cut_off:
+            budgets.write_off(txn, txn.worklist.cut_off.pop())
+        while txn.worklist.runs:
+            wave, txn.worklist.runs = txn.worklist.runs, {}
             for run in wave.values():
                 if run.state not in FINAL_RUN_STATES:
                     _propagate_to_run(txn, run)
-        changed_loops, txn.changed_loops = txn.changed_loops, {}
+        changed_loops, txn.worklist.loops = txn.worklist.loops, {}
         for loop in changed_loops.values():
             loops.go_on(txn, loop)
         # Last, so that a signal does not go to a step that is about to be stopped as well.
-        if txn.ended_after_wait and not txn.changed_runs:
-            ended, txn.ended_after_wait = txn.ended_after_wait, []
+        if txn.worklist.ended_after_wait and not txn.worklist.runs:
+            ended, txn.worklist.ended_after_wait = txn.worklist.ended_after_wait, []
             signals.pass_on_signals(txn, ended)
 
 
@@ -41,8 +41,8 @@ def _propagate_to_run(txn: Transaction, run: RunRow) -> None:
     if state in FINAL_RUN_STATES:
         run.pause = None
     if state is RunState.PAUSED:
-        txn.move(run, None, state, "paused", message=run.pause)
+        txn.move_run(run, state, "paused", message=run.pause)
     else:
-        txn.move(run, None, state, "continued" if state in (RunState.RUNNING, RunState.INIT) else state.value)
+        txn.move_run(run, state, "continued" if state in (RunState.RUNNING, RunState.INIT) else state.value)
     if state in FINAL_RUN_STATES and run.parent_id is not None:
         loops.child_ended(txn, run, txn.run(run.parent_id))

@@ -152,6 +152,15 @@ class Graph:
         return following
 
     @cached_property
+    def first_steps(self) -> list[int]:
+        return [position for position, before in enumerate(self.predecessors) if not before]
+
+    @cached_property
+    def joins(self) -> frozenset[int]:
+        """Steps that have several predecessors."""
+        return frozenset(position for position, before in enumerate(self.predecessors) if len(before) > 1)
+
+    @cached_property
     def error_edges(self) -> set[tuple[int, int]]:
         return {(self.positions[name], after) for after, step in enumerate(self.steps) for name in step.catch}
 

@@ -35,6 +35,11 @@ def step_id(run_id: str, position: int) -> str:
     return f"{run_id}-{position:05d}"
 
 
+def split_step_id(id: str) -> tuple[str, int]:
+    """Its run's id and its position."""
+    return id[:-6], int(id[-5:])
+
+
 def idempotency_key(step: StepRow) -> str:
     return step.id + (f"-{step.generation}" if step.generation else "") + ("-undo" if step.undoing else "")
 

@@ -1,47 +1,41 @@
-"""The stored rows. Field order is column order. Values are held as stored: JSON text, or a reference to it.
+"""The engine's rows. A value in one is in its stored form: JSON text, or a reference to a large value.
 
-`stored` is no column: it holds them all as they are in the database, so that only what differs is written.
+The rows that change at every step are structs, which are quick to build and to copy. They cannot be part of a cycle, so
+the cycle collector need not track them.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from surefoot.model.states import RunState, StepState, TaskStatus
+from msgspec import Struct
+
+from surefoot.model.states import UNSETTLED_STATUSES, RunState, StepState, TaskStatus
 
 BY_OPERATOR = "An operator paused it."  # any other pause is a budget's
 
 
-@dataclass(slots=True)
-class RunRow:
+class RunRow(Struct, gc=False):
     id: str
     root_id: str
     flow: str
     version: str
-    key: str | None
-    fingerprint: str
     input: str
     created_at: float
     step_count: int
-    priority: int
-    parent_id: str | None
-    item: int | None  # its place in its loop
-    depth: int
-    forked_from: str | None
-    replay: str | None  # OFFLINE or LIVE, for a batch of test cases
-    # The rest changes as the run moves.
-    state: RunState
-    updated_at: float
-    steps_open: int
+    key: str | None = None
+    fingerprint: str = ""  # of the flow's name and the input; only a top-level run has one
+    priority: int = 0
+    parent_id: str | None = None
+    item: int | None = None  # its place in its loop
+    depth: int = 0
+    forked_from: str | None = None
+    replay: str | None = None  # OFFLINE or LIVE, for a batch of test cases
+    scheduled_for: float | None = None  # the tick that started it, or that started the run that it is a fork of
+    pins: str | None = None  # of a top-level run: the versions of the flows that it may call
+    state: RunState = RunState.INIT
     submitter: str | None = None
-    awaited: bool = False  # `run` began it, so its submitter was waiting for the output
-    ending: RunState | None = None  # the final state it takes once no step is in progress
+    awaited: bool = False  # it was started by `run`, so its submitter is waiting for the output
+    ending: RunState | None = None  # the final state that it will take once no step is in progress
     error: str | None = None
-    steps_due: int = 0
-    steps_running: int = 0
-    steps_waiting: int = 0
-    steps_held: int = 0
-    last_event: int = 0
     started_at: float | None = None
     ended_at: float | None = None
     pause: str | None = None  # why it is paused
@@ -49,11 +43,13 @@ class RunRow:
     undos: int = 0
     loop_id: str | None = None
     recalled: str | None = None  # a Recall
+    is_inert: bool = False  # unfinished, with nothing due, running or waiting, which should never be so
     children_open: int = 0
+    steps_held: int = 0
+    steps_waiting: int = 0
     # These include all its children.
     children: int = 0
     child_steps: int = 0
-    steps_succeeded: int = 0
     errors: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -66,23 +62,32 @@ class RunRow:
     calls_in_flight: int = 0
     tokens_at_risk: int = 0
     usd_at_risk: float = 0.0
+    # From here on, the fields change with nearly every step. None of them is indexed.
+    steps_due: int = 0
+    steps_running: int = 0
+    steps_open: int = 0
+    steps_succeeded: int = 0  # its children's too
+    last_event: int = 0
+    updated_at: float = 0.0
     revision: int = 0  # random, since after a restore or a failover a count could repeat
-    scheduled_for: float | None = None  # the tick that started it, or that started the run that it is a fork of
-    pins: str | None = None  # of a top-level run: the versions of the flows that it may call
-    stored: Sequence[Any] = field(default=(), repr=False, compare=False)
 
     @property
     def is_replaced(self) -> bool:
-        """A child that was terminated, and whose item a retry has given to another run."""
+        """Whether it is a child that was terminated, and whose item a retry has given to another run."""
         return self.parent_id is not None and "/" not in (self.loop_id or "")
+
+    @property
+    def open_tasks(self) -> int:
+        return self.steps_due + self.steps_running + self.steps_waiting + self.steps_held
 
     @property
     def is_paused_by_budget(self) -> bool:
         return self.pause not in (None, BY_OPERATOR)
 
 
-@dataclass(slots=True)
-class StepRow:
+class StepRow(Struct, gc=False):
+    """A step as it is now. It is stored as a task or as a journal entry, or not at all until something moves it."""
+
     id: str
     run_id: str
     root_id: str
@@ -91,21 +96,28 @@ class StepRow:
     name: str
     queue_key: str
     priority: int
-    # The rest changes as the step moves.
-    state: StepState
     updated_at: float
-    unknown_edges: int
-    taken_edges: int = 0
-    status: TaskStatus | None = None
+    state: StepState = StepState.PENDING
     stage: str | None = None
+    token: int = 0  # the fencing token, which every claim raises
     turn_at: float | None = None  # when it became a task
+    # These are set only while it is a task.
+    status: TaskStatus | None = None
     queued_at: float | None = None  # set exactly while a worker may claim it
     wake_at: float | None = None
     wait_kind: str | None = None
     wait_key: str | None = None
+    wait_permits: int | None = None  # how many permits the key that it waits for has
+    owner: str | None = None
+    lease_until: float | None = None
+    task_row: tuple[Any, ...] = ()  # not itself stored: its row among the tasks, as the database has it
+    # No query looks at the rest, so it is stored as one JSON object, without the defaults. Never rename a field.
+    attempts: int = 0
+    started_at: float | None = None  # of the latest attempt
+    output: str | None = None
+    error: str | None = None
     wait_reason: str | None = None
-    wait_permits: int | None = None  # how many its key has
-    has_permit: bool = False  # holds a permit, or the offer of one
+    has_permit: bool = False  # or the offer of one
     begun: bool = False  # its attempt is under way, though it may be waiting
     held: bool = False  # at a breakpoint
     undoing: bool = False
@@ -114,21 +126,17 @@ class StepRow:
     reopened: int = 0
     throttles: int = 0
     calls_in_flight: int = 0
-    token: int = 0
-    attempts: int = 0
     attempts_forgiven: int = 0  # used before the last manual retry
     crashes: int = 0  # in a row
-    suspect: bool = False  # may be what keeps killing its worker, and has one attempt left
-    owner: str | None = None
-    lease_until: float | None = None
-    started_at: float | None = None  # of the latest attempt
-    output: str | None = None
-    error: str | None = None
-    stored: Sequence[Any] = field(default=(), repr=False, compare=False)
+    suspect: bool = False  # it may be what keeps killing its worker, and has one attempt left
+
+    @property
+    def is_task(self) -> bool:
+        """Whether a worker or a person has yet to deal with it."""
+        return self.status in UNSETTLED_STATUSES
 
 
-@dataclass(slots=True)
-class LoopRow:
+class LoopRow(Struct, gc=False):
     """The child runs that a step has asked for at one time."""
 
     id: str
@@ -144,7 +152,6 @@ class LoopRow:
     active: int = 0
     halted: bool = False
     cause: str | None = None  # the child whose failure halted it
-    stored: Sequence[Any] = field(default=(), repr=False, compare=False)
 
     @property
     def is_over(self) -> bool:
@@ -152,7 +159,7 @@ class LoopRow:
 
 
 class AttemptRow(NamedTuple):
-    """Written once, when the attempt ends. The step's row describes an attempt in progress."""
+    """An attempt that has ended. The step's row describes one that is in progress."""
 
     step_id: str
     number: int

@@ -81,6 +81,7 @@ FINAL_RUN_STATES = frozenset({RunState.FINISHED, RunState.TERMINATED, RunState.E
 OPEN_STEP_STATES = frozenset({StepState.PENDING, StepState.RUNNING, StepState.WAITING})
 FAILED_STEP_STATES = frozenset({StepState.FAILED, StepState.ERROR})
 REOPENED_BY_RETRY = FAILED_STEP_STATES | {StepState.CANCELED, StepState.TERMINATED}
+UNSETTLED_STATUSES = frozenset(TaskStatus) - {TaskStatus.SUCCEEDED}
 STANDING_RUN_STATES = frozenset({RunState.PAUSED, RunState.DEBUGGING})
 
 _RUN_AFTER_INIT = frozenset(RunState) - {RunState.INIT}
@@ -114,12 +115,13 @@ _STATUS_OF = {
     StepState.TERMINATED: TaskStatus.FAILED,
     StepState.ERROR: TaskStatus.DEAD_LETTER,
 }
+_STATUS_IF_DUE = {(StepState.PENDING, False): TaskStatus.CREATED, (StepState.PENDING, True): TaskStatus.RETRYING}
 
 
 def task_status(state: StepState, *, turn_has_come: bool, attempts: int, undoing: bool = False) -> TaskStatus | None:
     """The status an operator sees, or None for a step that is not a task."""
     if undoing and state in OPEN_STEP_STATES:
         return TaskStatus.COMPENSATING
-    if state is StepState.PENDING and turn_has_come:
-        return TaskStatus.RETRYING if attempts else TaskStatus.CREATED
-    return _STATUS_OF.get(state)
+    if state in _STATUS_OF or not turn_has_come:
+        return _STATUS_OF.get(state)
+    return _STATUS_IF_DUE.get((state, attempts > 0))

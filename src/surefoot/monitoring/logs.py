@@ -3,7 +3,7 @@
 import json
 import logging
 
-from surefoot.engine.transaction import Transaction
+from surefoot.engine.effects import Effects
 from surefoot.model.rows import BY_OPERATOR
 from surefoot.model.times import iso
 from surefoot.worker.observers import current_claim
@@ -16,13 +16,13 @@ _LOGGED = {
 }
 
 
-def tell(txn: Transaction) -> None:
-    for event in txn.events if log.isEnabledFor(logging.INFO) else ():
+def tell(effects: Effects) -> None:
+    for event in effects.events if log.isEnabledFor(logging.INFO) else ():
         if event.kind in _LOGGED:
             where, about = f" step {event.step}" if event.step else "", {"run": event.run_id, "step": event.step}
             log.info("%s: run %s%s %s", event.kind, event.run_id, where, event.data or "", extra=about)
     # A program that waits for the run would otherwise hang without a word.
-    for run in txn.stopped:
+    for run in effects.stopped:
         if run.parent_id is None and run.pause not in (None, BY_OPERATOR):
             advice = f"Raise it with: surefoot resume {run.id}"
             log.warning("run.paused: run %s: %s %s", run.id, run.pause, advice, extra={"run": run.id})

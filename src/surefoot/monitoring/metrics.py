@@ -10,13 +10,13 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from surefoot.engine.transaction import Transaction
+from surefoot.engine.effects import Effects
 from surefoot.model.errors import InputError, StoreError
 from surefoot.model.queue_keys import parse_queue_key
 from surefoot.model.states import TaskStatus, WaitKind
 from surefoot.model.work import Claim, Failed, Outcome, Succeeded, Wait
 from surefoot.store.base import Store, Tx, give_up_at
-from surefoot.store.queries import tasks, workers
+from surefoot.store.queries import task_lists, workers
 from surefoot.worker.observers import Observer
 
 log = logging.getLogger("surefoot")
@@ -97,10 +97,10 @@ class Metrics(Observer, Collector):
     def renewed(self, result: str, count: int) -> None:
         self._renewals.labels(result).inc(count)
 
-    def committed(self, txn: Transaction) -> None:
-        for name, stage in txn.recovered:
+    def committed(self, effects: Effects) -> None:
+        for name, stage in effects.recovered:
             self._recoveries.labels(self._type(name), self._stage(stage)).inc()
-        for line in txn.billed:
+        for line in effects.billed:
             model = self._model(line.model)
             self._tokens.labels(model, "input").inc(max(0, line.input_tokens))
             self._tokens.labels(model, "output").inc(max(0, line.output_tokens))
@@ -124,7 +124,7 @@ class Metrics(Observer, Collector):
             "surefoot_queue_oldest_age_seconds", "How long the oldest has waited.", labels=["queue"]
         )
         queues: dict[str, list[tuple[int, float]]] = defaultdict(list, {"default": [(0, 0.0)]})
-        for queue_key, count, since in tasks.queues(tx):
+        for queue_key, count, since in task_lists.queues(tx):
             queues[self._queue_key(parse_queue_key(queue_key).queue)].append((count, max(0.0, tx.now - since)))
         for queue, queue_keys in queues.items():
             depth.add_metric([queue], sum(count for count, _ in queue_keys))
@@ -136,7 +136,7 @@ class Metrics(Observer, Collector):
             GaugeMetricFamily(
                 "surefoot_dead_letters",
                 "Tasks whose attempts are used up, and whose runs have not got past that.",
-                tasks.unresolved(tx, TaskStatus.DEAD_LETTER),
+                task_lists.unresolved(tx, TaskStatus.DEAD_LETTER),
             ),
             GaugeMetricFamily("surefoot_workers", "Workers whose heartbeat is current.", alive),
         ]

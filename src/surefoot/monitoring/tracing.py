@@ -7,7 +7,7 @@ from typing import Any
 from opentelemetry import trace
 from opentelemetry.context import Context
 
-from surefoot.engine.transaction import Transaction
+from surefoot.engine.effects import Effects
 from surefoot.model.ids import as_number
 from surefoot.model.states import RunState
 from surefoot.model.work import Claim, Failed, Outcome, Wait
@@ -60,9 +60,9 @@ class Tracing(Observer):
             span.set_status(trace.StatusCode.ERROR, outcome.fault.headline if outcome else "The step was taken away.")
         span.end()
 
-    def committed(self, txn: Transaction) -> None:
-        for run in txn.stopped:
-            if run.ended_at == txn.now and run.parent_id is None:
+    def committed(self, effects: Effects) -> None:
+        for run in effects.stopped:
+            if run.ended_at == effects.now and run.parent_id is None:
                 attributes = {"surefoot.flow": run.flow, "surefoot.run": run.id, "surefoot.state": run.state.value}
                 began = int(run.created_at * 1e9)
                 span = self._tracer.start_span(
@@ -70,4 +70,4 @@ class Tracing(Observer):
                 )
                 if run.state is RunState.ERROR:
                     span.set_status(trace.StatusCode.ERROR)
-                span.end(int(txn.now * 1e9))
+                span.end(int(effects.now * 1e9))

@@ -14,7 +14,7 @@ from surefoot.server import shapes
 from surefoot.server.paging import Limit, TimeCursor, link, page, time_cursor, time_key
 from surefoot.store.base import Tx
 from surefoot.store.queries import runs
-from surefoot.store.queries import tasks as stored
+from surefoot.store.queries import task_lists as stored
 from surefoot.web import Operator, Router, Viewer
 from surefoot.web.routing import Json
 

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
-from surefoot.cluster.presence import Presence
 from surefoot.extras import is_slim, left_out
 from surefoot.model.database import Schema
 from surefoot.model.errors import Conflict, InputError, NotFound
@@ -18,6 +17,7 @@ from surefoot.store.base import Tx, give_up_at
 from surefoot.store.connect import connect
 from surefoot.store.migrations.runner import applied_versions, migrate
 from surefoot.store.migrations.schema import ENGINE_SCHEMA
+from surefoot.store.presence import Presence
 from surefoot.store.queries import workers
 from surefoot.store.sqlite import retirement
 from surefoot.store.sqlite.store import SqliteStore

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 
 from surefoot.engine.core import Core
-from surefoot.engine.lifecycle.outputs import load, output_at_hand, stored_outputs
-from surefoot.engine.transaction import Transaction
+from surefoot.engine.effects import Effects
+from surefoot.engine.lifecycle.outputs import load, stored_outputs
 from surefoot.model.errors import NotFound, RunFailed, StoreError
 from surefoot.model.states import FINAL_RUN_STATES, STANDING_RUN_STATES, RunState
 from surefoot.store import health
 from surefoot.store.base import Tx
 from surefoot.store.damage import Damaged, MissingTables
-from surefoot.store.queries import runs, steps
+from surefoot.store.queries import runs, tasks
 from surefoot.worker.threads import MaintenanceTask
 
 # By step, its output as it is stored: with secrets masked.
@@ -45,9 +45,9 @@ class Results:
         self.may_have_ended([run_id])
         return future
 
-    def committed(self, txn: Transaction) -> None:
-        for run in (run for run in txn.stopped if run.id in self._waiters):
-            if (output := output_at_hand(txn, run)) is None:
+    def committed(self, effects: Effects) -> None:
+        for run in (run for run in effects.stopped if run.id in self._waiters):
+            if (output := effects.outputs.get(run.id)) is None:
                 self.may_have_ended([run.id])
             else:
                 self._answer(run.id, output)
@@ -94,7 +94,7 @@ class Results:
         }
         for id in self._until_standing.intersection(states):
             # Not before the steps in progress have ended, or leaving would cut them short.
-            if states[id] in STANDING_RUN_STATES and not steps.any_leased(tx, id):
+            if states[id] in STANDING_RUN_STATES and not tasks.any_leased(tx, id):
                 answers[id] = RunFailed(id, states[id].value, None)
         over = [id for id, state in states.items() if state in FINAL_RUN_STATES]
         ended = runs.by_ids(tx, over) if over else []

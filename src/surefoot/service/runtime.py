@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from surefoot.cluster.presence import Presence
 from surefoot.cluster.wakeups import open_wakeups
 from surefoot.engine.core import Core
+from surefoot.engine.effects import Effects
 from surefoot.engine.runs.control import debug_settings
 from surefoot.engine.runs.submit import Submission, Submitted, orphans
 from surefoot.engine.transaction import Transaction
@@ -35,6 +35,7 @@ from surefoot.service.schedules import Schedules
 from surefoot.store.base import Tx
 from surefoot.store.connect import open_store
 from surefoot.store.migrations.runner import migrate
+from surefoot.store.presence import Presence
 from surefoot.store.queries import runs
 from surefoot.store.user_transaction import Repeatable, TransactionTooLong, call_with_database
 from surefoot.worker.admission import Admission
@@ -263,8 +264,8 @@ class Runtime:
             txn.actor = actor
             return command(txn)
 
-        result, txn = self.core.apply(signed)
-        self._committed_elsewhere(txn)
+        result, effects = self.core.apply(signed)
+        self._committed_elsewhere(effects)
         return result
 
     def stop_claiming(self, *, signalled: bool = False) -> None:
@@ -293,31 +294,31 @@ class Runtime:
         self._wakeups.close()
         self.core.store.close()
 
-    def _committed(self, txn: Transaction) -> None:
+    def _committed(self, effects: Effects) -> None:
         """Never raises: the commit stands, and whoever asked for it must not take it for a failure."""
         for tell in (logs.tell, *(each.committed for each in self._observers), self.results.committed, self._wake):
-            contained(tell, txn)
+            contained(tell, effects)
 
-    def _wake(self, txn: Transaction) -> None:
-        if txn.wants_sweep:
+    def _wake(self, effects: Effects) -> None:
+        if effects.wants_sweep:
             self._sweep_soon()
-        if txn.next_timer is not None and (worker := self.worker):
-            worker.timer_set(txn.next_timer - txn.now)
-        if txn.freed_permits:
-            self._admission.freed(txn.freed_permits)
-        if self._broker is not None and (txn.queued or txn.dead_letters):
-            self._broker.publish_change(txn.queued.values(), txn.dead_letters)
-        if txn.stopped or txn.left_work:
+        if effects.next_timer is not None and (worker := self.worker):
+            worker.timer_set(effects.next_timer - effects.now)
+        if effects.freed_permits:
+            self._admission.freed(effects.freed_permits)
+        if self._broker is not None and (effects.queued or effects.dead_letters):
+            self._broker.publish_change(effects.queued.values(), effects.dead_letters)
+        if effects.stopped or effects.has_work_left:
             self._wakeups.announce()
 
     def _sweep_soon(self) -> None:
         if worker := self.worker:
             worker.sweep_now()
 
-    def _committed_elsewhere(self, txn: Transaction) -> None:
+    def _committed_elsewhere(self, effects: Effects) -> None:
         """After a commit that was not the committer's, and so claimed nothing."""
-        self._committed(txn)
-        if txn.queued:
+        self._committed(effects)
+        if effects.queued:
             self._committer.look_for_work()
 
     def _woken(self) -> None:

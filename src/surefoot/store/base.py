@@ -1,7 +1,6 @@
-"""What the dialects share: the transaction's interface, and repeating what fails for a passing reason."""
+"""What the dialects share: the transaction's interface, and repeating one that fails with a transient error."""
 
 import contextvars
-import dataclasses
 import logging
 import math
 import threading
@@ -11,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from operator import attrgetter, ne
+from operator import ne
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from surefoot.model.database import Rows
 from surefoot.model.errors import StoreError
@@ -45,6 +44,10 @@ class Contended(TransientError):
         super().__init__(reason, expected=True)
 
 
+class Outdated(Contended):
+    """A revision that the transaction had assumed is no longer the stored one."""
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """The first column is the key for updates."""
@@ -55,6 +58,27 @@ class Table:
     @property
     def listed(self) -> str:
         return ", ".join(self.columns)
+
+    def write_changes(self, tx: "Tx", changes: Iterable[tuple[Sequence[Any], Sequence[Any]]], always: int = 0) -> None:
+        """Each change is a row as it is stored, or empty if it is new, and the row as it is now.
+
+        Only the columns that differ are written, and the last `always` ones. SQLite would rewrite the indexes on any
+        other column that an update named.
+        """
+        new, alike, split = [], defaultdict(list), len(self.columns) - always
+        usual = self.columns[split:]
+        for before, now in changes:
+            if not before:
+                new.append(now)
+            elif before[:split] != now[:split]:
+                changed = [*map(ne, before[:split], now), *[True] * always]
+                alike[tuple(compress(self.columns, changed))].append((*compress(now, changed), now[0]))
+            elif always:
+                alike[usual].append((*now[split:], now[0]))
+        for columns, rows in alike.items():
+            tx.update(self, columns, rows)
+        if new:
+            tx.insert(self, new)
 
 
 class Tx(Protocol):
@@ -72,14 +96,20 @@ class Tx(Protocol):
 
     def run(self, sql: str, *params: object) -> int: ...
 
-    def insert(self, table: Table, rows: Sequence[Sequence[Any]], *, now: bool = False) -> None:
-        """Unless `now`, it may be put off until the commit, like `update`."""
-
-    def update(self, table: Table, changed: bytes, rows: Sequence[Sequence[Any]]) -> None:
-        """`changed` has a flag for each column. A row is the flagged columns, then the key."""
-
     def later(self, sql: str, *params: object) -> None:
-        """A statement that changes one row, and may be put off until the commit."""
+        """A frequent write whose result is not needed. It may wait to be sent with the next statement or the commit."""
+
+    def insert(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+        """It may wait, like `later`. The transaction fails unless every row is written."""
+
+    def update(self, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
+        """Like `insert`. Each row has the values of `columns`, and then its key."""
+
+    def assume(self, table: Table, key: str, revision: int) -> bool:
+        """Go on as if this row were locked and at this revision, to save a round trip. False if that would save none.
+
+        The row is locked and checked before anything else is read or written. If it has changed, Outdated is raised.
+        """
 
     def has_table(self, name: str) -> bool: ...
 
@@ -91,32 +121,6 @@ class Tx(Protocol):
 
     def interrupt(self) -> None:
         """Stop the running statement, from another thread."""
-
-
-class RowTable(Generic[T]):
-    """A table whose rows are moved in memory, as dataclasses that end with `stored`."""
-
-    def __init__(self, name: str, row_type: Any) -> None:
-        self._row: Callable[..., T] = row_type
-        self.table = Table(name, tuple(field.name for field in dataclasses.fields(row_type))[:-1])
-        self.select = f"SELECT {self.table.listed} FROM {name}"
-        self._values = attrgetter(*self.table.columns)
-
-    def rows(self, found: Iterable[Sequence[Any]]) -> list[T]:
-        return [self._row(*values, values) for values in found]
-
-    def write(self, tx: Tx, rows: Iterable[Any], *, now: bool = False) -> None:
-        """Naming an unchanged column would have SQLite rewrite every index on it."""
-        new, by_columns = [], defaultdict(list)
-        for row in rows:
-            before, row.stored = row.stored, (values := self._values(row))
-            if not before:
-                new.append(values)
-            elif any(changed := bytes(map(ne, values, before))):
-                by_columns[changed].append((*compress(values, changed), values[0]))
-        tx.insert(self.table, new, now=now)
-        for changed, alike in by_columns.items():
-            tx.update(self.table, changed, alike)
 
 
 def expect_rows(table: Table, written: int, wanted: int) -> None:
@@ -138,7 +142,7 @@ class Store(ABC):
         self.at_fault_point: Callable[[str], None] = lambda name: None
 
     def read(self, work: Callable[[Tx], T], *, for_user: bool = False) -> T:
-        """A `for_user` transaction runs application code, so it may be slow."""
+        """With `for_user`, the transaction runs an application's code, so it may be slow."""
         return self._repeat(lambda: self._read(work, for_user))
 
     def write(self, work: Callable[[Tx], T], *, for_user: bool = False) -> T:

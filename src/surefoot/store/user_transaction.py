@@ -119,6 +119,13 @@ class UserDatabase:
         self._in_use.release()
 
 
+def transaction_of(db: Database) -> Tx:
+    """For our own functions that an application hands its `db` to."""
+    assert isinstance(db, UserDatabase)
+    db._check("SELECT")
+    return db._tx
+
+
 def _named(params: Mapping[str, Any]) -> Mapping[str, Any]:
     if not isinstance(params, Mapping):
         raise PermanentError(f"Write parameters as :name and pass a dict, not a {type(params).__name__}.")

@@ -50,14 +50,14 @@ class Admission:
                 return _wait(gated)
         taken: Guard | list[Permit] = []
         try:
-            taken, txn = self._core.apply(lambda txn: take_permits(txn, claim, guards, ticket, me.reach))
+            taken, effects = self._core.apply(lambda txn: take_permits(txn, claim, guards, ticket, me.reach))
         finally:
             if ticket is not None and gated is not None:
                 if isinstance(taken, list) and taken:
                     self._tickets[gated.key, ticket] = attempt.active
                 else:
                     self._release(gated.key, ticket)
-        if txn.wants_sweep:
+        if effects.wants_sweep:
             self._permits_freed()
         return _wait(taken) if isinstance(taken, Guard) else None
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from surefoot.engine import fencing, loops
 from surefoot.engine.core import Core
-from surefoot.engine.history import checkpoints
+from surefoot.engine.history import recording
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.credentials import Credentials, found_in
@@ -124,7 +124,7 @@ class Attempt:
                 each.result()
 
     def recorded(self, key: str) -> str | None:
-        return self.read(lambda tx: checkpoints.recorded(tx, self.claim, key))
+        return self.read(lambda tx: recording.recorded(tx, self.claim, key))
 
     def next_number(self, name: str) -> int:
         """Tells apart like calls, in the same way in every attempt. An undo's are not the step's own."""
@@ -171,10 +171,10 @@ class Attempt:
             claim, shown = self.claim, without_secrets(written, rendered, self.secrets)
             found = found_in(shown)
             # Some of these are stored nowhere else.
-            name, text = checkpoints.arguments_record(claim.attempt), values.encode(Mask(found)(shown))
+            name, text = recording.arguments_record(claim.attempt), values.encode(Mask(found)(shown))
 
             def add(txn: Transaction) -> None:
-                checkpoints.record(txn, claim, name, text, quiet=True)
+                recording.record(txn, claim, name, text, quiet=True)
                 if claim.spec.use == "http":
                     credentials.add(txn.sql, claim.root_id, found)
 

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from surefoot.engine import budgets, fencing
-from surefoot.engine.history import checkpoints
+from surefoot.engine.history import recording
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.errors import Stopped, StoreError, Throttled, UnstorableValue
@@ -21,7 +21,8 @@ from surefoot.model.masks import unfinished_word
 from surefoot.model.rows import SpendRow
 from surefoot.model.usage import Usage
 from surefoot.model.work import Suspended
-from surefoot.store.queries import history
+from surefoot.store.queries import checkpoints, conversations
+from surefoot.store.queries.conversations import Message
 from surefoot.worker.attempt import Attempt
 from surefoot.worker.replay.recordings import described
 
@@ -42,6 +43,7 @@ class Calls:
         self._closed = False
         # By request, the numbers of replies that were forgotten. The next like calls take their places.
         self._vacant: dict[str, list[int]] = {}
+        self._stored_messages: set[str] = set()
         self._tokens: list[str] = []
         self._tokens_sent_at = 0.0
 
@@ -102,6 +104,7 @@ class Calls:
 
     async def _make(self, key: str, call: dict[str, Any], fn: Callable[[Bill], Any], worst: Usage | None) -> str:
         attempt, claim = self._attempt, self._attempt.claim
+        call, messages = conversations.take_out(call, self._stored_messages)
         bills: list[Usage | None] = [None]
         text: str | None = None
         reserving = attempt.write(lambda txn: budgets.reserve(txn, claim, worst)) if worst else None
@@ -110,27 +113,36 @@ class Calls:
                 attempt.granted(await asyncio.wrap_future(reserving))
                 attempt.active.require_live()
                 bills.append(Usage(worst.model, None, None, None))
-            reply = await self._noting_failure(key, call, self._invoke(fn, bills.append))
+            reply = await self._noting_failure(key, call, messages, self._invoke(fn, bills.append))
             usage = bills[-1] and dataclasses.asdict(bills[-1])
             text = self._write(call | {"usage": usage}, reply)
         finally:
             self.send_tokens()
             with contextlib.suppress(StoreError):  # closing: the reservation is written off with the step
-                written = attempt.write(lambda txn: self._settle(txn, reserving, bills[-1], key, text))
+                written = attempt.write(lambda txn: self._settle(txn, reserving, bills[-1], key, text, messages))
         attempt.active.require_live()
         if not await asyncio.wrap_future(written):
             raise Stopped(f'Step "{claim.spec.name}" of run {claim.run_id} is no longer this worker\'s.')
+        self._stored_messages.update(each.hash for each in messages)
         return text
 
-    async def _noting_failure(self, key: str, call: dict[str, Any], work: Awaitable[Any]) -> Any:
+    async def _noting_failure(
+        self, key: str, call: dict[str, Any], messages: list[Message], work: Awaitable[Any]
+    ) -> Any:
         """No attempt is answered from this. It lets a test case take the branch that the failure took."""
+        attempt = self._attempt
+
+        def set_aside(text: str, txn: Transaction) -> None:
+            recording.set_aside(txn, attempt.claim, key, text)
+            conversations.add(txn.sql, attempt.claim.root_id, messages)
+
         try:
             return await work
         except Exception as error:
             with contextlib.suppress(StoreError, UnstorableValue):
-                text = values.encode(call | {"error": described(error, self._attempt.secrets.scrub)}, "A failed call")
+                text = values.encode(call | {"error": described(error, attempt.secrets.scrub)}, "A failed call")
                 if not isinstance(error, Throttled):
-                    self._attempt.write(lambda txn: checkpoints.set_aside(txn, self._attempt.claim, key, text))
+                    attempt.write(partial(set_aside, text))
             raise
 
     async def _invoke(self, fn: Callable[[Bill], Any], bill: Bill) -> Any:
@@ -140,7 +152,13 @@ class Calls:
         return await reply if inspect.isawaitable(reply) else reply
 
     def _settle(
-        self, txn: Transaction, reserving: Future[Any] | None, billed: Usage | None, key: str, text: str | None
+        self,
+        txn: Transaction,
+        reserving: Future[Any] | None,
+        billed: Usage | None,
+        key: str,
+        text: str | None,
+        messages: list[Message],
     ) -> bool:
         claim = self._attempt.claim
         # Not yet answered only if the call was canceled first, and then the step's end writes it off.
@@ -149,13 +167,14 @@ class Calls:
             budgets.settle_call(txn, claim, reserved, billed)
         if text is None or not fencing.still_held(txn.step(claim.step_id), claim):
             return False
-        checkpoints.record(txn, claim, key, text)
+        recording.record(txn, claim, key, text)
+        conversations.add(txn.sql, claim.root_id, messages)
         return True
 
     def _note_reuse(self, txn: Transaction, key: str, usage: Usage) -> None:
         step = fencing.locked(txn, self._attempt.claim)
         # Starting again after a wait is not a saving: without the engine, there would have been no second pass.
-        if history.record_attempt(txn.sql, step.id, key) not in (None, step.attempts):
+        if (found := checkpoints.find(txn.sql, step.id, key)) and found.attempt != step.attempts:
             saved = (usage.model, 1, usage.input_tokens or 0, usage.output_tokens or 0, usage.cost_usd)
             budgets.note_reuse(txn, step, [saved])
 
@@ -163,7 +182,7 @@ class Calls:
         attempt, (prefix, _) = self._attempt, self._identify(kind, request)
         attempt.counts.pop(prefix, None)
         self._vacant.pop(prefix, None)
-        return asyncio.wrap_future(attempt.write(lambda txn: checkpoints.forget(txn, attempt.claim, prefix)))
+        return asyncio.wrap_future(attempt.write(lambda txn: recording.forget(txn, attempt.claim, prefix)))
 
     async def forget_reply(self, kind: str, request: object, reply: object) -> None:
         """The step may have had good replies to the same request, as when it takes several samples."""
@@ -174,7 +193,7 @@ class Calls:
             stored = await attempt.services.threads.call(partial(attempt.recorded, key))
             if stored is None or self._read(stored, kind)["reply"] != reply:
                 continue
-            if await asyncio.wrap_future(attempt.write(partial(checkpoints.forget_one, claim=attempt.claim, name=key))):
+            if await asyncio.wrap_future(attempt.write(partial(recording.forget_one, claim=attempt.claim, name=key))):
                 bisect.insort(self._vacant.setdefault(prefix, []), number, key=abs)
                 return
 

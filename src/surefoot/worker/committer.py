@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from surefoot.engine.core import Core
+from surefoot.engine.effects import Effects
 from surefoot.engine.propagation import propagate
 from surefoot.engine.row_cache import RowCache
 from surefoot.engine.runs.submit import Submission, Submissions, Submitted
@@ -18,7 +20,7 @@ from surefoot.engine.transaction import Transaction
 from surefoot.model.errors import ErrorInfo, Stopped, StoreError
 from surefoot.model.work import AttemptOutcome, Claim, Failed, HandedBack, Outcome, Succeeded
 from surefoot.store.base import Tx
-from surefoot.store.queries import steps
+from surefoot.store.queries import journal, tasks
 from surefoot.worker.threads import contained, start_thread
 
 T = TypeVar("T")
@@ -78,7 +80,7 @@ def _rows_of(request: _Request) -> int:
 class _Done:
     """What a batch's transaction did."""
 
-    txn: Transaction
+    effects: Effects
     answers: list[Any]
     claimed: list[Claim]
     more: bool  # steps may be left in the queue
@@ -86,7 +88,7 @@ class _Done:
 
 
 class Committer:
-    def __init__(self, core: Core, is_dead: Callable[[str], bool], committed: Callable[[Transaction], None]) -> None:
+    def __init__(self, core: Core, is_dead: Callable[[str], bool], committed: Callable[[Effects], None]) -> None:
         self._core, self._is_dead, self._committed = core, is_dead, committed
         self.taker: Taker | None = None
         self._waiting: list[_Request] = []
@@ -196,7 +198,7 @@ class Committer:
             self._queue_may_have_work = False
         offers = taker.offers() if taker and look else 0
         if not batch and not (
-            look and taker and any(map(taker.claimant.serves, self._core.store.read(steps.busy_queue_keys)))
+            look and taker and any(map(taker.claimant.serves, self._core.store.read(tasks.busy_queue_keys)))
         ):
             if taker and offers:
                 taker.offers_decided(offers)
@@ -211,7 +213,7 @@ class Committer:
                 # The others may be for steps of a run that was locked just now. They are offered again.
                 contained(taker.offers_decided, len(done.claimed))
             contained(self._exchange, taker, batch, done)
-        contained(self._committed, done.txn)
+        contained(self._committed, done.effects)
         for request, answer in zip(batch, done.answers, strict=True):
             if not isinstance(request, _Finish):
                 contained(_answer, request.answer, answer)
@@ -223,15 +225,16 @@ class Committer:
             answers = self._apply(txn, batch)
             propagate(txn)
             claimed_at = time.monotonic()
-            claimed, more = claim(txn, me, slots, look=look) if me else ([], bool(txn.queued))
-            tried[:] = [_Done(txn, answers, claimed, more, claimed_at)]
+            claimed, more = claim(txn, me, slots, look=look) if me else ([], bool(txn.effects.queued))
+            tried[:] = [_Done(txn.effects, answers, claimed, more, claimed_at)]
             return tried[0]
 
         try:
             return self._core.apply(command, cache=self._cache)[0]
         except Exception:
             # An error does not prove a rollback, and applying the batch again would make two runs of one submission.
-            if not any(self._core.store.read(each.txn.is_stored) for each in tried):
+            last = [entry for each in tried for entry in each.effects.entries[-1:]]
+            if not any(self._core.store.read(partial(journal.has, entry=entry)) for entry in last):
                 raise
             log.exception("after_commit.failed: the commit stands, and work goes on")
             self._cache = RowCache()
@@ -248,8 +251,8 @@ class Committer:
         """We were frozen or cut off around the commit, and must not start what another has taken over."""
 
         def renew(tx: Tx) -> dict[str, int]:
-            steps.renew(tx, me.id, [each.step_id for each in claimed], tx.now + me.lease_seconds)
-            return steps.leases_of(tx, me.id)
+            tasks.renew(tx, me.id, [each.step_id for each in claimed], tx.now + me.lease_seconds)
+            return tasks.leases_of(tx, me.id)
 
         try:
             tokens = self._core.store.write(renew)

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from surefoot.engine import fencing
-from surefoot.engine.history import checkpoints, signals, timers
+from surefoot.engine.history import recording, signals, timers
 from surefoot.model import ids, tags, values
 from surefoot.model.conversion import convert
 from surefoot.model.database import Database
@@ -283,7 +283,7 @@ class Context:
 
     def _record(self, key: str, value: object, hint: Any) -> Future[str]:
         text = self._pack(key, value, hint)
-        return self._attempt.write(lambda txn: checkpoints.record(txn, self._claim, key, text) or text)
+        return self._attempt.write(lambda txn: recording.record(txn, self._claim, key, text) or text)
 
     def _revive(self, key: str, stored: str, hint: Any) -> Any:
         self._attempt.active.note_progress()

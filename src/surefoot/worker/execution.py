@@ -10,7 +10,7 @@ from surefoot.cache.blind_spots import VOUCH
 from surefoot.cache.files import Use
 from surefoot.cache.files_read import FilesRead, first_change
 from surefoot.cache.source import Source, source_hash
-from surefoot.engine.history import checkpoints
+from surefoot.engine.history import recording
 from surefoot.engine.variables.provenance import given_output
 from surefoot.model import values
 from surefoot.model.errors import PermanentError, Throttled
@@ -91,7 +91,7 @@ class Execution:
             return True
         if (wanted := bool(when(attempt))) and attempt.has_used_variables:
             attempt.forget_variables()
-            attempt.write(lambda txn: checkpoints.record(txn, claim, key, "true", quiet=True)).result()
+            attempt.write(lambda txn: recording.record(txn, claim, key, "true", quiet=True)).result()
         return wanted
 
     def _cached(self) -> Outcome | None:

@@ -7,7 +7,7 @@ from surefoot.engine.core import Core
 from surefoot.engine.tasks.claim import Claimant
 from surefoot.model.rows import WorkerRow
 from surefoot.store.base import Tx
-from surefoot.store.queries import steps, workers
+from surefoot.store.queries import tasks, workers
 from surefoot.worker.observers import Observer
 from surefoot.worker.threads import contained
 
@@ -48,7 +48,7 @@ class Heartbeat:
     def _renew(self, tx: Tx) -> int:
         me, until = self._claimant, tx.now + self._claimant.lease_seconds
         workers.beat(tx, WorkerRow(me.id, me.described(), self.slots, tx.now, until))
-        return steps.renew(tx, me.id, held, until) if (held := self._held()) else 0
+        return tasks.renew(tx, me.id, held, until) if (held := self._held()) else 0
 
     def _stalled(self) -> bool:
         return time.monotonic() - self._last > _STALL * self._claimant.lease_seconds

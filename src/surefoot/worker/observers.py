@@ -4,7 +4,7 @@ import contextlib
 import contextvars
 from contextlib import AbstractContextManager
 
-from surefoot.engine.transaction import Transaction
+from surefoot.engine.effects import Effects
 from surefoot.model.work import Claim, Outcome
 
 # Set while a step's code runs, so that its log lines can say whose they are.
@@ -22,5 +22,5 @@ class Observer:
     def renewed(self, result: str, count: int) -> None:
         pass
 
-    def committed(self, txn: Transaction) -> None:
+    def committed(self, effects: Effects) -> None:
         pass

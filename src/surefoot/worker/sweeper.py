@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
-from surefoot.cluster.presence import Presence
 from surefoot.engine.core import Core
 from surefoot.engine.diagnosis import deadlock
+from surefoot.engine.effects import Effects
 from surefoot.engine.runs import removal
 from surefoot.engine.schedules import scheduling, timetable
 from surefoot.engine.tasks import rescue
@@ -15,6 +15,7 @@ from surefoot.engine.tasks.claim import Claimant
 from surefoot.engine.transaction import Transaction
 from surefoot.model.work import Catalog
 from surefoot.store.base import Tx
+from surefoot.store.presence import Presence
 from surefoot.worker.heartbeat import Heartbeat
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ class Sweeper:
         catalog: Catalog,
         presence: Presence,
         heartbeat: Heartbeat,
-        committed: Callable[[Transaction], None],
+        committed: Callable[[Effects], None],
         retention_days: float | None,
     ) -> None:
         self._core, self._me, self._catalog, self._presence = core, me, catalog, presence
@@ -92,6 +93,6 @@ class Sweeper:
         return 0.0
 
     def _apply(self, command: Callable[[Transaction], T]) -> T:
-        result, txn = self._core.apply(command)
-        self._committed(txn)
+        result, effects = self._core.apply(command)
+        self._committed(effects)
         return result

@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 from surefoot.engine import fencing
-from surefoot.engine.history import checkpoints
+from surefoot.engine.history import recording
 from surefoot.engine.transaction import Transaction
-from surefoot.model import values
 from surefoot.model.database import Database
 from surefoot.model.errors import Stopped
 from surefoot.model.rows import StepRow
 from surefoot.store.base import Contended, Tx
-from surefoot.store.queries import steps, transact_records
+from surefoot.store.queries import checkpoints, tasks
 from surefoot.store.user_transaction import Repeatable, call_with_time_limit
 from surefoot.worker.attempt import Attempt, in_transaction
 from surefoot.worker.threads import start_thread
@@ -29,7 +28,7 @@ def transact(attempt: Attempt, key: str, fn: Callable[[Database], T], encode: Ca
         if stored is None:
             (stored, lacks_event), _ = attempt.services.core.apply(transaction.run, for_user=True)
         if lacks_event:
-            attempt.write(transaction.add_event).result()
+            attempt.write(lambda txn: recording.confirm(txn, attempt.claim, key)).result()
     return stored
 
 
@@ -54,7 +53,8 @@ class _Transaction(Generic[T]):
     """On PostgreSQL it is SERIALIZABLE, and so fails if it locks a row that has changed since it began.
 
     The run's row changes with every event. So there the fence is a lock on the step's row, and the record's event
-    follows in another commit. After a crash between the two, the next attempt writes it.
+    follows in another commit. Until then its attempt number is negative, so that after a crash the next attempt writes
+    the event.
     """
 
     def __init__(self, attempt: Attempt, key: str, fn: Repeatable[T], encode: Callable[[T], str]) -> None:
@@ -63,8 +63,9 @@ class _Transaction(Generic[T]):
 
     def earlier(self, tx: Tx) -> tuple[str | None, bool]:
         """The record if there is one, and whether its event is still to be written."""
-        stored = checkpoints.recorded(tx, self._claim, self._key)
-        return stored, stored is not None and transact_records.lacks_event(tx, self._claim.step_id, self._key)
+        stored = recording.recorded(tx, self._claim, self._key)
+        found = checkpoints.find(tx, self._claim.step_id, self._key) if stored else None
+        return stored, found is not None and found.attempt < 0
 
     def run(self, txn: Transaction) -> tuple[str, bool]:
         self._attempt.active.require_live()
@@ -76,24 +77,18 @@ class _Transaction(Generic[T]):
             if stored is not None:
                 return stored, lacks_event
         if on_sqlite:
-            checkpoints.record(txn, self._claim, self._key, text := self._call(txn.sql))
+            recording.record(txn, self._claim, self._key, text := self._call(txn.sql))
             return text, False
         step, text = self._call_fenced(txn.sql)
-        transact_records.add(txn.sql, step, self._key, self._claim.attempt, text)
+        checkpoints.add(txn.sql, step.id, self._key, -self._claim.attempt, txn.put(step.root_id, text))
         return text, True
-
-    def add_event(self, txn: Transaction) -> None:
-        step = fencing.locked(txn, self._claim)
-        if transact_records.note_event(txn.sql, step.id, self._key):
-            data = values.encode({"name": checkpoints.record_label(self._key)})
-            txn.log(txn.run(step.run_id), step, "step.recorded", data)
 
     def _call_fenced(self, tx: Tx) -> tuple[StepRow, str]:
         if self._locks_step_first:
             self._locks_step_first = self._fn.has_one_try
             step = self._fence(tx)
             # Heartbeats pass over a locked row.
-            steps.renew(tx, step.owner or "", [step.id], tx.now + self._claim.lease_seconds)
+            tasks.renew(tx, step.owner or "", [step.id], tx.now + self._claim.lease_seconds)
             return step, self._call(tx)
         # The step is locked only afterwards, so that `fn` holds up nobody who wants to stop it.
         text = self._call(tx)
@@ -106,7 +101,7 @@ class _Transaction(Generic[T]):
 
     def _fence(self, tx: Tx) -> StepRow:
         claim = self._claim
-        if step := fencing.still_held(transact_records.lock_step(tx, claim.step_id), claim):
+        if step := fencing.still_held(tasks.lock(tx, claim.step_id), claim):
             return step
         raise Stopped(f'Step "{claim.spec.name}" of run {claim.run_id} is no longer this worker\'s.')
 

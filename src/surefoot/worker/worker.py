@@ -10,13 +10,13 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from surefoot.cluster.presence import Presence, new_worker_id
 from surefoot.engine.core import Core
+from surefoot.engine.effects import Effects
 from surefoot.engine.tasks.claim import Claimant
-from surefoot.engine.transaction import Transaction
 from surefoot.model.queue_keys import parse_queue_key
 from surefoot.model.work import AttemptOutcome, Catalog, Claim, Failed, Guard, HandedBack, Outcome, Wait
-from surefoot.store.queries import large_values, steps
+from surefoot.store.presence import Presence, new_worker_id
+from surefoot.store.queries import large_values, tasks
 from surefoot.worker import loop_hooks
 from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.admission import Admission
@@ -55,7 +55,7 @@ class Worker:
         options: "Settings",
         loop: asyncio.AbstractEventLoop | None,
         admission: Admission,
-        committed: Callable[[Transaction], None],
+        committed: Callable[[Effects], None],
         observers: list[Observer],
     ) -> None:
         self.id = new_worker_id()
@@ -187,9 +187,9 @@ class Worker:
         except Exception as error:
             self._cannot_start([execution.active for execution, _ in steps], error)
 
-    def _cannot_start(self, tasks: list[ActiveTask], error: Exception) -> None:
+    def _cannot_start(self, held: list[ActiveTask], error: Exception) -> None:
         """The fault is this process's, so no attempt is used."""
-        ours = [each for each in tasks if each.end()]
+        ours = [each for each in held if each.end()]
         if self._slots.shrink_to(len(self._unended())):
             log.warning("step.cannot_start: steps are handed back, and fewer are claimed for a while: %s", error)
         for active in ours:
@@ -305,8 +305,8 @@ class Worker:
         if self._loop.leave_if_closed():
             self._committer.look_for_work()
 
-    def _hand_back(self, tasks: list[ActiveTask]) -> None:
-        for active in (each for each in tasks if each.end()):
+    def _hand_back(self, held: list[ActiveTask]) -> None:
+        for active in (each for each in held if each.end()):
             active.interrupt()
             self._finish(active, HandedBack())
 
@@ -321,7 +321,7 @@ class Worker:
     def _drop_lost(self) -> None:
         # Listed before the read, so that a step claimed meanwhile is not mistaken for a lost one.
         held = list(self._held.items())
-        tokens = self._core.store.read(lambda tx: steps.leases_of(tx, self.id)) if held else {}
+        tokens = self._core.store.read(lambda tx: tasks.leases_of(tx, self.id)) if held else {}
         for (id, token), active in held:
             if tokens.get(id) != token and active.end():
                 log.warning(

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from surefoot import Context, Database, NotFound, Schema
+from surefoot import Context, Database, NotFound, Schema, history
 
 # Written per transaction. On SQLite every other writer waits for it.
 PART_CHARS = 512 * 1024
@@ -57,13 +57,8 @@ def _keep_options(db: Database) -> None:
     db.execute("ALTER TABLE research_companies ADD COLUMN options TEXT NOT NULL DEFAULT '{}'")
     companies = db.execute("SELECT symbol, version, run_id, subject FROM research_companies").fetchall()
     subjects = {symbol: subject for symbol, _, _, subject in companies}
-    outputs = db.execute(
-        """SELECT COALESCE(v.body, s.output) FROM sf_steps s
-           LEFT JOIN sf_values v ON v.root_id = s.root_id AND v.hash = s.output
-           WHERE s.flow = 'research' AND s.name = 'STOCK_AI_ANALYSIS' AND s.status = 'SUCCEEDED'
-           ORDER BY s.updated_at DESC"""
-    )
-    issued = [each for (text,) in outputs if isinstance(each := json.loads(text), dict) and "snapshotHash" in each]
+    outputs = history.outputs_of(db, "research", "STOCK_AI_ANALYSIS")
+    issued = [each for each in outputs if isinstance(each, dict) and "snapshotHash" in each]
     for symbol, version, run_id, _ in companies:
         row = {"symbol": symbol, "as_of": load(db, of_company(symbol), "setting", dict)["intake"]["as_of"]}
         if row["as_of"]:
@@ -75,12 +70,7 @@ def _keep_options(db: Database) -> None:
             version, run_id = next(iter(candidates), (version, run_id))
         findings = load(db, of_version(symbol, version), "findings", dict)
         # Only the run knows a peer's folder. Once the run is deleted, the report still has the peer's symbol.
-        run = db.execute(
-            """SELECT COALESCE(v.body, r.input) FROM sf_runs r
-               LEFT JOIN sf_values v ON v.root_id = r.root_id AND v.hash = r.input WHERE r.id = :id""",
-            {"id": run_id},
-        ).fetchone()
-        peers = json.loads(run[0]).get("peers") if run else None
+        peers = (history.input_of(db, run_id) or {}).get("peers")
         peers = peers or [subjects.get(peer["symbol"], peer["symbol"]) for peer in findings["peers"]]
         row["options"] = json.dumps({"language": findings["language"], "peers": peers})
         db.execute("UPDATE research_companies SET as_of = :as_of, options = :options WHERE symbol = :symbol", row)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from surefoot.engine import fencing
-from surefoot.engine.history import checkpoints
+from surefoot.engine.history import recording
 from surefoot.engine.history.timers import deadline
 from surefoot.engine.lifecycle.credentials import note_given
 from surefoot.engine.lifecycle.preconditions import position_of, require_unfinished
@@ -14,7 +14,7 @@ from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import OPEN_STEP_STATES, StepState, WaitKind
 from surefoot.model.validation import name_fault
 from surefoot.model.work import Claim, Wait
-from surefoot.store.queries import signals, steps
+from surefoot.store.queries import signals, tasks
 
 # A wait that has timed out stays open until the next sweep, so look past up to this many of them.
 _WAITERS_TRIED = 100
@@ -24,7 +24,7 @@ def receive(txn: Transaction, claim: Claim, name: str, number: int, timeout: flo
     """The signal's data, which is recorded in the transaction that consumes it."""
     key = values.encode(["signal", name, number])
     step = fencing.locked(txn, claim)
-    if (earlier := checkpoints.recorded(txn.sql, claim, key)) is not None:
+    if (earlier := recording.recorded(txn.sql, claim, key)) is not None:
         return earlier
     # A manual retry waits anew.
     timer = ["timeout", name, number, step.reopened]
@@ -32,7 +32,7 @@ def receive(txn: Transaction, claim: Claim, name: str, number: int, timeout: flo
     if (seq := signals.first_for(txn.sql, step.root_id, name, step.run_id, step.id, until)) is not None:
         stored, by = signals.consume(txn.sql, step.root_id, name, seq)
         data = txn.load(step.root_id, stored) or "null"
-        checkpoints.record(txn, claim, key, data, quiet=True)
+        recording.record(txn, claim, key, data, quiet=True)
         told = ({} if by is None else {"by": by}) | {"name": name, "data": values.decode(data)}
         txn.log(txn.run(step.run_id), step, "step.signaled", values.encode(told))
         return data
@@ -129,7 +129,7 @@ def _waiters(txn: Transaction, root_id: str, name: str, run_id: str, count: int)
     """The first `count` of the steps that would take a signal which is sent to this run."""
     key, only = f"{root_id}/{name}", None if run_id == root_id else run_id
     moved = [step for step in txn.changed_steps() if step.root_id == root_id]
-    stored = steps.waiting_for(txn.sql, WaitKind.SIGNAL, key, _WAITERS_TRIED + count + len(moved), only)
+    stored = tasks.waiting_for(txn.sql, WaitKind.SIGNAL, key, _WAITERS_TRIED + count + len(moved), only)
     waiters = {
         step.id: step
         for step in txn.adopt(stored) + moved

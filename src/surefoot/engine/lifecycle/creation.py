@@ -8,10 +8,8 @@ from surefoot.engine.lifecycle import advance
 from surefoot.engine.lifecycle.credentials import note_given
 from surefoot.engine.transaction import Transaction
 from surefoot.model.graph import Graph
-from surefoot.model.ids import step_id
-from surefoot.model.queue_keys import QueueKey
 from surefoot.model.rows import RunRow, StepRow
-from surefoot.model.states import RunState, Stage, StepState, task_status
+from surefoot.model.states import Stage, StepState, task_status
 from surefoot.store.queries import graphs
 
 
@@ -35,14 +33,6 @@ def create(
     """`fields` are the run's own. A child's input is already in its stored form."""
     graphs.remember(graph)
     id = txn.chance.run_ids.next(txn.now)
-    unset: dict[str, Any] = {
-        "key": None,
-        "fingerprint": "",
-        "priority": 0,
-        "item": None,
-        "forked_from": None,
-        "replay": None,
-    }
     run = RunRow(
         id=id,
         root_id=parent.root_id if parent else id,
@@ -53,39 +43,26 @@ def create(
         step_count=len(graph.steps),
         parent_id=parent.id if parent else None,
         depth=parent.depth + 1 if parent else 0,
-        state=RunState.INIT,
         updated_at=txn.now,
         steps_open=len(graph.steps),
         pause=parent.pause if parent else None,
-        **unset | fields,
+        **fields,
     )
     run.replay = run.replay and txn.put(id, run.replay)
-    top_flow = txn.run(run.root_id).flow if parent else graph.name
-    queue_keys = (
-        graph.queue_keys
-        if top_flow == graph.name
-        else [QueueKey(graph.name, each.queue, top_flow).text for each in graph.steps]
-    )
-    rows = [
-        StepRow(
-            *(step_id(id, i), id, run.root_id, i, graph.name, spec.name, queue_keys[i], run.priority + spec.priority),
-            state=StepState.PENDING,
-            updated_at=txn.now,
-            unknown_edges=len(spec.after),
-        )
-        for i, spec in enumerate(graph.steps)
-    ]
-    txn.add(run, rows)
+    txn.add_run(run)
     if not graph.body_of:
         note_given(txn, run, None if parent else input)
     if parent is None:
         txn.log_action(run, "submitted", **({"forkedFrom": run.forked_from} if run.forked_from else {}))
     else:
         txn.log(run, None, "submitted")
-    given = given or {}
-    for position, outcome in given.items():
-        _resolve(txn, run, rows[position], outcome)
-    advance.carry_out(txn, run, planner.from_states(graph, {at: each.state for at, each in given.items()}))
+    if given:
+        for step in txn.steps_at(run, given):
+            _resolve(txn, run, step, given[step.position])
+        plan = planner.from_states(graph, {at: each.state for at, each in given.items()})
+    else:
+        plan = planner.Plan(ready=graph.first_steps)
+    advance.carry_out(txn, run, graph, plan)
     txn.mark_changed(run)
     return run
 
@@ -97,5 +74,4 @@ def _resolve(txn: Transaction, run: RunRow, step: StepRow, given: Given) -> None
         step.turn_at, step.stage = txn.now, Stage.SUCCEEDED if given.state is StepState.SUCCESS else Stage.FAILED
     run.steps_open -= 1
     run.steps_succeeded += given.state is StepState.SUCCESS
-    txn.succeeded += given.state is StepState.SUCCESS
-    txn.log(run, step, "step.reused")
+    txn.log_with_step(run, step, "step.reused")

@@ -1,17 +1,15 @@
 """Reading what runs gave."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.ids import step_id
 from surefoot.model.rows import RunRow
 from surefoot.model.states import RunState, StepState
 from surefoot.store.base import Tx
 from surefoot.store.queries import graphs, large_values, steps
-
-if TYPE_CHECKING:
-    from surefoot.engine.transaction import Transaction
 
 
 def load(tx: Tx, root_id: str, stored: str | None) -> Any:
@@ -34,15 +32,11 @@ def outputs_of(tx: Tx, finished: Sequence[RunRow]) -> dict[str, dict[str, Any]]:
     return {id: {name: values.decode(text) for name, text in output.items()} for id, output in found.items()}
 
 
-def output_at_hand(txn: "Transaction", run: RunRow) -> dict[str, str | None] | None:
-    """Of a run that this committed change finished, unless some of it would have to be read."""
-    if run.state is not RunState.FINISHED or not (graph := graphs.cached(run.version)):
-        return None
-    output = {}
-    for position in sorted(graph.leaves):
-        leaf = txn.loaded_step(step_id(run.id, position))
-        if leaf is None or large_values.is_reference(leaf.output):
-            return None
-        if leaf.state is StepState.SUCCESS:
-            output[leaf.name] = leaf.output
-    return output
+def note_outputs(txn: Transaction) -> None:
+    """Of the top-level runs that have just finished, unless some of it would have to be read."""
+    for run in txn.effects.stopped:
+        if run.state is RunState.FINISHED and run.parent_id is None and (graph := graphs.cached(run.version)):
+            leaves = list(filter(None, map(txn.loaded_steps(run).get, graph.leaves)))
+            if len(leaves) == len(graph.leaves) and not any(large_values.is_reference(each.output) for each in leaves):
+                succeeded = (each for each in leaves if each.state is StepState.SUCCESS)
+                txn.effects.outputs[run.id] = {each.name: each.output for each in succeeded}

@@ -20,7 +20,7 @@ def set_pause(txn: Transaction, root: RunRow, reason: str | None) -> list[StepRo
 
 def lift(txn: Transaction, root: RunRow) -> None:
     """Steps that wait for the budget try again, and pause the run anew if it is still too small."""
-    txn.wants_sweep = True  # its steps are in line for permits again
+    txn.effects.wants_sweep = True  # its steps are in line for permits again
     for step in set_pause(txn, root, None):
         if step.wait_kind == WaitKind.BUDGET:
             txn.wake(step)

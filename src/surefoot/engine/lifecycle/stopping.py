@@ -46,7 +46,7 @@ def terminate_tree(txn: Transaction, top: RunRow, *, skip_undo: bool) -> None:
 
 def stop(txn: Transaction, run: RunRow, step: StepRow) -> None:
     if step.state is StepState.RUNNING or step.begun:
-        txn.wants_sweep = True  # which is what stops the code
+        txn.effects.wants_sweep = True  # which is what stops the code
         step.error = None
         txn.close_attempt(step, AttemptOutcome.TERMINATED)
     elif not step.undoing:

@@ -13,7 +13,6 @@ from surefoot.model.graph import Graph
 from surefoot.model.rows import BY_OPERATOR, RunRow
 from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.model.usage import NO_BUDGET, Budget
-from surefoot.store.queries import steps
 
 
 def pause(txn: Transaction, run_id: str) -> None:
@@ -81,7 +80,7 @@ def debug_settings(graph: Graph, breakpoints: Iterable[str], single_step: bool) 
 def single_step(txn: Transaction, run_id: str, name: str | None = None) -> None:
     """Let one held step run, and hold whatever it readies."""
     run = require_unfinished(top_level(txn, run_id, "step"), "stepped")
-    held = [step for step in txn.adopt(steps.of_run(txn.sql, run.id)) if step.held]
+    held = [step for step in txn.all_steps(run) if step.held]
     if not held:
         raise Conflict(f'Run {run.id} is in state "{run.state}", and no step is at a breakpoint.')
     if run.pause is not None:

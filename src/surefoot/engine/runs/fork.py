@@ -14,7 +14,6 @@ from surefoot.engine.lifecycle.preconditions import position_of, top_level
 from surefoot.engine.runs import fork_replies
 from surefoot.engine.runs.control import set_budget
 from surefoot.engine.saved_flows import withdrawn
-from surefoot.engine.schedules import scheduling
 from surefoot.engine.transaction import Transaction
 from surefoot.engine.variables import provenance
 from surefoot.engine.variables.provenance import Writes, given_output
@@ -26,7 +25,7 @@ from surefoot.model.pins import Family
 from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import StepState
 from surefoot.model.usage import NO_BUDGET, Budget
-from surefoot.store.queries import credentials, graphs, history, runs, spend, withholding
+from surefoot.store.queries import checkpoints, credentials, graphs, runs, spend, withholding
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,6 @@ def fork(txn: Transaction, run_id: str, how: Forking) -> str:
         for at, step in kept.items()
     }
     input = how.input or txn.load(source.id, source.input) or "{}"
-    tick = scheduling.tick_of(source)
     graphs.save(txn.sql, graph)
     run = create(
         txn,
@@ -75,7 +73,7 @@ def fork(txn: Transaction, run_id: str, how: Forking) -> str:
         pins=source.pins,
         fingerprint=source.fingerprint if how.input is None else values.fingerprint([graph.name, values.decode(input)]),
         priority=source.priority,
-        scheduled_for=tick and tick.timestamp(),
+        scheduled_for=source.scheduled_for,
         submitter=how.submitter,
         budget_tokens=source.budget_tokens,
         budget_usd=source.budget_usd,
@@ -129,7 +127,7 @@ def _setting_again(
         step = before.get(spec.name)
         if at in edited and not (step and step.state is StepState.SKIPPED):
             found[at] = edited[at]
-        elif step and at not in settled and (waiting := history.record(txn.sql, step.id, given_output(step))):
+        elif step and at not in settled and (waiting := checkpoints.value(txn.sql, step.id, given_output(step))):
             # The source is itself a fork, and this step has yet to have its turn there.
             found[at] = txn.load(source.id, waiting) or "null"
     names = {at: graph.steps[at].name for at in {*kept, *edited} - found.keys()}

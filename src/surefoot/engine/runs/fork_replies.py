@@ -11,7 +11,7 @@ from surefoot.model import values
 from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
 from surefoot.model.rows import LoopRow, RunRow
-from surefoot.store.queries import history, replies, runs
+from surefoot.store.queries import checkpoints, conversations, runs
 
 _MODEL_CALLS, _BELOW = '["call","model",', ">"
 
@@ -38,18 +38,20 @@ def carry(txn: Transaction, source: RunRow, fork: RunRow, new_ids: Mapping[str, 
     found = {
         (places[writer][0], places[writer][1] + name): stored
         for prefix in (_BELOW, _MODEL_CALLS)
-        for writer, name, stored in history.records_starting(txn.sql, run_ids, prefix)
+        for writer, name, stored in checkpoints.starting_in_runs(txn.sql, run_ids, prefix)
         if writer in places
     }
+    if found:
+        conversations.copy(txn.sql, source.id, fork.id)
     for (id, name), stored in found.items():
-        history.add_record(txn.sql, id, name, 0, txn.put(fork.id, txn.load(source.id, stored) or "null"))
+        checkpoints.add(txn.sql, id, name, 0, txn.put(fork.id, txn.load(source.id, stored) or "null"))
 
 
 def hand_down(txn: Transaction, loop: LoopRow, child: RunRow, graph: Graph) -> None:
     way = _way_to(loop.id, child)
-    if found := replies.take(txn.sql, loop.step_id, way):
+    if found := checkpoints.remove_starting(txn.sql, loop.step_id, way):
         positions = {_tag(name): at for name, at in graph.positions.items()}
         for carried, stored in found:
             tag, slash, name = carried.removeprefix(way).partition("/")
             if (at := positions.get(tag + slash)) is not None:
-                history.add_record(txn.sql, step_id(child.id, at), name, 0, stored)
+                checkpoints.add(txn.sql, step_id(child.id, at), name, 0, stored)

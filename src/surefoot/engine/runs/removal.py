@@ -11,7 +11,7 @@ from surefoot.model.ids import batch_flow_name
 from surefoot.model.rows import RunRow
 from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.store.base import Tx
-from surefoot.store.queries import cache, graphs, removal, runs, schedules, sources
+from surefoot.store.queries import cache, graphs, removal, runs, schedules, sources, task_lists
 
 # What one transaction removes, unless a single run is larger. Heartbeats wait behind it.
 _BATCH_RUNS, _BATCH_STEPS = 200, 5_000
@@ -44,7 +44,7 @@ def purge_batch(txn: Transaction, flow: str) -> tuple[dict[str, int], bool]:
     removed = Counter(schedules=removal.remove_schedules(tx, flow))
     for name in names:
         if found := runs.newest(tx, flow=name, state=None, limit=_BATCH_RUNS):
-            txn.wants_sweep = True
+            txn.effects.wants_sweep = True
             return {**removed, "runs": _remove(txn, _locked_batch(txn, found))}, True
     removal.remove_schedules(tx, batch_flow_name(flow))
     for name in names:
@@ -82,7 +82,8 @@ def _remove(txn: Transaction, doomed: Sequence[RunRow]) -> int:
     if not doomed:
         return 0
     count, permits = removal.remove_trees(txn.sql, [run.id for run in doomed])
-    txn.freed_permits += permits
-    txn.succeeded -= sum(run.steps_succeeded for run in doomed)
-    txn.stopped += doomed
+    txn.effects.freed_permits += permits
+    if succeeded := sum(run.steps_succeeded for run in doomed if run.ended_at is not None):
+        task_lists.tally(txn.sql, txn.chance.tally_shard, -succeeded)
+    txn.effects.stopped += doomed
     return count

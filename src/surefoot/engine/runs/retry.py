@@ -11,7 +11,7 @@ from surefoot.engine.variables.provenance import Writes, set_again
 from surefoot.model.errors import Conflict
 from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import REOPENED_BY_RETRY, RunState, Stage, StepState
-from surefoot.store.queries import history, variables
+from surefoot.store.queries import checkpoints, variables
 
 
 def retry(txn: Transaction, run_id: str) -> None:
@@ -27,7 +27,7 @@ def reopen(txn: Transaction, run: RunRow) -> None:
     require_shown(txn.sql, run.root_id, "retried")
     graph, steps = txn.graph(run), txn.all_steps(run)
     run.ending = run.error = run.recalled = None
-    txn.move(run, None, RunState.RUNNING, "retried", **txn.by())
+    txn.move_run(run, RunState.RUNNING, "retried", **txn.by())
     # What was computed from an undone step is out of date.
     undone = {step.position for step in steps if step.undone}
     stale, summing = _stale(txn, run, steps, undone) if undone else (set(), {})
@@ -45,7 +45,7 @@ def reopen(txn: Transaction, run: RunRow) -> None:
         elif step.position in stale or (step.state in REOPENED_BY_RETRY and not is_caught):
             if step.position in stale:
                 # Whoever answered it saw what has been undone since, so it must ask again.
-                history.remove_records_starting(txn.sql, step.id, '["signal",')
+                checkpoints.remove_starting(txn.sql, step.id, '["signal",')
             if step.position in stale and (spec.loops or spec.child):
                 step.generation += 1
             step.attempts_forgiven, step.turn_at, step.stage, step.output = step.attempts, None, None, None
@@ -56,7 +56,7 @@ def reopen(txn: Transaction, run: RunRow) -> None:
             txn.move(run, step, StepState.PENDING, "step.reopened")
             continue
         resolved[step.position] = step.state
-    advance.carry_out(txn, run, planner.from_states(graph, resolved))
+    advance.carry_out(txn, run, graph, planner.from_states(graph, resolved))
     txn.mark_changed(run)
 
 

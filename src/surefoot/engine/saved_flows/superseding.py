@@ -76,5 +76,5 @@ def _end(txn: Transaction, saved: Saved, declaration: str) -> Saved:
             schedules.remove(tx, row)
     schedules.remove_declaration(tx, id)
     txn.audit("flow.superseded", f"{saved.flow} ({saved.version})")
-    txn.wants_sweep = True
+    txn.effects.wants_sweep = True
     return saved

@@ -82,15 +82,7 @@ def _next_tick(tx: Tx, row: ScheduleRow) -> float:
 
 
 def tick_of(root: RunRow) -> datetime.datetime | None:
-    if root.scheduled_for is not None:
-        return datetime.datetime.fromtimestamp(root.scheduled_for, datetime.UTC)
-    # The runs that were stored before that column existed have their tick in their key.
-    if root.key is None or not (key := values.decode(root.key)).startswith(_KEY):
-        return None
-    try:
-        return datetime.datetime.fromisoformat(key.rpartition(" ")[2])
-    except ValueError:
-        return None
+    return None if root.scheduled_for is None else datetime.datetime.fromtimestamp(root.scheduled_for, datetime.UTC)
 
 
 def listed(tx: Tx) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """Handing ready steps to a worker."""
 
+import copy
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,12 +10,12 @@ from surefoot.engine.tasks import fairness
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.graph import Graph, StepSpec
-from surefoot.model.ids import step_id
+from surefoot.model.ids import split_step_id, step_id
 from surefoot.model.queue_keys import parse_queue_key
 from surefoot.model.rows import StepRow
 from surefoot.model.states import STAGE_OF_WAIT, RunState, Stage, StepState
 from surefoot.model.work import Claim
-from surefoot.store.queries import permits, steps
+from surefoot.store.queries import permits, tasks
 
 log = logging.getLogger("surefoot")
 
@@ -62,7 +63,7 @@ def claim(txn: Transaction, worker: Claimant, slots: int, *, look: bool) -> tupl
     """
 
     def read(queue_key: str, limit: int) -> list[StepRow]:
-        found = steps.queued(
+        found = tasks.queued(
             txn.sql,
             queue_key,
             root_id=worker.only_root,
@@ -72,27 +73,26 @@ def claim(txn: Transaction, worker: Claimant, slots: int, *, look: bool) -> tupl
         )
         txn.lock(root_id for _, root_id in found)
         # Read again under the lock: the query may have seen a step that another worker has since claimed.
-        txn.load_steps(id for id, _ in found)
+        txn.load_steps(split_step_id(id) for id, _ in found)
         return [step for id, _ in found if (step := txn.step(id))]
 
     at_hand = [
         step
-        for step in txn.queued.values()
+        for step in txn.effects.queued.values()
         if worker.serves(step.queue_key) and worker.only_root in (None, step.root_id)
     ]
     queue_keys = {
         queue_key: rank
-        for queue_key, rank in (steps.busy_queue_keys(txn.sql) if look else {}).items()
+        for queue_key, rank in (tasks.busy_queue_keys(txn.sql) if look else {}).items()
         if worker.serves(queue_key)
     }
     chosen, more = fairness.choose(at_hand, queue_keys, read, slots, worker.turns)
-    txn.load_runs(step.run_id for step in chosen)
     runnable = [step for step in chosen if _can_run(txn, worker, step)]
     # Steps that crashed together take their last attempts apart, so that only the guilty one is a dead letter.
     held_back = {step.id for step in [step for step in runnable if step.suspect][0 if worker.has_suspect else 1 :]}
     runnable = [step for step in runnable if step.id not in held_back]
     txn.load_steps(
-        step_id(step.run_id, before)
+        (step.run_id, before)
         for step in runnable
         for before in txn.graph(txn.run(step.run_id)).predecessors[step.position]
     )
@@ -115,7 +115,7 @@ def _start(txn: Transaction, worker: Claimant, step: StepRow) -> Claim:
     spec = graph.steps[step.position]
     if run.started_at is None:
         run.started_at = txn.now
-        txn.move(run, None, RunState.RUNNING, "started")
+        txn.move_run(run, RunState.RUNNING, "started")
     step.token += 1
     step.owner, step.lease_until = worker.id, txn.now + worker.lease_seconds
     if step.begun:
@@ -139,7 +139,7 @@ def claim_of(txn: Transaction, step: StepRow, lease_seconds: float) -> Claim:
     before = txn.steps_at(scope, scope_graph.predecessors[position])
     return Claim(
         *(step.id, run.id, run.root_id, step.token, step.attempts, lease_seconds, graph, graph.steps[step.position]),
-        row=step,
+        row=copy.copy(step),
         scheduled_for=tick_of(root),
         replay=root.replay,
         pins=root.pins,

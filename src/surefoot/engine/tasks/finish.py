@@ -11,7 +11,6 @@ from surefoot.engine.transaction import Transaction
 from surefoot.engine.variables import assignment
 from surefoot.model import values
 from surefoot.model.errors import ErrorInfo
-from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_THROTTLES
 from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import ENGINE_STAGES, MID_ATTEMPT_WAITS, STAGE_OF_WAIT, Stage, StepState, WaitKind
@@ -22,13 +21,13 @@ _THROTTLE_SECONDS, _LONGEST_THROTTLE_SECONDS = 1.0, 60.0
 
 
 def prepare(txn: Transaction, claims: Sequence[Claim]) -> None:
-    """Read in three queries what finishing these one by one would read in many."""
+    """Read in a few queries what finishing these one by one would read in many."""
     txn.lock(claim.root_id for claim in claims)
-    txn.load_runs(claim.run_id for claim in claims)
-    ids = [claim.step_id for claim in claims]
-    for claim in claims:
-        ids += (step_id(claim.run_id, position) for position in claim.graph.successors[claim.row.position])
-    txn.load_steps(ids)
+    txn.load_steps(
+        (claim.run_id, position)
+        for claim in claims
+        for position in (claim.row.position, *claim.graph.successors[claim.row.position])
+    )
 
 
 def finish(txn: Transaction, claim: Claim, outcome: Outcome) -> bool:
@@ -66,7 +65,7 @@ def _succeed(txn: Transaction, run: RunRow, step: StepRow, claim: Claim, outcome
         fail(txn, run, step, AttemptOutcome.PERMANENT, assigned)
         return
     step.output, step.error = txn.put(run.root_id, outcome.output), None
-    txn.close_attempt(step, AttemptOutcome.SUCCESS, step.output)
+    txn.close_attempt(step, AttemptOutcome.SUCCESS)
     step.stage = Stage.SUCCEEDED
     txn.move(run, step, StepState.SUCCESS, "step.succeeded", **({"cached": True} if outcome.cached else {}))
     if claim.spec.undo is not None and not claim.spec.has_body and not outcome.is_given:
@@ -91,7 +90,7 @@ def fail(txn: Transaction, run: RunRow, step: StepRow, how: AttemptOutcome, faul
     txn.close_attempt(step, how)
     details = {"attempt": step.attempts, "cause": how, "stage": step.stage, "message": fault.headline}
     if how in (AttemptOutcome.CRASH, AttemptOutcome.TIMEOUT):
-        txn.recovered.append((step.name, step.stage or ""))
+        txn.effects.recovered.append((step.name, step.stage or ""))
     if step.stage in ENGINE_STAGES:
         step.stage = Stage.FAILED
     if state is not StepState.PENDING:
@@ -122,7 +121,7 @@ def _fail_for_good(
         advance.after(txn, run, step)
         return
     if state is StepState.ERROR:
-        txn.dead_letters.append(step)
+        txn.effects.dead_letters.append(step)
     if step.undoing:
         compensation.failed(txn, run, step, fault)
     else:
@@ -167,4 +166,4 @@ def _wait(txn: Transaction, run: RunRow, step: StepRow, wait: Wait) -> None:
     elif wait.kind is WaitKind.SIGNAL and signals.has_come(txn, step, wait):
         txn.wake(step)
     elif wait.kind in (WaitKind.LEASE, WaitKind.BUDGET):
-        txn.wants_sweep = True
+        txn.effects.wants_sweep = True

@@ -9,11 +9,12 @@ from surefoot.engine.tasks import finish
 from surefoot.engine.tasks.claim import Claimant
 from surefoot.engine.transaction import Transaction
 from surefoot.model.errors import ErrorInfo
+from surefoot.model.ids import split_step_id
 from surefoot.model.rows import Permit, StepRow
 from surefoot.model.states import WaitKind
 from surefoot.model.work import AttemptOutcome
 from surefoot.store.base import Tx
-from surefoot.store.queries import permits, steps, workers
+from surefoot.store.queries import permits, tasks, workers
 
 # One sweep's transaction stays short; a sweep that hits this goes again at once.
 BATCH = 500
@@ -44,7 +45,7 @@ def look(
 ) -> Findings:
     """Read-only, so that a sweep with nothing to do takes no lock. `is_here` knows the workers of this host."""
     alive_until = {worker.id: worker.alive_until for worker in workers.known(tx)}
-    holders = steps.earliest_lease_ends(tx)
+    holders = tasks.earliest_lease_ends(tx)
     dead = [owner for owner in holders if owner != me.id and is_dead(owner)]
     silent = [owner for owner, ends in holders.items() if ends < tx.now and owner not in dead]
     gone = [
@@ -61,12 +62,12 @@ def look(
             gone += [] if id in alive_until else [id]
         elif alive_until.get(id, math.inf) < tx.now:
             left_by_silent.append(permit)
-    timer = min(filter(None, (steps.next_timer(tx), permits.next_expiry(tx))), default=math.inf)
+    timer = min(filter(None, (tasks.next_timer(tx), permits.next_expiry(tx))), default=math.inf)
     in_line: dict[str, list[permits.Waiter]] = {}
     for key, free in permits.wanted_and_free(tx):
         if len(in_line) < BATCH and (waiters := permits.line(tx, key, me.reach, min(free, BATCH))):
             in_line[key] = waiters
-    waiting = permits.waiting_for_gate(tx, BATCH), steps.waiting_in_vain_for_budget(tx, BATCH)
+    waiting = permits.waiting_for_gate(tx, BATCH), tasks.waiting_in_vain_for_budget(tx, BATCH)
     return Findings(dead, silent, gone, left_by_dead, left_by_silent, timer - tx.now, in_line, *waiting)
 
 
@@ -76,12 +77,12 @@ def sweep(txn: Transaction, findings: Findings, lease_seconds: float) -> bool:
     lost = [
         found
         for owner, before in deadlines.items()
-        for found in steps.leased_to(txn.sql, owner, ending_before=before, limit=BATCH)
+        for found in tasks.leased_to(txn.sql, owner, ending_before=before, limit=BATCH)
     ]
-    due, freed = steps.timers_due(txn.sql, BATCH), findings.at_gate + findings.unbudgeted
+    due, freed = tasks.timers_due(txn.sql, BATCH), findings.at_gate + findings.unbudgeted
     touched = lost + due + freed + [(each.id, each.root_id) for line in findings.in_line.values() for each in line]
     txn.lock(root_id for _, root_id in touched)
-    txn.load_steps(id for id, _ in touched)
+    txn.load_steps(split_step_id(id) for id, _ in touched)
     # What was seen before the lock may have moved since, so each step is judged again.
     for step in filter(None, (txn.step(id) for id, _ in lost)):
         if step.lease_until is not None and step.lease_until < deadlines.get(step.owner or "", 0):

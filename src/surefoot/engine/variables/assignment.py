@@ -9,7 +9,7 @@ from surefoot.model.errors import ErrorInfo
 from surefoot.model.graph import Graph
 from surefoot.model.work import Assignments, Claim
 from surefoot.store.base import Tx
-from surefoot.store.queries import history, variables
+from surefoot.store.queries import checkpoints, variables
 
 _SEEN = '["variable",'
 
@@ -24,8 +24,8 @@ def pin(txn: Transaction, claim: Claim, step_id: str, seen: Mapping[str, str | N
     """A record or a child run may be computed from what was read, and a later pass is given it whatever it reads."""
     fencing.locked(txn, claim)
     for name, stored in seen.items():
-        if history.record(txn.sql, step_id, key := f"{_SEEN}{name}]") is None:
-            history.add_record(txn.sql, step_id, key, claim.attempt, txn.put(claim.root_id, values.encode(stored)))
+        if checkpoints.value(txn.sql, step_id, key := f"{_SEEN}{name}]") is None:
+            checkpoints.add(txn.sql, step_id, key, claim.attempt, txn.put(claim.root_id, values.encode(stored)))
 
 
 def decide(txn: Transaction, claim: Claim, assignments: Assignments) -> Mapping[str, str] | ErrorInfo:
@@ -33,7 +33,7 @@ def decide(txn: Transaction, claim: Claim, assignments: Assignments) -> Mapping[
     tx, root_id = txn.sql, claim.root_id
     pinned = {
         record.removeprefix(_SEEN)[:-1]: values.decode(txn.load(root_id, stored))
-        for record, stored in history.own_records_starting(tx, claim.step_id, _SEEN)
+        for record, stored in checkpoints.starting(tx, claim.step_id, _SEEN)
     }
     relied_on = {name: seen for name, seen in {**assignments.seen, **pinned}.items() if name in assignments.fixed}
     if not relied_on and not assignments.read:

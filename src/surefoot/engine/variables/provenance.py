@@ -13,7 +13,7 @@ from surefoot.model import values
 from surefoot.model.graph import StepSpec
 from surefoot.model.ids import step_id
 from surefoot.model.rows import RunRow, StepRow
-from surefoot.store.queries import history, variables
+from surefoot.store.queries import checkpoints, variables
 
 # In a stored value's annex: the variables that its template read, whether the step's function read this one, and
 # whether a write that it was computed from has been undone.
@@ -94,4 +94,4 @@ def given_output(step: StepRow) -> str:
 
 def set_again(txn: Transaction, step: StepRow, output: str) -> None:
     """The worker that claims this step takes `output` for its function's, and evaluates only its `set`."""
-    history.add_record(txn.sql, step.id, given_output(step), step.attempts + 1, txn.put(step.root_id, output))
+    checkpoints.add(txn.sql, step.id, given_output(step), step.attempts + 1, txn.put(step.root_id, output))

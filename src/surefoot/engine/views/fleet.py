@@ -5,11 +5,11 @@ from surefoot.engine.views.run_views import Json
 from surefoot.model import values
 from surefoot.model.times import iso
 from surefoot.store.base import Tx
-from surefoot.store.queries import access, history, runs, tasks, workers
+from surefoot.store.queries import access, journal, runs, task_lists, workers
 
 
 def listed_workers(tx: Tx) -> list[Json]:
-    held = tasks.held_by_workers(tx)
+    held = task_lists.held_by_workers(tx)
     return [
         {
             "id": each.id,
@@ -26,7 +26,7 @@ def listed_workers(tx: Tx) -> list[Json]:
 
 
 def recoveries(tx: Tx, limit: int) -> list[Json]:
-    events = history.recoveries(tx, limit)
+    events = journal.recoveries(tx, limit)
     found = {run.id: run for run in runs.by_ids(tx, [event.run_id for event in events])} if events else {}
     return [
         {

@@ -5,7 +5,7 @@ from typing import Any
 
 from surefoot.engine.diagnosis.reasons import Diagnosis, Reason
 from surefoot.engine.display import WITHHELD, Display
-from surefoot.engine.history.checkpoints import arguments_record, record_label
+from surefoot.engine.history.recording import arguments_record, record_label
 from surefoot.engine.history.signals import open_wait, signal_name
 from surefoot.model import values
 from surefoot.model.errors import InputError, NotFound, did_you_mean
@@ -17,7 +17,7 @@ from surefoot.model.states import RunState, StepState, WaitKind
 from surefoot.model.times import iso
 from surefoot.model.validation import name_fault
 from surefoot.store.base import Tx
-from surefoot.store.queries import graphs, history, runs, steps, variables
+from surefoot.store.queries import checkpoints, graphs, journal, runs, steps, variables
 
 Json = dict[str, Any]
 
@@ -170,19 +170,19 @@ def attempts(tx: Tx, run: RunRow, name: str) -> list[Json]:
         raise NotFound(f'Run {run.id} has no step "{name}".{did_you_mean(name, graph.positions)}')
     position = graph.positions[name]
     (step,) = steps.by_ids(tx, [step_id(run.id, position)])
-    rows = history.attempts_of(tx, step.id)
+    rows = journal.attempts_of(tx, step.id)
     if step.state is StepState.RUNNING or step.begun:
         current = (step.id, step.attempts, step.owner, step.token, step.state.value, step.stage)
         rows.append(AttemptRow(*current, output=None, error=None, started_at=step.started_at, ended_at=None))
     show = Display(tx, run.root_id)
     given, notes, records = step_input(tx, show, run, name), defaultdict(list), defaultdict(list)
-    for event in history.notes_of(tx, run.id, name):
+    for event in journal.notes_of(tx, step.id):
         note = show.report(event.data, name)
         notes[note.pop("attempt")].append({"at": iso(event.at), **note})
-    for record, number, at, value in history.records_of(tx, step.id):
+    for _, record, number, at, value, _ in checkpoints.of_step(tx, step.id):
         if record != arguments_record(number):
             label = show.text(record_label(record))
-            records[max(number, 1)].append({"at": iso(at), "name": label, "value": show(value)})
+            records[max(number, 1)].append({"at": iso(at), "name": label, "value": show.checkpoint(record, value)})
     spec = graphs.load(tx, run.version).steps[step.position]
     return [
         {
@@ -206,7 +206,7 @@ def attempts(tx: Tx, run: RunRow, name: str) -> list[Json]:
 def rendered_with(tx: Tx, show: Display, spec: StepSpec, step: StepRow, attempt: int) -> Json:
     """What the templates of an attempt's `with` came to, if it got that far. For a `value` step, that is its output."""
     is_output = spec.use == "value" and not spec.loops and attempt == step.attempts and step.error is None
-    stored = history.record(tx, step.id, arguments_record(attempt)) or (step.output if is_output else None)
+    stored = checkpoints.value(tx, step.id, arguments_record(attempt)) or (step.output if is_output else None)
     return {} if stored is None else {"with": show(stored)}
 
 
@@ -246,5 +246,5 @@ def events(tx: Tx, run: RunRow, *, after: int, limit: int) -> list[Json]:
             "step": row.step,
             "data": show.report(row.data, row.step) or {},
         }
-        for row in history.events_of(tx, run.id, after=after, limit=limit)
+        for row in journal.events_of(tx, run.id, after=after, limit=limit)
     ]

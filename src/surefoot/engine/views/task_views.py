@@ -10,7 +10,7 @@ from surefoot.model.rows import StepRow
 from surefoot.model.states import TaskStatus
 from surefoot.model.times import iso
 from surefoot.store.base import Tx
-from surefoot.store.queries import graphs, runs, steps, tasks
+from surefoot.store.queries import graphs, runs, steps, task_lists
 
 
 def find(tx: Tx, id: str) -> StepRow:
@@ -56,14 +56,14 @@ def whole(tx: Tx, id: str) -> run_views.Json:
 def summary(tx: Tx) -> run_views.Json:
     table: dict[str, dict[str, int]] = defaultdict(dict)
     stages: Counter[str] = Counter()
-    for status, stage, count in tasks.counts(tx):
+    for status, stage, count in task_lists.counts(tx):
         table[status][stage] = count
         stages[stage] += count
     counts = {status.value: sum(table[status].values()) for status in TaskStatus}
     waiting: dict[str, dict[str, int]] = defaultdict(dict)
-    for kind, stage, count in tasks.waiting_counts(tx):
+    for kind, stage, count in task_lists.waiting_counts(tx):
         waiting[kind][stage] = count
-    latest = tasks.newest(tx, tasks.TaskFilter(), None, 1)
+    latest = task_lists.newest(tx, task_lists.TaskFilter(), None, 1)
     return {
         "total": sum(counts.values()),
         "counts": counts,
@@ -71,6 +71,6 @@ def summary(tx: Tx) -> run_views.Json:
         "byStatusAndStage": dict(table),
         "failedOrDeadLetter": counts[TaskStatus.FAILED] + counts[TaskStatus.DEAD_LETTER],
         "byWaitAndStage": dict(waiting),
-        "unresolved": {status.value: tasks.unresolved(tx, status) for status in tasks.FAILURES},
+        "unresolved": {status.value: task_lists.unresolved(tx, status) for status in task_lists.FAILURES},
         "latestCreatedAt": iso(latest[0].turn_at) if latest else None,
     }

@@ -12,7 +12,7 @@ from surefoot.model import values
 from surefoot.steps.sql import retries, writes
 from surefoot.steps.sql.address import Address
 from surefoot.steps.sql.text import Statement
-from surefoot.store.queries import history
+from surefoot.store.queries import checkpoints
 
 if TYPE_CHECKING:
     from surefoot.steps.sql.session import Session
@@ -98,7 +98,7 @@ class Commit:
         def keep(txn: Transaction) -> None:
             # The fence also stops a worker that has lost the step from committing.
             step = fencing.locked(txn, claim)
-            history.replace_record(txn.sql, step.id, self._key, claim.attempt, txn.put(claim.root_id, text))
+            checkpoints.replace(txn.sql, step.id, self._key, claim.attempt, txn.put(claim.root_id, text))
 
         self._is_stored = True
         return attempt.write(keep)
@@ -119,7 +119,7 @@ class Commit:
         """
 
         def remove(txn: Transaction) -> None:
-            history.remove_record(txn.sql, fencing.locked(txn, self._attempt.claim).id, self._key)
+            checkpoints.remove(txn.sql, fencing.locked(txn, self._attempt.claim).id, self._key)
 
         if self._is_stored:
             await asyncio.wrap_future(self._attempt.write(remove))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from surefoot import Schema
 from surefoot.store.connect import open_store
-from surefoot.store.migrations.runner import engine_tables, migrate
+from surefoot.store.migrations.runner import EARLIER_TABLES, engine_tables, migrate
 
 
 def tables_made_by(schemas: Sequence[Schema]) -> set[str]:
@@ -14,4 +14,4 @@ def tables_made_by(schemas: Sequence[Schema]) -> set[str]:
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(open_store(f"sqlite:///{folder}/own.db")) as store:
         migrate(store, schemas)
         made = store.read(lambda tx: tx.all("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"))
-    return {name for (name,) in made} | engine_tables("postgresql")
+    return {name for (name,) in made} | engine_tables("postgresql") | EARLIER_TABLES

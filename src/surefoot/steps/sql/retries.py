@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from surefoot.model.rows import EventRow, RunRow
 from surefoot.model.work import Claim
 from surefoot.store.base import Tx
-from surefoot.store.queries import graphs, history, runs
+from surefoot.store.queries import graphs, journal, runs
 
 _PAGE = 1_000
 
@@ -43,6 +43,6 @@ def _cause_before_retry(tx: Tx, run: RunRow) -> EventRow | None:
 
 def _events(tx: Tx, run_id: str) -> Iterator[EventRow]:
     after = 0
-    while page := history.events_of(tx, run_id, after=after, limit=_PAGE):
+    while page := journal.events_of(tx, run_id, after=after, limit=_PAGE):
         yield from page
         after = page[-1].seq

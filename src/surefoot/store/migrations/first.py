@@ -312,14 +312,14 @@ CREATE TABLE sf_workers (
 
 # Rows here are rewritten at every move. Vacuuming by a count of dead rows, rather than by a share of
 # a table that is mostly history, keeps the queue's indexes small however long the history gets.
-_HOT = (
+HOT = (
     "fillfactor = 70, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000,"
     " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 1, vacuum_index_cleanup = on"
 )
 _POSTGRES_ONLY = [
     "CREATE TABLE sf_receipts (writer TEXT PRIMARY KEY, receipt BIGINT NOT NULL, at TIMESTAMPTZ NOT NULL)",
     *(
-        f"ALTER TABLE sf_{table} SET ({_HOT})"
+        f"ALTER TABLE sf_{table} SET ({HOT})"
         for table in ("runs", "steps", "seats", "loops", "reservations", "workers", "receipts", "tallies")
     ),
 ]

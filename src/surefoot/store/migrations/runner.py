@@ -2,13 +2,15 @@
 
 import contextlib
 import re
+import time
 from collections.abc import Iterator, Sequence
 
 from surefoot.model.database import Schema
 from surefoot.model.errors import StoreError
-from surefoot.store.base import Store, TransientError, Tx
+from surefoot.store.base import Store, TransientError, Tx, log
 from surefoot.store.damage import Damaged, missing_tables
 from surefoot.store.migrations.schema import ENGINE_SCHEMA
+from surefoot.store.presence import Presence
 from surefoot.store.user_transaction import call_with_database
 
 _SQLITE_TAKEN = re.compile(r"(?:table|view|index) (\S+) already exists|there is already an? \w+ named (\S+)")
@@ -24,11 +26,15 @@ _TABLES = {
 }
 # What the engine's migrations have made, once all of them are applied.
 _ENGINE_TABLES = (
-    "sf_attempts sf_audit sf_batch_keys sf_cache sf_cases sf_credentials sf_declarations sf_deployment sf_events "
-    "sf_files sf_flows sf_items sf_loops sf_readings sf_records sf_requests sf_reservations sf_runs sf_schedules "
-    "sf_permits sf_signals sf_sources sf_spend sf_steps sf_tallies sf_tokens sf_undos sf_values sf_variables "
+    "sf_audit sf_batch_keys sf_cache sf_cases sf_checkpoints sf_credentials sf_declarations sf_deployment sf_files "
+    "sf_flows sf_items sf_joins sf_journal sf_loops sf_messages sf_permits sf_readings sf_requests sf_reservations "
+    "sf_runs sf_schedules sf_signals sf_sources sf_spend sf_tallies sf_tasks sf_tokens sf_undos sf_values sf_variables "
     "sf_withheld sf_workers"
 )
+# Twice the default lease. It bounds the wait if the clock has been set back.
+_HEARTBEAT_WAIT_SECONDS = 30
+# What a database has in their place until it is upgraded.
+EARLIER_TABLES = frozenset({"sf_attempts", "sf_events", "sf_records", "sf_seats", "sf_steps"})
 
 
 class NameTaken(StoreError):
@@ -51,7 +57,31 @@ class _Rehearsed(Exception):
 def migrate(store: Store, schemas: Sequence[Schema]) -> None:
     # Reading first lets `show` work while another process holds the write lock.
     if store.read(lambda tx: [schema for schema in schemas if applied(tx, schema) < len(schema.migrations)]):
+        if ENGINE_SCHEMA in schemas:
+            _require_no_older_worker(store)
         store.write(lambda tx: apply_migrations(tx, schemas))
+
+
+def _require_no_older_worker(store: Store) -> None:
+    """It could not store the steps that it has in progress, and they would be paid for again."""
+
+    def heartbeats(tx: Tx) -> dict[str, float]:
+        if not 0 < applied(tx, ENGINE_SCHEMA) < len(ENGINE_SCHEMA.migrations):
+            return {}
+        found = tx.all("SELECT id, alive_until FROM sf_workers WHERE slots > 0 AND alive_until > ?", tx.now)
+        return {id: until for id, until in found if not Presence(store.presence_folder).is_dead(id)}
+
+    # One on another host may have died just now. Its next heartbeat, or the end of its lease, will tell.
+    first, deadline = store.read(heartbeats), time.monotonic() + _HEARTBEAT_WAIT_SECONDS
+    if first:
+        log.warning("store.migrating: waiting to see whether workers of an earlier release are still running")
+    while first and time.monotonic() < deadline and (latest := store.read(heartbeats)):
+        if alive := sorted(id for id, until in latest.items() if until != first.get(id)):
+            raise StoreError(
+                f"The database must be upgraded, and workers of an earlier release still use it: {', '.join(alive)}. "
+                "Stop them, and try again. Nothing was changed."
+            )
+        time.sleep(0.2)
 
 
 def rehearse(store: Store, schemas: Sequence[Schema]) -> None:

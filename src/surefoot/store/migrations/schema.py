@@ -3,11 +3,9 @@
 from surefoot.model.database import Schema
 from surefoot.store.migrations.additions import add_readings, address_answers, extend_tables
 from surefoot.store.migrations.credentials_backfill import note_stored_credentials
-from surefoot.store.migrations.first import INERT, SUCCEEDED, UNSETTLED, create_tables
+from surefoot.store.migrations.first import create_tables
 from surefoot.store.migrations.journal import add_journal
 from surefoot.store.migrations.revisions import add_revisions
-
-__all__ = ["ENGINE_SCHEMA", "INERT", "SUCCEEDED", "UNSETTLED"]
 
 ENGINE_SCHEMA = Schema(
     "surefoot",

@@ -11,6 +11,15 @@ _VIEW = """
 CREATE VIEW workflow_tasks AS
     SELECT id, status, stage, token AS fencing_token, {} AS updated_at FROM sf_steps WHERE status IS NOT NULL
 """
+_OVER_THE_JOURNAL = """
+{} VIEW workflow_tasks AS SELECT id, status, stage, token AS fencing_token, {} AS updated_at FROM (
+    SELECT id, status, stage, token, updated_at FROM sf_tasks UNION ALL
+    SELECT step_id, 'SUCCEEDED', 'SUCCEEDED', token, at FROM sf_journal j
+    WHERE state IS NOT NULL AND name IS NOT NULL AND NOT EXISTS (
+        SELECT 1 FROM sf_journal later WHERE later.state IS NOT NULL AND later.step_id = j.step_id AND later.seq > j.seq
+    )
+) tasks
+"""
 _TAKEN = {
     "sqlite": "SELECT 1 FROM sqlite_master WHERE lower(name) = 'workflow_tasks'",
     "postgresql": "SELECT 1 WHERE coalesce(to_regclass('workflow_tasks')::oid, to_regtype('workflow_tasks')) > 0",
@@ -26,5 +35,14 @@ def create(db: Database) -> None:
         db.execute(_VIEW.format(_UPDATED_AT[db.dialect]))
 
 
+def replace(db: Database) -> None:
+    """From the table of steps to the tasks and the journal. On PostgreSQL, users' views and grants on it stay."""
+    if any("sf_steps" in definition for (definition,) in db.execute(_DEFINITION[db.dialect])):
+        if db.dialect == "sqlite":
+            db.execute("DROP VIEW workflow_tasks")
+        verb = "CREATE" if db.dialect == "sqlite" else "CREATE OR REPLACE"
+        db.execute(_OVER_THE_JOURNAL.format(verb, _UPDATED_AT[db.dialect]))
+
+
 def is_ours(tx: Tx) -> bool:
-    return any("sf_steps" in definition for (definition,) in tx.all(_DEFINITION[tx.dialect]))
+    return any("sf_journal" in definition for (definition,) in tx.all(_DEFINITION[tx.dialect]))

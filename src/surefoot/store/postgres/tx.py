@@ -1,22 +1,22 @@
 """One transaction in the PostgreSQL dialect. Parameters are bound by the client, as PgBouncer requires."""
 
 import contextlib
-import json
 import math
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import compress
+from itertools import starmap
 from typing import Any
 
+import msgspec
 import psycopg
 from psycopg import pq
 
 from surefoot.model.database import Rows
 from surefoot.model.errors import PermanentError, StoreError
 from surefoot.model.sql_tokens import scan_sql
-from surefoot.store.base import Contended, Table, TransientError
+from surefoot.store.base import Contended, Outdated, Table, TransientError
 from surefoot.store.damage import Damaged, missing_tables
 from surefoot.store.postgres.link import Link
 
@@ -40,7 +40,7 @@ _STATEMENTS_AT_ONCE = 500
 # A statement that was quicker than this has not waited for a lock for long enough to matter.
 _QUICK_SECONDS = 0.02
 _SCHEMA_LOCK = 0x5375_7265_666F_6F74
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+_OUTDATED = "surefoot: the run has changed, so this transaction is repeated"
 
 
 @lru_cache(maxsize=512)
@@ -55,14 +55,17 @@ def _counted(sql: str) -> str:
 
 
 @lru_cache(maxsize=64)
-def _insert(table: Table) -> str:
-    return _counted(f"INSERT INTO {table.name} SELECT * FROM json_populate_recordset(NULL::{table.name}, ?)")
+def _inserts(table: Table) -> tuple[str, str]:
+    """To insert one row, and many."""
+    start, marks = f"INSERT INTO {table.name} ({table.listed})", ", ".join("?" * len(table.columns))
+    rows = f"SELECT {table.listed} FROM json_populate_recordset(NULL::{table.name}, ?)"
+    return _counted(f"{start} VALUES ({marks})"), _counted(f"{start} {rows}")
 
 
 @lru_cache(maxsize=512)
-def _updates(table: Table, changed: bytes) -> tuple[str, str]:
+def _updates(table: Table, columns: tuple[str, ...]) -> tuple[str, str]:
     """To update one row, and many."""
-    name, key, columns = table.name, table.columns[0], list(compress(table.columns, changed))
+    name, key = table.name, table.columns[0]
     one, many = (", ".join(form.format(column) for column in columns) for form in ("{} = ?", "{0} = given.{0}"))
     rows = f"json_populate_recordset(NULL::{name}, ?) given"
     return (
@@ -71,11 +74,24 @@ def _updates(table: Table, changed: bytes) -> tuple[str, str]:
     )
 
 
-def _records(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+@lru_cache(maxsize=512)
+def _if_unchanged(table: Table, columns: tuple[str, ...]) -> str:
+    """Lock a row that is at a revision, and update these columns. Otherwise the cast fails, and quotes the text."""
+    where, assignments = f"WHERE {table.columns[0]} = ? AND revision = ?", ", ".join(f"{name} = ?" for name in columns)
+    found = f"SELECT 1 FROM {table.name} {where} FOR NO KEY UPDATE"
+    if columns:
+        found = f"UPDATE {table.name} SET {assignments} {where} RETURNING 1"
+    return f"WITH found AS ({found}) SELECT CASE COUNT(*) WHEN 1 THEN '1' ELSE '{_OUTDATED}' END::int FROM found"
+
+
+@lru_cache(maxsize=512)
+def _record(columns: tuple[str, ...]) -> Any:
     # A key that is left out is null.
-    return _to_json(
-        [{name: value for name, value in zip(columns, row, strict=True) if value is not None} for row in rows]
-    )
+    return msgspec.defstruct("Record", [(name, Any, None) for name in columns], omit_defaults=True, gc=False)
+
+
+def _records(columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> str:
+    return msgspec.json.encode(list(starmap(_record(columns), rows))).decode()
 
 
 @lru_cache(maxsize=512)
@@ -124,6 +140,7 @@ class PostgresTx:
         # It goes out with the first statement.
         self._begin = (link.begin_writing if writes else link.begin_reading) + b"; "
         self._deferred: list[bytes] = []
+        self._assumed: tuple[Table, str, int] | None = None  # until its check has been written
 
     @property
     def now(self) -> float:
@@ -138,6 +155,8 @@ class PostgresTx:
     def _judged(self, error: psycopg.Error, theirs: str = "", seconds: float = 0.0) -> Exception:
         """`theirs` is the statement if it is an application's, and `seconds` how long it took."""
         ours, state = not theirs, error.sqlstate
+        if ours and _OUTDATED in (error.diag.message_primary or ""):
+            return Outdated(_OUTDATED)
         # Two submitters raced for a key: the second try finds the winner's run.
         if error.diag.constraint_name == "sf_runs_key":
             return TransientError("a key was submitted twice at once", expected=True)
@@ -165,9 +184,12 @@ class PostgresTx:
         return error
 
     def _send(self, statements: bytes) -> pq.abc.PGresult:
-        begin, self._begin = self._begin, b""
+        """With all that was put off before them, in one round trip."""
+        self._check_assumption()
+        whole, self._begin = self._begin + b"; ".join([*self._deferred, statements]), b""
+        self._deferred.clear()
         try:
-            return self._link.send(begin + statements)
+            return self._link.send(whole)
         except psycopg.Error as error:
             raise self._judged(error) from None
 
@@ -190,16 +212,31 @@ class PostgresTx:
     def run(self, sql: str, *params: object) -> int:
         return self._send(self._link.bound(_native(sql), params)).command_tuples or 0
 
-    def insert(self, table: Table, rows: Sequence[Sequence[Any]], *, now: bool = False) -> None:
-        if rows:
-            statement = self._kept(_insert(table), _records(table.columns, rows), len(rows))
-            (self._send if now else self._deferred.append)(statement)
+    def assume(self, table: Table, key: str, revision: int) -> bool:
+        if not self._begin or self._deferred or self._assumed:
+            return False
+        self._assumed = table, key, revision
+        return True
 
-    def update(self, table: Table, changed: bytes, rows: Sequence[Sequence[Any]]) -> None:
-        one, many = _updates(table, changed)
-        if len(rows) > _FEW_ROWS:
-            columns = (*compress(table.columns, changed), table.columns[0])
-            self._deferred.append(self._link.bound(many, (_records(columns, rows), len(rows))))
+    def _check_assumption(self) -> None:
+        if self._assumed:
+            (table, *row), self._assumed = self._assumed, None
+            self._deferred.insert(0, self._kept(_if_unchanged(table, ()), *row))
+
+    def insert(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+        one, many = _inserts(table)
+        if len(rows) == 1:
+            self._deferred.append(self._kept(one, *rows[0], 1))
+        elif rows:
+            self._deferred.append(self._kept(many, _records(table.columns, rows), len(rows)))
+
+    def update(self, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
+        one, many = _updates(table, columns)
+        if self._assumed and len(rows) == 1 and self._assumed[:2] == (table, rows[0][-1]):
+            revision, self._assumed = self._assumed[2], None
+            self._deferred.insert(0, self._kept(_if_unchanged(table, columns), *rows[0], revision))
+        elif len(rows) > _FEW_ROWS:
+            self._deferred.append(self._link.bound(many, (_records((*columns, table.columns[0]), rows), len(rows))))
         else:
             self._deferred += [self._kept(one, *row, 1) for row in rows]
 
@@ -207,8 +244,7 @@ class PostgresTx:
         self._deferred.append(self._kept(_native(sql), *params))
 
     def commit(self) -> None:
-        """With all that was put off, in one round trip."""
-        self._send(b"; ".join([*self._deferred, b"COMMIT"]))
+        self._send(b"COMMIT")
 
     def has_table(self, name: str) -> bool:
         # The catalogue itself, not its cache, which lags behind a migration that we have just waited for.
@@ -240,7 +276,7 @@ class PostgresTx:
 
     @contextlib.contextmanager
     def _cursor(self, sql: str) -> Iterator[psycopg.ClientCursor[tuple[Any, ...]]]:
-        if self._begin:
+        if self._begin or self._deferred:
             self._send(b"")
         began = time.monotonic()
         try:

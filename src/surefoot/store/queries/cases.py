@@ -40,12 +40,6 @@ def remove(tx: Tx, flow: str, name: str) -> None:
     tx.run("DELETE FROM sf_cases WHERE flow = ? AND name = ?", flow, name)
 
 
-def first_event(tx: Tx, run_id: str, kind: str) -> tuple[int, str | None] | None:
-    """Its number and its data."""
-    sql = "SELECT seq, data FROM sf_events WHERE run_id = ? AND kind = ? ORDER BY seq LIMIT 1"
-    return next(iter(tx.all(sql, run_id, kind)), None)
-
-
 def batch_of_key(tx: Tx, key: str) -> tuple[str, str] | None:
     """Its id, and the fingerprint of the request that the key came with."""
     return next(iter(tx.all("SELECT run_id, request FROM sf_batch_keys WHERE key = ?", key)), None)

@@ -11,7 +11,7 @@ _cache: OrderedDict[str, Graph] = OrderedDict()
 
 
 def save(tx: Tx, graph: Graph) -> None:
-    if not tx.all("SELECT 1 FROM sf_flows WHERE version = ?", graph.version):
+    if not tx.often("SELECT 1 FROM sf_flows WHERE version = ?", graph.version):
         insert = "INSERT INTO sf_flows VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
         tx.run(insert, graph.version, graph.name, tx.now, graph.body_of is not None, graph.text)
 

@@ -11,7 +11,7 @@ def put(tx: Tx, root_id: str, text: str) -> str:
     if len(text) <= INLINE_VALUE_CHARS:
         return text
     reference = reference_to(text)
-    tx.run("INSERT INTO sf_values VALUES (?, ?, ?) ON CONFLICT DO NOTHING", root_id, reference, text)
+    tx.later("INSERT INTO sf_values VALUES (?, ?, ?) ON CONFLICT DO NOTHING", root_id, reference, text)
     return reference
 
 
@@ -26,5 +26,5 @@ def is_reference(stored: str | None) -> bool:
 def get(tx: Tx, root_id: str, stored: str | None) -> str | None:
     if not is_reference(stored):
         return stored
-    body: str = tx.all("SELECT body FROM sf_values WHERE root_id = ? AND hash = ?", root_id, stored)[0][0]
+    body: str = tx.often("SELECT body FROM sf_values WHERE root_id = ? AND hash = ?", root_id, stored)[0][0]
     return body

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import astuple
+
 from surefoot.model.ids import step_id_range
 from surefoot.model.rows import LoopRow
-from surefoot.store.base import RowTable, Table, Tx
+from surefoot.store.base import Table, Tx
 
-LOOPS = RowTable[LoopRow]("sf_loops", LoopRow)
+LOOPS = Table("sf_loops", LoopRow.__struct_fields__)
 ITEMS = Table("sf_items", ("loop_id", "position", "input"))
 
 
 def _where(tx: Tx, condition: str, *params: object) -> list[LoopRow]:
-    return LOOPS.rows(tx.all(f"{LOOPS.select} WHERE {condition}", *params))
+    return [LoopRow(*row) for row in tx.all(f"SELECT {LOOPS.listed} FROM sf_loops WHERE {condition}", *params)]
 
 
 def add(tx: Tx, loop: LoopRow) -> None:
-    LOOPS.write(tx, [loop], now=True)
+    tx.insert(LOOPS, [astuple(loop)])
 
 
 def by_id(tx: Tx, id: str) -> LoopRow | None:
@@ -31,7 +33,7 @@ def unfinished_of_run(tx: Tx, run_id: str) -> list[LoopRow]:
 
 
 def add_items(tx: Tx, loop_id: str, inputs: Iterable[tuple[int, str]]) -> None:
-    tx.insert(ITEMS, [(loop_id, *item) for item in inputs], now=True)
+    tx.insert(ITEMS, [(loop_id, *item) for item in inputs])
 
 
 def take_items(tx: Tx, loop_id: str, count: int) -> list[tuple[int, str]]:

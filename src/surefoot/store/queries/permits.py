@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from surefoot.model.rows import Permit
 from surefoot.store.base import Tx
+from surefoot.store.queries.tasks import RUN_ID
 
-_WAITING = "FROM sf_steps s WHERE wait_kind = 'lease'"
+_WAITING = "FROM sf_tasks s WHERE wait_kind = 'lease'"
 
 
 class Reach(NamedTuple):
@@ -70,14 +71,14 @@ def remove_expired(tx: Tx) -> None:
 def wanted_and_free(tx: Tx) -> list[tuple[str, int]]:
     """Keys that steps wait for, each with its free permits, at a few index look-ups each however many wait."""
     sql = f"""
-        WITH RECURSIVE wanted(key) AS (
+        WITH RECURSIVE wanted(name) AS (
             SELECT MIN(wait_key) {_WAITING}
             UNION ALL
-            SELECT (SELECT MIN(wait_key) {_WAITING} AND wait_key > wanted.key) FROM wanted WHERE key IS NOT NULL
+            SELECT (SELECT MIN(wait_key) {_WAITING} AND wait_key > wanted.name) FROM wanted WHERE name IS NOT NULL
         )
-        SELECT key, (SELECT wait_permits {_WAITING} AND wait_key = wanted.key ORDER BY priority DESC, id LIMIT 1)
-            - (SELECT COUNT(*) FROM sf_permits WHERE sf_permits.key = wanted.key)
-        FROM wanted WHERE key IS NOT NULL"""
+        SELECT name, (SELECT wait_permits {_WAITING} AND wait_key = wanted.name ORDER BY priority DESC, s.key LIMIT 1)
+            - (SELECT COUNT(*) FROM sf_permits WHERE sf_permits.key = wanted.name)
+        FROM wanted WHERE name IS NOT NULL"""
     return [(key, free) for key, free in tx.all(sql) if free > 0]
 
 
@@ -90,8 +91,8 @@ def line(tx: Tx, key: str, reach: Reach, limit: int) -> list[Waiter]:
     )
     sql = (
         f"SELECT id, root_id, priority, wait_permits {_WAITING} AND wait_key = ? AND flow {{among}} AND ({in_queue})"
-        " AND root_id = COALESCE(?, root_id) AND (SELECT pause FROM sf_runs WHERE id = s.run_id) IS NULL"
-        " ORDER BY priority DESC, id LIMIT ?"
+        f" AND root_id = COALESCE(?, root_id) AND (SELECT pause FROM sf_runs WHERE id = {RUN_ID}) IS NULL"
+        " ORDER BY priority DESC, s.key LIMIT ?"
     )
     return [Waiter(*row) for row in tx.all(sql, key, reach.flows, *queues, reach.root_id, limit)] if reach.flows else []
 
@@ -99,12 +100,12 @@ def line(tx: Tx, key: str, reach: Reach, limit: int) -> list[Waiter]:
 def held_over_children(tx: Tx, limit: int) -> list[str]:
     """The runs whose steps hold a wanted permit while they wait for their children."""
     sql = (
-        "SELECT DISTINCT holder.run_id FROM sf_permits seat CROSS JOIN sf_steps holder"
-        " WHERE seat.step_id IS NOT NULL AND holder.id = seat.step_id AND holder.wait_kind = 'children'"
-        f" AND EXISTS (SELECT 1 {_WAITING} AND wait_key = seat.key) LIMIT ?"
+        f"SELECT DISTINCT {RUN_ID} FROM sf_permits p CROSS JOIN sf_tasks s WHERE p.step_id IS NOT NULL"
+        " AND s.key IN (p.step_id, SUBSTR(p.step_id, 1, LENGTH(p.step_id) - 5) || '*') AND s.id = p.step_id"
+        f" AND s.wait_kind = 'children' AND EXISTS (SELECT 1 {_WAITING} AND wait_key = p.key) LIMIT ?"
     )
     return [run_id for (run_id,) in tx.all(sql, limit)]
 
 
 def waiting_for_gate(tx: Tx, limit: int) -> list[tuple[str, str]]:
-    return tx.all("SELECT id, root_id FROM sf_steps WHERE wait_kind = 'gate' LIMIT ?", limit)
+    return tx.all("SELECT id, root_id FROM sf_tasks WHERE wait_kind = 'gate' LIMIT ?", limit)

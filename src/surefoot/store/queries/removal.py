@@ -2,33 +2,33 @@
 
 from surefoot.model.rows import Permit
 from surefoot.store.base import Tx
-from surefoot.store.queries import runs, steps
+from surefoot.store.queries import runs, tasks
 
 _BY_STEP = {
     "sf_permits": "step_id",
     "sf_reservations": "step_id",
-    "sf_attempts": "step_id",
-    "sf_records": "step_id",
+    "sf_checkpoints": "step_id",
+    "sf_joins": "step_id",
     "sf_items": "loop_id",
     "sf_loops": "id",
-    "sf_steps": "id",
+    "sf_tasks": "key",
 }
-_BY_RUN = {**dict.fromkeys(("sf_events", "sf_variables", "sf_undos", "sf_batch_keys"), "run_id"), "sf_runs": "id"}
-_BY_ROOT = ("sf_values", "sf_signals", "sf_requests", "sf_credentials", "sf_readings")
+_BY_RUN = {**dict.fromkeys(("sf_journal", "sf_variables", "sf_undos", "sf_batch_keys"), "run_id"), "sf_runs": "id"}
+_BY_ROOT = ("sf_values", "sf_messages", "sf_signals", "sf_requests", "sf_credentials", "sf_readings")
 
 
 def remove_trees(tx: Tx, root_ids: list[str]) -> tuple[int, list[Permit]]:
     """The number of runs removed, and the permits that they held. The ledger stays: that money was still spent."""
     ids = runs.tree_ids(tx, root_ids)
-    permits = [Permit(*row) for row in tx.all(f"SELECT s.* FROM {steps.in_runs('sf_permits', 'step_id')}", ids)]
-    left = [Permit(*row) for row in tx.all(f"SELECT s.* FROM {steps.in_runs('sf_permits', 'left_by')}", ids)]
+    permits = [Permit(*row) for row in tx.all(f"SELECT s.* FROM {tasks.in_runs('sf_permits', 'step_id')}", ids)]
+    left = [Permit(*row) for row in tx.all(f"SELECT s.* FROM {tasks.in_runs('sf_permits', 'left_by')}", ids)]
     if left:
         tx.run(
             "DELETE FROM sf_permits WHERE left_by IS NOT NULL AND left_by {among}", [permit.left_by for permit in left]
         )
     for table, column in _BY_STEP.items():
         # Two statements: given one, PostgreSQL may search all the runs for each row of the table.
-        if keys := [key for (key,) in tx.all(f"SELECT DISTINCT s.{column} FROM {steps.in_runs(table, column)}", ids)]:
+        if keys := [key for (key,) in tx.all(f"SELECT DISTINCT s.{column} FROM {tasks.in_runs(table, column)}", ids)]:
             tx.run(f"DELETE FROM {table} WHERE {column} {{among}}", keys)
     for table, column in _BY_RUN.items():
         tx.run(f"DELETE FROM {table} WHERE {column} {{among}}", ids)

@@ -8,11 +8,12 @@ from typing import Any
 
 from surefoot.model.rows import RunRow
 from surefoot.model.states import RunState
-from surefoot.store.base import RowTable, Tx
-from surefoot.store.migrations.schema import INERT
+from surefoot.store.base import Table, Tx
 
-RUNS = RowTable[RunRow]("sf_runs", RunRow)
-_SELECT = RUNS.select
+RUNS = Table("sf_runs", RunRow.__struct_fields__)
+_PROGRESS_COLUMNS = len(RUNS.columns) - RUNS.columns.index("steps_due")
+_SUCCEEDED, _ENDED_AT = map(RUNS.columns.index, ("steps_succeeded", "ended_at"))
+_SELECT = f"SELECT {RUNS.listed} FROM sf_runs"
 # Only top-level runs have a fingerprint, and asking for it lets their index be used.
 _UNFINISHED = "ended_at IS NULL AND fingerprint > ''"
 _FLOWS_SEARCHED = 100
@@ -24,10 +25,20 @@ _STATES: dict[Any, Any] = {None: None, **{state.value: state for state in RunSta
 
 
 def from_columns(found: Iterable[Sequence[Any]]) -> list[RunRow]:
-    runs = RUNS.rows(found)
+    runs = [RunRow(*values) for values in found]
     for run in runs:
         run.state, run.ending = _STATES[run.state], _STATES[run.ending]
     return runs
+
+
+def write(tx: Tx, changes: Iterable[tuple[Sequence[Any], Sequence[Any]]]) -> None:
+    """The counters are always written, so that most updates are one and the same statement."""
+    RUNS.write_changes(tx, changes, _PROGRESS_COLUMNS)
+
+
+def tallied(columns: Sequence[Any]) -> int:
+    """What a run adds to the tally of succeeded tasks, given its columns."""
+    return columns[_SUCCEEDED] if columns and columns[_ENDED_AT] is not None and columns[0] == columns[1] else 0
 
 
 def by_ids(tx: Tx, ids: list[str]) -> list[RunRow]:
@@ -119,7 +130,7 @@ def tree_ids(tx: Tx, root_ids: list[str]) -> list[str]:
 
 
 def inert(tx: Tx, limit: int) -> list[RunRow]:
-    return from_columns(tx.all(f"{_SELECT} WHERE {INERT} ORDER BY id LIMIT ?", limit))
+    return from_columns(tx.all(f"{_SELECT} WHERE is_inert ORDER BY id LIMIT ?", limit))
 
 
 def ended_before(tx: Tx, moment: float, limit: int) -> list[RunRow]:

@@ -15,7 +15,7 @@ _SUMS = "SUM(calls), SUM(input_tokens), SUM(output_tokens), SUM(cost_usd)"
 
 
 def add(tx: Tx, rows: Sequence[SpendRow]) -> None:
-    tx.insert(SPEND, rows, now=True)
+    tx.insert(SPEND, rows)
 
 
 def has_line(tx: Tx, id: str) -> bool:
@@ -23,11 +23,11 @@ def has_line(tx: Tx, id: str) -> bool:
 
 
 def reserve(tx: Tx, row: SpendRow) -> None:
-    tx.insert(RESERVATIONS, [row], now=True)
+    tx.insert(RESERVATIONS, [row])
 
 
 def release(tx: Tx, id: str) -> bool:
-    return bool(tx.run("DELETE FROM sf_reservations WHERE id = ?", id))
+    return bool(tx.often("DELETE FROM sf_reservations WHERE id = ? RETURNING 1", id))
 
 
 def release_all(tx: Tx, step_id: str) -> list[SpendRow]:

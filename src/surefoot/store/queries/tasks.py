@@ -1,115 +1,199 @@
-"""Tasks as an operator looks for them: newest first, by filter, and counted."""
+"""Tasks: the steps that a worker or a person has yet to deal with. They are queued, leased, waiting or failed.
 
-import heapq
-from dataclasses import dataclass
+A task's `key` is its step's id, with one exception. A task that is the only open one of its run has the run's *shared
+key*, and hands the row on to the step that follows it. No indexed column changes then, so a step of a chain rewrites
+one row in place. The shared key sorts among its run's steps, so it can stand for the id in every index.
+"""
+
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from surefoot.model.ids import step_id_range
+from surefoot.model.ids import split_step_id, step_id_range
 from surefoot.model.rows import StepRow
-from surefoot.model.states import Stage, TaskStatus
-from surefoot.store.base import Tx
-from surefoot.store.migrations.schema import SUCCEEDED, UNSETTLED
-from surefoot.store.queries import steps
+from surefoot.model.states import OPEN_STEP_STATES, StepState, TaskStatus
+from surefoot.store.base import Table, Tx
+from surefoot.store.queries.journal import pack_details, unpack_details
 
-# On PostgreSQL, one row would make every commit wait for every other.
-TALLY_SHARDS = 256
-FAILURES = (TaskStatus.FAILED, TaskStatus.DEAD_LETTER)
-NOTHING = "nothing"
-# A failure needs nobody once its run or one above has got past it, or has been terminated. So this goes up through the
-# steps that started those runs. The first test is the quick one, and settles nearly all of a long history.
-_UNRESOLVED = """
-CASE WHEN (SELECT r.state FROM sf_runs r WHERE r.id = t.root_id) IN ('finished', 'terminated') THEN FALSE
-ELSE NOT EXISTS (
-    WITH RECURSIVE line (state, run_id) AS (
-        SELECT t.state, t.run_id UNION ALL
-        SELECT s.state, s.run_id FROM line JOIN sf_runs r ON r.id = line.run_id
-        JOIN sf_steps s ON s.id = SUBSTR(r.loop_id, 1, LENGTH(t.id))
+# In the order of the table, where those that change at each step of a chain come last, side by side.
+TASKS = Table(
+    "sf_tasks",
+    (
+        *("key", "root_id", "flow", "queue_key", "priority", "state", "stage", "token", "status", "queued_at"),
+        *("wake_at", "wait_kind", "wait_key", "wait_permits", "owner", "suspect", "listed_at"),
+        *("id", "name", "updated_at", "turn_at", "lease_until", "details"),
+    ),
+)
+RUN_ID = "SUBSTR(s.id, 1, LENGTH(s.id) - 6)"
+STATES = {state.value: state for state in StepState}
+_STATUSES = {status.value: status for status in TaskStatus}
+_LISTED = ", ".join(f"s.{name}" for name in TASKS.columns)
+_SELECT = f"SELECT {_LISTED} FROM sf_tasks s"
+
+
+def _shared_key(run_id: str) -> str:
+    return run_id + "-*"
+
+
+def _row(key: str, s: StepRow) -> tuple[Any, ...]:
+    # Leased tasks are few, so lists can sort them. Leaving their time out of the index keeps the index unchanged.
+    listed_at = None if s.owner else s.turn_at
+    return (
+        key, s.root_id, s.flow, s.queue_key, s.priority, s.state, s.stage, s.token, s.status, s.queued_at,
+        s.wake_at, s.wait_kind, s.wait_key, s.wait_permits, s.owner, s.suspect, listed_at,
+        s.id, s.name, s.updated_at, s.turn_at, s.lease_until, pack_details(s),
+    )  # fmt: skip
+
+
+def _step(row: tuple[Any, ...]) -> StepRow:
+    _, root_id, flow, queue_key, priority, state, stage, token, status, *waiting, owner = row[:15]
+    id, name, updated_at, turn_at, lease_until, details = row[17:]
+    run_id, position = split_step_id(id)
+    fixed: tuple[Any, ...] = id, run_id, root_id, position, flow, name, queue_key, priority
+    moving: tuple[Any, ...] = (
+        updated_at,
+        STATES[state],
+        stage,
+        token,
+        turn_at,
+        _STATUSES[status],
+        *waiting,
+        owner,
+        lease_until,
     )
-    SELECT 1 FROM line JOIN sf_runs r ON r.id = line.run_id
-    WHERE line.state IN ('success', 'terminated') OR r.state IN ('finished', 'terminated')
-        OR (line.state IN ('failed', 'error') AND r.ending IS NULL AND r.state != 'error')
-) END"""
+    return StepRow(*fixed, *moving, *[row], *unpack_details(details))
 
 
-@dataclass(frozen=True)
-class TaskFilter:
-    status: TaskStatus | None = None
-    stage: str | None = None
-    name: str | None = None
-    flow: str | None = None
-    run_id: str | None = None
-    waits_for: str | None = None  # a kind of wait, or NOTHING
-    unresolved: bool = False
+def write(tx: Tx, changed: Iterable[tuple[StepRow, bool]]) -> None:
+    """Add, update or remove the row of each step. With each comes whether its run has exactly one open task."""
+    before, now = {}, {}
+    for step, has_one in changed:
+        if old := step.task_row:
+            before[old[0]] = old
+        if not step.is_task:
+            step.task_row = ()
+            continue
+        if step.state not in OPEN_STEP_STATES:
+            key = step.id
+        else:
+            key = old[0] if old else _shared_key(step.run_id) if has_one else step.id
+        step.task_row = now[key] = _row(key, step)
+    if removed := [key for key in before if key not in now]:
+        tx.later("DELETE FROM sf_tasks WHERE key {among}", removed)
+    TASKS.write_changes(tx, [(before.get(key, ()), row) for key, row in now.items()])
 
 
-def newest(tx: Tx, wanted: TaskFilter, before: tuple[float, str] | None, limit: int) -> list[StepRow]:
-    """One walk down an index for each status that could match, merged."""
-    equal = {"stage": wanted.stage, "name": wanted.name, "flow": wanted.flow}
-    where = [f"{column} = ?" for column, value in equal.items() if value is not None]
-    params: list[Any] = [value for value in equal.values() if value is not None]
-    if wanted.waits_for is not None:
-        where.append(f"COALESCE(wait_kind, '{NOTHING}') = ?")
-        params.append(wanted.waits_for)
-    if wanted.unresolved:
-        where.append(_UNRESOLVED)
-    if before is not None:
-        where.append("(turn_at, id) < (?, ?)")
-        params += before
-    statuses = [status for status in TaskStatus if wanted.status in (None, status)]
-    if wanted.unresolved:
-        statuses = [status for status in statuses if status in FAILURES]
-    if wanted.waits_for not in (None, NOTHING):
-        statuses = [status for status in statuses if status is not TaskStatus.SUCCEEDED]
-    if wanted.run_id is not None:
-        # Sorting one run's steps is quick, and an index on time would be walked past every other run's.
-        inner = "SELECT * FROM sf_steps WHERE id > ? AND id < ? ORDER BY id LIMIT 1000000"
-        sql = f"SELECT turn_at, id FROM ({inner}) t WHERE {' AND '.join([*where, 'status {among}'])}"
-        walks = [(sql, [*step_id_range(wanted.run_id), *params, [status.value for status in statuses]])]
-    else:
-        walks = [
-            (f"SELECT turn_at, id FROM sf_steps t WHERE {' AND '.join([*where, _having(status)])}", params)
-            for status in statuses
-            if wanted.stage is None or (status is TaskStatus.SUCCEEDED) == (wanted.stage == Stage.SUCCEEDED)
-        ]
-    found = [
-        row for sql, given in walks for row in tx.all(f"{sql} ORDER BY turn_at DESC, id DESC LIMIT ?", *given, limit)
-    ]
-    ids = [id for _, id in heapq.nlargest(limit, found)]
-    return sorted(steps.by_ids(tx, ids), key=lambda step: (step.turn_at, step.id), reverse=True) if ids else []
+def _keys(ids: Collection[str]) -> list[str]:
+    return [*ids, *{_shared_key(id[:-6]) for id in ids}]
 
 
-def _having(status: TaskStatus) -> str:
-    return SUCCEEDED if status is TaskStatus.SUCCEEDED else f"{UNSETTLED} AND status = '{status}'"
+def by_ids(tx: Tx, ids: list[str]) -> list[StepRow]:
+    wanted, found = set(ids), map(_step, tx.often(_SELECT + " WHERE key {among}", _keys(ids)))
+    return [step for step in found if step.id in wanted]
 
 
-def tally(tx: Tx, shard: int, succeeded: int) -> None:
-    upsert = "ON CONFLICT (shard) DO UPDATE SET succeeded = sf_tallies.succeeded + excluded.succeeded"
-    tx.later(f"INSERT INTO sf_tallies VALUES (?, ?) {upsert}", shard, succeeded)
+def lock(tx: Tx, id: str) -> StepRow | None:
+    return next(map(_step, tx.all(_SELECT + " WHERE key {among} AND id = ? {lock}", _keys([id]), id)), None)
 
 
-def counts(tx: Tx) -> list[tuple[str, str, int]]:
-    """By status and stage."""
-    found = tx.all(f"SELECT status, stage, COUNT(*) FROM sf_steps WHERE {UNSETTLED} GROUP BY status, stage")
-    succeeded = int(tx.all("SELECT SUM(succeeded) FROM sf_tallies")[0][0] or 0)
-    return found + ([(TaskStatus.SUCCEEDED.value, Stage.SUCCEEDED.value, succeeded)] if succeeded else [])
+def of_runs(tx: Tx, run_ids: list[str]) -> list[StepRow]:
+    return list(map(_step, tx.often(f"SELECT {_LISTED} FROM {in_runs('sf_tasks', 'key')}", run_ids)))
 
 
-def waiting_counts(tx: Tx) -> list[tuple[str, str, int]]:
-    """Of running tasks, by the kind of wait and the stage."""
-    where = f"wait_kind IS NOT NULL AND status = '{TaskStatus.RUNNING}'"
-    return tx.all(f"SELECT wait_kind, stage, COUNT(*) FROM sf_steps WHERE {where} GROUP BY wait_kind, stage")
+def in_runs(table: str, column: str) -> str:
+    """A join that finds the rows `s` of some runs by the range of their step ids, so no other index is needed."""
+    bounds = f"s.{column} > r.id || '-' AND s.{column} < r.id || '.'"
+    return f"sf_runs r CROSS JOIN {table} s WHERE r.id {{among}} AND {bounds}"
 
 
-def unresolved(tx: Tx, status: TaskStatus) -> int:
-    return int(tx.all(f"SELECT COUNT(*) FROM sf_steps t WHERE {_having(status)} AND {_UNRESOLVED}")[0][0])
+def waiting_for(tx: Tx, kind: str, key: str, limit: int, run_id: str | None = None) -> list[StepRow]:
+    """Those who have waited longest first, by priority."""
+    where = " WHERE wait_kind IS NOT NULL AND wait_kind = ? AND wait_key = ? AND key > ? AND key < ?"
+    among = step_id_range(run_id) if run_id else ("", "~")
+    return list(map(_step, tx.all(_SELECT + where + " ORDER BY priority DESC, key LIMIT ?", kind, key, *among, limit)))
 
 
-def queues(tx: Tx) -> list[tuple[str, int, float]]:
-    """Each queue key with ready steps, how many, and since when the oldest has been ready."""
-    return tx.all(
-        "SELECT queue_key, COUNT(*), MIN(queued_at) FROM sf_steps WHERE queued_at IS NOT NULL GROUP BY queue_key"
+def waiting_in_vain_for_budget(tx: Tx, limit: int) -> list[tuple[str, str]]:
+    """Step and root ids, where no call is in flight whose end would wake them."""
+    sql = (
+        "SELECT s.id, s.root_id FROM sf_tasks s CROSS JOIN sf_runs r WHERE s.wait_kind = 'budget'"
+        " AND r.id = s.root_id AND r.calls_in_flight = 0 AND r.pause IS NULL LIMIT ?"
     )
+    return tx.all(sql, limit)
 
 
-def held_by_workers(tx: Tx) -> dict[str, int]:
-    return dict(tx.all("SELECT owner, COUNT(*) FROM sf_steps WHERE lease_until IS NOT NULL GROUP BY owner"))
+def busy_queue_keys(tx: Tx) -> dict[str, tuple[int, str]]:
+    """The queue keys that have ready steps, with the rank of the first. It costs a few index look-ups for each."""
+    # No join and no MIN: planned while the table is small, PostgreSQL would scan for those ever after.
+    first = (
+        "SELECT {} FROM sf_tasks WHERE queued_at IS NOT NULL {} ORDER BY queue_key, priority DESC, key LIMIT 1".format
+    )
+    own, following = "AND queue_key = busy.name", "AND queue_key > busy.name"
+    sql = f"""
+        WITH RECURSIVE busy(name) AS (
+            SELECT ({first("queue_key", "")})
+            UNION ALL SELECT ({first("queue_key", following)}) FROM busy WHERE name IS NOT NULL
+        )
+        SELECT name, ({first("priority", own)}), ({first("id", own)}) FROM busy WHERE name IS NOT NULL"""
+    return {queue_key: (-priority, id) for queue_key, priority, id in tx.often(sql)}
+
+
+def queued(
+    tx: Tx, queue_key: str, *, root_id: str | None, lacking: Collection[str], suspects: bool, limit: int
+) -> list[tuple[str, str]]:
+    """Ids of ready steps and of their roots, which are now locked: by priority, then older runs first.
+
+    `lacking` holds `version:step` for code that the worker has not.
+    """
+    where, params = ["s.queued_at IS NOT NULL", "s.queue_key = ?"], list[object]([queue_key])
+    if root_id is not None:
+        where.append("s.root_id = ?")
+        params.append(root_id)
+    if not suspects:
+        where.append("NOT s.suspect")
+    if lacking:
+        where.append(f"NOT ((SELECT version FROM sf_runs WHERE id = {RUN_ID}) || ':' || s.name {{among}})")
+        params.append(list(lacking))
+    # A busy root is skipped, since waiting for it out of id order could deadlock. Tasks are not
+    # locked: one locked here, under a root that was then skipped, would block that root's holder.
+    sql = (
+        "SELECT s.id, s.root_id FROM sf_tasks s CROSS JOIN sf_runs root WHERE root.id = s.root_id"
+        f" AND {' AND '.join(where)} ORDER BY s.priority DESC, s.key LIMIT ? {{skip_locked_root}}"
+    )
+    return tx.all(sql, *params, limit)
+
+
+def any_leased(tx: Tx, root_id: str) -> bool:
+    return bool(tx.all("SELECT 1 FROM sf_tasks WHERE owner IS NOT NULL AND root_id = ? LIMIT 1", root_id))
+
+
+def leases_of(tx: Tx, owner: str) -> dict[str, int]:
+    """The token of each step that a worker holds."""
+    return dict(tx.all("SELECT id, token FROM sf_tasks WHERE owner IS NOT NULL AND owner = ?", owner))
+
+
+def renew(tx: Tx, owner: str, ids: list[str], until: float) -> int:
+    # A locked row is being finished or taken over, and waiting for it could deadlock with that batch.
+    held = "SELECT key FROM sf_tasks WHERE owner IS NOT NULL AND owner = ? AND id {among} {skip_locked}"
+    return tx.run(f"UPDATE sf_tasks SET lease_until = ? WHERE key IN ({held})", until, owner, ids)
+
+
+def earliest_lease_ends(tx: Tx) -> dict[str, float]:
+    """For each worker that holds steps."""
+    return dict(tx.all("SELECT owner, MIN(lease_until) FROM sf_tasks WHERE owner IS NOT NULL GROUP BY owner"))
+
+
+def leased_to(tx: Tx, owner: str, *, ending_before: float, limit: int) -> list[tuple[str, str]]:
+    """Step and root ids."""
+    sql = "SELECT id, root_id FROM sf_tasks WHERE owner IS NOT NULL AND owner = ? AND lease_until < ? LIMIT ?"
+    return tx.all(sql, owner, ending_before, limit)
+
+
+def next_timer(tx: Tx) -> float | None:
+    earliest: float | None = tx.all("SELECT MIN(wake_at) FROM sf_tasks WHERE wake_at IS NOT NULL")[0][0]
+    return earliest
+
+
+def timers_due(tx: Tx, limit: int) -> list[tuple[str, str]]:
+    """Step and root ids."""
+    sql = "SELECT id, root_id FROM sf_tasks WHERE wake_at IS NOT NULL AND wake_at <= ? ORDER BY wake_at LIMIT ?"
+    return tx.all(sql, tx.now, limit)

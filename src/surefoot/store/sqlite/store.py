@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +40,8 @@ def _insert(table: Table) -> str:
 
 
 @lru_cache(maxsize=512)
-def _update(table: Table, changed: bytes) -> str:
-    assignments = ", ".join(f"{name} = ?" for name in compress(table.columns, changed))
+def _update(table: Table, columns: tuple[str, ...]) -> str:
+    assignments = ", ".join(f"{name} = ?" for name in columns)
     return f"UPDATE {table.name} SET {assignments} WHERE {table.columns[0]} = ?"
 
 
@@ -83,15 +82,18 @@ class SqliteTx:
     def run(self, sql: str, *params: object) -> int:
         return self._execute(sql, params)[0].rowcount
 
-    def insert(self, table: Table, rows: Sequence[Sequence[Any]], *, now: bool = False) -> None:
+    def insert(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
         if rows:
             expect_rows(table, self.send(_insert(table), rows, many=True)[0].rowcount, len(rows))
 
-    def update(self, table: Table, changed: bytes, rows: Sequence[Sequence[Any]]) -> None:
-        expect_rows(table, self.send(_update(table, changed), rows, many=True)[0].rowcount, len(rows))
+    def update(self, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
+        expect_rows(table, self.send(_update(table, columns), rows, many=True)[0].rowcount, len(rows))
 
     def later(self, sql: str, *params: object) -> None:
         self.run(sql, *params)
+
+    def assume(self, table: Table, key: str, revision: int) -> bool:
+        return False
 
     def has_table(self, name: str) -> bool:
         return bool(self.all("SELECT 1 FROM sqlite_master WHERE name = ?", name))

@@ -11,14 +11,14 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from surefoot.engine import fencing
-from surefoot.engine.history import checkpoints
+from surefoot.engine.history import recording
 from surefoot.engine.lifecycle import stopping
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.differences import ONLY_MASKED, diff, differences, is_like
 from surefoot.model.errors import ErrorInfo, PermanentError, Stopped, WaitTimeout
 from surefoot.model.work import OFFLINE, AttemptOutcome, Failed, Outcome, Succeeded
-from surefoot.store.queries import history
+from surefoot.store.queries import checkpoints
 from surefoot.worker.replay import case_runs
 from surefoot.worker.replay.case_runs import Verdict
 
@@ -41,7 +41,7 @@ class Replay:
         self.is_offline = claim.replay == OFFLINE
         run, self._path = attempt.read(lambda tx: case_runs.locate(tx, claim.run_id, claim.spec.name))
         batch_step, number = case_runs.origin_of(run.loop_id)
-        stored = attempt.read(lambda tx: history.record(tx, batch_step, case_runs.case_record(number)))
+        stored = attempt.read(lambda tx: checkpoints.value(tx, batch_step, case_runs.case_record(number)))
         self._case_run_id, self.case = run.id, attempt.load(stored, "The case", shared=True)
         self._own: Json = {} if claim.row.undoing else self.case.get("recordings", {}).get(self._path, {})
         self._calls: list[Json] = self._own.get("calls", [])
@@ -154,7 +154,7 @@ class Replay:
 
         # Recorded as the engine would have, so that this run too can be made into a case.
         def receive(txn: Transaction) -> str | WaitTimeout:
-            checkpoints.record(txn, claim, key, text or values.encode(txn.now), quiet=True)
+            recording.record(txn, claim, key, text or values.encode(txn.now), quiet=True)
             return text or WaitTimeout(f'Signal "{name}" did not come within {timeout:g} s.')
 
         return self._attempt.write(receive)

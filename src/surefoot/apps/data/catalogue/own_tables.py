@@ -9,7 +9,9 @@ from functools import cache
 from surefoot.apps.data.shape import Table
 
 # A schema is Surefoot's if it has one of these. Elsewhere a table with one of its other names is the user's own.
-_MARKS = frozenset({"sf_schemas", "sf_runs", "sf_steps", "sf_records", "sf_deployment"})
+_MARKS = frozenset(
+    {"sf_schemas", "sf_runs", "sf_tasks", "sf_journal", "sf_checkpoints", "sf_steps", "sf_records", "sf_deployment"}
+)
 # They are slow to import, and few sources need them.
 _WITH_A_SCHEMA = ("surefoot.knowledge", "surefoot.apps.research.tables", "surefoot.apps.data.catalogue.storage")
 # No migration makes these: there is one for each embedding model.

@@ -5,24 +5,32 @@ from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.work import Claim
 from surefoot.store.base import Tx
-from surefoot.store.queries import history, large_values, steps
+from surefoot.store.queries import checkpoints, large_values, tasks
 
 
 def recorded(tx: Tx, claim: Claim, name: str) -> str | None:
     """An earlier record. The fence is checked too, so that a stale worker does not go on to pay for a call."""
-    require_held(next(iter(steps.by_ids(tx, [claim.step_id])), None), claim)
-    return large_values.get(tx, claim.root_id, history.record(tx, claim.step_id, name))
+    require_held(next(iter(tasks.by_ids(tx, [claim.step_id])), None), claim)
+    return large_values.get(tx, claim.root_id, checkpoints.value(tx, claim.step_id, name))
 
 
 def record(txn: Transaction, claim: Claim, name: str, value: str, *, quiet: bool = False) -> str | None:
     """Record the value, unless the name is taken. Returns the earlier record if it was."""
     step = locked(txn, claim)
-    if (earlier := large_values.get(txn.sql, claim.root_id, history.record(txn.sql, step.id, name))) is not None:
+    if (earlier := large_values.get(txn.sql, claim.root_id, checkpoints.value(txn.sql, step.id, name))) is not None:
         return earlier
-    history.add_record(txn.sql, step.id, name, claim.attempt, txn.put(claim.root_id, value))
+    run = txn.run(step.run_id)
     if not quiet:
-        txn.log(txn.run(step.run_id), step, "step.recorded", values.encode({"name": record_label(name)}))
+        txn.log(run, step, "step.recorded", values.encode({"name": record_label(name)}))
+    checkpoints.add(txn.sql, step.id, name, claim.attempt, txn.put(claim.root_id, value), run.last_event)
     return None
+
+
+def confirm(txn: Transaction, claim: Claim, name: str) -> None:
+    """Write the event of a checkpoint that was committed without it."""
+    step, run = locked(txn, claim), txn.run(claim.run_id)
+    if checkpoints.confirm(txn.sql, step.id, name, run.last_event + 1):
+        txn.log(run, step, "step.recorded", values.encode({"name": record_label(name)}))
 
 
 def arguments_record(attempt: int) -> str:
@@ -41,23 +49,23 @@ def record_label(stored_name: str) -> str:
 
 def forget(txn: Transaction, claim: Claim, prefix: str) -> None:
     step = locked(txn, claim)
-    for name, stored in history.remove_records_starting(txn.sql, step.id, prefix):
-        history.replace_record(txn.sql, step.id, _aside(name), claim.attempt, stored)
+    for name, stored in checkpoints.remove_starting(txn.sql, step.id, prefix):
+        checkpoints.replace(txn.sql, step.id, _aside(name), claim.attempt, stored)
 
 
 def forget_one(txn: Transaction, claim: Claim, name: str) -> bool:
     """False if there is no such record."""
     step = locked(txn, claim)
-    if (stored := history.record(txn.sql, step.id, name)) is not None:
-        history.remove_record(txn.sql, step.id, name)
-        history.replace_record(txn.sql, step.id, _aside(name), claim.attempt, stored)
+    if (stored := checkpoints.value(txn.sql, step.id, name)) is not None:
+        checkpoints.remove(txn.sql, step.id, name)
+        checkpoints.replace(txn.sql, step.id, _aside(name), claim.attempt, stored)
     return stored is not None
 
 
 def set_aside(txn: Transaction, claim: Claim, name: str, value: str) -> None:
     """Keep a call that failed. Like one that was forgotten, it is only for people and for test cases."""
     step = locked(txn, claim)
-    history.replace_record(txn.sql, step.id, _aside(name), claim.attempt, txn.put(claim.root_id, value))
+    checkpoints.replace(txn.sql, step.id, _aside(name), claim.attempt, txn.put(claim.root_id, value))
 
 
 def _aside(call_name: str) -> str:

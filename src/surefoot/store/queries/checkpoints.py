@@ -1,0 +1,73 @@
+"""Checkpoints: what a step has done, each under a name."""
+
+from typing import NamedTuple
+
+from surefoot.store.base import Table, Tx
+from surefoot.store.queries.tasks import in_runs
+
+
+class Checkpoint(NamedTuple):
+    step_id: str
+    name: str
+    attempt: int
+    at: float
+    value: str
+    # Its place in the journal: the number of its event, or of the last one before it if it has none. It is 0 if the
+    # checkpoint is older than the journal, or is no act of the step's own.
+    seq: int
+
+
+CHECKPOINTS = Table("sf_checkpoints", Checkpoint._fields)
+_SELECT = f"SELECT {CHECKPOINTS.listed} FROM sf_checkpoints"
+_NAMED, _STARTING = "WHERE step_id = ? AND name = ?", "WHERE step_id = ? AND name > ? AND name < ?"
+
+
+def find(tx: Tx, step_id: str, name: str) -> Checkpoint | None:
+    return next(map(Checkpoint._make, tx.often(f"{_SELECT} {_NAMED}", step_id, name)), None)
+
+
+def value(tx: Tx, step_id: str, name: str) -> str | None:
+    return found.value if (found := find(tx, step_id, name)) else None
+
+
+def of_step(tx: Tx, step_id: str) -> list[Checkpoint]:
+    return list(map(Checkpoint._make, tx.all(f"{_SELECT} WHERE step_id = ? ORDER BY at, seq, name", step_id)))
+
+
+def starting(tx: Tx, step_id: str, prefix: str) -> list[tuple[str, str]]:
+    """Names and values."""
+    return tx.all(f"SELECT name, value FROM sf_checkpoints {_STARTING}", step_id, prefix, prefix + "~")
+
+
+def starting_in_runs(tx: Tx, run_ids: list[str], prefix: str) -> list[tuple[str, str, str]]:
+    """Step id, name and value, in the order of steps and then of time."""
+    where = f"{in_runs('sf_checkpoints', 'step_id')} AND s.name > ? AND s.name < ? ORDER BY s.step_id, s.at"
+    return tx.all(f"SELECT s.step_id, s.name, s.value FROM {where}", run_ids, prefix, prefix + "~")
+
+
+def add(tx: Tx, step_id: str, name: str, attempt: int, value: str, seq: int = 0) -> None:
+    tx.insert(CHECKPOINTS, [(step_id, name, attempt, tx.now, value, seq)])
+
+
+def replace(tx: Tx, step_id: str, name: str, attempt: int, value: str) -> None:
+    remove(tx, step_id, name)
+    add(tx, step_id, name, attempt, value)
+
+
+def confirm(tx: Tx, step_id: str, name: str, seq: int) -> bool:
+    """For one that was committed ahead of its event, which a negative attempt marks. False if it is not so marked."""
+    sql = f"UPDATE sf_checkpoints SET attempt = -attempt, seq = ? {_NAMED} AND attempt < 0"
+    return bool(tx.run(sql, seq, step_id, name))
+
+
+def remove(tx: Tx, step_id: str, name: str) -> None:
+    tx.later(f"DELETE FROM sf_checkpoints {_NAMED}", step_id, name)
+
+
+def remove_all(tx: Tx, step_id: str) -> None:
+    tx.later("DELETE FROM sf_checkpoints WHERE step_id = ?", step_id)
+
+
+def remove_starting(tx: Tx, step_id: str, prefix: str) -> list[tuple[str, str]]:
+    """Returns their names and values."""
+    return tx.all(f"DELETE FROM sf_checkpoints {_STARTING} RETURNING name, value", step_id, prefix, prefix + "~")

@@ -1,0 +1,64 @@
+"""The lists in model requests, stored so that a conversation takes room once however many requests repeat it.
+
+A list is a chain of rows. Each has one message and the hash of the list up to it, so the next turn adds only its own.
+"""
+
+import hashlib
+from collections.abc import Container, Iterable
+from typing import Any, NamedTuple
+
+from surefoot.model import values
+from surefoot.store.base import Tx
+from surefoot.store.queries import large_values
+
+# In a call's checkpoint: by field of its request, the hash of the list that was there.
+_LISTS = "lists"
+_CHAIN = """
+WITH RECURSIVE chain (depth, parent, body) AS (
+    SELECT 0, parent, body FROM sf_messages WHERE root_id = ? AND hash = ? UNION ALL
+    SELECT depth + 1, m.parent, m.body FROM chain JOIN sf_messages m ON m.root_id = ? AND m.hash = chain.parent
+)
+SELECT COALESCE((SELECT v.body FROM sf_values v WHERE v.root_id = ? AND v.hash = SUBSTR(chain.body, 1, 65)), chain.body)
+FROM chain ORDER BY depth DESC"""
+
+
+class Message(NamedTuple):
+    hash: str
+    parent: str
+    body: str
+
+
+def take_out(call: dict[str, Any], stored: Container[str]) -> tuple[dict[str, Any], list[Message]]:
+    """A model call without its lists, and those of their messages whose hashes are not known to be `stored`."""
+    request, heads, messages = call["request"], {}, []
+    for field, items in request.items() if call["kind"] == "model" and isinstance(request, dict) else ():
+        head = ""
+        for body in map(values.encode, items) if isinstance(items, list) else ():
+            parent, head = head, hashlib.sha256((head + body).encode()).hexdigest()[:32]
+            if head not in stored:
+                messages.append(Message(head, parent, body))
+        if head:
+            heads[field] = head
+    return (call | {"request": request | dict.fromkeys(heads), _LISTS: heads} if heads else call), messages
+
+
+def add(tx: Tx, root_id: str, messages: Iterable[Message]) -> None:
+    for hash, parent, body in messages:
+        row = root_id, hash, parent, large_values.put(tx, root_id, body)
+        tx.later("INSERT INTO sf_messages VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", *row)
+
+
+def put_back(tx: Tx, root_id: str, call: dict[str, Any]) -> dict[str, Any]:
+    """A stored call of any kind, with its whole request."""
+    for field, head in call.pop(_LISTS, {}).items():
+        call["request"][field] = [values.decode(body) for (body,) in tx.all(_CHAIN, root_id, head, root_id, root_id)]
+    return call
+
+
+def copy(tx: Tx, source_id: str, root_id: str) -> None:
+    large = "root_id = ? AND hash IN (SELECT SUBSTR(body, 1, 65) FROM sf_messages WHERE root_id = ?)"
+    sql = f"INSERT INTO sf_values SELECT ?, hash, body FROM sf_values WHERE {large} ON CONFLICT DO NOTHING"
+    tx.run(sql, root_id, source_id, source_id)
+    tx.run(
+        "INSERT INTO sf_messages SELECT ?, hash, parent, body FROM sf_messages WHERE root_id = ?", root_id, source_id
+    )
