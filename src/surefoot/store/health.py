@@ -79,3 +79,8 @@ def first_fault(store: Store, *, scan_seconds: float) -> StoreError | None:
     except StoreError as error:
         return error
     return None
+
+
+def ping(store: Store) -> None:
+    """Raises StoreError if the database does not answer."""
+    store.read(lambda tx: tx.all("SELECT 1"))
