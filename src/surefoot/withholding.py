@@ -7,12 +7,13 @@ retried, resumed, forked or made into a case. Nothing is erased, so releasing th
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from surefoot import Context, Database
 from surefoot.engine.display import WITHHELD
 from surefoot.model import values
+from surefoot.model.database import Database
 from surefoot.store.queries import conversations
 from surefoot.store.queries.withholding import holder_of_case, steps_still_shown
 from surefoot.store.user_transaction import transaction_of
+from surefoot.worker.context import Context
 
 __all__ = ["WITHHELD", "calls_in_cases", "is_withheld", "note_reading", "note_reading_of", "recorded_calls", "update"]
 

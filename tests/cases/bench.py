@@ -3,9 +3,10 @@
 import contextlib
 
 from surefoot import RunFailed, Usage
-from surefoot.cases import Batches, Cases
 from surefoot.model.settings import load_settings
+from surefoot.service.cases import Batches, Cases
 from surefoot.service.runtime import Runtime
+from surefoot.service.service import Service
 
 
 class Outside:
@@ -26,7 +27,8 @@ class Bench:
     def __init__(self, db_url, **settings):
         self.runtime = Runtime(load_settings(db=db_url, sweep_seconds=0.05, grace_seconds=0, **settings))
         self.runtime.work()
-        self.cases, self.batches = Cases(self.runtime), Batches(self.runtime)
+        self.service = Service(self.runtime)
+        self.cases, self.batches = Cases(self.service), Batches(self.service)
 
     def close(self):
         self.runtime.close()

@@ -6,7 +6,6 @@ import pytest
 from surefoot import Conflict, Context, Flow, InputError, NotFound, PermanentError
 from surefoot.engine.runs import control, retry
 from surefoot.model.usage import Budget
-from surefoot.service import operations
 from tests.cases.bench import verdicts
 from tests.processes import until
 
@@ -159,7 +158,7 @@ def test_cases_outlive_versions_and_go_with_a_purge(each_bench, name):
         flow.add("one", "value", args=1, attempts=5 if flow is new else 1)
     each_bench.record(old), each_bench.record(other)
     assert each_bench.run(new)["passed"] and each_bench.run(other)["passed"]
-    assert operations.purge(each_bench.runtime, name, name)["cases"] == 1
+    assert each_bench.service.purge(name, name)["cases"] == 1
     left = each_bench.sql("SELECT flow FROM sf_runs UNION SELECT name FROM sf_flows UNION SELECT flow FROM sf_cases")
     assert sorted(left) == [("other",), ("other (test cases)",)]
 

@@ -9,7 +9,6 @@ import pytest
 
 from surefoot import Context, Flow, PermanentError, Throttled, WaitTimeout
 from surefoot.engine.runs import removal, submit
-from surefoot.service import operations
 from tests.processes import until
 
 
@@ -164,7 +163,7 @@ def test_recorded_signals_and_timeouts_answer_waits(each_bench):
     run_id = each_bench.submit(flow)
     until(lambda: timed_out)
     for data in ("yes", None):
-        operations.signal(each_bench.runtime, run_id, "ok", data)
+        each_bench.service.runs.signal(run_id, "ok", data, None)
     case = each_bench.keep(flow, run_id)
     assert case["expect"]["output"] == {"approve": ["yes", {}]}
     assert each_bench.one(flow, live=True, record=True)["verdict"] == each_bench.one(flow)["verdict"] == "passed"
@@ -233,7 +232,7 @@ def test_a_step_that_was_reused_replays_from_the_run_that_did_it(each_bench, out
     flow.add("ask", ask, cache=reuse == "cache")
     flow.add("last", "value", args=["{{ steps.ask }}", "{{ vars.seen }}"], after="ask")
     first = bench.wait(bench.submit(flow))
-    second = bench.submit(flow) if reuse == "cache" else operations.fork(bench.runtime, first, ["last"], {}, None, None)
+    second = bench.submit(flow) if reuse == "cache" else bench.service.runs.fork(first, ["last"], {}, None)
     assert len(bench.keep(flow, second)["recordings"]["ask"]["calls"]) == 1
     assert bench.one(flow)["verdict"] == "passed"
     words[0] = "Against"
@@ -248,7 +247,7 @@ def test_a_step_that_was_reused_replays_from_the_run_that_did_it(each_bench, out
 )
 def test_an_output_that_a_fork_was_given_stands_in_for_its_step(bench, outside, outputs, input, shout):
     flow = asking(outside, ["About"])
-    fork = operations.fork(bench.runtime, bench.wait(bench.submit(flow)), ["shout"], outputs, input, None)
+    fork = bench.service.runs.fork(bench.wait(bench.submit(flow)), ["shout"], outputs, input)
     assert bench.keep(flow, fork)["expect"]["output"] == {"shout": shout}
     assert bench.cases.summaries("asking")[0]["standIns"] == ["ask"]
     assert (bench.one(flow)["verdict"], len(outside.asked)) == ("passed", 1)

@@ -16,8 +16,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from prometheus_client.parser import text_string_to_metric_families
 
 from surefoot import Engine, Flow
-from surefoot.engine.tokens import Role
 from surefoot.model.errors import StoreError
+from surefoot.model.states import Role
 from surefoot.store.base import give_up_at
 from surefoot.web import Caller
 from tests.processes import Cli, until

@@ -1,34 +1,32 @@
 """Starting, reading and stopping batches. Every method blocks."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from surefoot.cases import verdicts
 from surefoot.cases.collection import chosen
-from surefoot.cases.runner import RESULTS, REVISIONS, Runner, case_as_started, revision_as_started
+from surefoot.cases.replies import Batch, CaseResult, Place
+from surefoot.cases.runner import RESULTS, REVISIONS, case_as_started, revision_as_started
 from surefoot.cases.shape import Json
+from surefoot.engine.core import Core
 from surefoot.engine.display import Display
 from surefoot.engine.lifecycle import pinning, preconditions, stopping
 from surefoot.engine.lifecycle.outputs import load
 from surefoot.engine.runs import control
-from surefoot.engine.runs.submit import create_submitted
+from surefoot.engine.runs.submit import Submission, create_submitted
 from surefoot.engine.transaction import Transaction
 from surefoot.engine.views import run_views
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, NotFound
 from surefoot.model.ids import batch_flow_name
-from surefoot.model.pins import read_pins
+from surefoot.model.pins import Family, read_pins
 from surefoot.model.rows import RunRow
 from surefoot.model.states import FINAL_RUN_STATES
-from surefoot.model.usage import NO_BUDGET, Budget
-from surefoot.model.work import LIVE, OFFLINE
-from surefoot.service.declared import DeclaredFlow, RunOptions
-from surefoot.service.flow import Flow
-from surefoot.service.runtime import Runtime
+from surefoot.model.usage import Budget
+from surefoot.model.validation import name_fault
 from surefoot.store.base import Tx
 from surefoot.store.queries import cases, checkpoints, graphs, runs, sources
-from surefoot.worker.context import Context
 from surefoot.worker.replay import case_runs
 from surefoot.worker.replay.case_runs import Verdict
 
@@ -38,54 +36,28 @@ class Started(NamedTuple):
     is_new: bool
 
 
-class Batches:
-    """Keep one for each runtime. A batch's id is that of its run, so it is paused, terminated and deleted as one."""
+class StoredBatches:
+    """A batch's id is that of its run, so it is paused, terminated and deleted as one."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._core = runtime, runtime.core
-        self._flows: dict[str, DeclaredFlow] = {}
-        self._batch_flows: dict[str, Flow] = {}
+    def __init__(self, core: Core, apply: Callable[..., Any]) -> None:
+        self._core, self._apply = core, apply
 
-    def serve(self, flow: DeclaredFlow) -> Flow:
-        """Let this runtime's worker go on with the flow's batches. Returns the flow that they are runs of."""
-        name = flow.name
-        self._flows[name] = flow
-
-        def run_cases(ctx: Context) -> None:
-            Runner(ctx._attempt, self._flows[name]._definition(), self._runtime.catalog).go_on()
-
-        made = Flow(batch_flow_name(name))
-        made.add("cases", run_cases)
-        batch_flow = self._batch_flows.setdefault(name, made)
-        for each in (flow, batch_flow):
-            if not self._runtime.knows(each):
-                self._runtime.register(each)
-        return batch_flow
-
-    def start(
+    def _start(
         self,
-        flow: DeclaredFlow,
-        names: Sequence[str] = (),
-        *,
-        live: bool = False,
-        record: bool = False,
-        accept: bool = False,
-        budget: Budget = NO_BUDGET,
-        key: str | None = None,
+        family: Family,
+        submission_for: Callable[[Json], Submission],
+        names: Sequence[str],
+        how: Json,
+        budget: Budget,
+        key: str | None,
     ) -> Started:
-        """With no names, all the flow's cases.
-
-        An unfinished batch that was asked for in the same way is given back. So is the one that `key` was given.
-        """
-        if record and not live:
+        """An unfinished batch that was asked for in the same way is given back. So is the one that `key` was given."""
+        if how["record"] and not how["live"]:
             raise InputError(
                 "Only calls that are really made can be recorded, so the batch must be live."
             ).with_command("Add --live.")
-        runtime, batch_flow = self._runtime, self.serve(flow)
-        family = runtime.catalog.family_of(flow._definition())
-        how = {"live": live, "record": record, "accept": accept}
+        flow = family.top
         request = values.fingerprint([flow.name, list(names), how, budget.tokens, budget.usd])
-        options = RunOptions(budget_tokens=budget.tokens, budget_usd=budget.usd)
 
         def begin(txn: Transaction) -> Started:
             if not (picked := chosen(txn.sql, flow.name, names)):
@@ -98,7 +70,7 @@ class Batches:
                 if self._is_alike(txn.sql, run, asked, pins) and (locked := _lock_unended(txn, run.id)):
                     control.set_budget(txn, locked, budget)
                     return Started(run.id, False)
-            submission = runtime.submission(batch_flow, asked, options, replay=LIVE if live else OFFLINE)
+            submission = submission_for(asked)
             graphs.save(txn.sql, submission.graph)
             return Started(create_submitted(txn, submission, pins).id, True)
 
@@ -115,7 +87,8 @@ class Batches:
                 )
             return Started(known[0], False)
 
-        return runtime.apply(once)
+        started: Started = self._apply(once)
+        return started
 
     def _is_alike(self, tx: Tx, batch: RunRow, asked: Json, pins: str) -> bool:
         """Whether going on with it gives what a new batch would: the same cases, on the same versions."""
@@ -126,20 +99,21 @@ class Batches:
             return False
         return all(entry["current"] for entry in self._report(tx, batch)["cases"])
 
-    def report(self, batch_id: str) -> Json:
+    def report(self, batch_id: str) -> Batch:
         """The batch so far, with an entry for each case."""
         return self._core.store.read(lambda tx: self._report(tx, _find(tx, batch_id)))
 
-    def newest(self, flow: str, limit: int = 20) -> list[Json]:
-        """Their reports."""
+    def newest(self, flow: str, limit: int = 20) -> list[Batch]:
+        """The reports of the flow's newest batches."""
 
-        def read(tx: Tx) -> list[Json]:
-            found = run_views.newest(tx, flow=batch_flow_name(flow), state=None, limit=limit)
-            return [self._report(tx, _find(tx, each["id"])) for each in found]
+        def read(tx: Tx) -> list[Batch]:
+            name = batch_flow_name(flow)
+            found = [] if name_fault("", name) else runs.newest(tx, flow=name, state=None, limit=limit)
+            return [self._report(tx, _require_batch(run)) for run in found]
 
         return self._core.store.read(read)
 
-    def unfinished(self) -> list[Json]:
+    def unfinished(self) -> list[Batch]:
         """The reports of those that have not ended, of every flow."""
         return self._core.store.read(lambda tx: [self._report(tx, run) for run in _unfinished(tx)])
 
@@ -157,9 +131,9 @@ class Batches:
             stopping.terminate_tree(txn, run, skip_undo=False)
             return batch.id
 
-        return self._runtime.apply(cancel)
+        return str(self._apply(cancel))
 
-    def _report(self, tx: Tx, batch: RunRow) -> Json:
+    def _report(self, tx: Tx, batch: RunRow) -> Batch:
         plan, is_over = _plan(tx, batch), batch.state in FINAL_RUN_STATES
         results, revisions = _by_number(tx, batch, RESULTS), _by_number(tx, batch, REVISIONS)
         stored, display = cases.revisions(tx, plan["flow"]), Display(tx, batch.id)
@@ -176,35 +150,44 @@ class Batches:
                 is_current = result is None and name in stored  # its turn is yet to come
             if result is None and is_over:
                 result = self._judge(tx, run) if run else {"verdict": Verdict.NOT_RUN}
-            entries.append(_entry(tx, name, run, result, display) | {"current": is_current})
+            entries.append(_entry(tx, name, run, result, display, is_current))
         counts = Counter(entry["verdict"] for entry in entries)
         shown = run_views.summary(tx, batch)
         return {
-            **{key: shown[key] for key in ("id", "state", "error", "createdAt", "endedAt", "durationSeconds", "usage")},
-            **{key: plan[key] for key in ("flow", "version", "live")},
+            "id": shown["id"],
+            "state": shown["state"],
+            "error": shown["error"],
+            "createdAt": shown["createdAt"],
+            "endedAt": shown["endedAt"],
+            "durationSeconds": shown["durationSeconds"],
+            "usage": shown["usage"],
+            "flow": plan["flow"],
+            "version": plan["version"],
+            "live": plan["live"],
             "passed": counts[Verdict.PASSED] == len(entries) if is_over else None,
             "counts": {verdict.value: counts[verdict] for verdict in Verdict if counts[verdict]},
             "cases": entries,
         }
 
     def _judge(self, tx: Tx, run: RunRow) -> Json:
-        """The batch was stopped before it could."""
+        """The verdict of a case whose batch was stopped before it could judge the case itself."""
         return verdicts.judge(tx, run, case_as_started(tx, run)["expect"])
 
 
-def _entry(tx: Tx, name: str, run: RunRow | None, result: Json | None, display: Display) -> Json:
+def _entry(
+    tx: Tx, name: str, run: RunRow | None, result: Json | None, display: Display, is_current: bool
+) -> CaseResult:
     told = result or {}
-    where = (
-        {"runId": told["runId"], "step": told.get("step"), "path": told.get("stepPath")} if "runId" in told else None
-    )
+    where = Place(runId=told["runId"], step=told.get("step"), path=told.get("stepPath")) if "runId" in told else None
     return {
         "name": name,
-        "verdict": result and Verdict(result["verdict"]).value,
+        "verdict": Verdict(result["verdict"]).value if result else None,
         "message": told.get("message") and display.quotation(told["message"]),
-        "runId": run and run.id,
+        "runId": run.id if run else None,
         "failedAt": where,
-        "durationSeconds": run and run_views.summary(tx, run)["durationSeconds"],
+        "durationSeconds": run_views.summary(tx, run)["durationSeconds"] if run else None,
         "updated": told.get("updated", False),
+        "current": is_current,
     }
 
 

@@ -1,19 +1,23 @@
 """The stored cases of flows. Every method blocks."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surefoot.cases import shape
 from surefoot.cases.capture import capture
 from surefoot.cases.credentials import in_input, masked
+from surefoot.cases.files import read_cases
+from surefoot.cases.replies import CaseSummary
 from surefoot.cases.shape import Json
+from surefoot.engine.core import Core
 from surefoot.engine.views import run_views
+from surefoot.flows.definition import Definition
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError, NotFound, UnstorableValue, did_you_mean
 from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.model.validation import name_fault
-from surefoot.service.runtime import Runtime
 from surefoot.store.base import Tx
 from surefoot.store.queries import cases, graphs, withholding
 from surefoot.worker.secrets import Secrets, always_hidden, for_a_case
@@ -47,13 +51,15 @@ def withheld(name: str) -> str:
     return f'Case "{name}" holds data that has been hidden since. Remove it, or record it anew.'
 
 
-class Cases:
+class StoredCases:
     """`flow` is a flow's name. Cases are JSON, as docs/cases.md describes them."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._core, self._settings = runtime, runtime.core, runtime.settings
+    def __init__(self, core: Core, settings: "Settings", definition_of: Callable[[str], Definition | None]) -> None:
+        self._core, self._settings, self._definition_of = core, settings, definition_of
 
-    def put(self, flow: str, given: Iterable[object], *, replace: bool = False, may_repeat: bool = False) -> list[Json]:
+    def put(
+        self, flow: str, given: Iterable[object], *, replace: bool = False, may_repeat: bool = False
+    ) -> list[CaseSummary]:
         """All or none. Returns their summaries.
 
         Without `replace`, a name that is taken raises `Conflict`, unless `may_repeat` is set and the case is identical.
@@ -73,6 +79,10 @@ class Cases:
         self._core.store.write(write)
         return list(map(shape.summary, checked))
 
+    def import_files(self, flow: str, paths: Sequence[Path]) -> list[CaseSummary]:
+        """Each replaces the stored case of its name."""
+        return self.put(flow, read_cases(flow, paths), replace=True)
+
     def from_run(self, flow: str, name: str, run_id: str) -> Json:
         """A case to `put`, with the run's input and recordings. It expects the path and output, if the run finished."""
 
@@ -91,8 +101,8 @@ class Cases:
 
         return shape.checked(flow, self._core.store.read(read) | {"name": name})
 
-    def summaries(self, flow: str) -> list[Json]:
-        def read(tx: Tx) -> list[Json]:
+    def summaries(self, flow: str) -> list[CaseSummary]:
+        def read(tx: Tx) -> list[CaseSummary]:
             return [shape.summary(values.decode(cases.get(tx, flow, name))) for name in chosen(tx, flow, ())]
 
         return self._core.store.read(read)
@@ -105,7 +115,7 @@ class Cases:
             if name := next((case["name"] for case in found if is_withheld(tx, case)), None):
                 raise Conflict(withheld(name))
             known = [graphs.load(tx, version) for version in graphs.newest_versions(tx, flow, _VERSIONS_READ)]
-            known += [definition.graph] if (definition := self._runtime.definition_of(flow)) else []
+            known += [definition.graph] if (definition := self._definition_of(flow)) else []
             return [masked(case, in_input(case, known)) for case in found]
 
         return self._core.store.read(read)

@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from xml.etree import ElementTree
 
-from surefoot.cases.shape import Json
+from surefoot.cases.replies import Batch, CaseResult, Place
 from surefoot.worker.replay.case_runs import Verdict
 
 # XML cannot hold these even as references.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_ELEMENTS = {
+_ELEMENTS: dict[str | None, str | None] = {
     Verdict.PASSED: None,
     Verdict.FAILED_STEP: "failure",
     Verdict.WRONG_RESULT: "failure",
@@ -18,7 +18,7 @@ _ELEMENTS = {
 }
 
 
-def as_junit(report: Json) -> bytes:
+def as_junit(report: Batch) -> bytes:
     """A case that could not be taken to its end is an error."""
     tags = [_ELEMENTS.get(case["verdict"], "error") for case in report["cases"]]
     counts, flow = Counter(tags), _text(report["flow"])
@@ -32,19 +32,19 @@ def as_junit(report: Json) -> bytes:
             message = _text(case["message"] or "It has no verdict: the batch was stopped.")
             outcome = ElementTree.SubElement(test, tag, message=message.partition("\n")[0])
             if tag != "skipped":
-                outcome.set("type", case["verdict"])
+                outcome.set("type", str(case["verdict"]))
                 outcome.text = message + _place(case["failedAt"])
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
 
 
-def _place(where: Json | None) -> str:
+def _place(where: Place | None) -> str:
     if where is None:
         return ""
     return f"\nIn run {where['runId']}" + (f', step "{_text(where["path"])}".' if where["path"] else ".")
 
 
-def _seconds(timed: Json) -> str:
+def _seconds(timed: Batch | CaseResult) -> str:
     return f"{timed['durationSeconds'] or 0:.3f}"
 
 

@@ -16,10 +16,10 @@ from surefoot.flows.versions import OtherVersion, Version
 from surefoot.model import values
 from surefoot.model.differences import is_like
 from surefoot.model.errors import InputError, PermanentError
+from surefoot.model.graph import Graph
 from surefoot.model.rows import RunRow
 from surefoot.model.states import RunState
 from surefoot.model.work import OFFLINE, Wait
-from surefoot.service.catalog import Catalog
 from surefoot.store.base import Tx
 from surefoot.store.queries import cases, checkpoints, credentials, large_values, runs
 from surefoot.worker.attempt import Attempt
@@ -48,8 +48,8 @@ def case_as_started(tx: Tx, run: RunRow) -> Json:
 
 
 class Runner:
-    def __init__(self, attempt: Attempt, today: Definition, catalog: Catalog) -> None:
-        self._attempt, self._claim, self._today, self._catalog = attempt, attempt.claim, today, catalog
+    def __init__(self, attempt: Attempt, today: Definition, can_run: Callable[[Graph], bool]) -> None:
+        self._attempt, self._claim, self._today, self._can_run = attempt, attempt.claim, today, can_run
         self._plan: Json = attempt.input(shared=True)
 
     def go_on(self) -> None:
@@ -102,7 +102,7 @@ class Runner:
         version = self._plan["version"]
         if version == self._today.graph.version:
             return self._today
-        if (graph := self._attempt.stored_graph(version)) is None or not self._catalog.can_run(graph):
+        if (graph := self._attempt.stored_graph(version)) is None or not self._can_run(graph):
             raise InputError(
                 f"The batch tests version {version[:8]} of the flow, which today's code cannot run. Start another."
             )

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from surefoot.cases.replies import CaseSummary
 from surefoot.model import values
 from surefoot.model.errors import InputError, UnstorableValue, did_you_mean
 from surefoot.model.validation import name_fault
@@ -101,7 +102,7 @@ def input_hash(case: Json) -> str:
     return values.fingerprint(values.encode(case["input"]))
 
 
-def summary(case: Json) -> Json:
+def summary(case: Json) -> CaseSummary:
     """A case without its payloads, for lists."""
     steps = case["recordings"]
     return {

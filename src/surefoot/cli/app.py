@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from surefoot.cli import authoring, database, inspecting, operating, serving, working
+from surefoot.cli.arguments import with_terminal
 from surefoot.cli.log_filter import StoreErrorsInBrief
 from surefoot.extras import MissingPart, distribution
 from surefoot.model.errors import SurefootError
@@ -20,31 +21,16 @@ from surefoot.terminal import render
 from surefoot.terminal.session import plain_console, session
 
 _COMMANDS: list[Callable[..., None]] = [
-    working.run,
-    working.submit,
-    working.worker,
-    serving.serve,
-    inspecting.runs,
-    inspecting.show,
-    inspecting.why,
-    operating.retry,
-    operating.fork,
-    operating.pause,
-    operating.resume,
-    operating.step,
-    operating.signal,
-    operating.terminate,
-    operating.delete,
-    operating.purge,
-    authoring.check,
-    authoring.graph,
-    authoring.schema,
-    inspecting.schedules,
-    inspecting.spend,
-    inspecting.doctor,
-    serving.mcp,
+    *(working.run, working.submit, working.worker, serving.serve),
+    *(inspecting.runs, inspecting.show, inspecting.why),
+    *(operating.retry, operating.fork, operating.pause, operating.resume, operating.step, operating.signal),
+    *(operating.terminate, operating.delete, operating.purge),
+    *(authoring.check, authoring.graph, authoring.schema),
+    *(inspecting.schedules, inspecting.spend, inspecting.doctor, serving.mcp),
 ]
-# Everything else is bad usage or input.
+# Standard output is theirs alone, so whatever else is printed goes to standard error.
+_ALWAYS_JSON = (authoring.schema, serving.mcp)
+# Any other error is bad usage or input, and has status 2.
 _EXIT_STATUS = {"run_failed": 1}
 _EXIT_SECONDS = 5
 
@@ -65,7 +51,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
     """Other packages' commands are imported only when `wanted` may be one of them."""
     app = typer.Typer(callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     for command in _COMMANDS:
-        app.command()(command)
+        app.command()(with_terminal(command, always_json=command in _ALWAYS_JSON))
     app.add_typer(serving.token, name="token")
     app.add_typer(database.app, name="db")
     if wanted not in {command.__name__ for command in _COMMANDS}:

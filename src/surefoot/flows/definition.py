@@ -54,7 +54,7 @@ def names_for(spec: StepSpec, option: str) -> tuple[str, ...]:
 class Definition:
     def __init__(self, declaration: Declaration, context_type: type) -> None:
         self._declaration, self._context_type = declaration, context_type
-        self.revision = declaration.revision
+        self.revision, self.description = declaration.revision, declaration.description
         self.names = {step.spec.name for step in declaration.steps}
         self.callees: dict[str, dict[str, Callee]] = {}
         self.children = {step.child.name: step.child for step in declaration.steps if step.child is not None}

@@ -99,7 +99,7 @@ def upload_document(
     A document of the same name keeps its date and metadata. The run's output says what became of the file.
     """
     given = {"topic": catalogue.checked_name(topic), "name": name, "date": date}
-    file = uploads.id_for(given, body, caller._key)
+    file = uploads.id_for(given, body, caller.idempotency_key)
     _write(caller, lambda db: uploads.keep(db, file, body))
     try:
         run = caller.submit(uploads.upload, given | {"file": file})

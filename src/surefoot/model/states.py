@@ -125,3 +125,22 @@ def task_status(state: StepState, *, turn_has_come: bool, attempts: int, undoing
     if state in _STATUS_OF or not turn_has_come:
         return _STATUS_OF.get(state)
     return _STATUS_IF_DUE.get((state, attempts > 0))
+
+
+class Role(StrEnum):
+    """Each may do all that those before it may."""
+
+    VIEWER = "viewer"
+    OPERATOR = "operator"
+    ADMIN = "admin"
+
+    def covers(self, other: "Role") -> bool:
+        return list(Role).index(self) >= list(Role).index(other)
+
+
+class How(StrEnum):
+    """How a submission came by its run."""
+
+    CREATED = "created"
+    EXISTING = "existing"
+    PICKED_UP = "picked_up"

@@ -1,8 +1,13 @@
 """Moments and lengths of time, as text."""
 
 import datetime
+from typing import overload
 
 
+@overload
+def iso(moment: float) -> str: ...
+@overload
+def iso(moment: float | None) -> str | None: ...
 def iso(moment: float | None) -> str | None:
     if moment is None:
         return None

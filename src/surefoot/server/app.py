@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-import time
 from collections.abc import Callable
 from importlib import metadata
 from typing import Any
@@ -11,26 +10,20 @@ from fastapi import FastAPI, Response
 from fastapi.responses import PlainTextResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import TypeAdapter
 
+from surefoot.model import replies
 from surefoot.model.errors import StoreError, SurefootError
-from surefoot.server import (
-    case_routes,
-    control_routes,
-    fleet_routes,
-    flow_routes,
-    problems,
-    run_routes,
-    shapes,
-    task_routes,
-)
+from surefoot.server import case_routes, control_routes, fleet_routes, flow_routes, problems, run_routes, task_routes
+from surefoot.server.applications import applications, open_offer
 from surefoot.server.auth import Auth
+from surefoot.server.callers import Viewer
 from surefoot.server.console import add_console
 from surefoot.server.middleware import Admission
-from surefoot.server.offer import Offer, applications
 from surefoot.server.streams import Streams
-from surefoot.service.engine import Engine
-from surefoot.store.base import give_up_at
-from surefoot.web import Viewer
+from surefoot.service.engine import Engine, flows_of, service_of, start_counting
+from surefoot.service.offer import Offer
+from surefoot.service.patience import give_up_after
 
 _OWN = (task_routes, run_routes, control_routes, flow_routes, case_routes, fleet_routes)
 _READY_SECONDS = 3
@@ -38,7 +31,7 @@ _KEY_HEADER = {"name": "idempotency-key", "in": "header", "required": False, "sc
 
 
 def create_app(engine: Engine, *, require_tokens: bool = False) -> FastAPI:
-    """The API and the console, to serve or to mount. The engine must be open while it takes requests.
+    """The HTTP API and the console as a FastAPI app, to serve or to mount. `engine` must be open for requests.
 
     Only a direct request from the user who runs the server needs no token. With `require_tokens`, or under the
     production profile, that needs one too.
@@ -55,7 +48,7 @@ def create_app(engine: Engine, *, require_tokens: bool = False) -> FastAPI:
     )
     app.state.streams, app.state.offer = Streams(), _opening(engine)
     app.state.auth = Auth(engine, needs_tokens=require_tokens or engine.settings.profile == "production")
-    app.add_middleware(Admission, engine=engine, library=lambda: app.state.offer().library, auth=app.state.auth)
+    app.add_middleware(Admission, engine=engine, open_offer=app.state.offer, auth=app.state.auth)
     problems.answer_with_problems(app)
     for router in (*(module.router for module in _OWN), *(each.router for each in applications())):
         app.include_router(router, prefix="/api")
@@ -66,25 +59,25 @@ def create_app(engine: Engine, *, require_tokens: bool = False) -> FastAPI:
 
 
 def _opening(engine: Engine) -> Callable[[], Offer]:
-    """At first use, since a mounted app is made before its engine is open, and is not told of startup."""
+    """The offer opens at first use: a mounted app is made before its engine is open, and is not told of startup."""
     opened: dict[object, Offer] = {}
     guard = threading.Lock()
 
     def offer() -> Offer:
         with guard:
-            if (runtime := engine._runtime) not in opened:
+            if (service := service_of(engine)) not in opened:
                 opened.clear()
-                opened[runtime] = Offer(runtime, engine._flows)
-            return opened[runtime]
+                opened[service] = open_offer(service, flows_of(engine))
+            return opened[service]
 
     return offer
 
 
 def _add_probes(app: FastAPI, engine: Engine) -> None:
-    engine._count()
+    start_counting(engine)
 
     def database_is_ready() -> bool:
-        if ready := engine._runtime.core.store.is_ready():
+        if ready := service_of(engine).is_ready():
             app.state.offer().library.refresh()
         return ready
 
@@ -96,7 +89,7 @@ def _add_probes(app: FastAPI, engine: Engine) -> None:
     @app.get("/api/ready", tags=["deployment"], openapi_extra={"security": []})
     async def get_readiness() -> dict[str, str]:
         """The database takes writes, and the server is not stopping. It needs no token, so it does not say why not."""
-        give_up_at.set(time.monotonic() + _READY_SECONDS)
+        give_up_after(_READY_SECONDS)
         try:
             ready = await asyncio.wait_for(asyncio.to_thread(database_is_ready), _READY_SECONDS)
         except (TimeoutError, SurefootError):
@@ -109,7 +102,7 @@ def _add_probes(app: FastAPI, engine: Engine) -> None:
 
     @app.get("/metrics", tags=["deployment"], response_class=PlainTextResponse, openapi_extra={"x-role": "viewer"})
     def scrape_metrics(caller: Viewer) -> Response:
-        return Response(generate_latest(caller._runtime.metrics().registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(caller.service.metrics().registry), media_type=CONTENT_TYPE_LATEST)
 
 
 def _describe_errors_and_tokens(app: FastAPI) -> None:
@@ -120,7 +113,7 @@ def _describe_errors_and_tokens(app: FastAPI) -> None:
         schemas = document["components"]["schemas"]
         for own_error in ("HTTPValidationError", "ValidationError"):
             schemas.pop(own_error, None)
-        schemas["Problem"] = shapes.Problem.model_json_schema()
+        schemas["Problem"] = TypeAdapter(replies.Problem).json_schema()
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}, {}]
         content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}

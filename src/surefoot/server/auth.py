@@ -8,13 +8,11 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
-from surefoot.engine import tokens
-from surefoot.engine.tokens import Role
 from surefoot.model.errors import StoreError
+from surefoot.model.states import Role
 from surefoot.server.peers import Peers, is_loopback, looks_direct
 from surefoot.server.problems import Refusal
-from surefoot.service.engine import Engine
-from surefoot.store.base import Tx
+from surefoot.service.engine import Engine, service_of
 
 _SEND_ONE = "Send a token as: Authorization: Bearer TOKEN. Make one with: surefoot token create"
 _NOT_THE_OWNER = "Without a token, this server answers only direct requests from the user who started it."
@@ -37,10 +35,8 @@ class Auth:
         self._link_token = f"sf_{secrets.token_urlsafe(32)}"
         return self._link_token
 
-    def holder(self, tx: Tx, token: str) -> tuple[str, Role] | None:
-        if self._link_token and hmac.compare_digest(token.encode(), self._link_token.encode()):
-            return "sign-in link", Role.ADMIN
-        return tokens.holder(tx, token)
+    def is_link_token(self, token: str) -> bool:
+        return self._link_token is not None and hmac.compare_digest(token.encode(), self._link_token.encode())
 
     async def identify(self, scope: Scope) -> tuple[str, Role]:
         if (token := bearer_token(Headers(scope=scope))) is None:
@@ -49,8 +45,10 @@ class Auth:
                     raise Refusal("forbidden", _OTHER_SITE)
                 return "local", Role.ADMIN
             raise Refusal("unauthorized", _SEND_ONE if self._needs_tokens else f"{_NOT_THE_OWNER} {_SEND_ONE}")
+        if self.is_link_token(token):
+            return "sign-in link", Role.ADMIN
         try:
-            found = await asyncio.to_thread(self._engine._runtime.core.store.read, lambda tx: self.holder(tx, token))
+            found = await asyncio.to_thread(service_of(self._engine).token_holder, token)
         except StoreError:
             # The cause names the database's host and user, and we do not yet know who is asking.
             raise StoreError("The database does not answer, so the token cannot be checked.") from None
@@ -59,7 +57,7 @@ class Auth:
         return found
 
     async def admit_to_public_page(self, scope: Scope) -> None:
-        """The console's files need no token. Where every call that they make would be refused, it says so at once."""
+        """The console's files need no token. But if every call that they make would be refused, refuse them too."""
         headers = Headers(scope=scope)
         if bearer_token(headers) is None and not _is_own_site(headers) and await self._is_owner(scope):
             raise Refusal("forbidden", _OTHER_SITE)

@@ -3,21 +3,15 @@
 One that is repeated with its Idempotency-Key is not done again.
 """
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import Body
 from pydantic import Field
 
-from surefoot.engine.runs import control, removal
-from surefoot.engine.runs.idempotency import once
-from surefoot.engine.runs.retry import retry
-from surefoot.engine.transaction import Transaction
-from surefoot.model.usage import Budget
-from surefoot.server import shapes
-from surefoot.server.run_routes import Budgeted, key_of
-from surefoot.service import operations
-from surefoot.web import Caller, Operator, Router, Shape
+from surefoot.model.replies import Run
+from surefoot.server.callers import Operator
+from surefoot.server.run_routes import Budgeted
+from surefoot.web import Router, Shape
 
 router = Router(prefix="/runs/{runId}", tags=["control"])
 
@@ -45,59 +39,60 @@ class Fork(Budgeted):
     current: bool = Field(False, description="Use the flow as this server has it now.")
 
 
-def _act(caller: Caller, run_id: str, request: object, command: Callable[[Transaction], object]) -> Any:
-    caller._runtime.apply(lambda txn: once(txn, run_id, caller._key, request, lambda: command(txn)))
-    return caller.describe(run_id)
+@router.post("/pause")
+def pause_run(caller: Operator, runId: str) -> Run:
+    """Let steps in progress end, and start no others."""
+    caller.service.runs.pause(runId, key=caller.idempotency_key)
+    return caller.service.runs.describe(runId)
 
 
-@router.post("/pause", response_model=shapes.Run)
-def pause_run(caller: Operator, runId: str) -> Any:
-    return _act(caller, runId, "pause", lambda txn: control.pause(txn, runId))
-
-
-@router.post("/resume", response_model=shapes.Run)
-def resume_run(caller: Operator, runId: str, body: Annotated[Budgeted, Body(default_factory=Budgeted)]) -> Any:
+@router.post("/resume")
+def resume_run(caller: Operator, runId: str, body: Annotated[Budgeted, Body(default_factory=Budgeted)]) -> Run:
     """Go on from a pause or a breakpoint. A budget given here is the new total."""
-    budget = Budget(body.budgetTokens, body.budgetUsd)
-    return _act(caller, runId, ["resume", body.model_dump()], lambda txn: control.resume(txn, runId, budget))
+    caller.service.runs.resume(runId, body.budget(), key=caller.idempotency_key)
+    return caller.service.runs.describe(runId)
 
 
-@router.post("/step", response_model=shapes.Run)
-def step_run(caller: Operator, runId: str, body: Annotated[Stepping, Body(default_factory=Stepping)]) -> Any:
-    return _act(caller, runId, ["step", body.model_dump()], lambda txn: control.single_step(txn, runId, body.step))
+@router.post("/step")
+def step_run(caller: Operator, runId: str, body: Annotated[Stepping, Body(default_factory=Stepping)]) -> Run:
+    """Run one step that is at a breakpoint, and stop again."""
+    caller.service.runs.step(runId, body.step, key=caller.idempotency_key)
+    return caller.service.runs.describe(runId)
 
 
-@router.post("/terminate", response_model=shapes.Run)
-def terminate_run(caller: Operator, runId: str, body: Annotated[Terminating, Body(default_factory=Terminating)]) -> Any:
-    request = ["terminate", body.model_dump()]
-    return _act(caller, runId, request, lambda txn: control.terminate(txn, runId, skip_undo=body.skipUndo))
+@router.post("/terminate")
+def terminate_run(caller: Operator, runId: str, body: Annotated[Terminating, Body(default_factory=Terminating)]) -> Run:
+    """Stop the run and its children for good, and undo what declares an undo."""
+    caller.service.runs.terminate(runId, skip_undo=body.skipUndo, key=caller.idempotency_key)
+    return caller.service.runs.describe(runId)
 
 
-@router.post("/retry", response_model=shapes.Run)
-def retry_run(caller: Operator, runId: str) -> Any:
-    return _act(caller, runId, "retry", lambda txn: retry(txn, runId))
+@router.post("/retry")
+def retry_run(caller: Operator, runId: str) -> Run:
+    """Reopen the failed and canceled steps of a run in error. In any other state it is a 409."""
+    caller.service.runs.retry(runId, key=caller.idempotency_key)
+    return caller.service.runs.describe(runId)
 
 
-@router.post("/signal", response_model=shapes.Run)
-def signal_run(caller: Operator, runId: str, body: Signal) -> Any:
-    key = key_of(caller, body.key)
-    operations.signal(caller._runtime, runId, body.name, body.data, step=body.step, wait=body.wait, key=key)
-    return caller.describe(runId)
+@router.post("/signal")
+def signal_run(caller: Operator, runId: str, body: Signal) -> Run:
+    """Answer a wait. If no step is waiting, the signal is kept for the first that does."""
+    caller.service.runs.signal(runId, body.name, body.data, body.step, body.wait, caller.key_or(body.key))
+    return caller.service.runs.describe(runId)
 
 
-@router.post("/fork", status_code=201, response_model=shapes.Run)
-def fork_run(caller: Operator, runId: str, body: Annotated[Fork, Body(default_factory=Fork)]) -> Any:
-    """Answers with the new run."""
-    name = caller.describe(runId, payloads=False)["flow"]
+@router.post("/fork", status_code=201)
+def fork_run(caller: Operator, runId: str, body: Annotated[Fork, Body(default_factory=Fork)]) -> Run:
+    """Start a new run that reuses this one's finished steps, and answer with the new run."""
+    runs = caller.service.runs
+    name = runs.summary(runId)["flow"]
     # An application checks the input of its own runs, and a fork must not be a way around that.
-    flow = caller._library().get(name) if body.current or body.input or body.outputs else None
-    how = ([body.from_] if isinstance(body.from_, str) else body.from_, body.outputs, body.input)
-    budget = Budget(body.budgetTokens, body.budgetUsd)
-    onto = flow if body.current else None
-    return caller.describe(operations.fork(caller._runtime, runId, *how, onto, budget, caller._key))
+    flow = caller.offer.library.get(name) if body.current or body.input or body.outputs else None
+    how = (body.from_, body.outputs, body.input, flow if body.current else None, body.budget())
+    return runs.describe(runs.fork(runId, *how, caller.idempotency_key))
 
 
-@router.delete("", response_model=dict[str, int])
-def delete_run(caller: Operator, runId: str) -> Any:
-    """Only a run that has ended."""
-    return {"deletedRuns": caller._runtime.apply(lambda txn: removal.delete(txn, runId))}
+@router.delete("")
+def delete_run(caller: Operator, runId: str) -> dict[str, int]:
+    """Remove a run that has ended, with its children and its history."""
+    return {"deletedRuns": caller.service.runs.delete(runId)}

@@ -13,7 +13,8 @@ from mcp.server.stdio import stdio_server
 
 from surefoot.model.errors import InputError, SurefootError
 from surefoot.model.states import RunState
-from surefoot.service.engine import Engine
+from surefoot.service.declared import definitions_of
+from surefoot.service.engine import Engine, flows_of
 from surefoot.service.flow import Flow
 from surefoot.service.runtime import acting
 
@@ -23,26 +24,16 @@ _OF_A_RUN = {"type": "object", "properties": {"runId": {"type": "string"}}, "req
 _LOOKS = {"show": "A run's state, output and steps.", "why": "Why a run is not moving, and the remedy."}
 
 
-def build_server(engine: Engine, flows: list[Flow], wait_seconds: float) -> Server[Any]:
+def build_server(engine: Engine, wait_seconds: float) -> Server[Any]:
     by_tool: dict[str, Flow] = {}
-    for flow in flows:
+    for flow in flows_of(engine):
         name = _NOT_IN_A_NAME.sub("_", flow.name).strip("_")[:60] or "flow"
         while name in by_tool or name in _LOOKS:
             name += "_"
         by_tool[name] = flow
     looking = types.ToolAnnotations(read_only_hint=True)
-    tools = [
-        *(
-            types.Tool(
-                name=name, title=flow.name, description=_describe(flow), input_schema=flow._definition().input_schema()
-            )
-            for name, flow in by_tool.items()
-        ),
-        *(
-            types.Tool(name=name, description=text, input_schema=_OF_A_RUN, annotations=looking)
-            for name, text in _LOOKS.items()
-        ),
-    ]
+    tools = [_tool(name, flow) for name, flow in by_tool.items()]
+    tools += (types.Tool(name=n, description=d, input_schema=_OF_A_RUN, annotations=looking) for n, d in _LOOKS.items())
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools)
@@ -64,9 +55,11 @@ def build_server(engine: Engine, flows: list[Flow], wait_seconds: float) -> Serv
     return Server("surefoot", version=metadata.version("surefoot"), on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-def _describe(flow: Flow) -> str:
-    own = flow._declaration.description or f'Runs the flow "{flow.name}".'
-    return f"{own} A long run goes on after this returns: follow it with show and why, and do not start it again."
+def _tool(name: str, flow: Flow) -> types.Tool:
+    definition = definitions_of(flow)[0]
+    own = definition.description or f'Runs the flow "{flow.name}".'
+    said = f"{own} A long run goes on after this returns: follow it with show and why, and do not start it again."
+    return types.Tool(name=name, title=flow.name, description=said, input_schema=definition.input_schema())
 
 
 async def _run(engine: Engine, flow: Flow, input: dict[str, Any], seconds: float) -> dict[str, Any]:
@@ -87,7 +80,7 @@ def _result(value: dict[str, Any], *, failed: bool = False) -> types.CallToolRes
     )
 
 
-async def serve_over_stdio(engine: Engine, flows: list[Flow], wait_seconds: float, out: TextIO) -> None:
-    server = build_server(engine, flows, wait_seconds)
+async def serve_over_stdio(engine: Engine, wait_seconds: float, out: TextIO) -> None:
+    server = build_server(engine, wait_seconds)
     async with stdio_server(stdout=anyio.wrap_file(out)) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())

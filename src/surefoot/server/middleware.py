@@ -1,7 +1,6 @@
 """What every request passes before a route sees it: who is asking, and how much they have sent."""
 
 import asyncio
-import time
 from collections.abc import Callable
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -10,27 +9,27 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from surefoot.model.errors import SurefootError
 from surefoot.server.auth import Auth
 from surefoot.server.bodies import bounded
+from surefoot.server.callers import OwnCaller
 from surefoot.server.problems import Refusal, from_error
-from surefoot.service.engine import Engine
-from surefoot.service.library import Library
+from surefoot.service.engine import Engine, service_of
+from surefoot.service.offer import Offer
+from surefoot.service.patience import give_up_after
 from surefoot.service.runtime import acting
-from surefoot.store.base import give_up_at
-from surefoot.web.callers import Caller
 
 _PATIENCE_SECONDS = 10
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer", "X-Frame-Options": "DENY"}
 
 
 class Admission:
-    def __init__(self, app: ASGIApp, engine: Engine, library: Callable[[], Library], auth: Auth) -> None:
-        self._app, self._engine, self._library, self._auth = app, engine, library, auth
-        self._opened: object = None
+    def __init__(self, app: ASGIApp, engine: Engine, open_offer: Callable[[], Offer], auth: Auth) -> None:
+        self._app, self._engine, self._open_offer, self._auth = app, engine, open_offer, auth
+        self._offer: Offer | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        give_up_at.set(time.monotonic() + _PATIENCE_SECONDS)
+        give_up_after(_PATIENCE_SECONDS)
         headers, path = Headers(scope=scope), scope["path"].removeprefix(scope.get("root_path", ""))
         is_data = path.startswith("/api/") or path == "/metrics"
 
@@ -48,14 +47,13 @@ class Admission:
                 await self._auth.admit_to_public_page(scope)
             else:
                 name, role = await self._auth.identify(scope)
-                key = headers.get("idempotency-key") or None
-                scope["surefoot.caller"] = Caller(name, role, self._engine, self._library, key)
                 acting.set(name)
                 receive = await bounded(receive, headers)
-                give_up_at.set(time.monotonic() + _PATIENCE_SECONDS)  # a slow upload has used none of it
-                if self._opened is not self._engine._runtime:
-                    await asyncio.to_thread(self._library)  # which also makes the applications' tables
-                    self._opened = self._engine._runtime
+                give_up_after(_PATIENCE_SECONDS)  # again, so that a slow upload uses none of it
+                service, offer, key = service_of(self._engine), self._offer, headers.get("idempotency-key") or None
+                if offer is None or offer.service is not service:
+                    offer = self._offer = await asyncio.to_thread(self._open_offer)  # which makes applications' tables
+                scope["surefoot.caller"] = OwnCaller(name, role, self._engine, key, service=service, offer=offer)
         except SurefootError as refusal:
             await from_error(refusal)(scope, receive, send_guarded)
             return

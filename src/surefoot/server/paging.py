@@ -1,7 +1,6 @@
-"""Paging by key, through a Link header. A cursor is the sort key of the last row given."""
+"""Paging through a Link header."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import Query, Request
@@ -15,21 +14,10 @@ TimeCursor = Annotated[
 ]
 
 
-def time_cursor(moment: float | None, id: str) -> str:
-    return f"{moment!r}_{id}"
-
-
-def time_key(cursor: str | None) -> tuple[float, str] | None:
-    return None if cursor is None else (float(cursor.partition("_")[0]), cursor.partition("_")[2])
-
-
-def page(request: Request, rows: Sequence[tuple[object, Any]], limit: int, parameter: str = "cursor") -> Json:
-    """`rows` are cursor and item, one more than the page if there is another."""
-    headers = link(request, rows[limit - 1][0], parameter) if len(rows) > limit else None
-    return Json([item for _, item in rows[:limit]], headers=headers)
-
-
-def link(request: Request, cursor: object, parameter: str = "cursor") -> dict[str, str]:
+def linked(request: Request, body: object, cursor: str | None, parameter: str = "cursor") -> Json:
+    """A page, with a link to the next one if there is a `cursor`."""
+    if cursor is None:
+        return Json(body)
     following = request.url.include_query_params(**{parameter: cursor})
-    # With no host, so that it is right behind a proxy too.
-    return {"Link": f'<{quote(following.path)}?{following.query}>; rel="next"'}
+    # The link has no host, so that it is right behind a proxy too.
+    return Json(body, headers={"Link": f'<{quote(following.path)}?{following.query}>; rel="next"'})

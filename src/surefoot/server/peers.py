@@ -17,7 +17,7 @@ from starlette.types import Scope
 Address = tuple[str, int | None]
 
 _FORWARDING_HEADER = re.compile(r"forwarded|via|x-forwarded-.*|x-real-ip|x-original-.*|(cf-connecting|true-client)-ip")
-# These can pass on other people's bytes with nothing added.
+# These programs can relay other people's requests without adding a header.
 _RELAYS = re.compile(
     r"(nginx|openresty|angie|haproxy|caddy|traefik|envoy|httpd|apache2|lighttpd|varnishd|squid|stunnel|socat|ncat|"
     r"rinetd|redir|gost|sshd?|autossh|dropbear|frpc|ngrok|cloudflared|tailscaled|docker-proxy|com\.docker|rootless\w+|"
@@ -40,7 +40,7 @@ def _ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
 
 
 def looks_direct(scope: Scope) -> bool:
-    """What the request itself shows. By default nginx adds no header, but it asks in HTTP/1.0."""
+    """Whether the request shows no sign of a proxy. By default nginx adds no header, but it asks in HTTP/1.0."""
     return (
         is_loopback((scope.get("client") or [None])[0])
         and scope.get("http_version") != "1.0"
@@ -56,14 +56,14 @@ class Peers:
         self._last_pid = 0
 
     def recall(self, client: Address) -> bool | None:
-        """By identity: the server makes this object for one connection, while another user may get its port next."""
+        """The key is the object's identity, which lasts for one connection. Another user may get its port next."""
         return self._known[id(client)][1] if id(client) in self._known else None
 
     def remember(self, client: Address, is_own: bool) -> None:
         self._known[id(client)] = client, is_own
 
     def is_own(self, client: Address, server: Address | None) -> bool:
-        """It blocks. False also where the program cannot be found."""
+        """Whether this user's program is at the other end, and is no relay. False if it cannot be found. It blocks."""
         if server is not None and server[1] is None:
             return is_loopback(server[0])  # No socket: this process has called the app itself, as a test client does.
         try:

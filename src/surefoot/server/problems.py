@@ -34,7 +34,7 @@ class Refusal(SurefootError):
 
 
 def problem(code: str, detail: str, faults: Sequence[str] = ()) -> Json:
-    """A code of an application's own is a request that cannot be carried out."""
+    """A code that is not in `STATUS`, such as an application's own, gets 422."""
     status = STATUS.get(code, 422)
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
     headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}.get(status)

@@ -2,20 +2,17 @@
 
 from typing import Annotated, Any
 
-from fastapi import Header, Query, Request
+from fastapi import Header, Query, Request, Response
 from pydantic import AwareDatetime, Field
 
-from surefoot.engine.runs.submit import How
-from surefoot.engine.views import run_views
-from surefoot.model.errors import InputError
-from surefoot.model.states import RunState
-from surefoot.server import children, shapes, streams
-from surefoot.server.paging import IdCursor, Limit, TimeCursor, page, time_cursor, time_key
-from surefoot.service import operations
+from surefoot.model import replies
+from surefoot.model.states import How, RunState
+from surefoot.model.usage import Budget
+from surefoot.server import streams
+from surefoot.server.callers import Operator, Viewer
+from surefoot.server.paging import IdCursor, Limit, TimeCursor, linked
 from surefoot.service.declared import RunOptions
-from surefoot.store.base import Tx
-from surefoot.store.queries import runs
-from surefoot.web import Caller, Operator, Router, Shape, Viewer
+from surefoot.web import Router, Shape
 from surefoot.web.routing import Json
 
 router = Router(prefix="/runs", tags=["runs"])
@@ -24,11 +21,15 @@ Search = Annotated[str, Query(max_length=2000, description="The start of an id, 
 ChildSearch = Annotated[str, Query(max_length=2000, description="Part of an id, a flow's name, a state, or #item.")]
 Moment = Annotated[AwareDatetime | None, Query(description="ISO 8601, with a time zone.")]
 LastSeen = Annotated[int, Query(ge=0, le=2**53, description="The `seq` of the last event seen.")]
+_OR_A_STREAM: dict[str, Any] = {"content": {streams.MEDIA_TYPE: {}}}
 
 
 class Budgeted(Shape):
     budgetTokens: int | None = None
     budgetUsd: float | None = None
+
+    def budget(self) -> Budget:
+        return Budget(self.budgetTokens, self.budgetUsd)
 
 
 class Start(Budgeted):
@@ -40,28 +41,22 @@ class Start(Budgeted):
     singleStep: bool = False
 
 
-def key_of(caller: Caller, in_body: str | None) -> str | None:
-    if in_body and caller._key and in_body != caller._key:
-        raise InputError("The Idempotency-Key header and the body's key differ. Give one.")
-    return caller._key or in_body
-
-
-@router.post("", status_code=201, response_model=shapes.Run, responses={200: {"model": shapes.Run}})
-def submit_run(caller: Operator, body: Start) -> Any:
+@router.post("", status_code=201, response_model=replies.Run, responses={200: {"model": replies.Run}})
+def submit_run(caller: Operator, body: Start) -> Response:
     """A `key` or an Idempotency-Key that has a run gives that run, with 200. With other input, it is a 409."""
     options = RunOptions(
-        key=key_of(caller, body.key),
+        key=caller.key_or(body.key),
         priority=body.priority,
         budget_tokens=body.budgetTokens,
         budget_usd=body.budgetUsd,
         breakpoints=body.breakpoints,
         single_step=body.singleStep,
     )
-    submitted = caller._submit(caller._library().get(body.flow), body.input, options)
-    return Json(caller.describe(submitted.run_id), 201 if submitted.how is How.CREATED else 200)
+    submitted = caller.service.runs.submit(caller.offer.library.get(body.flow), body.input, options)
+    return Json(caller.service.runs.describe(submitted.run_id), 201 if submitted.how is How.CREATED else 200)
 
 
-@router.get("", response_model=list[shapes.RunSummary])
+@router.get("", response_model=list[replies.RunSummary])
 def list_runs(
     caller: Viewer,
     request: Request,
@@ -72,25 +67,20 @@ def list_runs(
     until: Moment = None,
     cursor: TimeCursor = None,
     limit: Limit = 50,
-) -> Any:
+) -> Response:
     """Top-level runs, newest first, without payloads: those created at or after `since`, and before `until`."""
-    before = min(filter(None, [time_key(cursor), (until.timestamp(), "") if until else None]), default=None)
-
-    def read(tx: Tx) -> list[tuple[str, Any]]:
-        found = runs.newest(tx, flow=flow or None, state=state, search=q, before=before, limit=limit + 1)
-        found = [run for run in found if since is None or run.created_at >= since.timestamp()]
-        return [(time_cursor(run.created_at, run.id), run_views.summary(tx, run)) for run in found]
-
-    return page(request, caller._look(read), limit)
+    times = {"since": since.timestamp() if since else None, "until": until.timestamp() if until else None}
+    page = caller.service.runs.newest(flow=flow or None, state=state, search=q, cursor=cursor, limit=limit, **times)
+    return linked(request, *page)
 
 
-@router.get("/{runId}", response_model=shapes.Run)
-def get_run(caller: Viewer, runId: str, payloads: bool = True) -> Any:
+@router.get("/{runId}")
+def get_run(caller: Viewer, runId: str, payloads: bool = True) -> replies.Run:
     """The run and its steps. Without `payloads`, inputs, outputs and variables are null."""
-    return caller.describe(runId, payloads=payloads)
+    return caller.service.runs.describe(runId, payloads=payloads)
 
 
-@router.get("/{runId}/children", response_model=list[shapes.Child])
+@router.get("/{runId}/children", response_model=list[replies.Child])
 def list_children(
     caller: Viewer,
     request: Request,
@@ -100,41 +90,31 @@ def list_children(
     deep: Annotated[bool, Query(description="At any depth. Then `q` also finds the step that made a child.")] = False,
     cursor: IdCursor = None,
     limit: Limit = 100,
-) -> Any:
+) -> Response:
     """By id, ascending."""
-
-    def read(tx: Tx) -> list[tuple[str, Any]]:
-        run = run_views.exactly(tx, runId)
-        if deep:
-            found = children.search(tx, run, q, state, after=cursor or "", limit=limit + 1)
-        else:
-            found = runs.children(tx, run, after=cursor or "", flow=None, state=state, search=q, limit=limit + 1)
-        made_by = children.parent_steps(tx, found)
-        return [(child.id, run_views.summary(tx, child) | {"parentStep": made_by.get(child.id)}) for child in found]
-
-    return page(request, caller._look(read), limit)
+    page = caller.service.runs.search_children(runId, q, deep=deep, after=cursor or "", state=state, limit=limit)
+    return linked(request, *page)
 
 
-@router.get("/{runId}/attempts", response_model=list[shapes.Attempt])
-def list_attempts(caller: Viewer, runId: str, step: str) -> Any:
+@router.get("/{runId}/attempts")
+def list_attempts(caller: Viewer, runId: str, step: str) -> list[replies.Attempt]:
     """Each attempt of one step, with its input, process data and output."""
-    return caller._look(lambda tx: run_views.attempts(tx, run_views.exactly(tx, runId), step))
+    return caller.service.runs.attempts(runId, step)
 
 
-@router.get("/{runId}/next", response_model=list[dict[str, Any]])
-def list_held_steps(caller: Viewer, runId: str) -> Any:
+@router.get("/{runId}/next")
+def list_held_steps(caller: Viewer, runId: str) -> list[dict[str, Any]]:
     """What each step at a breakpoint is about to be given."""
-    return caller._look(lambda tx: run_views.held_steps(tx, run_views.exactly(tx, runId)))
+    return caller.service.runs.held_steps(runId)
 
 
-@router.get("/{runId}/why", response_model=shapes.Why)
-def explain_run(caller: Viewer, runId: str) -> Any:
-    return operations.why(caller._runtime, runId)
+@router.get("/{runId}/why")
+def explain_run(caller: Viewer, runId: str) -> replies.Why:
+    """Why the run is not moving, and the remedy."""
+    return caller.service.runs.why(runId)
 
 
-@router.get(
-    "/{runId}/events", response_model=list[shapes.Event], responses={200: {"content": {streams.MEDIA_TYPE: {}}}}
-)
+@router.get("/{runId}/events", response_model=list[replies.Event], responses={200: _OR_A_STREAM})
 def list_events(
     caller: Viewer,
     request: Request,
@@ -142,10 +122,9 @@ def list_events(
     after: LastSeen = 0,
     limit: Limit = 1000,
     last_event_id: Annotated[int | None, Header(ge=0, le=2**53)] = None,
-) -> Any:
+) -> Response:
     """The audit trail. With `Accept: text/event-stream` it is live, model tokens included, until the run ends."""
     seen = after if last_event_id is None else last_event_id
     if streams.MEDIA_TYPE in request.headers.get("accept", ""):
-        return streams.follow(caller, request, runId, seen)
-    found = caller._look(lambda tx: run_views.events(tx, run_views.exactly(tx, runId), after=seen, limit=limit + 1))
-    return page(request, [(event["seq"], event) for event in found], limit, "after")
+        return streams.follow(caller.service.runs, request, runId, seen)
+    return linked(request, *caller.service.runs.events(runId, after=seen, limit=limit), "after")

@@ -1,22 +1,14 @@
-"""Tasks."""
+"""Tasks: the steps of all runs that have been dispatched."""
 
 from typing import Annotated, Any, Literal
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Query, Request, Response
 
-from surefoot.engine.lifecycle.outputs import load
-from surefoot.engine.tasks import retry
-from surefoot.engine.transaction import Transaction
-from surefoot.engine.views import task_views
-from surefoot.model.rows import StepRow
-from surefoot.model.states import FAILED_STEP_STATES, RunState, TaskStatus, WaitKind
-from surefoot.server import shapes
-from surefoot.server.paging import Limit, TimeCursor, link, page, time_cursor, time_key
-from surefoot.store.base import Tx
-from surefoot.store.queries import runs
-from surefoot.store.queries import task_lists as stored
-from surefoot.web import Operator, Router, Viewer
-from surefoot.web.routing import Json
+from surefoot.model import replies
+from surefoot.model.states import TaskStatus, WaitKind
+from surefoot.server.callers import Operator, Viewer
+from surefoot.server.paging import Limit, TimeCursor, linked
+from surefoot.web import Router
 
 router = Router(prefix="/workflows", tags=["tasks"])
 
@@ -29,18 +21,14 @@ async def _filter(
     task_type: Annotated[str | None, Query(alias="taskType", description="The same as `type`.")] = None,
     run_id: Annotated[str | None, Query(alias="runId", description="The same as `run`.")] = None,
 ) -> dict[str, str | None]:
-    return {
-        "stage": stage or None,
-        "name": type or task_type or None,
-        "flow": flow or None,
-        "run_id": run or run_id or None,
-    }
+    given = {"stage": stage, "name": type or task_type, "flow": flow, "run_id": run or run_id}
+    return {name: value or None for name, value in given.items()}
 
 
 Filter = Annotated[dict[str, Any], Depends(_filter)]
 
 
-@router.get("", response_model=list[shapes.ListedTask])
+@router.get("", response_model=list[replies.ListedTask])
 def list_tasks(
     caller: Viewer,
     request: Request,
@@ -50,65 +38,33 @@ def list_tasks(
     unresolved: Annotated[bool, Query(description="Only failures that their runs have not got past.")] = False,
     cursor: TimeCursor = None,
     limit: Limit = 100,
-) -> Any:
+) -> Response:
     """Newest first, without payloads."""
-
-    def read(tx: Tx) -> list[tuple[str, Any]]:
-        chosen = stored.TaskFilter(status, **wanted, waits_for=waits_for and str(waits_for), unresolved=unresolved)
-        found = stored.newest(tx, chosen, time_key(cursor), limit + 1)
-        return [
-            (
-                time_cursor(step.turn_at, step.id),
-                task_views.described(tx, step) | {"retryable": _is_retryable(tx, step)},
-            )
-            for step in found
-        ]
-
-    return page(request, caller._look(read), limit)
+    wanted |= {"status": status, "waits_for": waits_for and str(waits_for), "unresolved": unresolved}
+    return linked(request, *caller.service.tasks.newest(cursor, limit, **wanted))
 
 
-def _is_retryable(tx: Tx, step: StepRow) -> bool:
-    """It put its run in error, and nothing above has absorbed that."""
-    if step.state not in FAILED_STEP_STATES:
-        return False
-    line = runs.by_ids(tx, [step.run_id])
-    while line[-1].parent_id:
-        line += runs.by_ids(tx, [line[-1].parent_id])
-    in_error = all(run.state is RunState.ERROR for run in line)
-    return in_error and load(tx, step.root_id, line[0].error)["step"] == step.name
+@router.get("/summary")
+def summarize_tasks(caller: Viewer) -> replies.TaskSummary:
+    """How many tasks there are, by status, stage and kind of wait."""
+    return caller.service.tasks.summary()
 
 
-@router.get("/summary", response_model=shapes.TaskSummary)
-def summarize_tasks(caller: Viewer) -> Any:
-    return caller._look(task_views.summary)
-
-
-@router.post("/retry", response_model=shapes.Retried)
+@router.post("/retry", response_model=replies.Retried)
 def retry_dead_letters(
     caller: Operator, request: Request, wanted: Filter, cursor: TimeCursor = None, limit: Limit = 200
-) -> Any:
+) -> Response:
     """Retry the dead letters that match, newest first. While there are more, the Link header gives the next request."""
-    dead = stored.TaskFilter(TaskStatus.DEAD_LETTER, **wanted)
-    found = caller._look(lambda tx: stored.newest(tx, dead, time_key(cursor), limit + 1))
-    retried, skipped = caller._runtime.apply(lambda txn: retry.retry_all(txn, found[:limit]))
-    following = link(request, time_cursor(found[-2].turn_at, found[-2].id)) if len(found) > limit else {}
-    return Json({"retried": retried, "skipped": skipped}, headers=following)
+    return linked(request, *caller.service.tasks.retry_dead_letters(cursor, limit, **wanted))
 
 
-@router.get("/{taskId}", response_model=shapes.Task)
-def get_task(caller: Viewer, taskId: str) -> Any:
-    return caller._look(lambda tx: task_views.whole(tx, taskId))
+@router.get("/{taskId}")
+def get_task(caller: Viewer, taskId: str) -> replies.Task:
+    """One task, with its payload."""
+    return caller.service.tasks.describe(taskId)
 
 
-@router.post("/{taskId}/retry", response_model=shapes.Task)
-def retry_task(caller: Operator, taskId: str) -> Any:
+@router.post("/{taskId}/retry")
+def retry_task(caller: Operator, taskId: str) -> replies.Task:
     """For a FAILED or DEAD_LETTER task that put its run in error. Any other, or one that has just changed, is a 409."""
-    seen = caller._look(lambda tx: task_views.find(tx, taskId))
-
-    def verb(txn: Transaction) -> Any:
-        retry.retry(txn, seen)
-        # As the retry left it: a worker may have taken it further by the time we could look again.
-        now = txn.step(taskId) or seen
-        return task_views.described(txn.sql, now if now.status else seen)
-
-    return caller._runtime.apply(verb)
+    return caller.service.tasks.retry(taskId)

@@ -1,52 +1,105 @@
 """Working in the foreground, until a run ends or a signal says stop."""
 
-import concurrent.futures
 import contextlib
 import logging
 import os
 import signal
 import threading
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
 
 from surefoot.engine.runs.submit import Submitted
-from surefoot.model.errors import InputError
+from surefoot.model.errors import InputError, StoreError
 from surefoot.service.declared import DeclaredFlow, RunOptions
+from surefoot.service.patience import stored_or_closed
 from surefoot.service.runtime import Runtime
+from surefoot.store import health
 from surefoot.worker.secrets import whole_output
-from surefoot.worker.worker import Worker
 
 log = logging.getLogger("surefoot")
 
+T = TypeVar("T")
+
 _TICK_SECONDS = 0.1
+_replaced_handlers: dict[int, Any] = {}
 
 
-class StopRequests:
-    """The first SIGTERM or Ctrl-C asks for a drain; the second cuts it short."""
+class Foreground:
+    """The worker of a command or of `Flow.run`. The first SIGTERM or Ctrl-C drains it; the second cuts that short."""
 
-    def __init__(self) -> None:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self.signals: list[int] = []
 
-    def hurry(self) -> bool:
-        return len(self.signals) > 1
+    def take_up(self, flows: Iterable[DeclaredFlow], *, needs_slots: bool = True) -> None:
+        if needs_slots and not self._runtime.settings.slots:
+            raise InputError("With 0 slots nothing would run. Give 1 or more.")
+        for flow in flows:
+            self._runtime.register(flow)
 
+    def work(self) -> str:
+        """Start a worker on every run of the flows that were taken up, and return its id."""
+        return self._runtime.work().id
 
-@contextlib.contextmanager
-def catching_stop_signals(runtime: Runtime) -> Iterator[StopRequests]:
-    requests = StopRequests()
-    # Only the main thread may set handlers. Elsewhere, signals are the application's business.
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    def prepare(self, flows: Iterable[DeclaredFlow]) -> Callable[[str], None]:
+        """Create a worker for these flows. The function that is returned starts it on one top-level run."""
+        self.take_up(flows)
+        worker = self._runtime.create_worker()
+        return lambda root_id: worker.start(only_root=root_id)
 
-    def handle(number: int, _: object) -> None:
-        requests.signals.append(number)
-        runtime.stop_claiming(signalled=True)
+    def begin_run(self, flow: DeclaredFlow, input: object, options: RunOptions) -> Submitted:
+        """Submit or pick up a run, and start a worker that takes that run's steps and no others."""
+        start = self.prepare([flow])
+        submitted = self._runtime.submit(flow, input, options, pick_up=True).result()
+        if submitted.passed_over:
+            log.warning(
+                "run.passed_over: run %s has this input and is unfinished, but the flow's steps or options have "
+                "changed since, so a new run starts. A worker can still finish the old one.",
+                submitted.passed_over,
+            )
+        start(submitted.run_id)
+        return submitted
 
-    _replaced_handlers.update({number: signal.signal(number, handle) for number in numbers})
-    try:
-        yield requests
-    finally:
-        if numbers:
-            _restore_handlers()
+    def submit(self, flow: DeclaredFlow, input: object, options: RunOptions) -> Submitted:
+        return self.once_stored(lambda: self._runtime.submit(flow, input, options).result())
+
+    def once_stored(self, submit: Callable[[], T]) -> T:
+        """Call a function that submits a run. If the database cannot be written for long, raise StoreError."""
+        return stored_or_closed(self._runtime, submit)
+
+    @contextlib.contextmanager
+    def catching_signals(self) -> Iterator[None]:
+        # Only the main thread may set handlers. Elsewhere, signals are the application's business.
+        numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+
+        def handle(number: int, _: object) -> None:
+            self.signals.append(number)
+            self._runtime.stop_claiming(signalled=True)
+
+        self.signals = []
+        _replaced_handlers.update({number: signal.signal(number, handle) for number in numbers})
+        try:
+            yield
+        finally:
+            if numbers:
+                _restore_handlers()
+
+    def wait(self, run_id: str | None = None, each_tick: Callable[[], object] = tuple) -> None:
+        """Until a signal says stop, or the run ends, pauses or reaches a breakpoint. Raises StoreError on damage."""
+        ending = self._runtime.results.output_of(run_id, or_standing=True) if run_id else Future[Any]()
+        while not self.signals:
+            # A full disk is waited out, since a finished step may be unsaved. Damage does not mend itself.
+            if run_id and (damage := health.known_damage(self._runtime.core.store)):
+                raise StoreError(damage)
+            if wait([ending], _TICK_SECONDS).done:
+                if isinstance(error := ending.exception(), StoreError):
+                    raise error
+                return
+            each_tick()
+
+    def drain(self) -> None:
+        self._runtime.stop_working(hurry=lambda: len(self.signals) > 1)
 
 
 def _restore_handlers() -> None:
@@ -54,47 +107,21 @@ def _restore_handlers() -> None:
         signal.signal(*_replaced_handlers.popitem())
 
 
-_replaced_handlers: dict[int, Any] = {}
 # A step's child processes must still die of SIGTERM, as a multiprocessing pool expects.
 os.register_at_fork(after_in_child=_restore_handlers)
-
-
-def create_worker_for(runtime: Runtime, flows: Iterable[DeclaredFlow]) -> Worker:
-    if not runtime.settings.slots:
-        raise InputError("With 0 slots nothing would run. Give 1 or more.")
-    for flow in flows:
-        runtime.register(flow)
-    return runtime.create_worker()
-
-
-def begin_run(runtime: Runtime, flow: DeclaredFlow, input: object, options: RunOptions) -> Submitted:
-    """Submit or pick up a run, and start a worker that takes that run's steps and no others."""
-    worker = create_worker_for(runtime, [flow])
-    submitted = runtime.submit(flow, input, options, pick_up=True).result()
-    if submitted.passed_over:
-        log.warning(
-            "run.passed_over: run %s has this input and is unfinished, but the flow's steps or options have changed "
-            "since, so a new run starts. A worker can still finish the old one.",
-            submitted.passed_over,
-        )
-    worker.start(only_root=submitted.run_id)
-    return submitted
-
-
-def wait_for(future: concurrent.futures.Future[Any], stop: StopRequests) -> None:
-    while not future.done() and not stop.signals:
-        concurrent.futures.wait([future], _TICK_SECONDS)
 
 
 def run_to_end(flow: DeclaredFlow, input: object, db: str | None, options: RunOptions) -> dict[str, Any]:
     from surefoot.model.settings import load_settings  # Pydantic is slow to import
 
     with contextlib.closing(Runtime(load_settings(db=db))) as runtime:
-        output = runtime.results.output_of(begin_run(runtime, flow, input, options).run_id)
-        with catching_stop_signals(runtime) as stop:
-            wait_for(output, stop)
-            runtime.stop_working(stop.hurry)
-    if stop.signals:
+        foreground = Foreground(runtime)
+        output = runtime.results.output_of(foreground.begin_run(flow, input, options).run_id)
+        with foreground.catching_signals():
+            while not output.done() and not foreground.signals:
+                wait([output], _TICK_SECONDS)
+            foreground.drain()
+    if foreground.signals:
         # The steps are safe. Now the signal does what it would have done without us.
-        signal.raise_signal(stop.signals[0])
+        signal.raise_signal(foreground.signals[0])
     return whole_output(output.result(), runtime.settings)

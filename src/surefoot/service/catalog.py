@@ -30,11 +30,11 @@ class Catalog:
         return {queue_key for flow in list(self.by_version.values()) for queue_key in flow.graph.queue_keys}
 
     def stamps(self) -> list[str]:
-        """Of the YAML files, which are those that a flow can be saved over."""
+        """The stamps of this process's YAML files. Only those can have a flow saved over them."""
         return [each.file.stamp for each in self._files.values() if each.file.source is not None]
 
     def family_of(self, definition: Definition) -> Family:
-        """For a run that starts from this definition, which need not have been added."""
+        """The flows to pin for a run that starts from this definition, which need not have been added."""
         own: dict[str, File | None] = {}
         members = [definition] if definition.revision is None else []
         for member in members:
@@ -46,7 +46,7 @@ class Catalog:
         return Family(definition.graph, definition.revision, others | own, self.offers_saves)
 
     def family_at(self, graph: Graph) -> Family:
-        """For a run that starts from a stored version."""
+        """The flows to pin for a run that starts from a stored version."""
         own = self.family_of(file).files if (file := self._files.get(graph.name)) else {}
         return Family(graph, files={**{name: each.file for name, each in self._files.items()}, **own})
 

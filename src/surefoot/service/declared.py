@@ -9,14 +9,14 @@ from surefoot.worker.context import Context
 
 
 class RunOptions(TypedDict, total=False):
-    """The options that every way of starting a run takes by keyword."""
+    """The options that every way of starting a run takes by keyword. `Flow.run` describes them."""
 
-    key: str | None  # Submitting this key again gives the same run. With other input, that raises Conflict.
-    priority: int  # Added to each step's own. Higher is claimed first. Default: 0.
-    budget_tokens: int | None  # The run pauses before its model calls would use more tokens than this,
-    budget_usd: float | None  # or would cost more dollars than this.
-    breakpoints: Iterable[str]  # The steps that the run stops before.
-    single_step: bool  # Stop before every step.
+    key: str | None
+    priority: int
+    budget_tokens: int | None
+    budget_usd: float | None
+    breakpoints: Iterable[str]
+    single_step: bool
 
 
 class DeclaredFlow:
@@ -48,3 +48,8 @@ class DeclaredFlow:
 def require_known(owner: str, options: Mapping[str, Any], known: type) -> None:
     if unknown := options.keys() - known.__annotations__.keys():
         raise TypeError(f'{owner} has no option "{min(unknown)}". The options are: {", ".join(known.__annotations__)}.')
+
+
+def definitions_of(flow: DeclaredFlow) -> list[Definition]:
+    """The flow's own definition, and then those of the flows that it may start. Raises InputError with every fault."""
+    return [each._definition() for each in flow._family()]

@@ -7,22 +7,21 @@ from typing import Any, Self, TypeVar, Unpack
 
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import InputError, SurefootError
-from surefoot.service import operations
 from surefoot.service.declared import DeclaredFlow, RunOptions
 from surefoot.service.flow import Flow
 from surefoot.service.run import Run
 from surefoot.service.runtime import Runtime
-from surefoot.store.migrations.runner import migrate
-from surefoot.store.user_transaction import call_with_database
+from surefoot.service.service import Service
 
 T = TypeVar("T")
 
 
 class Engine:
-    """Submits runs and works on them. Use it with `async with`; async steps run on that event loop.
+    """Submits runs, and works on every run of its flows. Use it with `async with`; async steps run on that loop.
 
-    `slots` bounds the steps in progress here. With 0, the engine only submits and reads.
-    Any other setting may be given by keyword, as in `lease_seconds=30`.
+    `db` is a SQLite or PostgreSQL URL, by default SUREFOOT_DB. `flows` are worked on from the start, and any other
+    from its first submission. `slots` bounds the steps in progress here: with 0, the engine only submits and reads.
+    Any other setting may be given by keyword, as in `lease_seconds=30`. A bad setting or flow raises InputError.
     """
 
     def __init__(
@@ -32,20 +31,15 @@ class Engine:
 
         self.settings = load_settings(db=db, slots=slots, **settings)
         self._flows = distinct_flows(flows)
-        self._open: Runtime | None = None
+        self._open: Service | None = None
         self._counts = False
         self._registering = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
         if self._open is not None:
             raise SurefootError("The engine is already open.")
-        self._open = await asyncio.to_thread(self._start, asyncio.get_running_loop())
+        self._open = Service(await asyncio.to_thread(self._start, asyncio.get_running_loop()))
         return self
-
-    def _count(self) -> None:
-        self._counts = True
-        if self._open is not None:
-            self._open.metrics()
 
     def _open_runtime(self) -> Runtime:
         return Runtime(self.settings)
@@ -67,7 +61,6 @@ class Engine:
     async def __aexit__(self, *_: object) -> None:
         """Steps in progress get the grace period to finish, and are then handed back."""
         runtime, hurry = self._runtime, threading.Event()
-
         runtime.stop_claiming()
 
         def close() -> None:
@@ -82,38 +75,41 @@ class Engine:
 
     @property
     def _runtime(self) -> Runtime:
-        if self._open is None:
-            raise SurefootError("The engine is not open. Use it as: async with Engine(...) as engine")
-        return self._open
+        return service_of(self)._runtime
 
     async def submit(self, flow: Flow | str, input: object = None, **options: Unpack[RunOptions]) -> Run:
-        """Store a run of a flow, or of the one of that name that the engine has.
+        """Store a run of a flow, or of the one of that name that the engine has, and return its handle.
 
-        With a key, the run that already has it is returned; other input under it is a Conflict.
+        `input` and `options` are as for `Flow.run`. With a `key`, the run that already has it is returned.
+        Raises InputError for bad input, NotFound for an unknown name, and Conflict if the key has other input.
         """
         return await self._submit(flow, input, options, pick_up=False)
 
     async def run(self, flow: Flow | str, input: object = None, **options: Unpack[RunOptions]) -> dict[str, Any]:
-        """Submit, and wait for the output. An unkeyed `run` with this input, whose process died, is picked up."""
+        """`submit`, and then wait for the output. Raises RunFailed if the run does not finish.
+
+        If an earlier `run` had this input and no key, and its process died, that run is picked up instead.
+        """
         return await (await self._submit(flow, input, options, pick_up=True)).result()
 
     def get(self, run_id: str) -> Run:
+        """The handle of a stored run, by its whole id. If there is no such run, its methods raise NotFound."""
         return Run(self._runtime, run_id)
 
     async def purge(self, flow: str, *, confirm: str) -> dict[str, int]:
-        """Remove all that belongs to a flow, whatever its state. `confirm` must repeat its name."""
-        return await asyncio.to_thread(operations.purge, self._runtime, flow, confirm)
+        """Remove a flow's runs in any state, its versions, schedules, cases, cache and spend, and return the counts.
+
+        Raises InputError unless `confirm` repeats the name, NotFound, or Conflict if another flow still needs it.
+        """
+        return await asyncio.to_thread(service_of(self).purge, flow, confirm)
 
     async def read(self, fn: Callable[[Database], T]) -> T:
-        """Call `fn(db)` on a read-only snapshot of the engine's database."""
-        return await asyncio.to_thread(
-            self._runtime.core.store.read, lambda tx: call_with_database(tx, fn), for_user=True
-        )
+        """Call `fn(db)` on a read-only snapshot of the engine's database, and return what it returns."""
+        return await asyncio.to_thread(service_of(self).read, fn)
 
     async def write(self, fn: Callable[[Database], T], *, schemas: Sequence[Schema] = ()) -> T:
-        """Call `fn(db)` in a transaction, once the `schemas`' tables exist. It may be called again if that fails."""
-        await asyncio.to_thread(migrate, self._runtime.core.store, schemas)
-        return await asyncio.to_thread(self._runtime.write, fn)
+        """Call `fn(db)` in a transaction, once the `schemas`' tables exist. After a conflict it is called again."""
+        return await asyncio.to_thread(service_of(self).write, fn, schemas)
 
     async def _submit(self, given: Flow | str, input: object, options: RunOptions, *, pick_up: bool) -> Run:
         runtime = self._runtime
@@ -125,8 +121,32 @@ class Engine:
                 if not runtime.knows(flow):
                     await asyncio.to_thread(runtime.register, flow)
                 stored = runtime.submit(flow, input, options, pick_up=pick_up)
-        submitted = await asyncio.wrap_future(stored)
-        return Run(runtime, submitted.run_id)
+        return Run(runtime, (await asyncio.wrap_future(stored)).run_id)
+
+
+def service_of(engine: Engine) -> Service:
+    if engine._open is None:
+        raise SurefootError("The engine is not open. Use it as: async with Engine(...) as engine")
+    return engine._open
+
+
+def flows_of(engine: Engine) -> list[Flow]:
+    return engine._flows
+
+
+def start_counting(engine: Engine) -> None:
+    """Keep metrics from now on, or from when the engine opens."""
+    engine._counts = True
+    if engine._open is not None:
+        engine._open.metrics()
+
+
+def engine_on(service: Service, flows: Iterable[Flow], **settings: Any) -> Engine:
+    """An engine that is already open on a command's service. Its async steps get a loop apart from the requests'."""
+    engine = Engine(flows=flows, **settings)
+    engine._open = service
+    service.foreground.take_up(engine._flows, needs_slots=False)
+    return engine
 
 
 def distinct_flows(flows: Iterable[Flow]) -> list[Flow]:

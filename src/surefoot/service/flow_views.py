@@ -1,17 +1,17 @@
-"""Flows, their versions and the step kinds, in the shared JSON shape."""
+"""Flows, their versions and the step kinds, as replies."""
 
 import heapq
 import inspect
 import itertools
 from collections.abc import Mapping
+from typing import Any, TypeVar, cast
 
 from surefoot.engine.saved_flows.saving import revision_of
 from surefoot.engine.schedules import scheduling
-from surefoot.engine.views.run_views import Json
 from surefoot.flows import inputs, kinds
 from surefoot.flows.flow_credentials import without_credentials
 from surefoot.flows.signatures import read_signature
-from surefoot.model import values
+from surefoot.model import replies, values
 from surefoot.model.credentials import found_in
 from surefoot.model.errors import InputError, NotFound
 from surefoot.model.graph import COMPUTED, Graph
@@ -23,16 +23,22 @@ from surefoot.store.base import Tx
 from surefoot.store.queries import graphs, sources
 from surefoot.worker.context import Context
 
+Shown = TypeVar("Shown", replies.Flow, replies.Version)
+
 _VERSIONS_LISTED = 100
 
 
-def steps_of(graph: Graph) -> list[Json]:
+def steps_of(graph: Graph) -> list[replies.GraphStep]:
     return [
         {
-            **{
-                name: getattr(spec, name)
-                for name in ("name", "after", "catch", "use", "child", "stage", "join", "loops")
-            },
+            "name": spec.name,
+            "after": list(spec.after),
+            "catch": list(spec.catch),
+            "use": spec.use,
+            "child": spec.child,
+            "stage": spec.stage,
+            "join": spec.join,
+            "loops": spec.loops,
             "when": "(a function)" if spec.when == COMPUTED else spec.when,
             "hasUndo": spec.undo is not None,
         }
@@ -40,14 +46,14 @@ def steps_of(graph: Graph) -> list[Json]:
     ]
 
 
-def _summary(shelf: Shelf, name: str) -> Json:
+def _summary(shelf: Shelf, name: str) -> replies.FlowSummary:
     """A flow that the shelf lacks is known only from runs that other processes have made."""
     flow, unusable, problem = shelf.flows.get(name), shelf.unusable.get(name), shelf.problem(name)
     graph = None if flow is None else flow._definition().graph
     return {
         "name": name,
-        "version": unusable.version if unusable else graph and graph.version,
-        "stepCount": graph and len(graph.steps),
+        "version": unusable.version if unusable else graph.version if graph else None,
+        "stepCount": len(graph.steps) if graph else None,
         "startable": flow is not None and problem is None,
         "editable": unusable is not None or (flow is not None and flow._declaration.source is not None),
         "problem": problem,
@@ -55,31 +61,32 @@ def _summary(shelf: Shelf, name: str) -> Json:
     }
 
 
-def listed(tx: Tx, shelf: Shelf) -> list[Json]:
+def listed(tx: Tx, shelf: Shelf) -> list[replies.FlowSummary]:
     return [_summary(shelf, name) for name in sorted({*shelf.flows, *graphs.flow_names(tx)})]
 
 
-def whole(tx: Tx, shelf: Shelf, name: str, file: File | None) -> tuple[Graph, Json]:
+def whole(tx: Tx, shelf: Shelf, name: str, file: File | None) -> tuple[Graph, replies.Flow]:
     flow, saved, versions = shelf.flows.get(name), shelf.saves.get(name), _history(tx, name)
     if flow is None and not versions:
         raise NotFound(f"There is no flow {name!r}.")
     summary = _summary(shelf, name)
     version = summary["version"] or versions[0]["version"]
     graph = graphs.load(tx, version) if flow is None else flow._definition().graph
-    return graph, summary | {
+    return graph, {
+        **summary,
         "version": version,
         "revision": revision_of(saved, file),
         "hasFile": file is not None,
         "stepCount": len(graph.steps),
         "inputSchema": None if flow is None else flow._definition().input_schema(),
         "steps": steps_of(graph),
-        "source": shelf.texts.get(name) or (file and file.source),
+        "source": shelf.texts.get(name) or (file.source if file else None),
         "versions": versions,
         "schedules": [each for each in scheduling.listed(tx) if each["flow"] == name],
     }
 
 
-def _history(tx: Tx, name: str) -> list[Json]:
+def _history(tx: Tx, name: str) -> list[replies.VersionSummary]:
     """Newest first: each save, and each version that came from a file."""
     saves = [(s.saved_at, s.version, s.revision, s.saved_by) for s in sources.newest(tx, name, _VERSIONS_LISTED)]
     filed = [(at, id, None, None) for id, at in sources.unsaved_versions(tx, name, _VERSIONS_LISTED)]
@@ -93,7 +100,7 @@ def _history(tx: Tx, name: str) -> list[Json]:
     ]
 
 
-def version(tx: Tx, id: str, files: Mapping[str, File], revision: str | None) -> tuple[Graph, Json]:
+def version(tx: Tx, id: str, files: Mapping[str, File], revision: str | None) -> tuple[Graph, replies.Version]:
     """With the text of this revision, or else the first that the version had."""
     if not sources.has_version(tx, id):
         raise NotFound(f"There is no version {id!r}.")
@@ -108,8 +115,9 @@ def version(tx: Tx, id: str, files: Mapping[str, File], revision: str | None) ->
     return graph, {"flow": graph.name, "version": id, "revision": revision, "steps": steps_of(graph), "source": source}
 
 
-def masked(graph: Graph, shown: Json) -> Json:
+def masked(graph: Graph, whole: Shown) -> Shown:
     """A flow or a version, for someone who cannot edit flows. Names stay, so that the graph can be drawn."""
+    shown: dict[str, Any] = dict(whole)
     mask, source = without_credentials(graph, shown["source"])
     changed = {"source": source, "steps": [step | {"when": mask(step["when"])} for step in shown["steps"]]}
     if (schema := shown.get("inputSchema")) and "properties" in schema:
@@ -120,29 +128,26 @@ def masked(graph: Graph, shown: Json) -> Json:
         changed["inputSchema"] = schema | {"properties": properties}
     if "schedules" in shown:
         changed |= {"schedules": masked_schedules(shown["schedules"]), "problem": mask(shown["problem"])}
-    return shown | changed
+    return cast(Shown, shown | changed)
 
 
-def masked_schedules(schedules: list[Json]) -> list[Json]:
+def masked_schedules(schedules: list[replies.Schedule]) -> list[replies.Schedule]:
     return [each | {"input": Mask(found_in(each["input"]))(each["input"])} for each in schedules]
 
 
-def checked(library: Library, source: str) -> Json:
+def checked(library: Library, source: str) -> replies.Checked:
     try:
         return {"ok": True, "faults": [], "steps": steps_of(library.check(source)._definition().graph)}
     except InputError as error:
         placed = [(PLACED.fullmatch(fault), fault) for fault in error.faults]
-        faults = [{"line": int(at[1]) if at else 1, "message": at[2] if at else fault} for at, fault in placed]
+        faults = [replies.Fault(line=int(at[1]) if at else 1, message=at[2] if at else fault) for at, fault in placed]
         return {"ok": False, "faults": faults, "steps": []}
 
 
-def step_kinds() -> list[Json]:
-    child = {
-        "type": "object",
-        "properties": {"file": {"type": "string"}, "input": {"type": "object"}},
-        "required": ["file"],
-    }
-    found: list[Json] = [
+def step_kinds() -> list[replies.Kind]:
+    properties = {"file": {"type": "string"}, "input": {"type": "object"}}
+    child = {"type": "object", "properties": properties, "required": ["file"]}
+    found: list[replies.Kind] = [
         {"name": kinds.VALUE, "description": "Gives its arguments, rendered.", "arguments": {}},
         {"name": kinds.FLOW, "description": "Runs another flow as a child.", "arguments": child},
     ]

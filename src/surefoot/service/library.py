@@ -48,10 +48,10 @@ class Shelf(NamedTuple):
     flows: dict[str, DeclaredFlow]
     unusable: dict[str, Unusable]
     saves: dict[str, Saved]  # the latest of each flow, whether or not it is in effect
-    texts: dict[str, str]  # of those that are
+    texts: dict[str, str]  # the text of each save that is in effect
 
     def problem(self, name: str) -> str | None:
-        """Why the flow cannot be started. That of a file may call a saved flow."""
+        """Why the flow cannot be started: it is an unusable saved flow, or it calls one."""
         names = [name]
         for each in names:
             if each in self.unusable:
@@ -84,7 +84,7 @@ class Library:
         runtime, shelf = self._runtime, self.refresh()
         passed_over = [name for name in self.files.keys() - shelf.texts.keys() if name in shelf.saves]
         files = {name: self.files[name] for name in passed_over if shelf.saves[name].stands_in}
-        # After an outage, the others' silence proves nothing until they have had a turn.
+        # After an outage, other processes look dead until they have had time to send a heartbeat.
         if not files or (runtime.worker is not None and not runtime.worker.is_steady()):
             return
         if runtime.core.store.read(lambda tx: superseding.left_behind(tx, files, runtime.is_dead)):

@@ -11,6 +11,7 @@ from surefoot.extras import is_slim, left_out
 from surefoot.model.database import Schema
 from surefoot.model.errors import Conflict, InputError, NotFound
 from surefoot.model.settings import Settings
+from surefoot.service.declared import definitions_of
 from surefoot.service.files import load_flows
 from surefoot.service.flow import Flow
 from surefoot.store.base import Tx, give_up_at
@@ -45,7 +46,7 @@ class CopyReport(TypedDict):
 def schemas_in(files: Iterable[str]) -> list[Schema]:
     """The schemas that the flows in these files and their children use."""
     flows = [flow for file in files for flow in load_flows(file, Flow)]
-    return [schema for flow in flows for member in flow._family() for schema in member._definition().schemas]
+    return [schema for flow in flows for each in definitions_of(flow) for schema in each.schemas]
 
 
 def copy_database(

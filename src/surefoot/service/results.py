@@ -53,7 +53,7 @@ class Results:
                 self._answer(run.id, output)
 
     def may_have_ended(self, run_ids: Iterable[str] | None = None) -> None:
-        """With no ids: any run may have."""
+        """Look at these runs soon. With no ids, look at every run that is waited for."""
         with self._guard:
             self._suspects.update(self._waiters if run_ids is None else filter(self._waiters.__contains__, run_ids))
             if self._suspects:
@@ -103,7 +103,7 @@ class Results:
         return answers | stored_outputs(tx, [run for run in ended if run.state is RunState.FINISHED])
 
     def _answer(self, run_id: str, answer: Output | Exception, most: int | None = None) -> None:
-        """With `most`, only so many of the earliest waiters."""
+        """Answer those who wait for the run. With `most`, answer only that many, the earliest first."""
         with self._guard:
             futures = self._waiters[run_id][:most]
             del self._waiters[run_id][:most]

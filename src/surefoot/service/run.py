@@ -1,28 +1,24 @@
-"""The handle of a stored run."""
+"""The handle of a stored run, for async programs."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
-from surefoot.engine.runs import control, removal
-from surefoot.engine.runs.retry import retry
-from surefoot.engine.transaction import Transaction
-from surefoot.engine.views import run_views
-from surefoot.model.rows import RunRow
 from surefoot.model.usage import Budget
-from surefoot.service import operations
 from surefoot.service.flow import Flow
+from surefoot.service.runs import Runs
 from surefoot.service.runtime import Runtime, acting, local_user
-from surefoot.store.base import Tx
 from surefoot.worker.secrets import whole_output
-
-T = TypeVar("T")
 
 
 class Run:
+    """A stored run, from `Engine.submit` or `Engine.get`. `id` is its id.
+
+    Every method raises NotFound if there is no such run, and an action raises Conflict if the run's state forbids it.
+    """
+
     def __init__(self, runtime: Runtime, id: str) -> None:
-        self._runtime = runtime
-        self.id = id
+        self._runtime, self._runs, self.id = runtime, Runs(runtime), id
 
     def __repr__(self) -> str:
         return f"Run({self.id!r})"
@@ -35,45 +31,44 @@ class Run:
         return whole_output(await asyncio.wrap_future(self._runtime.results.output_of(self.id)), self._runtime.settings)
 
     async def describe(self) -> dict[str, Any]:
-        """The run and its steps, as `surefoot show --json` prints them."""
-        return await self._view(lambda tx, run: run_views.whole(tx, run))
+        """The run's `state`, `input`, `output`, `error`, `usage` and `steps`, as `surefoot show --json` prints them."""
+        return dict(await asyncio.to_thread(self._runs.describe, self.id))
 
     async def attempts(self, step: str) -> list[dict[str, Any]]:
-        """Each attempt of a step, with its input, notes, records, output and error."""
-        return await self._view(lambda tx, run: run_views.attempts(tx, run, step))
+        """Each attempt of the step of this name, with its `input`, `notes`, `records`, `output` and `error`."""
+        return list(map(dict, await asyncio.to_thread(self._runs.attempts, self.id, step)))
 
     async def events(self, *, after: int = 0, limit: int = 10_000) -> list[dict[str, Any]]:
-        """The audit trail, from the event whose `seq` follows `after`."""
-        return await self._view(lambda tx, run: run_views.events(tx, run, after=after, limit=limit))
+        """Up to `limit` events of the audit trail, oldest first, from the one whose `seq` follows `after`."""
+        return list(map(dict, (await asyncio.to_thread(self._runs.events, self.id, after=after, limit=limit)).items))
 
     async def children(self, *, after: str = "", limit: int = 10_000) -> list[dict[str, Any]]:
-        """Its child runs without their payloads, from the one whose id follows `after`."""
-        return await self._view(lambda tx, run: run_views.children(tx, run, after=after, limit=limit))
+        """Up to `limit` child runs without their payloads, from the one whose id follows `after`."""
+        return list(map(dict, (await asyncio.to_thread(self._runs.children, self.id, after=after, limit=limit)).items))
 
     async def why(self) -> dict[str, Any]:
-        """Why it is not moving, and the remedy."""
-        return await asyncio.to_thread(operations.why, self._runtime, self.id)
+        """Why the run is not moving: a `summary`, and `reasons` that each have a `code`, `cause` and `remedy`."""
+        return dict(await asyncio.to_thread(self._runs.why, self.id))
 
     async def retry(self) -> None:
-        """Reopen the failed and canceled steps of a run in `error`. Raises Conflict in any other state."""
-        await self._apply(lambda txn: retry(txn, self.id))
+        """Reopen the failed and canceled steps of a top-level run in `error`. Finished steps are kept."""
+        await self._act(lambda: self._runs.retry(self.id))
 
     async def pause(self) -> None:
-        """Steps in progress go on to their end, and nothing else starts."""
-        await self._apply(lambda txn: control.pause(txn, self.id))
+        """Let the steps in progress go on to their end, and start no others until `resume`."""
+        await self._act(lambda: self._runs.pause(self.id))
 
     async def resume(self, *, budget_tokens: int | None = None, budget_usd: float | None = None) -> None:
-        """Go on from a pause or a breakpoint, with a new total budget if one is given."""
-        budget = Budget(budget_tokens, budget_usd)
-        await self._apply(lambda txn: control.resume(txn, self.id, budget))
+        """Go on from a pause or a breakpoint. `budget_tokens` and `budget_usd`, if given, are the new totals."""
+        await self._act(lambda: self._runs.resume(self.id, Budget(budget_tokens, budget_usd)))
 
     async def step(self, name: str | None = None) -> None:
-        """Run one step that is at a breakpoint, and stop before those that follow it."""
-        await self._apply(lambda txn: control.single_step(txn, self.id, name))
+        """Run the step `name`, or the first that is at a breakpoint, and stop before those that follow it."""
+        await self._act(lambda: self._runs.step(self.id, name))
 
     async def terminate(self, *, skip_undo: bool = False) -> None:
-        """Stop it and its children. It is `terminated` once its undos have run."""
-        await self._apply(lambda txn: control.terminate(txn, self.id, skip_undo=skip_undo))
+        """Stop the run and its children for good. It is `terminated` once its undos have run, unless `skip_undo`."""
+        await self._act(lambda: self._runs.terminate(self.id, skip_undo=skip_undo))
 
     async def signal(
         self,
@@ -84,13 +79,13 @@ class Run:
         wait: str | None = None,
         key: str | None = None,
     ) -> None:
-        """Answer a wait. If no step is waiting, the signal is kept for the first that does.
+        """Give `data` to a step that waits for the signal `name`. If none does, it is kept for the first that does.
 
         With `step`, only that step's open wait takes it, and Conflict is raised if there is none. If the step asks
         more than once, `wait` says which question is meant: it is the step's `waitId` in `describe()`.
         With `key`, sending the same again does nothing.
         """
-        await self._act(lambda: operations.signal(self._runtime, self.id, name, data, step=step, wait=wait, key=key))
+        await self._act(lambda: self._runs.signal(self.id, name, data, step, wait, key))
 
     async def fork(
         self,
@@ -102,20 +97,20 @@ class Run:
         budget_tokens: int | None = None,
         budget_usd: float | None = None,
     ) -> "Run":
-        """A new run that reuses every finished step, except `from_step` and what follows it or an edited output."""
-        runtime, redo = self._runtime, [from_step] if isinstance(from_step, str) else from_step
-        flow = None if onto is None else runtime.find_flow(onto)
-        if flow is not None and not runtime.knows(flow):
-            await asyncio.to_thread(runtime.register, flow)
-        how = (redo, outputs or {}, input, flow, Budget(budget_tokens, budget_usd))
-        return Run(runtime, await asyncio.to_thread(operations.fork, runtime, self.id, *how))
+        """A new run that reuses every finished step, except `from_step` and what follows it or an edited output.
+
+        `outputs` maps steps to values to take as their outputs, and `input` holds the inputs to change. `onto` is the
+        flow as it is now, in place of the run's own version. The budgets are the new run's. Raises InputError.
+        """
+        flow = None if onto is None else self._runtime.find_flow(onto)
+        if flow is not None:
+            await asyncio.to_thread(self._runtime.ensure_registered, flow)
+        how = (from_step, outputs or {}, input, flow, Budget(budget_tokens, budget_usd))
+        return Run(self._runtime, await asyncio.to_thread(self._runs.fork, self.id, *how))
 
     async def delete(self) -> None:
-        """Remove a run that has ended, with its children and its history."""
-        await self._apply(lambda txn: removal.delete(txn, self.id))
-
-    async def _apply(self, command: Callable[[Transaction], object]) -> None:
-        await self._act(lambda: self._runtime.apply(command))
+        """Remove a top-level run that has ended, with its children and its history."""
+        await self._act(lambda: self._runs.delete(self.id))
 
     async def _act(self, action: Callable[[], object]) -> None:
         def signed() -> None:
@@ -124,8 +119,3 @@ class Run:
             action()
 
         await asyncio.to_thread(signed)
-
-    async def _view(self, view: Callable[[Tx, RunRow], T]) -> T:
-        return await asyncio.to_thread(
-            self._runtime.core.store.read, lambda tx: view(tx, run_views.exactly(tx, self.id))
-        )

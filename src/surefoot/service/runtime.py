@@ -1,4 +1,4 @@
-"""One process's connection to an engine. It blocks; `Engine` is its async face."""
+"""Wires one process together: its store, committer, worker and flows. `Service` is the way in to it."""
 
 import asyncio
 import contextvars
@@ -27,7 +27,7 @@ from surefoot.model.rows import RunRow
 from surefoot.model.usage import Budget
 from surefoot.model.validation import priority_fault
 from surefoot.monitoring import logs
-from surefoot.service import services
+from surefoot.service import integrations
 from surefoot.service.catalog import Catalog
 from surefoot.service.declared import DeclaredFlow, RunOptions, require_known
 from surefoot.service.results import Results
@@ -62,19 +62,19 @@ def local_user(through: str) -> str:
 
 # How long closing waits for the last writes. If the database is away, leases take care of the rest.
 _LAST_WRITES_SECONDS = 5.0
-# However short the lease, PostgreSQL lets a transaction idle for the second of these.
+# A user's transaction fails after this many overruns. However short the lease, it may idle for this many seconds.
 _MOST_OVERRUNS, _LEAST_IDLE_SECONDS = 2, 3.0
 
 
 class Runtime:
     def __init__(self, settings: "Settings") -> None:
         self.settings = settings
-        self._observers: list[Observer] = services.tracing(settings)
+        self._observers: list[Observer] = integrations.tracing(settings)
         self.core = Core(store := open_store(settings.db, settings.lease_seconds))
         try:
-            services.require_durable(settings, store)
+            integrations.require_durable(settings, store)
             self._salt = store.read(salt_of)
-            gate, self._broker = services.open_gate(settings, store), services.open_broker(settings, store)
+            gate, self._broker = integrations.open_gate(settings, store), integrations.open_broker(settings, store)
         except BaseException:
             store.close()
             raise
@@ -104,7 +104,7 @@ class Runtime:
         return found[0]
 
     def repeat(self, name: str, work: Callable[[], object], seconds: float) -> None:
-        """On a thread of its own, until closing."""
+        """Call `work` every so many seconds on a thread of its own, until the runtime closes."""
 
         def paced() -> float:
             work()
@@ -114,11 +114,15 @@ class Runtime:
         task.start()
 
     def mask(self, text: str) -> str:
-        """For a value that comes from outside a step, and is about to be stored."""
+        """Mask the secrets in a value that comes from outside a step, before it is stored."""
         return Secrets(always_hidden(self.settings), self._salt).mask(text)
 
     def knows(self, flow: DeclaredFlow) -> bool:
         return flow._compiled is not None and self.catalog.by_name.get(flow.name) is flow._compiled
+
+    def ensure_registered(self, flow: DeclaredFlow) -> None:
+        if not self.knows(flow):
+            self.register(flow)
 
     def find_flow(self, given: object) -> DeclaredFlow:
         """The flow itself, or the one that was last registered under this name."""
@@ -166,7 +170,7 @@ class Runtime:
 
         def timed(tx: Tx) -> T:
             nonlocal overruns
-            # PostgreSQL ends a transaction that idles for a lease. Once may be a freeze, but this would never end.
+            # PostgreSQL ends a transaction that idles for a lease, and we repeat it. A slow one would never finish.
             if overruns >= _MOST_OVERRUNS:
                 raise TransactionTooLong(
                     f"The transaction took more than {lease:g} s, and was rolled back. Compute first and then write, "
@@ -236,7 +240,7 @@ class Runtime:
         definition = flow._definition()
         given = plain_input(flow.name, input)
         stored = self.mask(definition.stored_input(given))
-        # Of the whole input, so that processes with different secrets agree on which run it is.
+        # This hashes the unmasked input, so that processes with different secrets agree on which run it is.
         fingerprint = values.fingerprint([flow.name, given])
         submitter = self.worker.id if self.worker else None
         left = self._orphans.get((definition.graph.version, fingerprint)) if pick_up and key is None else None
@@ -257,7 +261,7 @@ class Runtime:
         )
 
     def apply(self, command: Callable[[Transaction], T]) -> T:
-        """Run an operator's verb in a transaction of its own."""
+        """Run an operator's command in a transaction of its own."""
         actor = acting.get() or self.actor
 
         def signed(txn: Transaction) -> T:

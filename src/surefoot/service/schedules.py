@@ -19,16 +19,15 @@ class Schedules:
         self._saved: weakref.WeakKeyDictionary[Definition, str | None] = weakref.WeakKeyDictionary()
 
     def declare(self, definitions: Sequence[Definition]) -> None:
-        """Flows without schedules too: that is how a worker from before the first schedule is known to be old."""
+        """Flows without schedules are declared too, so that a worker whose file predates one is known to be old."""
         if (worker := self.worker) is None or not definitions:
             return
         declared = [(each, self._declaration_of(each)) for each in definitions]
         ids = {row.flow: row.id for _, row in declared}
 
         def look(tx: Tx) -> tuple[bool, bool]:
-            return schedules.declarations(tx, ids.values()).keys() == set(ids.values()), bool(
-                schedules.of_flows(tx, ids)
-            )
+            all_seen = schedules.declarations(tx, ids.values()).keys() == set(ids.values())
+            return all_seen, bool(schedules.of_flows(tx, ids))
 
         def write(tx: Tx) -> None:
             # A saved flow may have been purged, renamed or ended since it was read. Its schedules must not come back.
@@ -45,7 +44,7 @@ class Schedules:
         all_seen, any_stored = self._store.read(look)
         worker.claimant.declared = worker.claimant.declared | ids  # a new dict: the sweep may be reading this one
         if has_schedules := any_stored or any(each.schedules for each in definitions):
-            worker.beat()  # so that others know whose they are before they see them
+            worker.beat()  # so that others know which worker declared the schedules before they see them
         if has_schedules or not all_seen:
             self._store.write(write)
         if has_schedules:

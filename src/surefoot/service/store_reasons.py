@@ -2,8 +2,8 @@
 
 import time
 import weakref
-from typing import Any
 
+from surefoot.model import replies
 from surefoot.model.errors import StoreError
 from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.store import health
@@ -13,15 +13,15 @@ from surefoot.store.damage import Damaged
 # A worker that cannot write looks like one that has died, or was never there.
 _SYMPTOMS = ("expired_lease", "no_worker", "deadlock")
 _SCAN_SECONDS = 2
-# The console asks every few seconds. A look that found nothing stands for a while: a slow scan for many times what it
-# took, and the trial write for a run that shows no symptom.
+# The console asks every few seconds, so a check that passed is not repeated at once. A slow scan rests for many times
+# what it took. The trial write rests for a fixed time, unless the run shows a symptom.
 _REST_PER_SCAN, _SLOW_SECONDS, _REST_SECONDS = 30, 0.5, 10
 
 _sound_until: weakref.WeakKeyDictionary[Store, float] = weakref.WeakKeyDictionary()
 _writable_until: weakref.WeakKeyDictionary[Store, float] = weakref.WeakKeyDictionary()
 
 
-def with_store_reason(store: Store, found: dict[str, Any]) -> dict[str, Any]:
+def with_store_reason(store: Store, found: replies.Why) -> replies.Why:
     """`found`, with the database's fault in front and in place of its symptoms, if it has one."""
     if found["state"] in FINAL_RUN_STATES:
         return found
@@ -32,14 +32,9 @@ def with_store_reason(store: Store, found: dict[str, Any]) -> dict[str, Any]:
         code, cause = "database_damaged", "The database is damaged, so workers cannot store their work."
     else:
         code, cause = "database_unwritable", "The database cannot be written, so workers wait until it can."
-    reason: dict[str, Any] = {
-        "code": code,
-        "cause": cause,
-        "remedy": str(fault),
-        "advice": fault.in_words or str(fault),
-    }
-    reason |= {"runId": found["runId"], "step": None, "count": 1}
-    return found | {"summary": f"Run {found['runId']} cannot move. {cause} {fault}", "reasons": [reason, *others]}
+    advice, run_id = fault.in_words or str(fault), found["runId"]
+    reason = replies.Reason(code=code, cause=cause, remedy=str(fault), advice=advice, runId=run_id, step=None, count=1)
+    return found | {"summary": f"Run {run_id} cannot move. {cause} {fault}", "reasons": [reason, *others]}
 
 
 def _fault(store: Store, *, has_symptom: bool) -> StoreError | None:

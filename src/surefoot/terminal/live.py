@@ -10,10 +10,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from surefoot.engine.core import Core
-from surefoot.engine.views import run_views
-from surefoot.store.base import Tx
-from surefoot.store.queries import runs
+from surefoot.model import replies
+from surefoot.service.runs import Progress, Runs
 from surefoot.terminal import render
 from surefoot.worker.threads import MaintenanceTask
 
@@ -22,52 +20,38 @@ _RUNNING_SHOWN = 12
 # Past this many steps, only trouble gets a line of its own.
 _STEPS_NARRATED = 200
 _TROUBLE = {
-    "step.retrying",
-    "step.recovering",
-    "step.failed",
-    "step.dead_letter",
-    "step.handed_back",
-    "step.waiting",
-    "step.defaulted",
-    "step.undone",
-    "step.held",
-    "paused",
-    "deadlock",
+    *("step.retrying", "step.recovering", "step.failed", "step.dead_letter", "step.handed_back", "step.waiting"),
+    *("step.defaulted", "step.undone", "step.held", "paused", "deadlock"),
 }
 
 
 class _Follower:
-    def __init__(self, core: Core, run_id: str, is_new: bool, console: Console) -> None:
-        self._core, self._run_id, self._console = core, run_id, console
+    def __init__(self, runs: Runs, run_id: str, is_new: bool, console: Console) -> None:
+        self._runs, self._run_id, self._console = runs, run_id, console
         self._seen = 0
         self._running: dict[str, tuple[float, str]] = {}
         self._spinner = Spinner("dots")
         self._reading = threading.Lock()
-        self._run = core.store.read(lambda tx: run_views.find(tx, self._run_id))
+        run = runs.summary(run_id)
+        self._progress = Progress([], False, 0, run["stepCount"], run["stepsSucceeded"], 0)
         if not is_new:
-            self._seen = self._run.last_event
-            console.print(f"{self._run.steps_succeeded} of {self._total} steps are done already.")
-
-    @property
-    def _total(self) -> int:
-        return self._run.step_count + self._run.child_steps
+            self._seen = run["lastEvent"]
+            console.print(f"{run['stepsSucceeded']} of {run['stepCount']} steps are done already.")
 
     def catch_up(self) -> float:
         with self._reading:
-            while events := self._core.store.read(self._read):
-                self._seen = events[-1]["seq"]
-                if lines := [render.event_line(event) for event in events if self._track(event)]:
+            while progress := self._runs.progress(self._run_id, after=self._seen, limit=_EVENTS_AT_ONCE):
+                self._progress = progress
+                if not progress.events:
+                    break
+                self._seen = progress.events[-1]["seq"]
+                if lines := [render.event_line(event) for event in progress.events if self._track(event)]:
                     self._console.print(Group(*lines))
         return 0.1
 
-    def _read(self, tx: Tx) -> list[run_views.Json]:
-        # A run that is purged meanwhile has no more events.
-        self._run = next(iter(runs.by_ids(tx, [self._run_id])), self._run)
-        return run_views.events(tx, self._run, after=self._seen, limit=_EVENTS_AT_ONCE)
-
-    def _track(self, event: run_views.Json) -> bool:
-        """True if the event deserves a line."""
-        kind, step, data = event["kind"], event["step"], event["data"]
+    def _track(self, event: replies.Event) -> bool:
+        """Update the steps that are running, and say whether the event deserves a line."""
+        kind, step, data = event["kind"], event["step"] or "", event["data"]
         if kind == "step.tokens":
             since, latest = self._running.get(step, (time.monotonic(), ""))
             self._running[step] = since, " ".join((latest + data["text"]).split("\n"))[-80:]
@@ -82,7 +66,7 @@ class _Follower:
         elif kind not in ("step.recorded", "step.admitted", "step.signaled"):
             self._running.pop(step, None)
         narrated = kind in ("step.succeeded", "step.skipped") or (passing and not self._console.is_terminal)
-        return kind in _TROUBLE or (narrated and self._run.step_count <= _STEPS_NARRATED)
+        return kind in _TROUBLE or (narrated and self._progress.own_steps <= _STEPS_NARRATED)
 
     def __rich__(self) -> RenderableType:
         now, rows = time.monotonic(), render.table("", "", "", "")
@@ -91,19 +75,14 @@ class _Follower:
             rows.add_row(
                 self._spinner, render.text(step), render.duration(now - since), render.text(latest[:100], "dim")
             )
-        run = self._run
-        return Group(
-            rows,
-            Text(
-                f"{run.steps_succeeded} of {self._total} done, {run.steps_running + run.children_open} running", "dim"
-            ),
-        )
+        counts = self._progress
+        return Group(rows, Text(f"{counts.done} of {counts.total} done, {counts.running} running", "dim"))
 
 
 @contextlib.contextmanager
-def following(core: Core, run_id: str, is_new: bool, console: Console) -> Iterator[None]:
+def following(runs: Runs, run_id: str, is_new: bool, console: Console) -> Iterator[None]:
     # On its own thread, so that a database that is away cannot keep the command from hearing Ctrl-C.
-    follower = _Follower(core, run_id, is_new, console)
+    follower = _Follower(runs, run_id, is_new, console)
     reader = MaintenanceTask("progress", follower.catch_up)
     live = Live(follower, console=console, transient=True, refresh_per_second=8, redirect_stdout=False)
     with live if console.is_terminal else contextlib.nullcontext():

@@ -1,18 +1,20 @@
-"""Runs, for people."""
+"""Replies, as text and tables for people."""
 
 import json
 import re
 import shlex
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from surefoot.model import replies
 from surefoot.model.times import span
 
-Json = dict[str, Any]
+Json = Mapping[str, Any]
 
 _COLOURS = {
     "green": ("finished", "success", "ok"),
@@ -50,18 +52,16 @@ def table(*headers: str) -> Table:
 
 def value(shown: object) -> Text:
     whole = json.dumps(shown, ensure_ascii=False, indent=2)
-    rest = (
-        f"\n… {len(whole) - _VALUE_CHARS:,} more characters; --json gives them all" if len(whole) > _VALUE_CHARS else ""
-    )
-    return text(whole[:_VALUE_CHARS] + rest)
+    left = len(whole) - _VALUE_CHARS
+    return text(whole[:_VALUE_CHARS] + (f"\n… {left:,} more characters; --json gives them all" if left > 0 else ""))
 
 
-def headline(error: Json | None, limit: int = 100) -> Text:
+def headline(error: replies.StoredError | None, limit: int = 100) -> Text:
     line = f"{error['type']}: {error['message']}".partition("\n")[0] if error else ""
     return text(line if len(line) <= limit else line[: limit - 1] + "…", "red")
 
 
-def runs_table(runs: list[Json]) -> RenderableType:
+def runs_table(runs: list[replies.RunSummary]) -> RenderableType:
     if not runs:
         return Text("No runs.")
     rows = table("Run", "Flow", "State", "Steps", "Errors", "Took", "Created (UTC)")
@@ -73,12 +73,11 @@ def runs_table(runs: list[Json]) -> RenderableType:
     return rows
 
 
-def checks_table(checks: list[Json]) -> RenderableType:
+def checks_table(checks: Iterable[Json]) -> RenderableType:
     rows = table("Service", "Status", "")
     for check in checks:
-        rows.add_row(
-            check["service"], state(check["status"]), text("\n".join(filter(None, [check["detail"], check["fix"]])))
-        )
+        said = "\n".join(filter(None, [check["detail"], check["fix"]]))
+        rows.add_row(check["service"], state(check["status"]), text(said))
     return rows
 
 
@@ -110,7 +109,7 @@ def spend_table(spend: Json, by: list[str]) -> RenderableType:
     return rows
 
 
-def why_report(found: Json) -> RenderableType:
+def why_report(found: replies.Why) -> RenderableType:
     parts: list[RenderableType] = [Text.assemble(f"Run {found['runId']}: ", state(found["state"]))]
     for reason in found["reasons"]:
         where = "" if reason["runId"] == found["runId"] else f" of child run {reason['runId']}"
@@ -121,7 +120,7 @@ def why_report(found: Json) -> RenderableType:
     return Group(*parts)
 
 
-def run_report(run: Json) -> RenderableType:
+def run_report(run: replies.Run) -> RenderableType:
     facts = [f"{run['stepsSucceeded']} of {run['stepCount']} steps succeeded", duration(run["durationSeconds"])]
     facts.append(f"failed attempts: {run['errorCount']}" if run["errorCount"] else "")
     facts += [f"child runs: {run['childCount']:,}" if run["childCount"] else "", usage(run["usage"])]
@@ -144,20 +143,18 @@ def run_report(run: Json) -> RenderableType:
     return Group(*parts)
 
 
-def _steps(steps: list[Json]) -> list[RenderableType]:
+def _steps(steps: list[replies.Step]) -> list[RenderableType]:
     kept = {step["name"] for step in sorted(steps, key=lambda step: _INTEREST.get(step["state"], 3))[:_STEPS_SHOWN]}
     rows = table("Step", "State", "Status", "Stage", "Attempts", "")
     for step in (step for step in steps if step["name"] in kept):
         cells = (step["status"] or "", text(step["stage"]), str(step["attempts"]), headline(step["error"], 60))
         rows.add_row(text(step["name"]), state("undone" if step["undone"] else step["state"]), *cells)
     rest = Counter(step["state"] for step in steps if step["name"] not in kept)
-    return [
-        rows,
-        *([Text("and " + ", ".join(f"{n:,} more {name}" for name, n in rest.items()), "dim")] if rest else []),
-    ]
+    more = Text("and " + ", ".join(f"{n:,} more {name}" for name, n in rest.items()), "dim")
+    return [rows, more] if rest else [rows]
 
 
-def attempts_report(attempts: list[Json]) -> RenderableType:
+def attempts_report(attempts: list[replies.Attempt]) -> RenderableType:
     if not attempts:
         return Text("No attempts yet.")
     parts: list[RenderableType] = [Text("Input", "bold"), value(attempts[0]["input"])]
@@ -173,7 +170,7 @@ def attempts_report(attempts: list[Json]) -> RenderableType:
     return Group(*parts)
 
 
-def event_line(event: Json) -> Text:
+def event_line(event: replies.Event) -> Text:
     data = event["data"]
     details = [data.get("text"), data.get("name"), data.get("stage"), data.get("message")]
     if "delay" in data:

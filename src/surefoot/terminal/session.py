@@ -5,34 +5,28 @@ import json
 import math
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, TextIO, TypeVar, Unpack
 
 import typer
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from surefoot.engine.runs.submit import How
-from surefoot.engine.views import run_views
 from surefoot.extras import require_extra
+from surefoot.model import replies
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import SurefootError
-from surefoot.model.rows import RunRow
 from surefoot.model.settings import Settings, load_settings
-from surefoot.model.states import STANDING_RUN_STATES, RunState
+from surefoot.model.states import STANDING_RUN_STATES, How, RunState
 from surefoot.monitoring import logs
-from surefoot.service.blocking import begin_run, catching_stop_signals
 from surefoot.service.declared import RunOptions
 from surefoot.service.flow import Flow
+from surefoot.service.patience import PATIENCE_SECONDS, give_up_after
 from surefoot.service.runtime import Runtime, local_user
-from surefoot.store import health
-from surefoot.store.base import give_up_at
-from surefoot.store.migrations.runner import migrate
-from surefoot.store.user_transaction import call_with_database
+from surefoot.service.service import Service
 from surefoot.terminal.live import following
-from surefoot.terminal.patience import PATIENCE_SECONDS, has_ended, once_stored
 from surefoot.terminal.render import run_report
 
 T = TypeVar("T")
@@ -40,7 +34,6 @@ T = TypeVar("T")
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value; progress goes to standard error.")]
 DbOption = Annotated[str | None, typer.Option("--db", metavar="URL", help="The database. Default: SUREFOOT_DB.")]
 
-_SCAN_SECONDS = 3
 _GREETINGS = {How.CREATED: "Started", How.EXISTING: "The key belongs to", How.PICKED_UP: "Picked up the interrupted"}
 
 
@@ -52,141 +45,162 @@ def plain_console(stream: TextIO | None = None) -> Console:
     return console
 
 
-def _print(console: Console, shown: RenderableType) -> None:
-    """Lines are left for the terminal to wrap, so that a command in one can be copied whole."""
-    for part in shown.renderables if isinstance(shown, Group) else [shown]:
-        console.print(part, soft_wrap=isinstance(part, str | Text))
+class Terminal:
+    """What Surefoot's own commands work with. The database is opened when it is first used."""
 
-
-class Session:
-    def __init__(self, out: TextIO, as_json: bool, settings: dict[str, object]) -> None:
-        self._out, self._as_json, self._settings = out, as_json, settings
+    def __init__(self, out: TextIO, as_json: bool, settings: dict[str, Any]) -> None:
+        self.out, self.as_json, self.given_settings = out, as_json, settings
         self.progress = plain_console()
         self._patience: float = PATIENCE_SECONDS
+        self._service: Service | None = None
 
     @cached_property
     def settings(self) -> Settings:
-        return load_settings(**self._settings)
+        return load_settings(**self.given_settings)
 
     @property
-    def _runtime(self) -> Runtime:
-        """Each use of it has its own patience with a database that is away or full."""
-        give_up_at.set(time.monotonic() + self._patience)
-        return self._opened
+    def service(self) -> Service:
+        """Each use starts a new allowance of time to wait for a database that is away or full."""
+        give_up_after(self._patience)
+        if self._service is None:
+            self._service = Service(runtime := Runtime(self.settings))
+            runtime.actor = local_user("command line")
+            if self.settings.log_format == "json":
+                logs.write_as_json()
+            if self.settings.tracing:
+                require_extra("tracing", "opentelemetry.exporter", "TRACING")
+                from surefoot.monitoring.tracing import export_over_otlp
 
-    def _be_patient(self) -> None:
-        """For a command that has become a worker."""
+                export_over_otlp()
+        return self._service
+
+    def be_patient(self) -> None:
+        """Wait for the database for ever, as a command must once it has become a worker."""
         self._patience = math.inf
-        give_up_at.set(math.inf)
-
-    @cached_property
-    def _opened(self) -> Runtime:
-        runtime = Runtime(self.settings)
-        runtime.actor = local_user("command line")
-        if self.settings.log_format == "json":
-            logs.write_as_json()
-        if self.settings.tracing:
-            require_extra("tracing", "opentelemetry.exporter", "TRACING")
-            from surefoot.monitoring.tracing import export_over_otlp
-
-            export_over_otlp()
-        return runtime
+        give_up_after(math.inf)
 
     def emit(self, value: object, for_people: RenderableType) -> None:
-        """The command's one result."""
-        if self._as_json:
-            print(json.dumps(value, ensure_ascii=False, indent=2), file=self._out, flush=True)
-        else:
-            _print(plain_console(self._out), for_people)
+        if self.as_json:
+            print(json.dumps(value, ensure_ascii=False, indent=2), file=self.out, flush=True)
+            return
+        console = plain_console(self.out)
+        for part in for_people.renderables if isinstance(for_people, Group) else [for_people]:
+            # Lines are left for the terminal to wrap, so that a command in one can be copied whole.
+            console.print(part, soft_wrap=isinstance(part, str | Text))
 
-    def read(self, fn: Callable[[Database], T], *, schemas: Sequence[Schema] = ()) -> T:
-        migrate(self._runtime.core.store, schemas)
-        return self._runtime.core.store.read(lambda tx: call_with_database(tx, fn), for_user=True)
+    def show(self, run: replies.Run) -> None:
+        self.emit(run, "" if self.as_json else run_report(run))
 
-    def write(self, fn: Callable[[Database], T], *, schemas: Sequence[Schema] = ()) -> T:
-        migrate(self._runtime.core.store, schemas)
-        return self._runtime.write(fn)
-
-    def run(self, flow: Flow, input: object = None, **options: Unpack[RunOptions]) -> dict[str, Any]:
-        """Work on a run, showing progress, and return it once finished. Otherwise print it and exit with status 1."""
-        runtime = self._runtime
-        submitted = once_stored(runtime, lambda: begin_run(runtime, flow, input, options))
+    def run(self, flow: Flow, input: object, options: RunOptions) -> replies.Run:
+        foreground = self.service.foreground
+        submitted = foreground.once_stored(lambda: foreground.begin_run(flow, input, options))
         self.progress.print(f"{_GREETINGS[submitted.how]} run {submitted.run_id} of {flow.name}")
-        run = self._follow(submitted.run_id, is_new=submitted.how is How.CREATED)
+        run = self.follow(submitted.run_id, is_new=submitted.how is How.CREATED)
         if run["state"] != RunState.FINISHED:
-            self._show(run)
+            self.show(run)
             if run["endedAt"] is None and run["state"] not in STANDING_RUN_STATES:
                 self.progress.print("Interrupted. The same command picks this run up where it stopped.")
             raise typer.Exit(1)
         return run
 
-    def _follow(self, run_id: str, *, is_new: bool) -> dict[str, Any]:
-        """Until the run ends or comes to a stand, or a signal says stop."""
-        self._be_patient()
-        runtime = self._runtime
-        with catching_stop_signals(runtime) as stop, following(runtime.core, run_id, is_new, self.progress):
-            ended = runtime.results.output_of(run_id, or_standing=True)
-            while not stop.signals and not has_ended(runtime, ended):
-                pass
-            if stop.signals:
-                self._say_stopping()
-            runtime.stop_working(stop.hurry)
-        return self._describe(run_id)
+    def follow(self, run_id: str, *, is_new: bool) -> replies.Run:
+        """Show the run's progress while this command works on it, and return it as it then is."""
+        self.be_patient()
+        with self.service.foreground.catching_signals(), following(self.service.runs, run_id, is_new, self.progress):
+            self.wait(run_id)
+            self.service.foreground.drain()
+        return self.service.runs.describe(run_id)
 
-    def _show(self, run: dict[str, Any]) -> None:
-        self.emit(run, "" if self._as_json else run_report(run))
+    def wait(self, run_id: str | None = None, each_tick: Callable[[], object] = tuple) -> None:
+        """Until a signal says stop, or the run ends, pauses or reaches a breakpoint."""
+        self.service.foreground.wait(run_id, each_tick)
+        if self.service.foreground.signals:
+            grace = f"{self.settings.grace_seconds:g} s"
+            self.progress.print(
+                f"Stopping: steps in progress have {grace} to finish. Ctrl-C again hands them back now."
+            )
 
-    def _find(self, run_id: str) -> RunRow:
-        return self._runtime.core.store.read(lambda tx: run_views.find(tx, run_id))
-
-    def _refuse(self, code: str, message: str) -> None:
-        if self._as_json:
-            self.emit({"error": {"code": code, "message": message}}, "")
-
-    def _root_cause(self, error: Exception) -> Exception:
-        """Overwritten bytes can surface as any error, such as a stored value that does not parse."""
-        if isinstance(error, SurefootError) or "_opened" not in vars(self):
-            return error
-        with contextlib.suppress(Exception):
-            return health.first_fault(self._runtime.core.store, scan_seconds=_SCAN_SECONDS) or error
-        return error
-
-    def _say_stopping(self) -> None:
-        grace = self._runtime.settings.grace_seconds
-        self.progress.print(
-            f"Stopping: steps in progress have {grace:g} s to finish. Ctrl-C again hands them back now."
-        )
-
-    def _describe(self, run_id: str) -> dict[str, Any]:
-        core = self._runtime.core
-        return core.store.read(lambda tx: run_views.whole(tx, run_views.find(tx, run_id)))
-
-    def _close(self) -> None:
-        if "_opened" in vars(self):
-            self._runtime.close()
-        give_up_at.set(math.inf)
-
-
-@contextlib.contextmanager
-def session(db: str | None = None, as_json: bool = False, **settings: object) -> Iterator[Session]:
-    with _own_stdout() if as_json else contextlib.nullcontext(sys.stdout) as out:
-        opened = Session(out, as_json, {"db": db, **settings})
+    @contextlib.contextmanager
+    def closing(self) -> Iterator["Terminal"]:
+        """With --json, an error is also printed as the command's one value."""
         try:
-            yield opened
+            yield self
         except typer.Exit:
             raise
         except KeyboardInterrupt:
-            opened._refuse("interrupted", "Interrupted.")
-            opened.progress.print("Interrupted.")
+            self._refuse("interrupted", "Interrupted.")
+            self.progress.print("Interrupted.")
             raise typer.Exit(1) from None
         except Exception as raised:
-            error = opened._root_cause(raised)
-            opened._refuse(error.code if isinstance(error, SurefootError) else "internal", str(error))
+            error = raised if self._service is None else self.service.root_cause(raised)
+            self._refuse(error.code if isinstance(error, SurefootError) else "internal", str(error))
             if error is raised:
                 raise
             raise error from raised
         finally:
-            opened._close()
+            if self._service is not None:
+                self.service.close()
+            give_up_after(math.inf)
+
+    def _refuse(self, code: str, message: str) -> None:
+        if self.as_json:
+            self.emit({"error": {"code": code, "message": message}}, "")
+
+
+class Session:
+    """What `session` gives a command. `progress` is a Rich console on standard error, for all but the result."""
+
+    def __init__(self, terminal: Terminal) -> None:
+        self._terminal, self.progress = terminal, terminal.progress
+
+    @property
+    def settings(self) -> Settings:
+        """The settings, with those given to `session`. Raises InputError for a bad one."""
+        return self._terminal.settings
+
+    def emit(self, value: object, for_people: RenderableType) -> None:
+        """Print the command's one result: `value` as JSON with --json, and otherwise `for_people`, through Rich."""
+        self._terminal.emit(value, for_people)
+
+    def read(self, fn: Callable[[Database], T], *, schemas: Sequence[Schema] = ()) -> T:
+        """Call `fn(db)` on a read-only snapshot, once the `schemas`' tables exist, and return what it returns."""
+        return self._terminal.service.read(fn, schemas)
+
+    def write(self, fn: Callable[[Database], T], *, schemas: Sequence[Schema] = ()) -> T:
+        """Call `fn(db)` in a transaction, once the `schemas`' tables exist. After a conflict it is called again."""
+        return self._terminal.service.write(fn, schemas)
+
+    def run(self, flow: Flow, input: object = None, **options: Unpack[RunOptions]) -> dict[str, Any]:
+        """`Flow.run`, showing progress. Returns a finished run as `describe` does; prints any other, and exits 1."""
+        return dict(self._terminal.run(flow, input, options))
+
+    def describe(self, run_id: str) -> dict[str, Any]:
+        """The run whose id is or starts with `run_id`, as `surefoot show --json` prints it. Raises NotFound."""
+        runs = self._terminal.service.runs
+        return dict(runs.describe(runs.find(run_id)["id"]))
+
+    def import_cases(self, flow: str, paths: Sequence[Path]) -> None:
+        """Store the cases in these `paths` for the `flow` of this name, as `surefoot case import` does."""
+        from surefoot.service.cases import Cases
+
+        Cases(self._terminal.service).import_files(flow, paths)
+
+
+@contextlib.contextmanager
+def session(db: str | None = None, as_json: bool = False, **settings: object) -> Iterator[Session]:
+    """Open a `Session` on the database `db`, or on SUREFOOT_DB. Any other setting may be given by keyword.
+
+    With `as_json`, standard output gets one JSON value, even on an error, and all else goes to standard error.
+    """
+    with open_terminal(as_json, db=db, **settings) as terminal:
+        yield Session(terminal)
+
+
+@contextlib.contextmanager
+def open_terminal(as_json: bool, **settings: object) -> Iterator[Terminal]:
+    stdout = _own_stdout() if as_json else contextlib.nullcontext(sys.stdout)
+    with stdout as out, Terminal(out, as_json, settings).closing() as terminal:
+        yield terminal
 
 
 @contextlib.contextmanager

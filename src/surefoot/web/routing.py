@@ -17,7 +17,7 @@ from surefoot.web.callers import AtLeast
 
 
 class Shape(BaseModel):
-    """A body. A key that it does not know is refused, since that is usually a misspelt one."""
+    """The base of a request body's model. An unknown key is refused, since that is usually a misspelt one."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -32,9 +32,13 @@ class Json(Response):
 
 
 class Router(APIRouter):
-    """`response_model` only describes a reply: passing stored values through Pydantic would change some."""
+    """FastAPI's router, for routes that take a `Viewer`, an `Operator` or an `Admin`.
+
+    `response_model` only describes a reply, since passing stored values through Pydantic would change some.
+    """
 
     def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        """Serve `endpoint` at `path`, as FastAPI does. Raises TypeError if it takes none of the three roles."""
         hints = typing.get_type_hints(endpoint, include_extras=True).values()
         marks = (getattr(mark, "dependency", None) for hint in hints for mark in getattr(hint, "__metadata__", ()))
         if (rule := next((each for each in marks if isinstance(each, AtLeast)), None)) is None:
@@ -58,7 +62,7 @@ def _answering(endpoint: Callable[..., Any], status: int) -> Callable[..., Any]:
 
 @dataclass(frozen=True)
 class Application:
-    """Routes, which go under /api, and the flows that they start. The server's worker takes those up."""
+    """A `router`, which goes under /api, and the `flows` that its routes start. The server's worker runs those."""
 
     router: Router
     flows: Sequence[Flow] = ()

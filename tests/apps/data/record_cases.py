@@ -9,7 +9,8 @@ from pathlib import Path
 
 from surefoot import terminal
 from surefoot.apps.data.sample.installing import CASES
-from surefoot.cases import Cases, write_cases
+from surefoot.cases import write_cases
+from surefoot.service.cases import Cases
 from tests.apps.data import shop
 from tests.apps.data.shop import presented, replying, understood
 
@@ -105,7 +106,7 @@ def record(opened):
     for name, script in SCRIPTS.items():
         asked = opened.ask(*script, then=REPLIES.get(name))
         assert asked["state"] == "finished", (name, asked["error"])
-        yield Cases(opened.store._runtime).from_run("data-ask", name, asked["runId"])
+        yield Cases(opened.store._terminal.service).from_run("data-ask", name, asked["runId"])
 
 
 def slimmed(case):

@@ -106,7 +106,7 @@ def reply(
     with terminal.session(db, as_json) as session:
         if approve and reject:
             raise InputError("Give --approve or --reject, and not both.")
-        questions.read(session, lambda: session._describe(run))
+        questions.read(session, lambda: session.describe(run))
         approved = False if reject else True if approve else None
         _converse(session, _ask_flow(flow), replying(run, questions.Reply(text, approved, approve)), csv, as_json)
 

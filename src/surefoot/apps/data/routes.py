@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 from pathlib import Path
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
 from pydantic import Base64Bytes, BaseModel, Field
@@ -190,7 +190,7 @@ def add_data_sample(caller: Admin) -> Json:
     from surefoot.apps.data.sample import installing
 
     # A caller has all that this uses of a command's session.
-    installing.install(cast(Any, caller), Path("data-sample"))
+    installing.install(caller, Path("data-sample"))
     caller.audit("data.source_added", installing.NAME)
     return caller.submit(flows.catalogue_flow(), {"source": installing.NAME})
 
@@ -286,7 +286,7 @@ def download_data_question(caller: Viewer, run_id: str) -> Response:
 @router.post("/questions/{run_id}/reply", response_model=DataOutcome)
 async def reply_to_data_question(caller: Operator, run_id: str, body: DataReply) -> Json:
     """Give `text` to a clarification, and `approved` to an approval. A yes quotes the request's `digest`."""
-    reply = questions.Reply(body.text, body.approved, body.digest, body.waitId, caller._key)
+    reply = questions.Reply(body.text, body.approved, body.digest, body.waitId, caller.idempotency_key)
     await questions.answer(caller.engine.get(run_id), reply)
     return await asyncio.to_thread(_outcome, caller, run_id)
 

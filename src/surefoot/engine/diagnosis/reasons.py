@@ -9,7 +9,7 @@ from surefoot.engine.display import Display
 from surefoot.engine.history.signals import signal_name
 from surefoot.engine.lifecycle.outputs import load
 from surefoot.engine.limits import left_under
-from surefoot.model import values
+from surefoot.model import replies, values
 from surefoot.model.queue_keys import parse_queue_key
 from surefoot.model.rows import BY_OPERATOR, Permit, RunRow, StepRow
 from surefoot.model.states import OPEN_STEP_STATES, RunState, StepState, WaitKind
@@ -171,7 +171,7 @@ def _paused(run: RunRow) -> Reason:
     return Reason("budget", run.pause or "", f"Raise it with: {resume} {flag}", "Resume it with a larger budget.")
 
 
-def why(tx: Tx, run: RunRow, stuck_writer: str | None = None) -> dict[str, Any]:
+def why(tx: Tx, run: RunRow, stuck_writer: str | None = None) -> replies.Why:
     found: list[tuple[Reason, StepRow | None]] = []
     if run.ended_at is not None:
         found += ((reason, None) for reason in (*_not_undone(tx, run), _ended(tx, run), *_still_holding(tx, run)))
@@ -187,7 +187,7 @@ def why(tx: Tx, run: RunRow, stuck_writer: str | None = None) -> dict[str, Any]:
         found.append((Reason("deadlock", cause, "A worker's sweeps will end it in error, with a snapshot."), None))
     groups = [(reason.code, step and (step.flow, step.name)) for reason, step in found]
     counts, show = Counter(groups), Display(tx, run.root_id)
-    reasons = [
+    reasons: list[replies.Reason] = [
         {
             "code": reason.code,
             "cause": show.text(reason.cause),

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 
 from surefoot.engine.lifecycle import pinning
 from surefoot.engine.lifecycle.creation import Given, create
@@ -14,7 +13,7 @@ from surefoot.model.errors import Conflict
 from surefoot.model.graph import Graph
 from surefoot.model.pins import Family
 from surefoot.model.rows import RunRow
-from surefoot.model.states import FINAL_RUN_STATES
+from surefoot.model.states import FINAL_RUN_STATES, How
 from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.store.base import Tx
 from surefoot.store.queries import graphs, runs, workers
@@ -39,12 +38,6 @@ class Submission:
     replay: str | None = None
     given: Mapping[int, Given] | None = None
     family: Family | None = None  # None if there is nothing to pin
-
-
-class How(StrEnum):
-    CREATED = "created"
-    EXISTING = "existing"
-    PICKED_UP = "picked_up"
 
 
 @dataclass(frozen=True, slots=True)

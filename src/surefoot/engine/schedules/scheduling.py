@@ -3,13 +3,12 @@
 import dataclasses
 import datetime
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from surefoot.engine.lifecycle import pinning
 from surefoot.engine.lifecycle.creation import create
 from surefoot.engine.schedules.timetable import Agenda, saved_id
 from surefoot.engine.transaction import Transaction
-from surefoot.model import values
+from surefoot.model import replies, values
 from surefoot.model.cron import Schedule, next_tick
 from surefoot.model.graph import Graph
 from surefoot.model.pins import Family
@@ -85,7 +84,7 @@ def tick_of(root: RunRow) -> datetime.datetime | None:
     return None if root.scheduled_for is None else datetime.datetime.fromtimestamp(root.scheduled_for, datetime.UTC)
 
 
-def listed(tx: Tx) -> list[dict[str, Any]]:
+def listed(tx: Tx) -> list[replies.Schedule]:
     return [
         {
             "id": row.id,

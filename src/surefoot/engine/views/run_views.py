@@ -1,5 +1,6 @@
-"""Runs, attempts and events in the JSON shape that the command line and HTTP share."""
+"""Runs, attempts and events as replies."""
 
+import heapq
 from collections import defaultdict
 from typing import Any
 
@@ -7,7 +8,7 @@ from surefoot.engine.diagnosis.reasons import Diagnosis, Reason
 from surefoot.engine.display import WITHHELD, Display
 from surefoot.engine.history.recording import arguments_record, record_label
 from surefoot.engine.history.signals import open_wait, signal_name
-from surefoot.model import values
+from surefoot.model import replies, values
 from surefoot.model.errors import InputError, NotFound, did_you_mean
 from surefoot.model.graph import COMPUTED, Graph, StepSpec
 from surefoot.model.ids import step_id
@@ -15,7 +16,6 @@ from surefoot.model.queue_keys import parse_queue_key
 from surefoot.model.rows import AttemptRow, RunRow, StepRow
 from surefoot.model.states import RunState, StepState, WaitKind
 from surefoot.model.times import iso
-from surefoot.model.validation import name_fault
 from surefoot.store.base import Tx
 from surefoot.store.queries import checkpoints, graphs, journal, runs, steps, variables
 
@@ -23,7 +23,7 @@ Json = dict[str, Any]
 
 
 def find(tx: Tx, run_id: str) -> RunRow:
-    """By its id, or by the start of its id."""
+    """The run with this id, or the only one whose id starts with it."""
     wanted = run_id.strip().upper()
     found = runs.by_prefix(tx, wanted, 2) if wanted.isalnum() and wanted.isascii() else []
     if not found:
@@ -39,7 +39,7 @@ def exactly(tx: Tx, run_id: str) -> RunRow:
     return run
 
 
-def summary(tx: Tx, run: RunRow) -> Json:
+def summary(tx: Tx, run: RunRow) -> replies.RunSummary:
     """A run without its payloads, for lists."""
     return {
         "id": run.id,
@@ -68,8 +68,8 @@ def summary(tx: Tx, run: RunRow) -> Json:
     }
 
 
-def _usage(run: RunRow) -> Json:
-    """Sums over the calls that reported. Null where calls were made and nothing is known, since 0 would be a lie."""
+def _usage(run: RunRow) -> replies.Usage:
+    """Sums over the calls that reported. If calls were made and none reported, the sum is null and not 0."""
     tokens_known = run.input_tokens or run.output_tokens or not run.unknown_calls
     cost_known = run.cost_usd or not (run.unknown_calls or run.unpriced_calls)
     return {
@@ -81,22 +81,32 @@ def _usage(run: RunRow) -> Json:
     }
 
 
-def children(
-    tx: Tx,
-    run: RunRow,
-    *,
-    after: str = "",
-    flow: str | None = None,
-    state: RunState | None = None,
-    search: str = "",
-    limit: int,
-) -> list[Json]:
-    found = runs.children(tx, run, after=after, flow=flow, state=state, search=search, limit=limit)
-    return [summary(tx, child) for child in found]
+def descendants(tx: Tx, top: RunRow, *, after: str, state: RunState | None, search: str, limit: int) -> list[RunRow]:
+    """The runs at any depth below `top` that have every word of `search`, by id."""
+    within, below = {top.id}, []
+    for run in runs.descendants(tx, top.root_id):
+        if run.parent_id in within:
+            within.add(run.id)
+            if run.id > after and state in (None, run.state):
+                below.append(run)
+    made_by, words = parent_steps(tx, below), search.casefold().split()
+
+    def matches(run: RunRow) -> bool:
+        known = f"{run.id} {run.flow} {run.state} {made_by.get(run.id, '')}".casefold()
+        return all(word in known or word == f"#{run.item}" for word in words)
+
+    return heapq.nsmallest(limit, filter(matches, below), key=lambda run: run.id)
+
+
+def parent_steps(tx: Tx, children: list[RunRow]) -> dict[str, str]:
+    """By child's id, the name of the step that made it. A replaced child may have been stored without its step."""
+    step_ids = {child.id: child.loop_id.partition("/")[0] for child in children if child.loop_id}
+    names = {step.id: step.name for step in steps.by_ids(tx, sorted(set(step_ids.values())))} if step_ids else {}
+    return {child: names[step] for child, step in step_ids.items()}
 
 
 def _input(show: Display, run: RunRow) -> Any:
-    """A child's input comes from its parent's steps."""
+    """A child's input comes from its parent's steps, so it is withheld whenever their outputs are."""
     given = show.given(run.input)
     return dict.fromkeys(given, WITHHELD) if run.parent_id and show(run.input) is WITHHELD else given
 
@@ -106,13 +116,7 @@ def _variables(tx: Tx, show: Display, graph: Graph, run_id: str) -> Json:
     return first | {values.decode(name): show(stored) for name, stored in variables.current(tx, run_id).items()}
 
 
-def newest(tx: Tx, *, flow: str | None, state: RunState | None, limit: int) -> list[Json]:
-    if flow is not None and name_fault("A flow's name", flow):
-        return []
-    return [summary(tx, run) for run in runs.newest(tx, flow=flow, state=state, limit=limit)]
-
-
-def whole(tx: Tx, run: RunRow, *, payloads: bool = True) -> Json:
+def whole(tx: Tx, run: RunRow, *, payloads: bool = True) -> replies.Run:
     """Without `payloads`, inputs, outputs and variables are null."""
     graph = graphs.load(tx, run.version)
     diagnosis, show = Diagnosis(tx), Display(tx, run.root_id)
@@ -139,7 +143,7 @@ def _ends_parent(tx: Tx, run: RunRow) -> bool:
     return not (spec.collect or spec.default is not None or starter.position in graph.caught)
 
 
-def _step(show: Display, row: StepRow, hold_up: Reason | None, payloads: bool) -> Json:
+def _step(show: Display, row: StepRow, hold_up: Reason | None, payloads: bool) -> replies.Step:
     ended = row.started_at is not None and row.state not in (StepState.PENDING, StepState.RUNNING, StepState.WAITING)
     return {
         "id": row.id,
@@ -152,8 +156,8 @@ def _step(show: Display, row: StepRow, hold_up: Reason | None, payloads: bool) -
         "error": show.report(row.error, row.name),
         "signal": signal_name(row.wait_key) if row.wait_kind == WaitKind.SIGNAL else None,
         "waitId": open_wait(row),
-        "waitingFor": hold_up and show.text(str(hold_up)),
-        "waitingInWords": hold_up and show.text(hold_up.told_in_words),
+        "waitingFor": show.text(str(hold_up)) if hold_up else None,
+        "waitingInWords": show.text(hold_up.told_in_words) if hold_up else None,
         "held": bool(row.held),
         "undone": bool(row.undone),
         "queue": parse_queue_key(row.queue_key).queue,
@@ -164,7 +168,7 @@ def _step(show: Display, row: StepRow, hold_up: Reason | None, payloads: bool) -
     }
 
 
-def attempts(tx: Tx, run: RunRow, name: str) -> list[Json]:
+def attempts(tx: Tx, run: RunRow, name: str) -> list[replies.Attempt]:
     graph = graphs.load(tx, run.version)
     if name not in graph.positions:
         raise NotFound(f'Run {run.id} has no step "{name}".{did_you_mean(name, graph.positions)}')
@@ -175,15 +179,15 @@ def attempts(tx: Tx, run: RunRow, name: str) -> list[Json]:
         current = (step.id, step.attempts, step.owner, step.token, step.state.value, step.stage)
         rows.append(AttemptRow(*current, output=None, error=None, started_at=step.started_at, ended_at=None))
     show = Display(tx, run.root_id)
-    given, notes, records = step_input(tx, show, run, name), defaultdict(list), defaultdict(list)
+    given = step_input(tx, show, run, name)
+    notes, records = defaultdict[int, list[replies.Note]](list), defaultdict[int, list[replies.Record]](list)
     for event in journal.notes_of(tx, step.id):
         note = show.report(event.data, name)
-        notes[note.pop("attempt")].append({"at": iso(event.at), **note})
+        notes[note["attempt"]].append({"at": iso(event.at), "text": note["text"], "data": note["data"]})
     for _, record, number, at, value, _ in checkpoints.of_step(tx, step.id):
         if record != arguments_record(number):
             label = show.text(record_label(record))
             records[max(number, 1)].append({"at": iso(at), "name": label, "value": show.checkpoint(record, value)})
-    spec = graphs.load(tx, run.version).steps[step.position]
     return [
         {
             "number": row.number,
@@ -191,7 +195,7 @@ def attempts(tx: Tx, run: RunRow, name: str) -> list[Json]:
             "worker": row.worker,
             "fencingToken": row.token,
             "stage": row.stage,
-            "input": given | rendered_with(tx, show, spec, step, row.number),
+            "input": given | rendered_with(tx, show, graph.steps[position], step, row.number),
             "notes": notes[row.number],
             "records": records[row.number],
             "output": show(row.output, name),
@@ -236,7 +240,7 @@ def held_steps(tx: Tx, run: RunRow) -> list[Json]:
     ]
 
 
-def events(tx: Tx, run: RunRow, *, after: int, limit: int) -> list[Json]:
+def events(tx: Tx, run: RunRow, *, after: int, limit: int) -> list[replies.Event]:
     show = Display(tx, run.root_id)
     return [
         {

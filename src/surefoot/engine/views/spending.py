@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
+from surefoot.model import replies
 from surefoot.model.errors import InputError
 from surefoot.model.validation import name_fault
 from surefoot.store.base import Tx
@@ -14,7 +15,7 @@ _COUNTS = ("calls", "inputTokens", "outputTokens", "costUsd", "unknownCalls", "u
 _SAVINGS = ("savedCalls", "savedTokens", "savedUsd")
 
 
-def summed(tx: Tx, by: Sequence[str], since: float, flow: str | None) -> dict[str, Any]:
+def summed(tx: Tx, by: Sequence[str], since: float, flow: str | None) -> replies.Spend:
     """A child's calls count under its top-level run's flow."""
     if not set(by) <= set(GROUPINGS):
         raise InputError(f"Spend can be summed by {', '.join(GROUPINGS)}, not by {min(set(by) - set(GROUPINGS))!r}.")
@@ -35,4 +36,4 @@ def summed(tx: Tx, by: Sequence[str], since: float, flow: str | None) -> dict[st
         dict(zip(by, key, strict=True)) | {name: round(amount, 10) for name, amount in groups[key].items()}
         for key in sorted(groups)
     ]
-    return {"rows": rows, "total": total}
+    return cast(replies.Spend, {"rows": rows, "total": total})

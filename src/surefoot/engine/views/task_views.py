@@ -1,9 +1,11 @@
-"""Tasks in the shared JSON shape, and retrying one."""
+"""Tasks, as replies. A task is a step that has been dispatched."""
 
 from collections import Counter, defaultdict
+from typing import cast
 
 from surefoot.engine.display import Display
 from surefoot.engine.views import run_views
+from surefoot.model import replies
 from surefoot.model.errors import NotFound
 from surefoot.model.ids import idempotency_key
 from surefoot.model.rows import StepRow
@@ -19,8 +21,8 @@ def find(tx: Tx, id: str) -> StepRow:
     return found[0]
 
 
-def described(tx: Tx, step: StepRow) -> run_views.Json:
-    """Without its payload, for lists."""
+def described(tx: Tx, step: StepRow) -> replies.Task:
+    """A task without its payload, for lists."""
     error = Display(tx, step.root_id).report(step.error, step.name)
     return {
         "id": step.id,
@@ -29,11 +31,11 @@ def described(tx: Tx, step: StepRow) -> run_views.Json:
         "flow": step.flow,
         "taskType": step.name,
         "idempotencyKey": idempotency_key(step),
-        "status": step.status,
-        "stage": step.stage,
+        "status": cast(str, step.status),  # these three are set when a step is dispatched
+        "stage": cast(str, step.stage),
         "waitsFor": step.wait_kind,
         "attempts": step.attempts,
-        "createdAt": iso(step.turn_at),
+        "createdAt": iso(cast(float, step.turn_at)),
         "updatedAt": iso(step.updated_at),
         "payload": None,
         "errorMessage": error and f"{error['type']}: {error['message']}",
@@ -42,18 +44,16 @@ def described(tx: Tx, step: StepRow) -> run_views.Json:
     }
 
 
-def whole(tx: Tx, id: str) -> run_views.Json:
+def whole(tx: Tx, id: str) -> replies.Task:
     step = find(tx, id)
     (run,) = runs.by_ids(tx, [step.run_id])
     show = Display(tx, run.root_id)
     spec = graphs.load(tx, run.version).steps[step.position]
-    given = run_views.step_input(tx, show, run, step.name) | run_views.rendered_with(
-        tx, show, spec, step, step.attempts
-    )
-    return described(tx, step) | {"payload": given}
+    rendered = run_views.rendered_with(tx, show, spec, step, step.attempts)
+    return described(tx, step) | {"payload": run_views.step_input(tx, show, run, step.name) | rendered}
 
 
-def summary(tx: Tx) -> run_views.Json:
+def summary(tx: Tx) -> replies.TaskSummary:
     table: dict[str, dict[str, int]] = defaultdict(dict)
     stages: Counter[str] = Counter()
     for status, stage, count in task_lists.counts(tx):

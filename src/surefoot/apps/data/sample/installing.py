@@ -6,18 +6,21 @@ import shutil
 import sqlite3
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from surefoot import Conflict, InputError
 from surefoot.apps.data import flows, sources
 from surefoot.apps.data.sample.company import write_database
-from surefoot.cases import Cases, read_cases
-from surefoot.terminal import Session
+
+if TYPE_CHECKING:
+    from surefoot.terminal import Session
+    from surefoot.web import Caller
 
 NAME = "sample"
 CASES = Path(__file__).parent / "cases"
 
 
-def install(session: Session, folder: Path) -> None:
+def install(session: "Session | Caller", folder: Path) -> None:
     """Files that are already there are left as they are, since the user may have changed them."""
     database = folder.resolve() / "sample.db"
     url = f"sqlite:///{database}"
@@ -37,8 +40,7 @@ def install(session: Session, folder: Path) -> None:
     except (OSError, sqlite3.Error) as error:
         raise InputError(f"The sample cannot be written to {folder}: {error}") from None
     sources.add(session, NAME, url, sources.Details())
-    flow = flows.ask_flow().name
-    Cases(session._runtime).put(flow, read_cases(flow, [CASES]), replace=True)
+    session.import_cases(flows.ask_flow().name, [CASES])
 
 
 def next_steps(folder: Path) -> str:

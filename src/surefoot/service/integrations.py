@@ -1,4 +1,4 @@
-"""Opens the optional services that the settings name."""
+"""Opens the optional integrations that the settings name: Redis, RabbitMQ and tracing."""
 
 from typing import TYPE_CHECKING
 

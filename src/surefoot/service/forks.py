@@ -1,15 +1,10 @@
-"""An operator's actions that take more than one verb, or that check what a person gave. They block."""
+"""Forking a run: checks the outputs and the input that a person has edited, and then stores the fork."""
 
 import contextlib
-import functools
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from surefoot.engine.diagnosis import reasons
 from surefoot.engine.display import Display
-from surefoot.engine.history import signals
-from surefoot.engine.runs import removal
 from surefoot.engine.runs.fork import Forking, pin_fork
 from surefoot.engine.runs.fork import fork as fork_run
 from surefoot.engine.runs.idempotency import once
@@ -21,45 +16,20 @@ from surefoot.model import values
 from surefoot.model.errors import InputError, UnstorableValue
 from surefoot.model.graph import Graph
 from surefoot.model.masks import Mask
-from surefoot.model.usage import NO_BUDGET, Budget
+from surefoot.model.usage import Budget
 from surefoot.service.declared import DeclaredFlow
 from surefoot.service.runtime import Runtime
-from surefoot.service.store_reasons import with_store_reason
 from surefoot.store.base import Tx
 from surefoot.store.queries import graphs, large_values
 from surefoot.worker.secrets import SecretUnavailable, masked_name, reveal
 
 
-def _stored(value: object, what: str) -> str:
+def storable(value: object, what: str) -> str:
+    """The stored form of a value that a person gave."""
     try:
         return values.pack(value, what)
     except UnstorableValue as error:
         raise InputError(str(error)) from None
-
-
-def signal(
-    runtime: Runtime,
-    run_id: str,
-    name: str,
-    data: object,
-    *,
-    step: str | None = None,
-    wait: str | None = None,
-    key: str | None = None,
-) -> bool:
-    """No data is an empty object, since null is what a skipped wait reads as."""
-    text = runtime.mask(_stored({} if data is None else data, "The signal's data"))
-    request = ["signal", name, values.decode(text), step, wait]
-    return runtime.apply(
-        lambda txn: once(txn, run_id, key, request, lambda: signals.send(txn, run_id, name, text, step, wait))
-    )
-
-
-def why(runtime: Runtime, run_id: str) -> dict[str, Any]:
-    store = runtime.core.store
-    stuck = store.stuck_writer()
-    found = store.read(lambda tx: reasons.why(tx, run_views.exactly(tx, run_id), stuck))
-    return found if stuck else with_store_reason(store, found)
 
 
 def fork(
@@ -69,8 +39,8 @@ def fork(
     outputs: Mapping[str, object],
     input: Mapping[str, object] | None,
     onto: DeclaredFlow | None,
-    budget: Budget = NO_BUDGET,
-    key: str | None = None,
+    budget: Budget,
+    key: str | None,
 ) -> str:
     def read(tx: Tx) -> tuple[Graph, str, Mask]:
         run = run_views.exactly(tx, run_id)
@@ -82,12 +52,12 @@ def fork(
         raise InputError(f'Run {run_id} is of flow "{graph.name}", not "{onto.name}".')
     definition = onto._definition() if onto else runtime.definition_of(graph.name)
     if definition is not None and onto is None and not (definition.has_input_model and input):
-        definition = None  # the run's own version decides
+        definition = None  # so the input is checked against the run's own version
     changed = _changed_input(runtime, graph, original, mask, plain_input(graph.name, input), definition)
     graph = onto._definition().graph if onto else graph
     names = list(redo)
     if input and not names and not outputs:
-        # Nobody has said which steps the new input leaves as they were.
+        # Nobody has said which steps the new input affects, so all of them run again.
         names = [step.name for step in graph.steps if not step.after]
     how = Forking(
         names,
@@ -107,7 +77,7 @@ def fork(
 
 
 def _edited(what: str, value: object) -> str:
-    text = _stored(value, what)
+    text = storable(value, what)
     if name := masked_name(text):
         raise InputError(
             f'{what} has the mask of secret "{name}", and a step would get the mask. '
@@ -158,15 +128,3 @@ def _checked(
     if graph.input is not None:
         return check_against_schema(graph.name, values.decode(graph.input), stored | changes)
     return stored | changes
-
-
-def purge(runtime: Runtime, flow: str, confirm: str | None) -> dict[str, int]:
-    runtime.core.store.read(lambda tx: removal.require_flow(tx, flow))
-    if confirm != flow:
-        raise InputError(f'Nothing was purged: the confirmation must be the flow\'s name, "{flow}".')
-    total: Counter[str] = Counter(runs=0)
-    more = True
-    while more:
-        removed, more = runtime.apply(functools.partial(removal.purge_batch, flow=flow))
-        total.update(removed)
-    return dict(total)

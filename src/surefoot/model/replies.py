@@ -1,37 +1,48 @@
-"""The JSON that routes answer with, as OpenAPI describes it. The console's types are generated from these."""
+"""The shape of every reply, the same in Python, on the command line and over HTTP.
 
-from typing import Any
+The views build these, so mypy holds them to it. The OpenAPI document and the console's types are generated from
+them, so a class's name is public.
+"""
 
-from pydantic import BaseModel
+from typing import TYPE_CHECKING, Any, NotRequired
 
-from surefoot.engine.tokens import Role
-from surefoot.model.states import RunState, StepState, TaskStatus, WaitKind
+from typing_extensions import TypedDict  # before Python 3.12, Pydantic cannot read the one in `typing`
+
+# A reply holds an enum's plain text, and its schema lists the enum's values.
+if TYPE_CHECKING:
+    Role = str
+    RunState = str
+    StepState = str
+    TaskStatus = str
+    WaitKind = str
+else:
+    from surefoot.model.states import Role, RunState, StepState, TaskStatus, WaitKind
 
 
-class Problem(BaseModel):
+class Problem(TypedDict):
     type: str
     title: str
     status: int
     code: str
     detail: str
-    faults: list[str] = []
+    faults: NotRequired[list[str]]
 
 
-class UndoFailure(BaseModel):
+class UndoFailure(TypedDict):
     runId: str
     step: str
     message: str
 
 
-class StoredError(BaseModel):
+class StoredError(TypedDict):
     type: str
     message: str | None
     traceback: str | None
-    step: str | None = None
-    undoFailures: list[UndoFailure] = []
+    step: NotRequired[str | None]
+    undoFailures: NotRequired[list[UndoFailure]]
 
 
-class Usage(BaseModel):
+class Usage(TypedDict):
     inputTokens: int | None
     outputTokens: int | None
     costUsd: float | None
@@ -39,12 +50,12 @@ class Usage(BaseModel):
     unpricedCalls: int
 
 
-class Budget(BaseModel):
+class Budget(TypedDict):
     tokens: int | None
     usd: float | None
 
 
-class RunSummary(BaseModel):
+class RunSummary(TypedDict):
     id: str
     flow: str
     version: str
@@ -74,7 +85,7 @@ class Child(RunSummary):
     parentStep: str | None
 
 
-class Step(BaseModel):
+class Step(TypedDict):
     id: str
     name: str
     state: StepState
@@ -104,19 +115,19 @@ class Run(RunSummary):
     steps: list[Step]
 
 
-class Note(BaseModel):
+class Note(TypedDict):
     at: str
     text: Any
     data: dict[str, Any]
 
 
-class Record(BaseModel):
+class Record(TypedDict):
     at: str
     name: str
     value: Any
 
 
-class Attempt(BaseModel):
+class Attempt(TypedDict):
     number: int
     outcome: str
     worker: str | None
@@ -131,7 +142,7 @@ class Attempt(BaseModel):
     endedAt: str | None
 
 
-class Event(BaseModel):
+class Event(TypedDict):
     seq: int
     at: str
     kind: str
@@ -139,7 +150,7 @@ class Event(BaseModel):
     data: dict[str, Any]
 
 
-class Reason(BaseModel):
+class Reason(TypedDict):
     code: str
     cause: str
     remedy: str | None
@@ -149,14 +160,14 @@ class Reason(BaseModel):
     count: int
 
 
-class Why(BaseModel):
+class Why(TypedDict):
     runId: str
     state: RunState
     summary: str
     reasons: list[Reason]
 
 
-class Task(BaseModel):
+class Task(TypedDict):
     id: str
     runId: str
     rootId: str
@@ -179,7 +190,7 @@ class ListedTask(Task):
     retryable: bool
 
 
-class TaskSummary(BaseModel):
+class TaskSummary(TypedDict):
     total: int
     counts: dict[TaskStatus, int]
     stageCounts: dict[str, int]
@@ -190,17 +201,17 @@ class TaskSummary(BaseModel):
     latestCreatedAt: str | None
 
 
-class Skipped(BaseModel):
+class Skipped(TypedDict):
     id: str
     reason: str
 
 
-class Retried(BaseModel):
+class Retried(TypedDict):
     retried: list[str]
     skipped: list[Skipped]
 
 
-class GraphStep(BaseModel):
+class GraphStep(TypedDict):
     name: str
     after: list[str]
     catch: list[str]
@@ -213,7 +224,7 @@ class GraphStep(BaseModel):
     hasUndo: bool
 
 
-class Version(BaseModel):
+class Version(TypedDict):
     flow: str
     version: str
     revision: str | None
@@ -221,14 +232,14 @@ class Version(BaseModel):
     source: str | None
 
 
-class VersionSummary(BaseModel):
+class VersionSummary(TypedDict):
     version: str
     revision: str | None
     createdAt: str
     savedBy: str | None
 
 
-class Schedule(BaseModel):
+class Schedule(TypedDict):
     id: str
     flow: str
     cron: str
@@ -237,7 +248,7 @@ class Schedule(BaseModel):
     nextAt: str
 
 
-class FlowSummary(BaseModel):
+class FlowSummary(TypedDict):
     name: str
     version: str | None
     stepCount: int | None
@@ -257,24 +268,24 @@ class Flow(FlowSummary):
     schedules: list[Schedule]
 
 
-class Fault(BaseModel):
+class Fault(TypedDict):
     line: int
     message: str
 
 
-class Checked(BaseModel):
+class Checked(TypedDict):
     ok: bool
     faults: list[Fault]
     steps: list[GraphStep]
 
 
-class Kind(BaseModel):
+class Kind(TypedDict):
     name: str
     description: str | None
     arguments: dict[str, Any]
 
 
-class SpendTotal(BaseModel):
+class SpendTotal(TypedDict):
     calls: int
     inputTokens: int
     outputTokens: int
@@ -287,17 +298,17 @@ class SpendTotal(BaseModel):
 
 
 class SpendRow(SpendTotal):
-    flow: str | None = None
-    model: str | None = None
-    day: str | None = None
+    flow: NotRequired[str | None]
+    model: NotRequired[str | None]
+    day: NotRequired[str | None]
 
 
-class Spend(BaseModel):
+class Spend(TypedDict):
     rows: list[SpendRow]
     total: SpendTotal
 
 
-class Worker(BaseModel):
+class Worker(TypedDict):
     id: str
     alive: bool
     slots: int
@@ -308,7 +319,7 @@ class Worker(BaseModel):
     aliveUntil: str
 
 
-class Recovery(BaseModel):
+class Recovery(TypedDict):
     runId: str
     flow: str
     step: str
@@ -319,7 +330,7 @@ class Recovery(BaseModel):
     message: str
 
 
-class AuditEntry(BaseModel):
+class AuditEntry(TypedDict):
     id: str
     at: str
     by: str | None
@@ -327,6 +338,18 @@ class AuditEntry(BaseModel):
     subject: str
 
 
-class Me(BaseModel):
+class Me(TypedDict):
     name: str
     role: Role
+
+
+class Token(TypedDict):
+    id: str
+    name: str
+    role: Role
+    createdAt: str
+    revokedAt: str | None
+
+
+class NewToken(Token):
+    token: str
