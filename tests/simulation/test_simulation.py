@@ -42,8 +42,8 @@ def without_the_reservation(patch):
     patch.setattr(budgets, "_risk", lambda *_: None)
 
 
-def without_new_revisions(patch):
-    patch.setattr(rows.secrets, "randbits", lambda _: 1)
+def without_new_revisions(patch, flush=rows.Rows.flush_rows):
+    patch.setattr(rows.Rows, "flush_rows", lambda self, revision, shard: flush(self, 1, shard))
 
 
 def without_passing_signals_on(patch):

@@ -14,6 +14,7 @@ class Effects:
     """
 
     entries: list[journal.Entry] = field(default_factory=list)
+    created: list[str] = field(default_factory=list)  # top-level runs
     queued: dict[str, StepRow] = field(default_factory=dict)  # became claimable, and still are
     stopped: list[RunRow] = field(default_factory=list)  # ended, paused, at a breakpoint, or deleted
     outputs: dict[str, dict[str, str | None]] = field(default_factory=dict)  # of those that finished, where at hand

@@ -1,6 +1,5 @@
 """One transaction's view of runs, steps and loops: each is read once, and may be ahead of the database."""
 
-import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -249,8 +248,8 @@ class Rows:
         """Also work that was there before: others skip a run while we hold its lock."""
         return any(loaded.row.steps_due or loaded.row.children_open for loaded in self._runs.values())
 
-    def flush_rows(self, tally_shard: int) -> None:
-        revision, dirty = secrets.randbits(63), self._dirty_runs
+    def flush_rows(self, revision: int, tally_shard: int) -> None:
+        dirty = self._dirty_runs
         for id in {row.root_id for rows in (dirty, self._dirty_steps) for row in rows.values()}:
             root = dirty[id] = self.run(id)
             root.revision = revision

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from surefoot.engine.effects import Effects
 from surefoot.engine.row_cache import RowCache
@@ -33,6 +34,7 @@ class Chance:
 
     def __init__(self, source: random.Random) -> None:
         self.fraction = source.random
+        self.revision = partial(source.getrandbits, 63)
         self.run_ids = RunIds(source)
         self.tally_shard = source.randrange(task_lists.TALLY_SHARDS)
 
@@ -198,8 +200,11 @@ class Transaction(Rows):
         assert not self._ended_attempts, "an attempt was closed, and its step did not move"
         if self._giving_up_permits:
             self.effects.freed_permits += permits.give_up(self.sql, self._giving_up_permits)
-        self.flush_rows(self.chance.tally_shard)
-        journal.append(self.sql, self.effects.entries)
+        self.flush_rows(self.chance.revision(), self.chance.tally_shard)
+        journal.append(self.sql, entries := self.effects.entries)
+        # With more than one, the run of the entry that is asked for could be deleted while the others stand.
+        if len(entries) == 1:
+            self.sql.prove_by(partial(journal.has, entry=entries[0]))
         self.effects.now, self.effects.has_work_left = self.now, self.has_work_left()
 
 

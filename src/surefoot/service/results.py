@@ -27,6 +27,8 @@ class Results:
         self._waiters: dict[str, list[Future[Output]]] = defaultdict(list)
         self._suspects: set[str] = set()
         self._until_standing: set[str] = set()
+        # Made here just now, with no sign since that they have moved on elsewhere. Waiting for one needs no first look.
+        self._unfinished: set[str] = set()
         self._next_full_look = 0.0
         self._closed = False
         self._guard = threading.Lock()
@@ -42,10 +44,16 @@ class Results:
             self._waiters[run_id].append(future)
             if or_standing:
                 self._until_standing.add(run_id)
+            if run_id in self._unfinished:
+                return future
         self.may_have_ended([run_id])
         return future
 
     def committed(self, effects: Effects) -> None:
+        if effects.created or effects.stopped:
+            with self._guard:
+                self._unfinished.update(effects.created)
+                self._unfinished.difference_update(run.id for run in effects.stopped)
         for run in (run for run in effects.stopped if run.id in self._waiters):
             if (output := effects.outputs.get(run.id)) is None:
                 self.may_have_ended([run.id])
@@ -55,6 +63,8 @@ class Results:
     def may_have_ended(self, run_ids: Iterable[str] | None = None) -> None:
         """Look at these runs soon. With no ids, look at every run that is waited for."""
         with self._guard:
+            if run_ids is None:
+                self._unfinished.clear()
             self._suspects.update(self._waiters if run_ids is None else filter(self._waiters.__contains__, run_ids))
             if self._suspects:
                 self._checks.nudge()
@@ -73,6 +83,7 @@ class Results:
             if is_full_look := time.monotonic() >= self._next_full_look:
                 self._next_full_look = time.monotonic() + self._poll_seconds
                 self._suspects.update(self._waiters)
+                self._unfinished.clear()
             # One who starts to wait during the read may have retried the run, and must not get its earlier failure.
             waiting = {id: len(self._waiters[id]) for id in self._suspects if id in self._waiters}
             ids, self._suspects = list(waiting), set()

@@ -111,6 +111,9 @@ class Tx(Protocol):
         The row is locked and checked before anything else is read or written. If it has changed, Outdated is raised.
         """
 
+    def prove_by(self, is_stored: Callable[["Tx"], bool]) -> None:
+        """Offer a way to learn whether this transaction committed, should the reply be lost. It saves a write."""
+
     def has_table(self, name: str) -> bool: ...
 
     def lock_schema(self) -> None: ...

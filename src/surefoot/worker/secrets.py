@@ -49,7 +49,7 @@ def _in_json(text: str) -> str:
 
 
 def _available(settings: "Settings") -> dict[str, str]:
-    given = {name.removeprefix(_PREFIX): value for name, value in os.environ.items() if name.startswith(_PREFIX)}
+    given = {name.removeprefix(_PREFIX): os.environ.get(name) for name in os.environ if name.startswith(_PREFIX)}
     keys = {"MODEL_KEY": settings.model_key, "EMBEDDING_KEY": settings.embedding_key}
     return {name: value for each in (given, keys) for name, value in each.items() if value}
 
@@ -61,6 +61,8 @@ def always_hidden(settings: "Settings") -> dict[str, str]:
 
 def require_no_secret(what: str, text: str, settings: "Settings", remedy: str) -> None:
     """For text that every process must spell alike, so that it cannot be masked. A bare address may stand in it."""
+    if not text:
+        return
     secrets = {name: secret for name, secret in always_hidden(settings).items() if not _ORIGIN.fullmatch(secret)}
     for name, secret in secrets.items():
         if secret in text or _in_json(secret) in text:

@@ -53,6 +53,7 @@ def create(
     if not graph.body_of:
         note_given(txn, run, None if parent else input)
     if parent is None:
+        txn.effects.created.append(id)
         txn.log_action(run, "submitted", **({"forkedFrom": run.forked_from} if run.forked_from else {}))
     else:
         txn.log(run, None, "submitted")

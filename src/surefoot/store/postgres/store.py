@@ -1,6 +1,7 @@
 """The PostgreSQL dialect: its connections, and commits whose reply may be lost."""
 
 import contextlib
+import itertools
 import logging
 import math
 import os
@@ -54,6 +55,7 @@ class PostgresStore(StopsAtDamage):
         self._clock_offset, self._clock_read_at = 0.0, -math.inf
         self._probing, self._line = threading.Lock(), threading.Lock()
         self._writers: list[str] = []
+        self._receipts = itertools.count(1)
         try:
             given = conninfo_to_dict(url.whole)
         except (psycopg.Error, UnicodeError):
@@ -173,7 +175,7 @@ class PostgresStore(StopsAtDamage):
             return work(tx)
 
     def _write(self, work: Callable[[Tx], T], for_user: bool) -> T:
-        receipt = secrets.randbits(62) + 1
+        receipt = next(self._receipts)
         committing = in_doubt = False
         writer, is_new = self._free_writer()
         try:
@@ -183,14 +185,15 @@ class PostgresStore(StopsAtDamage):
                 if is_new and not for_user:
                     old = f"SELECT writer FROM sf_receipts WHERE at < now() - interval '{_RECEIPT_DAYS} days'"
                     tx.run(f"DELETE FROM sf_receipts WHERE writer IN ({old} FOR UPDATE SKIP LOCKED)")
-                tx.later(_SIGN, writer, receipt)
+                if tx.needs_receipt:
+                    tx.later(_SIGN, writer, receipt)
                 self.at_fault_point("before_commit")
                 committing = True
                 tx.commit()
         except TransientError as error:
             # Repeating a commit that did happen would double its work, and orphan the steps that it claimed.
             in_doubt = committing and not error.expected
-            if not (in_doubt and self._last_receipt(writer, error) == receipt):
+            if not (in_doubt and self._was_committed(tx, writer, receipt, error)):
                 raise
         finally:
             if not in_doubt:
@@ -205,23 +208,25 @@ class PostgresStore(StopsAtDamage):
         except IndexError:
             return secrets.token_hex(12), True
 
-    def _last_receipt(self, writer: str, failure: TransientError) -> int:
+    def _was_committed(self, tx: PostgresTx, writer: str, receipt: int, failure: TransientError) -> bool:
+        def ask() -> bool:
+            with self._transaction(writes=True, for_user=False) as later:
+                answer = _retire(later, writer) == receipt if tx.needs_receipt else tx.was_committed(later)
+                later.commit()
+                return answer
+
         try:
-            return self._repeat(lambda: self._retire(writer))
+            return self._repeat(ask)
         except StoreError as error:
             # The first failure may be the only one that names the cause, as when a full disk stops the server.
             raise StoreError(f"A commit failed, and whether it was stored is not known: {failure}. {error}") from None
-
-    def _retire(self, writer: str) -> int:
-        """Its last receipt, for good: a commit that has signed is waited for, and one still on its way will fail."""
-        with self._transaction(writes=True, for_user=False) as tx:
-            if not tx.has_table("sf_receipts"):
-                return 0
-            ((receipt,),) = tx.all(_RETIRE, writer)
-            tx.commit()
-            return int(receipt)
 
     def _close(self) -> None:
         for pool in self._pools.values():
             pool.close(timeout=1)
         self.servers.close()
+
+
+def _retire(tx: Tx, writer: str) -> int:
+    """Its last receipt, for good: a commit that has signed is waited for, and one still on its way will fail."""
+    return int(tx.all(_RETIRE, writer)[0][0]) if tx.has_table("sf_receipts") else 0

@@ -3,8 +3,9 @@
 import contextlib
 import math
 import re
+import secrets
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import starmap
 from typing import Any
@@ -16,7 +17,7 @@ from psycopg import pq
 from surefoot.model.database import Rows
 from surefoot.model.errors import PermanentError, StoreError
 from surefoot.model.sql_tokens import scan_sql
-from surefoot.store.base import Contended, Outdated, Table, TransientError
+from surefoot.store.base import Contended, Outdated, Table, TransientError, Tx
 from surefoot.store.damage import Damaged, missing_tables
 from surefoot.store.postgres.link import Link
 
@@ -141,6 +142,8 @@ class PostgresTx:
         self._begin = (link.begin_writing if writes else link.begin_reading) + b"; "
         self._deferred: list[bytes] = []
         self._assumed: tuple[Table, str, int] | None = None  # until its check has been written
+        self._swapped: tuple[Table, str, int] | None = None  # a row that is updated only if it is at this revision
+        self._is_stored: Callable[[Tx], bool] | None = None
 
     @property
     def now(self) -> float:
@@ -233,8 +236,8 @@ class PostgresTx:
     def update(self, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
         one, many = _updates(table, columns)
         if self._assumed and len(rows) == 1 and self._assumed[:2] == (table, rows[0][-1]):
-            revision, self._assumed = self._assumed[2], None
-            self._deferred.insert(0, self._kept(_if_unchanged(table, columns), *rows[0], revision))
+            self._swapped, self._assumed = self._assumed, None
+            self._deferred.insert(0, self._kept(_if_unchanged(table, columns), *rows[0], self._swapped[2]))
         elif len(rows) > _FEW_ROWS:
             self._deferred.append(self._link.bound(many, (_records((*columns, table.columns[0]), rows), len(rows))))
         else:
@@ -242,6 +245,21 @@ class PostgresTx:
 
     def later(self, sql: str, *params: object) -> None:
         self._deferred.append(self._kept(_native(sql), *params))
+
+    def prove_by(self, is_stored: Callable[[Tx], bool]) -> None:
+        self._is_stored = is_stored
+
+    @property
+    def needs_receipt(self) -> bool:
+        return not (self._swapped and self._is_stored)
+
+    def was_committed(self, later: Tx) -> bool:
+        """For good: a commit that holds the row is waited for, and one still on its way will find it changed."""
+        assert self._swapped and self._is_stored
+        table, key, revision = self._swapped
+        sql = f"UPDATE {table.name} SET revision = ? WHERE {table.columns[0]} = ? AND revision = ?"
+        later.run(sql, secrets.randbits(63), key, revision)
+        return self._is_stored(later)
 
     def commit(self) -> None:
         self._send(b"COMMIT")

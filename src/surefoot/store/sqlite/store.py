@@ -95,6 +95,9 @@ class SqliteTx:
     def assume(self, table: Table, key: str, revision: int) -> bool:
         return False
 
+    def prove_by(self, is_stored: Callable[[Tx], bool]) -> None:
+        """A commit has no reply that could be lost."""
+
     def has_table(self, name: str) -> bool:
         return bool(self.all("SELECT 1 FROM sqlite_master WHERE name = ?", name))
 
