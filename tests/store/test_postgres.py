@@ -20,6 +20,7 @@ from surefoot.model.errors import StoreError
 from surefoot.model.work import Succeeded
 from surefoot.store.base import give_up_at
 from surefoot.store.connect import open_store
+from surefoot.store.postgres.link import Link
 from tests.commands import BROKEN, claiming, do, states, submitting
 from tests.processes import until
 from tests.proxy import CommitCutter
@@ -122,6 +123,74 @@ async def test_a_lost_commit_loses_and_doubles_nothing(postgres_url, loss):
             counts = "SELECT (SELECT COUNT(*) FROM t), COUNT(*), MAX(fencing_token) FROM workflow_tasks"
             assert await engine.read(lambda db: db.execute(counts).fetchall()) == [(3, 3, 1)]
     assert calls == ["s0", "s1", "s2"] and proxy.cuts >= 4
+
+
+@pytest.mark.parametrize("loss", ["reply", "request"])
+async def test_a_chain_whose_commits_have_no_receipt_loses_and_doubles_nothing(postgres_url, loss):
+    calls = []
+    flow = chain_of(12, lambda ctx: calls.append(ctx.step))
+    with CommitCutter(postgres_url) as proxy:
+        proxy.lose = itertools.cycle([loss, None, None]).__next__
+        async with Engine(proxy.url, lease_seconds=600) as engine:
+            run = await engine.submit(flow)
+            await run.result()
+            kinds = [event["kind"] for event in await run.events()]
+    assert calls == [f"s{i}" for i in range(12)] and proxy.cuts >= 6
+    assert kinds.count("step.started") == kinds.count("step.succeeded") == 12
+
+
+async def test_a_chains_commit_that_arrives_after_it_was_given_up_for_lost_is_refused(postgres_url):
+    def work(ctx):
+        if ctx.step == "s1":
+            proxy.lose = itertools.chain(["late"], itertools.repeat(None)).__next__
+        if ctx.step == "s2":
+            proxy.deliver.set()
+            assert proxy.delivered.wait(60)
+
+    with CommitCutter(postgres_url) as proxy:
+        async with Engine(proxy.url, lease_seconds=600) as engine:
+            run = await engine.submit(chain_of(4, work))
+            await run.result()
+            assert [step["fencingToken"] for step in (await run.describe())["steps"]] == [1] * 4
+            assert [event["kind"] for event in await run.events()].count("step.succeeded") == 4
+
+
+async def test_a_step_of_a_chain_is_one_round_trip_and_rewrites_its_rows_in_place(postgres_url, monkeypatch):
+    sent, send = [], Link.send
+
+    def noted(link, statements):
+        if threading.current_thread().name == "surefoot-committer" and b"EXECUTE" in statements:
+            sent.append(statements)
+        return send(link, statements)
+
+    monkeypatch.setattr(Link, "send", noted)
+    async with Engine(postgres_url, lease_seconds=600) as engine:
+        await engine.run(chain_of(100, lambda: 1))
+    assert 100 < len(sent) < 125 and sum(each.endswith(b"COMMIT") for each in sent) >= 100
+    moved = "SELECT n_tup_hot_upd, n_tup_ins FROM pg_stat_user_tables WHERE relname = 'sf_tasks'"
+    with psycopg.connect(postgres_url, autocommit=True) as db:
+        until(lambda: db.execute(moved).fetchone()[0] >= 90)
+        assert db.execute(moved).fetchone()[1] == 1
+
+
+async def test_a_change_from_elsewhere_is_not_overwritten_by_a_worker_that_assumes_none(postgres_url):
+    async def work(ctx):
+        if ctx.step == "s2":
+            await operator.get(ctx.run_id).pause()
+
+    async with Engine(postgres_url) as engine, Engine(postgres_url, slots=0) as operator:
+        run = await engine.submit(chain_of(5, work))
+        while (await run.describe())["steps"][2]["state"] != "success":
+            await asyncio.sleep(0.01)
+        shown = await run.describe()
+    assert (shown["state"], [step["attempts"] for step in shown["steps"]]) == ("paused", [1, 1, 1, 0, 0])
+
+
+def chain_of(length, work):
+    flow = Flow("chain")
+    for i in range(length):
+        flow.add(f"s{i}", work, after=[f"s{i - 1}"] if i else [])
+    return flow
 
 
 def test_a_commit_that_arrives_after_it_was_given_up_for_lost_doubles_nothing(postgres_url):

@@ -1,68 +1,34 @@
-"""One go at a step: what it reads of its run, what it has gathered, and its way to the database."""
+"""One attempt at a step: what it reads of its run, and what it has gathered."""
 
-import asyncio
-import contextlib
-import contextvars
 from collections import defaultdict
-from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from surefoot.engine import fencing, loops
-from surefoot.engine.core import Core
 from surefoot.engine.history import recording
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.credentials import Credentials, found_in
-from surefoot.model.errors import PermanentError, StoreError
+from surefoot.model.errors import PermanentError
 from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_ITEMS
 from surefoot.model.masks import Mask
 from surefoot.model.rows import StepRow
-from surefoot.model.work import Claim, Round, Suspended, Wait
-from surefoot.store.base import Tx
+from surefoot.model.work import Round, Suspended, Wait
 from surefoot.store.queries import credentials, graphs, large_values, sources, steps
 from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.arguments import without_secrets
-from surefoot.worker.committer import Committer
-from surefoot.worker.inputs import LargeValues
 from surefoot.worker.replay.recordings import Replay
-from surefoot.worker.secrets import Secrets, reveal
-from surefoot.worker.threads import ThreadPool
+from surefoot.worker.step_store import Services, StepStore
 from surefoot.worker.variables import Variables
-
-if TYPE_CHECKING:
-    from surefoot.model.settings import Settings
-    from surefoot.worker.context import Context
 
 T = TypeVar("T")
 
-# An async step does not wait for its notes to be written, until it is this far ahead of the database.
-_UNWRITTEN_NOTES = 1_000
 
-in_transaction = contextvars.ContextVar("surefoot_in_transaction", default=False)
-
-
-@dataclass(frozen=True, slots=True)
-class Services:
-    core: Core
-    committer: Committer
-    threads: ThreadPool
-    settings: "Settings"
-    large_values: LargeValues
-    hidden: dict[str, str]
-    salt: str
-    make_context: Callable[["Attempt"], "Context"]
-
-
-class Attempt:
+class Attempt(StepStore):
     def __init__(self, active: ActiveTask, services: Services) -> None:
-        self.active, self.services = active, services
-        self.claim: Claim = active.claim
-        self.secrets = Secrets(services.hidden, services.salt)
-        self.credentials: Mask | None = None  # the run's, once they have been read
+        super().__init__(active, services)
         self._variables: Variables | None = None
         self._has_kept_arguments = self.claim.row.begun
         self.read_its_run = False  # through the context, beyond its arguments
@@ -70,11 +36,10 @@ class Attempt:
         self.wait: Wait | None = None
         self.replay: Replay | None = None
         self.counts: dict[str, int] = defaultdict(int)
-        self._unwritten: list[Future[None]] = []
-        self.made_context: Context | None = None
+        self.made_context: Any = None
 
     @property
-    def context(self) -> "Context":
+    def context(self) -> Any:
         if self.made_context is None:
             self.made_context = self.services.make_context(self)
         return self.made_context
@@ -100,32 +65,6 @@ class Attempt:
         """They are read afresh when next asked for."""
         self._variables = None
 
-    def read(self, work: Callable[[Tx], T]) -> T:
-        return self.services.core.store.read(work)
-
-    def write(self, command: Callable[[Transaction], T]) -> Future[T]:
-        return self.services.committer.write(self.claim, command)
-
-    def require_free(self, what: str) -> None:
-        self.active.require_live()
-        if in_transaction.get():
-            raise PermanentError(f"{what} was asked for inside a transaction. Compute first, then write.")
-
-    def report(self, command: Callable[[Transaction], None]) -> None:
-        self.active.require_live()
-        self.active.note_progress()
-        written = self.write(command)
-        if in_transaction.get():
-            return  # It can be written only after the transaction, so waiting would never end.
-        self._unwritten.append(written)
-        if asyncio._get_running_loop() is None or len(self._unwritten) >= _UNWRITTEN_NOTES:
-            pending, self._unwritten = self._unwritten, []
-            for each in pending:
-                each.result()
-
-    def recorded(self, key: str) -> str | None:
-        return self.read(lambda tx: recording.recorded(tx, self.claim, key))
-
     def next_number(self, name: str) -> int:
         """Tells apart like calls, in the same way in every attempt. An undo's are not the step's own."""
         self.counts[name] += 1
@@ -139,17 +78,6 @@ class Attempt:
         if isinstance(answer, PermanentError):
             raise answer
         return answer
-
-    def read_credentials(self) -> Mask:
-        """It blocks. A fault of the database is reported by the write that follows."""
-        with contextlib.suppress(StoreError):
-            self.credentials = Mask(self.read(lambda tx: credentials.of_run(tx, self.claim.root_id)))
-        return self.credentials or Mask({})
-
-    def scrub(self, text: str) -> str:
-        """For text that goes to logs and traces too, which are not masked when they are read."""
-        text = self.secrets.scrub(text)
-        return self.credentials.text(text) if self.credentials else text
 
     def credentials_in(self, value: object) -> Credentials:
         """Secrets are left out: they are masked already, and must not be stored."""
@@ -179,22 +107,6 @@ class Attempt:
                     credentials.add(txn.sql, claim.root_id, found)
 
             self.write(add)
-
-    def whole(self, text: str, what: str) -> str:
-        """Stored text with its secrets put back."""
-        text, secrets = reveal(text, self.services.settings, what)
-        self.secrets.learn(secrets)
-        return text
-
-    def load(self, stored: str | None, what: str, *, shared: bool = False) -> Any:
-        """Tagged JSON, whole."""
-        if stored is not None and large_values.is_reference(stored):
-            if shared:
-                value, secrets = self.services.large_values.shared(self.claim.root_id, stored, what)
-                self.secrets.learn(secrets)
-                return value
-            stored = self.read(lambda tx: large_values.get(tx, self.claim.root_id, stored))
-        return values.unpack(stored and self.whole(stored, what))
 
     def input(self, *, shared: bool = False) -> Any:
         return self.load(self.claim.input, "The input", shared=shared)

@@ -30,9 +30,10 @@ from surefoot.model.work import (
 )
 from surefoot.store.queries import cache
 from surefoot.worker.active_task import ActiveTask
-from surefoot.worker.attempt import Attempt, Services
+from surefoot.worker.attempt import Attempt
 from surefoot.worker.replay.recordings import Replay
 from surefoot.worker.secrets import SecretUnavailable, are_unchanged
+from surefoot.worker.step_store import Services
 
 log = logging.getLogger("surefoot")
 
@@ -61,7 +62,7 @@ class Execution:
             return Succeeded(output, self._assignments(output), is_given=True)
         if is_new and code.when and not self._is_wanted(code.when):
             return Skipped()
-        if hit := replay.stand_in() if replay else self._cached():
+        if hit := replay.stand_in(self.attempt.variables) if replay else self._cached():
             return hit
         guards = code.guards(self.attempt) if is_new and code.guards else []
         guards = [guard for guard in guards if guard.per is None or not self.attempt.is_offline]

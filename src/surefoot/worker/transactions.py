@@ -14,7 +14,8 @@ from surefoot.model.rows import StepRow
 from surefoot.store.base import Contended, Tx
 from surefoot.store.queries import checkpoints, tasks
 from surefoot.store.user_transaction import Repeatable, call_with_time_limit
-from surefoot.worker.attempt import Attempt, in_transaction
+from surefoot.worker.attempt import Attempt
+from surefoot.worker.step_store import in_transaction
 from surefoot.worker.threads import start_thread
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from surefoot.engine.variables import assignment
 from surefoot.engine.variables.provenance import computed
@@ -11,15 +11,13 @@ from surefoot.model import tags, values
 from surefoot.model.errors import ErrorInfo, PermanentError
 from surefoot.model.validation import name_fault
 from surefoot.model.work import Assignments
-
-if TYPE_CHECKING:
-    from surefoot.worker.attempt import Attempt
+from surefoot.worker.step_store import StepStore
 
 
 class Variables:
     """Names are encoded and values are as stored, except where code is given them."""
 
-    def __init__(self, attempt: "Attempt") -> None:
+    def __init__(self, attempt: StepStore) -> None:
         self._attempt = attempt
         self._stored: Mapping[str, str] | None = None
         self._for_code: dict[str, tuple[str, Any]] = {}

@@ -20,7 +20,7 @@ from surefoot.store.queries import large_values, tasks
 from surefoot.worker import loop_hooks
 from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.admission import Admission
-from surefoot.worker.attempt import Attempt, Services
+from surefoot.worker.attempt import Attempt
 from surefoot.worker.committer import Committer
 from surefoot.worker.context import Context
 from surefoot.worker.event_loop import StepLoop
@@ -31,6 +31,7 @@ from surefoot.worker.lingering import Lingering
 from surefoot.worker.observers import Observer, current_claim
 from surefoot.worker.secrets import always_hidden, salt_of
 from surefoot.worker.slots import Slots
+from surefoot.worker.step_store import Services
 from surefoot.worker.sweeper import Sweeper
 from surefoot.worker.threads import MaintenanceTask, ThreadPool, contained
 

@@ -5,11 +5,11 @@ again. If it still loses, to a program that is not Surefoot, it also locks the t
 """
 
 import contextlib
-import re
 import threading
 from collections.abc import Callable, Iterator
 from typing import Generic
 
+from surefoot.model.sql_tokens import scan_sql
 from surefoot.store.base import Contended, Store, T, Tx, log
 from surefoot.store.postgres.timeouts import Timeouts, idle_for, lock_for
 from surefoot.store.postgres.tx import LockBusy, LostRace, PostgresTx
@@ -23,12 +23,19 @@ _TURN_WAIT = 0.6
 _LOSSES_BEFORE_LOCKING_TABLES = 3
 # Once a lock has proved to be held for long. Waiting keeps one of few connections from other transactions.
 _LATER_LOCK_WAIT_SECONDS = 0.1
-_NAMES = re.compile(r'"((?:[^"]|"")+)"|(\w+)')
 _TABLES_NAMED = """
 SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relname::text {among} AND (pg_table_is_visible(c.oid) OR nspname::text {among}) AND relkind IN ('r', 'p')
 AND relpersistence <> 't' AND NOT starts_with(relname, 'sf_') AND has_table_privilege(c.oid, 'UPDATE, DELETE')
 """
+
+
+def _names_in(sql: str) -> Iterator[str]:
+    for kind, text, _, _ in scan_sql(sql, "postgresql"):
+        if kind == "word":
+            yield text.lower()
+        elif text.startswith('"'):
+            yield text[1:-1]
 
 
 class Turn(Generic[T]):
@@ -49,7 +56,7 @@ class Turn(Generic[T]):
                 return write(lambda tx: self._run(tx, tables))
         except LostRace as race:
             self._losses += 1
-            self._lost_on.update(quoted.replace('""', '"') or bare.lower() for quoted, bare in _NAMES.findall(race.sql))
+            self._lost_on.update(_names_in(race.sql))
             raise
         except LockBusy:
             # The lock may be held for long, and the others need not stand behind us meanwhile.

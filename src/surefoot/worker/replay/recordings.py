@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from surefoot.engine import fencing
 from surefoot.engine.history import recording
@@ -17,13 +17,13 @@ from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.differences import ONLY_MASKED, diff, differences, is_like
 from surefoot.model.errors import ErrorInfo, PermanentError, Stopped, WaitTimeout
+from surefoot.model.ids import idempotency_key
 from surefoot.model.work import OFFLINE, AttemptOutcome, Failed, Outcome, Succeeded
 from surefoot.store.queries import checkpoints
 from surefoot.worker.replay import case_runs
 from surefoot.worker.replay.case_runs import Verdict
-
-if TYPE_CHECKING:
-    from surefoot.worker.attempt import Attempt
+from surefoot.worker.step_store import StepStore
+from surefoot.worker.variables import Variables
 
 Json = dict[str, Any]
 
@@ -35,8 +35,8 @@ _CANDIDATES, _DIFFERENCES_COUNTED = 200, 50
 
 
 class Replay:
-    def __init__(self, attempt: "Attempt") -> None:
-        """It blocks."""
+    def __init__(self, attempt: StepStore) -> None:
+        """Reads the case from the database, so call it on a thread."""
         self._attempt, claim = attempt, attempt.claim
         self.is_offline = claim.replay == OFFLINE
         run, self._path = attempt.read(lambda tx: case_runs.locate(tx, claim.run_id, claim.spec.name))
@@ -50,13 +50,13 @@ class Replay:
         self._in_line: deque[tuple[str, str, object]] = deque()
         self._matching = threading.Lock()
 
-    def stand_in(self) -> Outcome | None:
+    def stand_in(self, variables: Variables) -> Outcome | None:
         """The outcome of a step that its run was given, and so has no calls to replay."""
         if self.is_offline and "output" in self._own:
             attempt = self._attempt
             for name, each in self._own.get("variables", {}).items():
-                attempt.variables.set(name, values.decode(self._local(each)))
-            return Succeeded(attempt.secrets.mask(self._local(self._own["output"])), attempt.variables.assignments({}))
+                variables.set(name, values.decode(self._local(each)))
+            return Succeeded(attempt.secrets.mask(self._local(self._own["output"])), variables.assignments({}))
         if self.is_offline and "error" in self._own:
             return Failed(
                 AttemptOutcome.PERMANENT, ErrorInfo(self._own["error"]["type"], self._own["error"]["message"])
@@ -65,7 +65,7 @@ class Replay:
 
     def _local(self, value: object) -> str:
         text = values.encode(value).replace(case_runs.RUN_ID, self._attempt.claim.scope_id)
-        text = text.replace(case_runs.STEP_KEY, self._attempt.context.idempotency_key)
+        text = text.replace(case_runs.STEP_KEY, idempotency_key(self._attempt.claim.row))
         # Only offline, where nothing is sent: in a case, a stranger's text could pass for a mask.
         return self._attempt.secrets.fill_in(text) if self.is_offline else text
 

@@ -1,0 +1,108 @@
+"""A running step's way to the database: fenced reads and writes, with secrets masked going in and put back after."""
+
+import asyncio
+import contextlib
+import contextvars
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from surefoot.engine.core import Core
+from surefoot.engine.history import recording
+from surefoot.engine.transaction import Transaction
+from surefoot.model import values
+from surefoot.model.errors import PermanentError, StoreError
+from surefoot.model.masks import Mask
+from surefoot.model.work import Claim
+from surefoot.store.base import Tx
+from surefoot.store.queries import credentials, large_values
+from surefoot.worker.active_task import ActiveTask
+from surefoot.worker.committer import Committer
+from surefoot.worker.inputs import LargeValues
+from surefoot.worker.secrets import Secrets, reveal
+from surefoot.worker.threads import ThreadPool
+
+if TYPE_CHECKING:
+    from surefoot.model.settings import Settings
+
+T = TypeVar("T")
+
+# An async step does not wait for its notes to be written, until it is this far ahead of the database.
+_UNWRITTEN_NOTES = 1_000
+
+in_transaction = contextvars.ContextVar("surefoot_in_transaction", default=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    core: Core
+    committer: Committer
+    threads: ThreadPool
+    settings: "Settings"
+    large_values: LargeValues
+    hidden: dict[str, str]
+    salt: str
+    make_context: Callable[[Any], Any]  # from an Attempt to its Context, both of which are built on this module
+
+
+class StepStore:
+    def __init__(self, active: ActiveTask, services: Services) -> None:
+        self.active, self.services = active, services
+        self.claim: Claim = active.claim
+        self.secrets = Secrets(services.hidden, services.salt)
+        self.credentials: Mask | None = None  # the run's, once they have been read
+        self._unwritten: list[Future[None]] = []
+
+    def read(self, work: Callable[[Tx], T]) -> T:
+        return self.services.core.store.read(work)
+
+    def write(self, command: Callable[[Transaction], T]) -> Future[T]:
+        return self.services.committer.write(self.claim, command)
+
+    def require_free(self, what: str) -> None:
+        self.active.require_live()
+        if in_transaction.get():
+            raise PermanentError(f"{what} was asked for inside a transaction. Compute first, then write.")
+
+    def report(self, command: Callable[[Transaction], None]) -> None:
+        self.active.require_live()
+        self.active.note_progress()
+        written = self.write(command)
+        if in_transaction.get():
+            return  # It can be written only after the transaction, so waiting would never end.
+        self._unwritten.append(written)
+        if asyncio._get_running_loop() is None or len(self._unwritten) >= _UNWRITTEN_NOTES:
+            pending, self._unwritten = self._unwritten, []
+            for each in pending:
+                each.result()
+
+    def recorded(self, key: str) -> str | None:
+        return self.read(lambda tx: recording.recorded(tx, self.claim, key))
+
+    def read_credentials(self) -> Mask:
+        """It blocks. A fault of the database is reported by the write that follows."""
+        with contextlib.suppress(StoreError):
+            self.credentials = Mask(self.read(lambda tx: credentials.of_run(tx, self.claim.root_id)))
+        return self.credentials or Mask({})
+
+    def scrub(self, text: str) -> str:
+        """For text that goes to logs and traces too, which are not masked when they are read."""
+        text = self.secrets.scrub(text)
+        return self.credentials.text(text) if self.credentials else text
+
+    def whole(self, text: str, what: str) -> str:
+        """Stored text with its secrets put back."""
+        text, secrets = reveal(text, self.services.settings, what)
+        self.secrets.learn(secrets)
+        return text
+
+    def load(self, stored: str | None, what: str, *, shared: bool = False) -> Any:
+        """Tagged JSON, whole."""
+        if stored is not None and large_values.is_reference(stored):
+            if shared:
+                value, secrets = self.services.large_values.shared(self.claim.root_id, stored, what)
+                self.secrets.learn(secrets)
+                return value
+            stored = self.read(lambda tx: large_values.get(tx, self.claim.root_id, stored))
+        return values.unpack(stored and self.whole(stored, what))

@@ -1,0 +1,61 @@
+"""A conversation is stored once, and is whole wherever it is shown or used."""
+
+import pytest
+
+from surefoot import Flow, RunFailed, Usage
+
+TURNS = 30
+
+
+def message(number):
+    return {"role": "user", "content": f"turn {number} " + "字" * (1000 if number % 2 else 10)}
+
+
+def chatting(asked, *, window=TURNS, fails=False):
+    flow = Flow("chat")
+
+    async def chat(ctx):
+        def reply(bill):
+            asked.append(turn)
+            bill(Usage("fake", 1, 1, 0.01))
+            return turn
+
+        for turn in range(TURNS):
+            request = {"model": "m", "messages": [message(n) for n in range(turn + 1)][-window:], "stop": []}
+            assert await ctx.acall("model", request, reply) == turn
+        if fails and len(asked) == TURNS:
+            asked.append("failed")
+            raise ValueError("once")
+
+    flow.add("chat", chat, attempts=1)
+    return flow
+
+
+async def requests_shown(run):
+    (attempt,) = await run.attempts("chat")
+    return sorted((record["value"] for record in attempt["records"]), key=lambda call: call["reply"])
+
+
+@pytest.mark.parametrize("window", [TURNS, 5])
+async def test_each_message_is_stored_once_and_every_request_is_shown_whole(engine, window):
+    run = await engine.submit(chatting([], window=window))
+    await run.result()
+    for turn, call in enumerate(await requests_shown(run)):
+        whole = {"model": "m", "messages": [message(n) for n in range(turn + 1)][-window:], "stop": []}
+        assert call["request"] == whole and list(call) == ["kind", "request", "usage", "reply"]
+    texts = (
+        "SELECT body FROM sf_values UNION ALL SELECT body FROM sf_messages UNION ALL SELECT value FROM sf_checkpoints"
+    )
+    assert str(await engine.read(lambda db: db.execute(texts).fetchall())).count("turn 1 ") == 1
+
+
+async def test_a_fork_keeps_the_conversation_when_its_original_is_deleted(engine):
+    original = await engine.submit(chatting(asked := [], fails=True))
+    with pytest.raises(RunFailed):
+        await original.result()
+    before, fork = await requests_shown(original), await original.fork("chat")
+    await original.delete()
+    await fork.result()
+    assert await requests_shown(fork) == before and asked == [*range(TURNS), "failed"]
+    await fork.delete()
+    assert await engine.read(lambda db: db.execute("SELECT * FROM sf_messages").fetchall()) == []
