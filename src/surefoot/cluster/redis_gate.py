@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 
 from surefoot.cluster.gates import Gate, GateDown, LocalGate
-from surefoot.cluster.redis_client import REDIS_ERRORS, RedisClient
 from surefoot.model.errors import InputError
 from surefoot.model.urls import ServiceUrl
+from surefoot.redis_client import REDIS_ERRORS, RedisClient
 
 log = logging.getLogger("surefoot")
 

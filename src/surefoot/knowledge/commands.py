@@ -17,6 +17,7 @@ from surefoot.knowledge.models import choice
 from surefoot.knowledge.models.errors import ModelUnavailable
 from surefoot.knowledge.storage import catalogue
 from surefoot.knowledge.syncing.files import SUFFIXES, find_files
+from surefoot.model.errors import command_of
 from surefoot.terminal import DbOption, JsonOption
 
 app = typer.Typer(help="Topics of documents, and search over them.", no_args_is_help=True)
@@ -91,7 +92,7 @@ def search(
             schemas=_SCHEMAS,
         )
         if results.notice:
-            session.progress.print(_text(f"{results.notice} {results._command}".strip(), "yellow"), soft_wrap=True)
+            session.progress.print(_text(f"{results.notice} {results.command}".strip(), "yellow"), soft_wrap=True)
         shown = [_passage(rank, hit) for rank, hit in enumerate(results, 1)]
         session.emit(results.as_json(), Group(*shown) if shown else "Nothing matches.")
 
@@ -147,7 +148,7 @@ def _model_command(settings: Any) -> str:
     try:
         choice.embedder(settings)
     except ModelUnavailable as error:
-        return error._command
+        return command_of(error)
     return ""
 
 

@@ -18,6 +18,7 @@ from surefoot.knowledge.ranking.glossary import load_glossary
 from surefoot.knowledge.ranking.weights import WEIGHTS
 from surefoot.knowledge.storage import catalogue, watermark
 from surefoot.knowledge.storage.schema import among
+from surefoot.model.errors import command_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -60,17 +61,12 @@ class Results(list[Hit]):
     """A list of hits, the best first.
 
     `mode` is "hybrid" if vectors were used, and otherwise "keyword". `notice` is None, or says what the search had to
-    do without, such as an embedding model.
+    do without, such as an embedding model. `command` is then what to type to mend that, if anything.
     """
 
     def __init__(self, hits: Iterable[Hit], mode: str, notice: str | None) -> None:
         super().__init__(hits)
-        self.mode, self.notice, self._command = mode, notice, ""
-
-    def _with_command(self, command: str) -> "Results":
-        """Attach the command that would remove the notice. Only the command line shows it."""
-        self._command = command
-        return self
+        self.mode, self.notice, self.command = mode, notice, ""
 
     def as_json(self) -> list[dict[str, Any]]:
         """Each hit as a dict, with `mode` added, as `kb search --json` prints it."""
@@ -147,7 +143,7 @@ def search(
     embedder, notice, command = _embedder_for(name, state, settings)
     key = [mark.stamp, name, query, vars(filters), limit, glossary.digest, reranker, notice]
     if (cached := caches.look_up("results", key)) is not None:
-        return Results(map(_revived, cached), "hybrid" if embedder else "keyword", notice)._with_command(command)
+        return _results(map(_revived, cached), embedder is not None, notice, command)
 
     collection = open_collection(db, mark.origin, name, state)
     admitted = filters.admitted(collection)
@@ -175,8 +171,14 @@ def search(
     if not faults:
         caches.keep("results", key, [hit.as_json() for hit in hits[:limit]], RESULT_SECONDS)
     for effect, fault in faults:
-        notice, command = f"{notice or ''} {effect} {fault.in_words or fault}".strip(), fault._command or command
-    return Results(hits[:limit], "hybrid" if embedder else "keyword", notice)._with_command(command)
+        notice, command = f"{notice or ''} {effect} {fault.in_words or fault}".strip(), command_of(fault) or command
+    return _results(hits[:limit], embedder is not None, notice, command)
+
+
+def _results(hits: Iterable[Hit], used_vectors: bool, notice: str | None, command: str) -> Results:
+    results = Results(hits, "hybrid" if used_vectors else "keyword", notice)
+    results.command = command
+    return results
 
 
 def _day(day: date | None) -> str | None:
@@ -194,7 +196,7 @@ def _embedder_for(topic: str, state: dict[str, Any], settings: Any) -> tuple[cho
     try:
         embedder = choice.embedder(settings)
     except ModelUnavailable as error:
-        return None, f"Keyword search only. {error.in_words or error}", error._command
+        return None, f"Keyword search only. {error.in_words or error}", command_of(error)
     command = f"Or, if no sync is at work on it, run: surefoot kb add {shlex.quote(topic)}"
     if state["model"] is None:
         return None, f"Keyword search only. The topic has no vectors yet. {_EMBEDS}", command

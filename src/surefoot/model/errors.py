@@ -157,3 +157,8 @@ def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
         return ""
     nearest = difflib.get_close_matches(name, candidates, n=1, cutoff=cutoff)
     return f' Did you mean "{nearest[0]}"?' if nearest else ""
+
+
+def command_of(error: SurefootError) -> str:
+    """The remedy that `with_command` added to the error, or an empty string."""
+    return error._command

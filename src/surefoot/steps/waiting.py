@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from surefoot import Context, PermanentError
+from surefoot.worker.kind_support import await_tagged
 
 _ONE_OF = "sleep takes either seconds or until."
 
 
 async def wait(ctx: Context, signal: str | None = None, timeout: float | None = None) -> Any:
     """Wait for a signal, and output its data. `signal` defaults to the step's name. `timeout` is in seconds."""
-    return await ctx._await_tagged(signal or ctx.step, timeout)
+    return await await_tagged(ctx, signal or ctx.step, timeout)
 
 
 async def sleep(ctx: Context, seconds: float | None = None, until: datetime.datetime | None = None) -> None:

@@ -203,13 +203,6 @@ class Context:
         """For the `wait` kind, whose output keeps the types that the signal was sent with."""
         return self._data(signal, await asyncio.wrap_future(self._receive(signal, timeout)))
 
-    async def _hide_credentials(self, message: object, unrecorded: object = None) -> None:
-        """For the `http` kind. `unrecorded` is stored nowhere else, and so is left out if it may come from a secret."""
-        attempt = self._attempt
-        both = [message, None if attempt.secrets.has_read_any else unrecorded]
-        if written := await self._threads.call(lambda: attempt.note_credentials(both)):
-            await asyncio.wrap_future(written)
-
     def block_on(self, work: Coroutine[Any, Any, T]) -> T:
         """Run async code from a sync step. Unlike the step itself, it is canceled when the step is stopped."""
         if asyncio._get_running_loop() is not None:

@@ -66,7 +66,7 @@ class InProcess:
 class InRedis:
     def __init__(self, url: str) -> None:
         require_extra("redis", "redis", "SUREFOOT_REDIS_URL")
-        from surefoot.cluster.redis_client import REDIS_ERRORS, RedisClient
+        from surefoot.redis_client import REDIS_ERRORS, RedisClient
 
         try:
             self._client = RedisClient(url, retries=1)
@@ -75,7 +75,7 @@ class InRedis:
         self._down_until, self._cause = 0.0, ""
 
     def _ask(self, call: Callable[[], T]) -> T:
-        from surefoot.cluster.redis_client import REDIS_ERRORS
+        from surefoot.redis_client import REDIS_ERRORS
 
         if time.monotonic() >= self._down_until:
             try:

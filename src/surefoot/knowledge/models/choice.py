@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from surefoot import Context, InputError, require_extra
 from surefoot.knowledge.models.errors import ModelUnavailable
+from surefoot.model.errors import command_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -71,4 +72,4 @@ def _require_runtime(purpose: str) -> None:
         for module in ("onnxruntime", "tokenizers"):
             require_extra("embeddings", module, purpose)
     except InputError as error:
-        raise ModelUnavailable(error.in_words).with_command(error._command) from None
+        raise ModelUnavailable(error.in_words).with_command(command_of(error)) from None

@@ -9,6 +9,7 @@ from pydantic import Field
 from surefoot import Context, PermanentError
 from surefoot.model.conversion import AsWritten
 from surefoot.steps.secrecy import without_login
+from surefoot.worker.kind_support import hide_credentials
 
 # A body is stored as one value, and base64 or JSON escapes make it longer.
 MAX_RESPONSE_BYTES = 32 * 2**20
@@ -48,12 +49,12 @@ async def http(
     key = {idempotency_header: ctx.idempotency_key} if idempotency_header else {}
     if mask := mask_in([params, headers, body]):
         raise PermanentError(f"Nothing was sent: {mask} is how a hidden value is shown. Give the value itself.")
-    await ctx._hide_credentials([without_login(url), params, body], unrecorded=[url, headers])
+    await hide_credentials(ctx, [without_login(url), params, body], unrecorded=[url, headers])
     request = build_request(method, url, params or {}, key | (headers or {}), **body)
 
     async def call(_bill: object) -> dict[str, Any]:
         reply = await send(request, accept or [], timeout, max_bytes)
-        await ctx._hide_credentials(reply)
+        await hide_credentials(ctx, reply)
         return reply
 
     # The request is recorded before encoding, so that secrets in it can be found and masked. The idempotency key is

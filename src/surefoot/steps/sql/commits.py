@@ -6,13 +6,11 @@ from concurrent import futures
 from typing import TYPE_CHECKING, Any
 
 from surefoot import Context, PermanentError, Throttled
-from surefoot.engine import fencing
-from surefoot.engine.transaction import Transaction
 from surefoot.model import values
-from surefoot.steps.sql import retries, writes
+from surefoot.steps.sql import writes
 from surefoot.steps.sql.address import Address
 from surefoot.steps.sql.text import Statement
-from surefoot.store.queries import checkpoints
+from surefoot.worker import kind_support
 
 if TYPE_CHECKING:
     from surefoot.steps.sql.session import Session
@@ -32,7 +30,7 @@ class Commit:
     """Guards one call's commit. Make it even for a call that is replayed, so that all attempts number calls alike."""
 
     def __init__(self, ctx: Context, request: dict[str, Any]) -> None:
-        self._attempt = ctx._attempt
+        self._attempt = kind_support.attempt_of(ctx)
         name = values.fingerprint(values.decode(self._attempt.secrets.encode(request, "A sql request")))
         self._key = values.encode(["sql", "commit", name, self._attempt.next_number(f"sql commit {name}")])
         self._is_stored = False
@@ -67,11 +65,10 @@ class Commit:
 
     async def _is_risk_accepted(self, reported: int | None) -> bool:
         """Whether a person saw that this commit is in doubt and then retried the run, accepting a second write."""
-        services, claim = self._attempt.services, self._attempt.claim
         # This count moves at each retry, and also when an undo is begun again.
-        if reported in (None, claim.row.attempts_forgiven):
+        if reported in (None, self._attempt.claim.row.attempts_forgiven):
             return False
-        return await services.threads.call(lambda: self._attempt.read(lambda tx: retries.was_named(tx, claim)))
+        return await kind_support.was_retried_for(self._attempt)
 
     def run(
         self, session: "Session", statements: Sequence[Statement], run_one: Callable[[Statement], Reply]
@@ -91,17 +88,12 @@ class Commit:
     def _store(
         self, cause: str, *, transaction: list[Any] | None = None, reply: object = None, reported: int | None = None
     ) -> futures.Future[None]:
-        attempt, claim = self._attempt, self._attempt.claim
         head = values.encode({"cause": cause, "transaction": transaction, "reported": reported})[:-1] + ',"reply":'
-        text = attempt.secrets.mask(head + values.encode(reply, "A sql reply") + "}", len(head))
-
-        def keep(txn: Transaction) -> None:
-            # The fence also stops a worker that has lost the step from committing.
-            step = fencing.locked(txn, claim)
-            checkpoints.replace(txn.sql, step.id, self._key, claim.attempt, txn.put(claim.root_id, text))
+        text = self._attempt.secrets.mask(head + values.encode(reply, "A sql reply") + "}", len(head))
 
         self._is_stored = True
-        return attempt.write(keep)
+        # The write is fenced, which also stops a worker that has lost the step from committing.
+        return kind_support.replace_checkpoint(self._attempt, self._key, text)
 
     def _require(self, session: "Session", storing: futures.Future[None]) -> None:
         session.pause_clock()
@@ -117,12 +109,8 @@ class Commit:
 
         The engine's writes are made in order, so this also waits for a late record and removes it.
         """
-
-        def remove(txn: Transaction) -> None:
-            checkpoints.remove(txn.sql, fencing.locked(txn, self._attempt.claim).id, self._key)
-
         if self._is_stored:
-            await asyncio.wrap_future(self._attempt.write(remove))
+            await asyncio.wrap_future(kind_support.remove_checkpoint(self._attempt, self._key))
             self._is_stored = False
 
 

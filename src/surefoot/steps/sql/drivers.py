@@ -251,8 +251,8 @@ class MySql:
         finally:
             # After a failure, PyMySQL's finalizers would try to read the rest of the result from a closed socket.
             cursor.connection = None
-            if self._db._result is not None:
-                self._db._result.unbuffered_active = False
+            if (unread := self._db._result) is not None:  # noqa: SLF001 - PyMySQL has no public name for it
+                unread.unbuffered_active = False
         if is_limited:
             self._db.query("SET sql_select_limit = DEFAULT")
 

@@ -233,6 +233,36 @@ class Session:
             raise (SqlError if passing else refusal)(f"{before}{message}{after}") from None
 
 
+class _Supervised(Session):
+    async def transact(self, work: Callable[[Session], T], timeout: float) -> T:
+        """Run `work` on a thread, and stop it on the server if it overruns or this call is canceled."""
+        result = Future[T]()
+
+        def serve() -> None:
+            try:
+                result.set_result(self._transact(work))
+            except BaseException as error:
+                result.set_exception(error)
+
+        # A daemon, so that a server that never answers cannot stop the process from exiting.
+        threading.Thread(target=serve, name="surefoot-sql", daemon=True).start()
+        done = asyncio.wrap_future(result)
+        done.add_done_callback(lambda _: done.exception())
+        try:
+            while not result.done():
+                deadline, complaint = self._limit
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise SqlError(complaint)
+                # The next statement's deadline may come before the one for connecting.
+                await asyncio.wait([done], timeout=min(left, timeout))
+            return result.result()
+        finally:
+            if not result.done():
+                self._stopped = True
+                threading.Thread(target=self._stop, name="surefoot-sql-stop", daemon=True).start()
+                await asyncio.wait([done], timeout=_WIND_DOWN_SECONDS)
+
+
 async def in_transaction(
     address: Address,
     work: Callable[[Session], T],
@@ -264,28 +294,4 @@ async def in_transaction(
         writes=writes and not read_only,
         create=create and not read_only,
     )
-    session, result = Session(address, options, allowed_cuts), Future[T]()
-
-    def serve() -> None:
-        try:
-            result.set_result(session._transact(work))
-        except BaseException as error:
-            result.set_exception(error)
-
-    # A daemon, so that a server that never answers cannot stop the process from exiting.
-    threading.Thread(target=serve, name="surefoot-sql", daemon=True).start()
-    done = asyncio.wrap_future(result)
-    done.add_done_callback(lambda _: done.exception())
-    try:
-        while not result.done():
-            deadline, complaint = session._limit
-            if (left := deadline - time.monotonic()) <= 0:
-                raise SqlError(complaint)
-            # The next statement's deadline may come before the one for connecting.
-            await asyncio.wait([done], timeout=min(left, timeout))
-        return result.result()
-    finally:
-        if not result.done():
-            session._stopped = True
-            threading.Thread(target=session._stop, name="surefoot-sql-stop", daemon=True).start()
-            await asyncio.wait([done], timeout=_WIND_DOWN_SECONDS)
+    return await _Supervised(address, options, allowed_cuts).transact(work, timeout)

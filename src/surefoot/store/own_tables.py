@@ -4,7 +4,7 @@ import contextlib
 import tempfile
 from collections.abc import Sequence
 
-from surefoot import Schema
+from surefoot.model.database import Schema
 from surefoot.store.connect import open_store
 from surefoot.store.migrations.runner import EARLIER_TABLES, engine_tables, migrate
 
