@@ -27,7 +27,10 @@ _POLL_SECONDS = 0.005
 
 
 class ClockedEngine(Engine):
-    """An engine on a throw-away database, unless given one. Its clock runs, and `advance` moves it on."""
+    """An engine on a throw-away database, unless given one. Its clock runs, and `advance` moves it on.
+
+    `now` is the moment at which the clock starts. `db`, `flows` and any setting are as for `Engine`.
+    """
 
     def __init__(
         self,
@@ -53,6 +56,7 @@ class ClockedEngine(Engine):
 
     @property
     def now(self) -> datetime.datetime:
+        """The time on the engine's clock, in UTC."""
         return datetime.datetime.fromtimestamp(self._runtime.core.store.read(lambda tx: tx.now), datetime.UTC)
 
     async def settle(self) -> None:
@@ -63,7 +67,10 @@ class ClockedEngine(Engine):
             await asyncio.sleep(_POLL_SECONDS)
 
     async def advance(self, by: float | datetime.timedelta) -> None:
-        """Skip ahead, stopping at each timer and tick on the way until its work is done."""
+        """Skip ahead `by` so many seconds, stopping at each timer and tick on the way until its work is done.
+
+        Raises InputError if that is negative.
+        """
         left = by.total_seconds() if isinstance(by, datetime.timedelta) else by
         if not left >= 0:
             raise InputError("The clock cannot go back.")
@@ -103,9 +110,10 @@ def _stored_output(tx: Tx, run_id: str, position: int) -> str | None:
 def run_step(
     flow: Flow, step: str, *, input: object = None, results: Mapping[str, object] | None = None, **settings: Any
 ) -> Any:
-    """Run one step on a real engine, with `results` as the outputs of the steps before it, and give its output.
+    """Run the `step` of `flow` alone on a real engine, and give its output. Any setting may be given by keyword.
 
-    Sleeps and back-offs are skipped. A skipped step gives None, and a failure raises RunFailed.
+    `input` is the run's input, and `results` maps the steps before this one to their outputs. Sleeps and back-offs are
+    skipped. A skipped step gives None, a failure raises RunFailed, and a wait that nothing will end raises InputError.
     """
     graph = flow._definition().graph
     position = position_of(graph, step)

@@ -13,10 +13,10 @@ from mcp.server.stdio import stdio_server
 
 from surefoot.model.errors import InputError, SurefootError
 from surefoot.model.states import RunState
+from surefoot.service.actors import acting
 from surefoot.service.declared import definitions_of
 from surefoot.service.engine import Engine, flows_of
 from surefoot.service.flow import Flow
-from surefoot.service.runtime import acting
 
 # Many models accept no other names for tools.
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]+")

@@ -11,10 +11,10 @@ from surefoot.server.auth import Auth
 from surefoot.server.bodies import bounded
 from surefoot.server.callers import OwnCaller
 from surefoot.server.problems import Refusal, from_error
+from surefoot.service.actors import acting
 from surefoot.service.engine import Engine, service_of
 from surefoot.service.offer import Offer
 from surefoot.service.patience import give_up_after
-from surefoot.service.runtime import acting
 
 _PATIENCE_SECONDS = 10
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer", "X-Frame-Options": "DENY"}

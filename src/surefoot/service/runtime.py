@@ -1,9 +1,7 @@
 """Wires one process together: its store, committer, worker and flows. `Service` is the way in to it."""
 
 import asyncio
-import contextvars
 import functools
-import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -28,6 +26,7 @@ from surefoot.model.usage import Budget
 from surefoot.model.validation import priority_fault
 from surefoot.monitoring import logs
 from surefoot.service import integrations
+from surefoot.service.actors import acting
 from surefoot.service.catalog import Catalog
 from surefoot.service.declared import DeclaredFlow, RunOptions, require_known
 from surefoot.service.results import Results
@@ -50,15 +49,6 @@ if TYPE_CHECKING:
     from surefoot.monitoring.metrics import Metrics
 
 T = TypeVar("T")
-
-# Whose request is being served, for the audit.
-acting: contextvars.ContextVar[str | None] = contextvars.ContextVar("surefoot_acting", default=None)
-
-
-def local_user(through: str) -> str:
-    """The name in the audit trail for whoever runs this process."""
-    return f"{os.environ.get('USER') or os.getuid()} ({through})"
-
 
 # How long closing waits for the last writes. If the database is away, leases take care of the rest.
 _LAST_WRITES_SECONDS = 5.0

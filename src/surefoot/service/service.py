@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from surefoot.engine import tokens
 from surefoot.engine.runs import removal
@@ -14,6 +14,7 @@ from surefoot.model import replies
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import InputError, SurefootError
 from surefoot.model.states import Role
+from surefoot.service.actors import local_user
 from surefoot.service.blocking import Foreground
 from surefoot.service.paging import Page, page_of
 from surefoot.service.runs import Runs
@@ -22,6 +23,9 @@ from surefoot.service.tasks import Tasks
 from surefoot.store import health
 from surefoot.store.migrations.runner import migrate
 from surefoot.store.user_transaction import call_with_database
+
+if TYPE_CHECKING:
+    from surefoot.model.settings import Settings
 
 T = TypeVar("T")
 
@@ -96,3 +100,10 @@ class Service:
 
     def token_holder(self, token: str) -> tuple[str, Role] | None:
         return self._store.read(lambda tx: tokens.holder(tx, token))
+
+
+def open_service(settings: "Settings", *, through: str) -> Service:
+    """`through` is how the local user comes in, which the audit shows beside their name."""
+    runtime = Runtime(settings)
+    runtime.actor = local_user(through)
+    return Service(runtime)

@@ -24,8 +24,7 @@ from surefoot.monitoring import logs
 from surefoot.service.declared import RunOptions
 from surefoot.service.flow import Flow
 from surefoot.service.patience import PATIENCE_SECONDS, give_up_after
-from surefoot.service.runtime import Runtime, local_user
-from surefoot.service.service import Service
+from surefoot.service.service import Service, open_service
 from surefoot.terminal.live import following
 from surefoot.terminal.render import run_report
 
@@ -63,8 +62,7 @@ class Terminal:
         """Each use starts a new allowance of time to wait for a database that is away or full."""
         give_up_after(self._patience)
         if self._service is None:
-            self._service = Service(runtime := Runtime(self.settings))
-            runtime.actor = local_user("command line")
+            self._service = open_service(self.settings, through="command line")
             if self.settings.log_format == "json":
                 logs.write_as_json()
             if self.settings.tracing:
