@@ -11,7 +11,7 @@ from surefoot.model.errors import Conflict, NotFound
 from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import FAILED_STEP_STATES, RunState, TaskStatus
 from surefoot.store.base import Tx
-from surefoot.store.queries import runs
+from surefoot.store.queries import runs, withholding
 
 
 def retry(txn: Transaction, seen: StepRow) -> None:
@@ -32,7 +32,8 @@ def is_retryable(tx: Tx, step: StepRow) -> bool:
     line = runs.by_ids(tx, [step.run_id]) if step.state in FAILED_STEP_STATES else []
     while line and line[-1].parent_id:
         line += runs.by_ids(tx, [line[-1].parent_id])
-    return _refusal(tx, step, line) is None
+    # A run that has read data which is withheld now cannot be reopened.
+    return _refusal(tx, step, line) is None and withholding.steps_still_shown(tx, step.root_id) is None
 
 
 def _refusal(tx: Tx, step: StepRow, line: Sequence[RunRow]) -> str | None:
