@@ -78,11 +78,13 @@ def _write(caller: Caller, fn: Callable[[Database], T]) -> T:
 
 @router.get("/topics", response_model=list[Topic])
 def list_topics(caller: Viewer) -> Any:
+    """Every topic."""
     return [each.as_json() for each in _read(caller, knowledge.topics)]
 
 
 @router.get("/documents", response_model=list[TopicDocument])
 def list_documents(caller: Viewer, topic: str) -> Any:
+    """The documents in a topic."""
     return [each.as_json() for each in _read(caller, lambda db: knowledge.documents(db, topic))]
 
 
@@ -119,6 +121,7 @@ def remove_documents(
     name: Annotated[list[str] | None, Query()] = None,
     everything: Annotated[bool, Query(description="Remove the whole topic.")] = False,
 ) -> Any:
+    """Remove the documents of these names, or the whole topic."""
     if bool(name) == everything:
         raise InputError("Give the documents' names, or else everything=true.")
     removed = _write(caller, lambda db: knowledge.remove(db, topic, name))
@@ -138,6 +141,7 @@ def search_topic(
     limit: int = 5,
     rerank: bool = True,
 ) -> Any:
+    """The passages that best match `q`. `notice` says what the search had to do without, if anything."""
     filters: dict[str, Any] = {"document": document, "section": section, "since": since, "until": until}
     found = _read(
         caller,
@@ -148,11 +152,13 @@ def search_topic(
 
 @router.get("/caches", response_model=Caches)
 def get_caches(caller: Viewer) -> Any:
+    """The watermark, and each cache's hits and misses."""
     return _read(caller, lambda db: caches.cache_state(db, caller.settings))
 
 
 @router.post("/refresh", response_model=Caches)
 def refresh_caches(caller: Operator) -> Any:
+    """Build the maps again and raise the watermark. Answers with the caches' state."""
     state = _write(caller, lambda db: caches.refresh(db, caller.settings))
     caller.audit("knowledge.refreshed", f"build {state['build']}")
     return state

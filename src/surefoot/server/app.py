@@ -102,6 +102,7 @@ def _add_probes(app: FastAPI, engine: Engine) -> None:
 
     @app.get("/metrics", tags=["deployment"], response_class=PlainTextResponse, openapi_extra={"x-role": "viewer"})
     def scrape_metrics(caller: Viewer) -> Response:
+        """Prometheus metrics. Counters are this process's own, and gauges are the database's."""
         return Response(generate_latest(caller.service.metrics().registry), media_type=CONTENT_TYPE_LATEST)
 
 

@@ -177,6 +177,7 @@ def _as_input_error(error: SurefootError) -> SurefootError:
 
 @router.get("/model", response_model=DataModel)
 def check_data_model(caller: Viewer) -> Json:
+    """`fault` is null if a model is configured, and otherwise says what is missing."""
     try:
         ai.require_model(caller.settings)
     except InputError as error:
@@ -197,6 +198,7 @@ def add_data_sample(caller: Admin) -> Json:
 
 @router.get("/sources", response_model=list[DataSource])
 def list_data_sources(caller: Viewer) -> list[Json]:
+    """A summary of each source."""
     return sources.summaries(caller)
 
 
@@ -217,11 +219,13 @@ def add_data_source(caller: Admin, body: NewSource) -> Json:
 
 @router.get("/sources/{name}", response_model=DataCatalogue)
 def describe_data_source(caller: Viewer, name: str) -> Json:
+    """A source's catalogue: its tables, relations, labels and operations, and what is hidden."""
     return sources.describe(caller, name)
 
 
 @router.delete("/sources/{name}")
 def remove_data_source(caller: Admin, name: str) -> Json:
+    """Forget a source, its credentials and its catalogue. The database itself is not touched."""
     sources.remove(caller, name)
     caller.audit("data.source_removed", name)
     return {"removed": name}
@@ -229,6 +233,7 @@ def remove_data_source(caller: Admin, name: str) -> Json:
 
 @router.post("/sources/{name}/refresh", status_code=202, response_model=DataRun)
 def refresh_data_source(caller: Operator, name: str, everything: Annotated[bool, Query(alias="all")] = False) -> Json:
+    """Start a run that catalogues the source again. With `all`, it samples unchanged tables too."""
     return caller.submit(
         flows.catalogue_flow(), {"source": sources.source(caller, name).name, "everything": everything}
     )
@@ -236,6 +241,7 @@ def refresh_data_source(caller: Operator, name: str, everything: Annotated[bool,
 
 @router.patch("/sources/{name}", response_model=DataCatalogue)
 def hide_data(caller: Admin, name: str, body: Hiding) -> Json:
+    """Keep the tables or columns that match `patterns` out of every question and query, or let them back in."""
     sources.set_hidden(caller, name, body.patterns, hides=body.hidden)
     caller.audit("data.hidden" if body.hidden else "data.unhidden", f"{name}: {', '.join(body.patterns):.500}")
     return sources.describe(caller, name)
@@ -243,11 +249,13 @@ def hide_data(caller: Admin, name: str, body: Hiding) -> Json:
 
 @router.get("/sources/{name}/tables")
 def choose_data_tables(caller: Viewer, name: str, question: str, limit: Annotated[int, Query(ge=1)] = 5) -> list[Json]:
+    """The tables that would be chosen for this question."""
     return questions.choose_tables(caller, name, question, limit)
 
 
 @router.post("/sources/{name}/sql", response_model=DataResult)
 def run_data_sql(caller: Operator, name: str, body: DataQuery, csv: bool = False) -> Any:
+    """Run a read-only query. With `csv`, the answer is a CSV file."""
     from surefoot.apps.data.asking.charts import chart_for
     from surefoot.apps.data.asking.presenting import labelled
 
@@ -271,11 +279,13 @@ def ask_data(caller: Operator, name: str, body: DataQuestion) -> Json:
 
 @router.get("/questions/{run_id}", response_model=DataOutcome)
 def read_data_question(caller: Viewer, run_id: str) -> Json:
+    """The state of a question, and its answer so far."""
     return _outcome(caller, run_id)
 
 
 @router.get("/questions/{run_id}/csv", response_class=Response)
 def download_data_question(caller: Viewer, run_id: str) -> Response:
+    """The rows of a question's answer as CSV. If it has none, or they have been hidden since, it is a 409."""
     if (asked := _outcome(caller, run_id))["withheld"]:
         raise Conflict(questions.HIDDEN_SINCE)
     if not asked["sql"]:

@@ -90,51 +90,61 @@ def get_glossary(caller: Viewer, language: Language = "en") -> Any:
 
 @router.get("/companies", response_model=list[replies.ListedCompany])
 def list_companies(caller: Viewer, q: str = "") -> Any:
+    """The companies whose symbol or name holds `q`, each with a summary of its current report."""
     return _read(caller, library.companies, q)
 
 
 @router.get("/companies/{symbol}", response_model=replies.CompanyOverview)
 def get_company(caller: Viewer, symbol: str) -> Any:
+    """An overview of one company."""
     return _read(caller, library.company, symbol)
 
 
 @router.get("/companies/{symbol}/metrics", response_model=replies.CompanyMetrics)
 def get_company_metrics(caller: Viewer, symbol: str, version: _Version = None) -> Any:
+    """A company's metrics for each period, and where its sources disagree."""
     return _read(caller, library.metrics, symbol, version)
 
 
 @router.get("/companies/{symbol}/metrics/{code}/{period_end}", response_model=replies.MetricLineage)
 def get_lineage(caller: Viewer, symbol: str, code: str, period_end: date, version: _Version = None) -> Any:
+    """One value of a metric, traced down to the filings."""
     return _read(caller, library.lineage, symbol, code, str(period_end), version)
 
 
 @router.get("/companies/{symbol}/prices", response_model=replies.CompanyPrices | None)
 def get_prices(caller: Viewer, symbol: str) -> Any:
+    """A company's share prices, or null if there are none."""
     return _read(caller, library.prices, symbol)
 
 
 @router.get("/companies/{symbol}/signals", response_model=list[replies.RiskSignal])
 def get_signals(caller: Viewer, symbol: str, version: _Version = None) -> Any:
+    """A company's risk signals, newest first."""
     return _read(caller, library.signals, symbol, version)
 
 
 @router.get("/companies/{symbol}/timeline", response_model=replies.CompanyTimeline)
 def get_timeline(caller: Viewer, symbol: str, version: _Version = None) -> Any:
+    """A company's timeline of events."""
     return _read(caller, library.timeline, symbol, version)
 
 
 @router.get("/companies/{symbol}/graph", response_model=replies.CompanyGraph)
 def get_company_graph(caller: Viewer, symbol: str, version: _Version = None) -> Any:
+    """A company's graph of related entities."""
     return _read(caller, library.graph, symbol, version)
 
 
 @router.get("/companies/{symbol}/reports", response_model=list[replies.ReportVersion])
 def list_reports(caller: Viewer, symbol: str) -> Any:
+    """The versions of a company's report, newest first."""
     return _read(caller, library.reports, symbol)
 
 
 @router.get("/companies/{symbol}/report", response_model=replies.CompanyReport)
 def get_report(caller: Viewer, symbol: str, version: _Version = None) -> Any:
+    """The current report, or that `version` of it."""
     return _read(caller, library.report, symbol, version)
 
 
@@ -148,6 +158,7 @@ def get_layout(caller: Viewer, symbol: str, version: _Version = None, run: _Run 
 def export_report(
     caller: Viewer, symbol: str, format: Format = "html", version: _Version = None, run: _Run = None
 ) -> Response:
+    """The report as a file to download."""
     report = _read(caller, versions.load_report, symbol, version, run)
     name = quote(f"{report.symbol}-v{report.version}.{format}")
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
@@ -156,11 +167,13 @@ def export_report(
 
 @router.get("/companies/{symbol}/diff", response_model=replies.ReportDiff)
 def diff_reports(caller: Viewer, symbol: str, before: _Number, after: _Number) -> Any:
+    """What changed between two versions of the report."""
     return _read(caller, differences.diff, symbol, before, after)
 
 
 @router.get("/companies/{symbol}/evidence", response_model=list[replies.EvidenceHit])
 def search_evidence(caller: Viewer, symbol: str, q: str, limit: Annotated[int, Query(ge=1, le=100)] = 10) -> Any:
+    """The passages of a company's evidence that best match `q`."""
     return _read(caller, library.search, symbol, q, limit)
 
 
@@ -172,17 +185,20 @@ def open_citation(caller: Viewer, symbol: str, cited: Annotated[Cited, Query()])
 
 @router.post("/companies/{symbol}/questions", status_code=202)
 def ask_question(caller: Operator, symbol: str, body: Question) -> Json:
+    """Start a run that answers the question with citations."""
     stored, _ = _read(caller, versions.current, symbol)
     return caller.submit(asking.ask, {"symbol": stored, "question": body.question})
 
 
 @router.get("/watchlist", response_model=list[replies.WatchedCompany])
 def get_watchlist(caller: Viewer) -> Any:
+    """The subjects that are being watched."""
     return _read(caller, library.watchlist)
 
 
 @router.post("/watchlist", response_model=list[replies.WatchedCompany])
 def add_to_watchlist(caller: Operator, body: Subject) -> Any:
+    """Watch a subject, and answer with the whole list."""
     subject = _allowed(caller, body.subject)
     caller.write(lambda db: watching.watch(db, subject), schemas=SCHEMAS)
     caller.audit("watchlist.add", subject)
@@ -191,6 +207,7 @@ def add_to_watchlist(caller: Operator, body: Subject) -> Any:
 
 @router.delete("/watchlist", response_model=list[replies.WatchedCompany])
 def remove_from_watchlist(caller: Operator, subject: Annotated[str, Query(pattern="^[^\\x00]+$")]) -> Any:
+    """Stop watching a subject, and answer with the whole list."""
     caller.write(lambda db: watching.unwatch(db, subject), schemas=SCHEMAS)
     caller.audit("watchlist.remove", subject)
     return _read(caller, library.watchlist)
@@ -198,6 +215,7 @@ def remove_from_watchlist(caller: Operator, subject: Annotated[str, Query(patter
 
 @router.post("/watchlist/runs", status_code=202)
 def research_watchlist(caller: Operator) -> Json:
+    """Start a run that researches everything on the watchlist."""
     return caller.submit(watching.watchlist, {})
 
 

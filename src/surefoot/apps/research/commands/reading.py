@@ -52,8 +52,10 @@ def versions(symbol: Symbol, as_json: JsonOption = False, db: DbOption = None) -
 
 def diff(
     symbol: Symbol,
-    before: Annotated[int | None, typer.Argument(show_default="the one before AFTER")] = None,
-    after: Annotated[int | None, typer.Argument(show_default="the newest")] = None,
+    before: Annotated[
+        int | None, typer.Argument(help="The earlier version.", show_default="the one before AFTER")
+    ] = None,
+    after: Annotated[int | None, typer.Argument(help="The later version.", show_default="the newest")] = None,
     as_json: JsonOption = False,
     db: DbOption = None,
 ) -> None:
@@ -100,7 +102,7 @@ def _told(changes: dict[str, Any]) -> Iterator[Text]:
 
 def export(
     symbol: Symbol,
-    version: Annotated[int | None, typer.Option(show_default="the current one")] = None,
+    version: Annotated[int | None, typer.Option(help="The report's version.", show_default="the current one")] = None,
     kinds: Annotated[
         list[str] | None, typer.Option("--format", metavar="html|md|pdf", help="Repeatable.", show_default="html, md")
     ] = None,
@@ -126,7 +128,9 @@ def export(
 
 
 def evaluate(
-    symbols: Annotated[list[str] | None, typer.Argument(show_default="every company researched")] = None,
+    symbols: Annotated[
+        list[str] | None, typer.Argument(help="The companies to check.", show_default="every company researched")
+    ] = None,
     as_json: JsonOption = False,
     db: DbOption = None,
 ) -> None:

@@ -168,7 +168,7 @@ def run_watchlist(
 
 def ask(
     symbol: Symbol,
-    question: Annotated[str, typer.Argument(show_default=False)],
+    question: Annotated[str, typer.Argument(help="What to ask about the company.", show_default=False)],
     as_json: JsonOption = False,
     db: DbOption = None,
 ) -> None:
