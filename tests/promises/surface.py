@@ -23,7 +23,7 @@ from surefoot.service.flow import StepOptions
 
 PINNED = Path(__file__).with_name("surface.txt")
 _PACKAGES = ("ai", "http", "knowledge", "server", "sql", "terminal", "testing", "web")
-_MODULES = ["surefoot", "surefoot.withholding", *(f"surefoot.{name}" for name in _PACKAGES)]
+MODULES = ["surefoot", "surefoot.withholding", *(f"surefoot.{name}" for name in _PACKAGES)]
 # The engine makes these, so their constructors are its own.
 _HANDED_OUT = {"Context", "Run", "Session", "Caller", "Address"}
 
@@ -39,7 +39,7 @@ def _signature(name, fn):
 
 
 def _names():
-    for module in map(importlib.import_module, _MODULES):
+    for module in map(importlib.import_module, MODULES):
         for name in module.__all__:
             found, path = getattr(module, name), f"{module.__name__}.{name}"
             yield from _signature(path, found) if inspect.isfunction(found) else [path]
