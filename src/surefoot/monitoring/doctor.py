@@ -23,7 +23,7 @@ from surefoot.store.migrations.schema import ENGINE_SCHEMA
 from surefoot.store.sqlite.store import SqliteStore
 from surefoot.worker.threads import fulfil, start_thread
 
-# Checks touch no deployment's keys or queues.
+# Checks use this name for their Redis keys and queues, so that they touch no deployment's.
 _SCRATCH = "doctor"
 _PATIENCE_SECONDS = 25
 _REPEAT_SECONDS, _SCAN_SECONDS = 3, 8
@@ -38,7 +38,7 @@ class Finding:
 
 
 def examine(db: str | None, applications: Callable[[], Sequence[Schema]] = tuple) -> list[Finding]:
-    """`applications` gives the tables that may be made later. It is slow, so it is called only if all else is well."""
+    """`applications` gives the schemas that may be migrated later. It is slow, so only a sound database calls it."""
     try:
         settings = load_settings(db=db)
     except SurefootError as error:
@@ -58,7 +58,7 @@ def examine(db: str | None, applications: Callable[[], Sequence[Schema]] = tuple
 
 
 def _in_time(check: Iterator[Finding]) -> list[Finding]:
-    """A pooler accepts connections while its database is down, and then keeps every query waiting."""
+    """A check needs a time limit, since a pooler whose database is down connects and then keeps queries waiting."""
     found: Future[list[Finding]] = Future()
     start_thread("doctor", lambda: fulfil(found, lambda: list(check)))
     try:
@@ -85,7 +85,7 @@ def _database(applications: Callable[[], Sequence[Schema]], settings: Settings) 
             health.try_writing(store)
             if not tables:
                 rehearse(store, [ENGINE_SCHEMA])
-        except StoreError as error:  # which gives its own remedy
+        except StoreError as error:  # its message has the remedy
             yield Finding("database", "warning" if isinstance(error, health.WriterStuck) else "failed", str(error))
             return
         state = "up to date" if tables == len(ENGINE_SCHEMA.migrations) else "made or migrated at first use"

@@ -21,7 +21,7 @@ def tell(effects: Effects) -> None:
         if event.kind in _LOGGED:
             where, about = f" step {event.step}" if event.step else "", {"run": event.run_id, "step": event.step}
             log.info("%s: run %s%s %s", event.kind, event.run_id, where, event.data or "", extra=about)
-    # A program that waits for the run would otherwise hang without a word.
+    # A pause that nobody asked for is a warning, or a program that waits for the run would hang without a word.
     for run in effects.stopped:
         if run.parent_id is None and run.pause not in (None, BY_OPERATOR):
             advice = f"Raise it with: surefoot resume {run.id}"
@@ -45,7 +45,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def write_as_json() -> None:
-    """Steps' own loggers too, whose lines then name their run and step."""
+    """Format every log line as JSON. Lines from steps' own loggers then name their run and step too."""
     if not logging.root.handlers:
         logging.root.addHandler(logging.StreamHandler())
     for handler in (*log.handlers, *logging.root.handlers):

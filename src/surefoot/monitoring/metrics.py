@@ -28,6 +28,8 @@ _SCRAPE_SECONDS = 3
 
 
 class _Label:
+    """Passes on a label's first values, and reports any later one as "other"."""
+
     def __init__(self) -> None:
         self._seen: set[str] = set()
         self._guard = threading.Lock()

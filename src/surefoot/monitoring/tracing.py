@@ -15,7 +15,7 @@ from surefoot.worker.observers import Observer
 
 
 def export_over_otlp() -> None:
-    """For our own commands. A program that embeds the engine sets up its own provider."""
+    """Set up the exporter for Surefoot's commands. A program that embeds the engine sets up its own provider."""
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
@@ -48,7 +48,7 @@ class Tracing(Observer):
             about = {"flow": claim.graph.name, "run": claim.run_id, "step": claim.spec.name, "attempt": claim.attempt}
             attributes: dict[str, Any] = {f"surefoot.{name}": value for name, value in about.items()}
             self._open[key] = self._tracer.start_span(claim.spec.name, _within(claim.root_id), attributes=attributes)
-        # The exception itself may hold a secret. The outcome has it scrubbed.
+        # The exception may hold a secret, so it is not recorded here. `ended` records the outcome, which is scrubbed.
         return trace.use_span(self._open[key], record_exception=False, set_status_on_exception=False)
 
     def ended(self, claim: Claim, outcome: Outcome | None, seconds: float) -> None:

@@ -13,7 +13,7 @@ from surefoot.model.errors import NotFound
 from surefoot.server.problems import from_error
 
 BUILT = Path(__file__).with_name("static")
-# Users' and models' text is shown as text. Should that ever slip, it can still run and fetch nothing.
+# Users' and models' text is shown as text. Should a bug ever show it as HTML, this lets it run and fetch nothing.
 _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; object-src 'none';"
     " base-uri 'self'; form-action 'self'; frame-ancestors 'none'"
@@ -37,7 +37,7 @@ class _Assets(StaticFiles):
 
 
 def add_console(app: FastAPI) -> None:
-    """It answers for every address that is not the API's: the console has a URL for each view."""
+    """The console answers for every address that is not the API's, since it has a URL for each view."""
     if (BUILT / "assets").is_dir():
         app.mount("/assets", GZipMiddleware(_Assets(directory=BUILT / "assets"), compresslevel=1))
 

@@ -27,7 +27,7 @@ def bind(host: str, port: int) -> socket.socket:
 
 @contextlib.contextmanager
 def serving(app: FastAPI, listener: socket.socket) -> Iterator[None]:
-    # Forwarded headers are not believed: they would let a request choose the address that it seems to come from.
+    # Forwarded headers are ignored, since they would let a request choose the address that it seems to come from.
     config = uvicorn.Config(
         app,
         log_config=None,

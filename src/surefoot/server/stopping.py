@@ -1,6 +1,6 @@
 """Learns that the server of an app that mounts ours is stopping.
 
-ASGI has no word for that. A mounted app gets no lifespan events, and a server sends the shutdown event only once the
+ASGI has no event for that. A mounted app gets no lifespan events, and a server sends the shutdown event only once the
 responses have ended. So a response that would go on for ever has to listen for the signal itself.
 """
 

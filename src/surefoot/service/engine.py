@@ -51,7 +51,7 @@ class Engine:
                 runtime.metrics()
             for flow in self._flows:
                 runtime.register(flow)
-            # Also with no slots: its heartbeat is how others know that its runs are not orphans.
+            # A worker starts even with no slots, since its heartbeat tells others that its runs are not orphans.
             runtime.work(loop)
         except BaseException:
             runtime.close()
@@ -164,7 +164,7 @@ def distinct_flows(flows: Iterable[Flow]) -> list[Flow]:
 
 
 def _are_the_same_data(*flows: DeclaredFlow) -> bool:
-    """As when one YAML file is both named and another's child."""
+    """Whether they are copies of one YAML flow, as when its file is both named and another's child."""
     definitions = [flow._definition() for flow in flows]
     return len({each.graph.version for each in definitions}) == 1 and not any(
         each.has_functions for each in definitions

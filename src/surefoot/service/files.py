@@ -95,7 +95,7 @@ def _names(flows: list[F]) -> str:
 
 def _import(path: Path) -> ModuleType:
     resolved = path.resolve()
-    # Its own name if that is free, so that a neighbour importing it gets this same module and not a second copy.
+    # The module gets the file's name if that is free, so that a neighbour that imports it does not get a second copy.
     name = resolved.stem.replace(".", "_")
     while name in sys.modules or name in sys.stdlib_module_names:
         if getattr(sys.modules.get(name), "__file__", None) == str(resolved):
@@ -105,7 +105,7 @@ def _import(path: Path) -> ModuleType:
     module.__file__ = str(resolved)
     sys.path.insert(0, str(resolved.parent))
     try:
-        # Compiled afresh: cached bytecode would miss a same-length mend made within the same second.
+        # It is compiled afresh, since cached bytecode misses an edit of the same length within the same second.
         exec(compile(resolved.read_bytes(), resolved, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
         del sys.modules[name]

@@ -101,7 +101,7 @@ def _history(tx: Tx, name: str) -> list[replies.VersionSummary]:
 
 
 def version(tx: Tx, id: str, files: Mapping[str, File], revision: str | None) -> tuple[Graph, replies.Version]:
-    """With the text of this revision, or else the first that the version had."""
+    """A version, with the text of this revision, or else with the first text that the version had."""
     if not sources.has_version(tx, id):
         raise NotFound(f"There is no version {id!r}.")
     graph, saves = graphs.load(tx, id), sources.of_version(tx, id)

@@ -89,7 +89,7 @@ def _edited(what: str, value: object) -> str:
 def _changed_input(
     runtime: Runtime, graph: Graph, original: str, mask: Mask, given: dict[str, Any], definition: Definition | None
 ) -> str | None:
-    """None if the fork's input is the original's."""
+    """The fork's input in its stored form, or None if it is the same as the original's."""
     lacking: list[SecretUnavailable] = []
     whole, _ = reveal(original, runtime.settings, "The input", lacking)
     shown, stored = values.unpack(original), values.unpack(whole)
@@ -103,7 +103,7 @@ def _changed_input(
     if whole != original or mask:
         _edited("The new input", changes)
     if lacking and masked_name(values.encode(stored | changes)):
-        # A check of the masked input proves only that the input can stay as it is.
+        # Without the secret only the masked input can be checked, which is enough if nothing changes.
         with contextlib.suppress(InputError):
             if not changes and (definition is None or definition.check_changes(stored, {}) == stored):
                 return None

@@ -128,7 +128,7 @@ class Library:
 
     def _take_up(self, shelf: Shelf) -> Shelf:
         for name, text in shelf.texts.items():
-            # Kept apart until all is well, since a flow that fails may leave behind others that call it.
+            # These join the shelf only if the flow loads, since one that fails may leave behind others that call it.
             loading: dict[str, DeclaredFlow] = {}
             try:
                 flow = shelf.flows.get(name) or self._read(text, shelf.saves[name].revision, loading, shelf)
@@ -207,7 +207,7 @@ class Library:
         return flow
 
     def _child(self, reference: str, loading: dict[str, DeclaredFlow], shelf: Shelf) -> DeclaredFlow:
-        """Never from the disk: by a flow's name, or by the name of the file that it came from."""
+        """Find a child by its flow's name, or by the name of the file that it came from. No file is ever read."""
         file = PurePosixPath(reference).name
         by_file = (each.name for each in self._started.values() if each._file == file)
         for name in (reference, *by_file, file.rpartition(":")[2], PurePosixPath(file).stem):

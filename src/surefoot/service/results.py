@@ -104,7 +104,7 @@ class Results:
             id: NotFound(f"There is no run {id}.") for id in ids if id not in states
         }
         for id in self._until_standing.intersection(states):
-            # Not before the steps in progress have ended, or leaving would cut them short.
+            # Wait for the steps in progress first, since the waiter stops its worker and would cut them short.
             if states[id] in STANDING_RUN_STATES and not tasks.any_leased(tx, id):
                 answers[id] = RunFailed(id, states[id].value, None)
         over = [id for id, state in states.items() if state in FINAL_RUN_STATES]

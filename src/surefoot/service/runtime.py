@@ -85,7 +85,7 @@ class Runtime:
         self._wakeups.listen(self._woken)
 
     def metrics(self) -> "Metrics":
-        """Counting starts when this is first called."""
+        """This process's metrics. Counting starts when this is first called."""
         require_part("metrics")
         from surefoot.monitoring.metrics import Metrics
 
@@ -189,7 +189,7 @@ class Runtime:
             )
 
     def create_worker(self, loop: asyncio.AbstractEventLoop | None = None) -> Worker:
-        """A worker that is known to others but not yet started."""
+        """A worker that other processes can see, but that claims nothing until it is started."""
         self.worker = Worker(
             self.core,
             self._committer,
@@ -263,7 +263,7 @@ class Runtime:
         return result
 
     def stop_claiming(self, *, signalled: bool = False) -> None:
-        """Safe in a signal handler."""
+        """Let the worker claim no more steps. This is safe to call in a signal handler."""
         if worker := self.worker:
             worker.draining = True
             if signalled and not worker.signalled.is_set():
