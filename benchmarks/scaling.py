@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import history
+import psycopg
 import scratch
 import workloads
 from workloads import SHORT_RUN, short
@@ -139,8 +140,24 @@ async def workers(kind: str) -> str:
     return "by workers, " + "; ".join(figures)
 
 
+async def wal(kind: str) -> str:
+    """The server's whole log is counted, so nothing else may write to it meanwhile."""
+    if kind == "sqlite":
+        return "the WAL is measured on PostgreSQL only"
+    figures = []
+    for workload, size, passes in (("chain", 200, 100), ("fanout", 500, 40), ("many", 500, 8)):
+        with scratch.database(kind) as url, psycopg.connect(url, autocommit=True) as db:
+            await workloads.measure(url, workload, size, 1)
+            ((start, stored),) = db.execute("SELECT pg_current_wal_insert_lsn(), pg_database_size(current_database())")
+            await workloads.measure(url, workload, size, passes)
+            sql = "SELECT pg_current_wal_insert_lsn() - %s::pg_lsn, pg_database_size(current_database()) - %s"
+            ((logged, grown),) = db.execute(sql, [start, stored])
+            figures.append(f"{workload} {logged / 20_000:,.0f} and {grown / 20_000:,.0f}")
+    return "bytes of WAL and of disk for each of 20,000 steps: " + "; ".join(figures)
+
+
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (remote, growth, waits, soak, workers)}
+    checks = {check.__name__: check for check in (remote, growth, waits, soak, workers, wal)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--db", choices=scratch.KINDS, nargs="+", default=scratch.KINDS)
     parser.add_argument("--only", choices=checks, nargs="+", default=checks)

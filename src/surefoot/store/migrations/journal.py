@@ -91,7 +91,11 @@ CREATE INDEX sf_journal_notes ON sf_journal (step_id) WHERE kind = 'step.note';
 CREATE INDEX sf_journal_recoveries ON sf_journal (at) WHERE kind = 'step.recovering'
 """
 # PostgreSQL logs an updated row from its first changed byte to its last, so these go to the end, side by side.
-_PROGRESS_COLUMNS = {"steps_succeeded": "INTEGER", "last_event": "BIGINT", "updated_at": "FLOAT8", "revision": "BIGINT"}
+_PROGRESS_COLUMNS = dict.fromkeys(("steps_due", "steps_running", "steps_succeeded", "steps_open"), "INTEGER") | {
+    "last_event": "BIGINT",
+    "updated_at": "FLOAT8",
+    "revision": "BIGINT",
+}
 
 _JOURNAL = "run_id seq at events step_id kind state token turn_at details flow name attempt"
 _COPIED = (
@@ -111,8 +115,9 @@ Row = dict[str, Any]
 def add_journal(db: Database) -> None:
     if db.dialect == "postgresql":
         db.execute("LOCK TABLE sf_runs, sf_steps, sf_attempts, sf_events, sf_records")
-        _move_progress_columns(db)
     run_script(db, _TABLES)
+    if db.dialect == "postgresql":
+        _move_progress_columns(db)
     ((total,),) = db.execute("SELECT COALESCE(SUM(step_count + last_event), 0) FROM sf_runs")
     progress, graphs = Progress("Upgrading the database", int(total)), _Graphs(db)
     _copy_events(db, graphs, progress)
