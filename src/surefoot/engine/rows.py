@@ -1,7 +1,7 @@
 """One transaction's view of runs, steps and loops: each is read once, and may be ahead of the database."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from msgspec.structs import astuple
@@ -98,7 +98,8 @@ class Rows:
             self._cache.trust(run.id)
 
     def graph(self, run: RunRow) -> Graph:
-        return graphs.load(self.sql, run.version)
+        loaded = self._runs.get(run.id)
+        return loaded.blueprint.graph if loaded and loaded.blueprint else graphs.load(self.sql, run.version)
 
     def spec(self, step: StepRow) -> StepSpec:
         return self.graph(self.run(step.run_id)).steps[step.position]
@@ -188,17 +189,17 @@ class Rows:
             return step
         return self.steps_at(run, [position])[0] if (run := self.find_run(run_id)) else None
 
-    def steps_at(self, run: RunRow, positions: Iterable[int]) -> list[StepRow]:
-        loaded, positions = self._runs[run.id], list(positions)
-        own = loaded.steps
-        if missing := [position for position in positions if position not in own]:
-            if loaded.moved is None or not loaded.moved.isdisjoint(missing):
-                self.load_steps((run.id, position) for position in missing)
-            blueprint = self._blueprint(loaded)
-            for position in missing:
-                if position not in own:
-                    own[position] = blueprint.step(position)
-        return [own[position] for position in positions]
+    def steps_at(self, run: RunRow, positions: Collection[int]) -> list[StepRow]:
+        loaded = self._runs[run.id]
+        own, moved, found = loaded.steps, loaded.moved, []
+        for position in positions:
+            if position not in own and (moved is None or position in moved):
+                self.load_steps([(run.id, each) for each in positions])
+                moved = loaded.moved
+            if position not in own:
+                own[position] = (loaded.blueprint or self._blueprint(loaded)).step(position)
+            found.append(own[position])
+        return found
 
     def all_steps(self, run: RunRow) -> list[StepRow]:
         loaded = self._runs[run.id]

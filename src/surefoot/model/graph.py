@@ -161,6 +161,12 @@ class Graph:
         return frozenset(position for position, before in enumerate(self.predecessors) if len(before) > 1)
 
     @cached_property
+    def plain_sources(self) -> frozenset[int]:
+        """Steps whose success is all that each of their successors waits for."""
+        plain = (at for at, following in enumerate(self.successors) if self.joins.isdisjoint(following))
+        return frozenset(plain) - self.caught
+
+    @cached_property
     def error_edges(self) -> set[tuple[int, int]]:
         return {(self.positions[name], after) for after, step in enumerate(self.steps) for name in step.catch}
 

@@ -65,7 +65,7 @@ def join(text: str, more: dict[str, Any]) -> str:
 
 def has_losses(text: str) -> bool:
     """Whether some part of it cannot be made again as the type that it had."""
-    return any(tag[0] == tags.Kind.LOST for row in split(text)[1].get(_TYPES, ()) for tag in row[0])
+    return has_annex(text) and any(tag[0] == tags.Kind.LOST for row in split(text)[1].get(_TYPES, ()) for tag in row[0])
 
 
 def class_names(text: str) -> set[str]:

@@ -106,7 +106,7 @@ class Tx(Protocol):
         """Like `insert`. Each row has the values of `columns`, and then its key."""
 
     def assume(self, table: Table, key: str, revision: int) -> bool:
-        """Go on as if this row were locked and at this revision, to save a round trip. False if that would save none.
+        """Whether to go on as if this row were locked and at this revision, which on a server saves a round trip.
 
         The row is locked and checked before anything else is read or written. If it has changed, Outdated is raised.
         """

@@ -205,6 +205,8 @@ class Calls:
             self.send_tokens(more_may_come=True)
 
     def send_tokens(self, *, more_may_come: bool = False) -> None:
+        if not self._tokens:
+            return
         attempt, (tokens, self._tokens) = self._attempt, (self._tokens, [])
         text = "".join(tokens)
         # A secret that two batches shared would be found in neither.

@@ -21,7 +21,7 @@ from surefoot.model.errors import ErrorInfo, Stopped, StoreError
 from surefoot.model.work import AttemptOutcome, Claim, Failed, HandedBack, Outcome, Succeeded
 from surefoot.store.base import Tx
 from surefoot.store.queries import journal, tasks
-from surefoot.worker.threads import contained, start_thread
+from surefoot.worker.threads import Doorbell, contained, start_thread
 
 T = TypeVar("T")
 log = logging.getLogger("surefoot")
@@ -95,7 +95,7 @@ class Committer:
         self._unanswered: dict[Future[Submitted], str] = {}
         self._cache = RowCache()
         self._guard = threading.Lock()
-        self._work = threading.Event()
+        self._work = Doorbell()
         self._queue_may_have_work = False
         self._closed = False
         self._thread = start_thread("committer", self._serve)
@@ -121,7 +121,7 @@ class Committer:
 
     def look_for_work(self) -> None:
         self._queue_may_have_work = True
-        self._work.set()
+        self._work.ring()
 
     def close(self, patience: float) -> None:
         """Write what is waiting, then stop."""
@@ -129,7 +129,7 @@ class Committer:
             if self._closed:
                 return
             self._closed = True
-        self._work.set()
+        self._work.ring()
         self._thread.join(patience)
 
     def _add(self, request: _Request) -> None:
@@ -141,12 +141,11 @@ class Committer:
             if self._closed and not isinstance(request, _Finish):
                 raise StoreError("The engine is closed.")
             self._waiting.append(request)
-        self._work.set()
+        self._work.ring()
 
     def _serve(self) -> None:
         while not self._closed or self._waiting:
             self._work.wait()
-            self._work.clear()
             contained(self._commit_or_split, self._take_batch())
 
     def _take_batch(self) -> list[_Request]:
@@ -157,7 +156,7 @@ class Committer:
                 count += 1
             batch, self._waiting = self._waiting[:count], self._waiting[count:]
             if self._waiting:
-                self._work.set()
+                self._work.ring()
         return batch
 
     def _commit_or_split(self, batch: list[_Request], *, claiming: bool = True) -> None:
@@ -207,7 +206,7 @@ class Committer:
         if done.more:
             self._queue_may_have_work = True
             if len(done.claimed) < slots:
-                self._work.set()
+                self._work.ring()
         if taker is not None:
             if offers:
                 # The others may be for steps of a run that was locked just now. They are offered again.
@@ -264,14 +263,17 @@ class Committer:
         return [each for each in claimed if tokens.get(each.step_id) == each.token]
 
     def _apply(self, txn: Transaction, batch: list[_Request]) -> list[Any]:
-        txn.lock(request.claim.root_id for request in batch if not isinstance(request, _Submit))
-        finish.prepare(txn, [request.claim for request in batch if isinstance(request, _Finish)])
-        submissions = Submissions(txn, [r.submission for r in batch if isinstance(r, _Submit)], self._is_dead)
+        txn.lock([request.claim.root_id for request in batch if not isinstance(request, _Submit)])
+        if len(batch) > 1:
+            finish.prepare(txn, [request.claim for request in batch if isinstance(request, _Finish)])
+        submitted = [request.submission for request in batch if isinstance(request, _Submit)]
+        submissions = Submissions(txn, submitted, self._is_dead) if submitted else None
         answers: list[Any] = []
         for request in batch:
             if isinstance(request, _Finish):
                 answers.append(finish.finish(txn, request.claim, request.outcome))
             elif isinstance(request, _Submit):
+                assert submissions is not None
                 answers.append(submissions.submit(request.submission))
             else:
                 try:

@@ -37,11 +37,17 @@ class StepLoop:
             if not self._closed:
                 loop_hooks.attach(loop, self)
             for job in jobs:
-                task = loop.create_task(job())
-                self._tasks.add(task)
-                task.add_done_callback(self._tasks.discard)
+                self._tasks.add(loop.create_task(self._run(job)))
 
         loop.call_soon_threadsafe(create_tasks)
+
+    async def _run(self, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        # A done-callback would cost the loop one more turn, just as the committer wants the interpreter.
+        task = asyncio.current_task()
+        try:
+            await job()
+        finally:
+            self._tasks.discard(task)
 
     def check(self, on_recovery: Callable[[], None]) -> None:
         """After a time-out: if the step is blocking the loop, put no more steps on it."""

@@ -93,6 +93,8 @@ class StepStore:
 
     def whole(self, text: str, what: str) -> str:
         """Stored text with its secrets put back."""
+        if not values.has_annex(text):
+            return text
         text, secrets = reveal(text, self.services.settings, what)
         self.secrets.learn(secrets)
         return text

@@ -7,7 +7,7 @@ from surefoot.model.graph import Graph
 from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import Stage, StepState
 
-_PENDING, _CREATED = StepState.PENDING, Stage.CREATED
+_PENDING, _SUCCESS, _CREATED = StepState.PENDING, StepState.SUCCESS, Stage.CREATED
 
 
 def after(txn: Transaction, run: RunRow, step: StepRow) -> None:
@@ -26,7 +26,12 @@ def after(txn: Transaction, run: RunRow, step: StepRow) -> None:
         ]
 
     # Once a run is ending its unstarted steps are canceled, and a retry plans them afresh.
-    if run.ending is None and graph.successors[step.position]:
+    if run.ending is not None or not (following := graph.successors[step.position]):
+        return
+    is_plain = step.state is _SUCCESS and step.position in graph.plain_sources
+    if is_plain and all(row.state is _PENDING for row in txn.steps_at(run, following)):
+        _ready(txn, run, following)
+    else:
         carry_out(txn, run, graph, planner.after_step(graph, step.position, step.state, load))
 
 
@@ -38,8 +43,12 @@ def carry_out(txn: Transaction, run: RunRow, graph: Graph, plan: planner.Plan) -
         )
     for row in txn.steps_at(run, plan.skipped) if plan.skipped else ():
         txn.move(run, row, StepState.SKIPPED, "step.skipped")
+    _ready(txn, run, plan.ready)
+
+
+def _ready(txn: Transaction, run: RunRow, positions: list[int]) -> None:
     debug = run.debug and values.decode(run.debug)
-    for row in txn.steps_at(run, plan.ready) if plan.ready else ():
+    for row in txn.steps_at(run, positions):
         row.turn_at, row.stage = txn.now, _CREATED
         if debug and (debug["singleStep"] or row.name in debug["breakpoints"]):
             txn.hold(run, row, True)

@@ -81,21 +81,15 @@ def claim(txn: Transaction, worker: Claimant, slots: int, *, look: bool) -> tupl
         for step in txn.effects.queued.values()
         if worker.serves(step.queue_key) and worker.only_root in (None, step.root_id)
     ]
-    queue_keys = {
-        queue_key: rank
-        for queue_key, rank in (tasks.busy_queue_keys(txn.sql) if look else {}).items()
-        if worker.serves(queue_key)
-    }
-    chosen, more = fairness.choose(at_hand, queue_keys, read, slots, worker.turns)
+    stored = {key: rank for key, rank in tasks.busy_queue_keys(txn.sql).items() if worker.serves(key)} if look else {}
+    chosen, more = fairness.choose(at_hand, stored, read, slots, worker.turns)
     runnable = [step for step in chosen if _can_run(txn, worker, step)]
     # Steps that crashed together take their last attempts apart, so that only the guilty one is a dead letter.
-    held_back = {step.id for step in [step for step in runnable if step.suspect][0 if worker.has_suspect else 1 :]}
-    runnable = [step for step in runnable if step.id not in held_back]
-    txn.load_steps(
-        (step.run_id, before)
-        for step in runnable
-        for before in txn.graph(txn.run(step.run_id)).predecessors[step.position]
-    )
+    for step in [step for step in runnable if step.suspect][0 if worker.has_suspect else 1 :]:
+        runnable.remove(step)
+    if len(runnable) > 1:
+        graphs = ((step, txn.graph(txn.run(step.run_id))) for step in runnable)
+        txn.load_steps((step.run_id, at) for step, graph in graphs for at in graph.predecessors[step.position])
     return [_start(txn, worker, step) for step in runnable], more
 
 

@@ -21,8 +21,7 @@ _THROTTLE_SECONDS, _LONGEST_THROTTLE_SECONDS = 1.0, 60.0
 
 
 def prepare(txn: Transaction, claims: Sequence[Claim]) -> None:
-    """Read in a few queries what finishing these one by one would read in many."""
-    txn.lock(claim.root_id for claim in claims)
+    """Read in a few queries what finishing these one by one would read in many. Lock their runs first."""
     txn.load_steps(
         (claim.run_id, position)
         for claim in claims
@@ -32,7 +31,7 @@ def prepare(txn: Transaction, claims: Sequence[Claim]) -> None:
 
 def finish(txn: Transaction, claim: Claim, outcome: Outcome) -> bool:
     """False, with nothing written, if the step is no longer this claim's."""
-    txn.lock([claim.root_id])
+    txn.lock((claim.root_id,))
     step = still_held(txn.step(claim.step_id), claim)
     if step is None:
         return False

@@ -45,6 +45,11 @@ def _update(table: Table, columns: tuple[str, ...]) -> str:
     return f"UPDATE {table.name} SET {assignments} WHERE {table.columns[0]} = ?"
 
 
+@lru_cache(maxsize=64)
+def _revision(table: Table) -> str:
+    return f"SELECT revision FROM {table.name} WHERE {table.columns[0]} = ?"
+
+
 def _commits(tx: Tx) -> object:
     return tx.all("PRAGMA data_version")
 
@@ -93,7 +98,7 @@ class SqliteTx:
         self.run(sql, *params)
 
     def assume(self, table: Table, key: str, revision: int) -> bool:
-        return False
+        return self.send(_revision(table), (key,))[1] == [(revision,)]
 
     def prove_by(self, is_stored: Callable[[Tx], bool]) -> None:
         """A commit has no reply that could be lost."""
