@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from surefoot.model.rows import RunRow, StepRow
 from surefoot.store.queries.joins import Counts
@@ -15,8 +16,7 @@ _MOST_ROWS = 10_000
 _CHECKS_BEFORE_TRUST = 8
 
 
-@dataclass(slots=True)
-class LoadedRun:
+class LoadedRun(Struct, gc=False):
     row: RunRow
     stored: tuple[Any, ...]  # its columns as the database has them; empty until it is first written
     blueprint: Blueprint | None = None

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
+from msgspec import Struct
+
 from surefoot.model.errors import ErrorInfo
 from surefoot.model.graph import Graph, StepSpec
 from surefoot.model.pins import Family
@@ -16,9 +18,7 @@ from surefoot.model.states import WaitKind
 OFFLINE, LIVE = '"offline"', '"live"'
 
 
-# Not frozen, which would make it four times as slow to build.
-@dataclass(slots=True)
-class Claim:
+class Claim(Struct, gc=False):
     step_id: str
     run_id: str
     root_id: str
@@ -65,8 +65,7 @@ class Assignments:
     seconds: float  # that the templates took
 
 
-@dataclass(frozen=True, slots=True)
-class Succeeded:
+class Succeeded(Struct, frozen=True):
     output: str
     variables: Assignments | None = None
     cache_as: tuple[str, ...] = ()  # its key, then any narrower key that proved not to be enough
@@ -76,24 +75,20 @@ class Succeeded:
     credentials: dict[str, str] | None = None  # what must be masked in that entry
 
 
-@dataclass(frozen=True, slots=True)
-class Skipped:
+class Skipped(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Failed:
+class Failed(Struct, frozen=True):
     ending: AttemptOutcome
     fault: ErrorInfo
 
 
-@dataclass(frozen=True, slots=True)
-class HandedBack:
+class HandedBack(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Wait:
+class Wait(Struct, frozen=True):
     """The step gives up its slot and uses no attempt. It starts again from the top when it is woken."""
 
     kind: WaitKind

@@ -1,7 +1,8 @@
 """Ending an attempt, and all that follows from it."""
 
-import dataclasses
 from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from surefoot.engine import budgets, compensation, planner
 from surefoot.engine.fencing import still_held
@@ -146,7 +147,7 @@ def _wait(txn: Transaction, run: RunRow, step: StepRow, wait: Wait) -> None:
             return
         guess = min(_THROTTLE_SECONDS * 2**step.throttles, _LONGEST_THROTTLE_SECONDS)
         seconds = guess * (0.75 + txn.chance.fraction() / 2) if wait.seconds is None else wait.seconds
-        wait = dataclasses.replace(wait, until=txn.now + seconds)
+        wait = replace(wait, until=txn.now + seconds)
         step.throttles += 1
     elif wait.kind in MID_ATTEMPT_WAITS:
         step.begun = True

@@ -6,8 +6,9 @@ left it. One that has never moved is stored nowhere, and follows from its run's 
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from surefoot.model.graph import Graph
@@ -24,7 +25,7 @@ _SNAPSHOT = "s.seq, s.step_id, s.at, s.state, s.token, s.turn_at, s.details"
 _NOT_A_TASK = (*[None] * 7, ())
 
 
-class Blueprint(NamedTuple):
+class Blueprint(Struct, gc=False):
     """What a run's steps are before they move."""
 
     run_id: str
@@ -35,7 +36,7 @@ class Blueprint(NamedTuple):
     graph: Graph
 
     def step(self, position: int) -> StepRow:
-        run_id, root_id, priority, created_at, top_flow, graph = self
+        run_id, root_id, priority, created_at, top_flow, graph = astuple(self)
         spec, flow = graph.steps[position], graph.name
         queue_key = graph.queue_keys[position] if top_flow == flow else QueueKey(flow, spec.queue, top_flow).text
         id = step_id(run_id, position)
@@ -45,7 +46,10 @@ class Blueprint(NamedTuple):
 def _blueprints(tx: Tx, run_ids: Iterable[str]) -> dict[str, Blueprint]:
     top_flow = "(SELECT flow FROM sf_runs WHERE id = r.root_id)"
     sql = f"SELECT id, root_id, priority, created_at, {top_flow}, version FROM sf_runs r WHERE id {{among}}"
-    return {row[0]: Blueprint._make((*row[:-1], graphs.load(tx, row[-1]))) for row in tx.often(sql, list(run_ids))}
+    return {
+        id: Blueprint(id, root_id, priority, created_at, flow, graphs.load(tx, version))
+        for id, root_id, priority, created_at, flow, version in tx.often(sql, list(run_ids))
+    }
 
 
 def by_ids(tx: Tx, ids: list[str], known: Mapping[str, Blueprint] | None = None) -> list[StepRow]:
