@@ -109,6 +109,9 @@ def test_the_migration_finds_the_credentials_of_runs_that_are_already_stored(cli
     unsent = cli.json("submit", "flow.py", "--input", json.dumps({"word": PASSWORD}))
     cli.write("DELETE FROM sf_credentials")
     assert leaks(str(cli.show(fork["id"])))
+    # The migration reads the tables of its day.
+    cli.write("CREATE VIEW sf_records AS SELECT * FROM sf_checkpoints")
+    cli.write("CREATE VIEW sf_steps AS SELECT DISTINCT step_id AS id, run_id AS root_id FROM sf_journal")
     cli.store.write(lambda tx: call_with_database(tx, note_stored_credentials))
     assert leaks(str([cli.show(each["id"]) for each in (run, fork, unsent)])) == []
 

@@ -43,6 +43,7 @@ class Calls:
         self._closed = False
         # By request, the numbers of replies that were forgotten. The next like calls take their places.
         self._vacant: dict[str, list[int]] = {}
+        self._earlier: set[str] | None = None
         self._stored_messages: set[str] = set()
         self._tokens: list[str] = []
         self._tokens_sent_at = 0.0
@@ -80,7 +81,9 @@ class Calls:
             async with self.in_flight():
                 if attempt.replay and attempt.is_offline:
                     fn, worst = await attempt.replay.answer(key, kind, plain), None
-                stored = await attempt.services.threads.call(lambda: attempt.recorded(key))
+                # A read also checks the fence. A budgeted call needs none for that, since its reservation does.
+                is_new = worst is not None and key not in await self._earlier_calls()
+                stored = None if is_new else await attempt.services.threads.call(lambda: attempt.recorded(key))
                 text = stored or await self._make(key, {"kind": kind, "request": plain}, fn, worst)
                 record = self._read(text, kind)
         except (Throttled, Suspended):
@@ -92,6 +95,13 @@ class Calls:
             attempt.write(lambda txn: self._note_reuse(txn, key, Usage(**record["usage"])))
         attempt.active.note_progress()
         return record["reply"]
+
+    async def _earlier_calls(self) -> set[str]:
+        """The names of the calls that the step had when this attempt first asked."""
+        if self._earlier is None:
+            read = partial(checkpoints.names_starting, step_id=self._attempt.claim.step_id, prefix='["call",')
+            self._earlier = await self._attempt.services.threads.call(partial(self._attempt.read, read))
+        return self._earlier
 
     def _read(self, text: str, kind: str) -> Any:
         return values.decode(self._attempt.whole(text, f"The recorded reply to a {kind} call"))

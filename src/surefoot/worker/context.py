@@ -42,15 +42,17 @@ class Context:
 
     @property
     def run_id(self) -> str:
+        """The id of the step's run. In the item of a loop, that is the item's own child run."""
         return self._claim.run_id
 
     @property
     def step(self) -> str:
+        """The step's name in its flow."""
         return self._claim.spec.name
 
     @property
     def attempt(self) -> int:
-        """From 1."""
+        """The number of this attempt, from 1. A wait or a worker's shutdown does not raise it."""
         return self._claim.attempt
 
     @property
@@ -67,6 +69,7 @@ class Context:
 
     @property
     def settings(self) -> "Settings":
+        """The settings of the worker that runs the step."""
         return self._attempt.services.settings
 
     @property
@@ -105,13 +108,13 @@ class Context:
         return self._attempt.secret(name)
 
     def stage(self, name: str) -> None:
-        """Say where the step is. It keeps its stage if it fails."""
+        """Name the part of its work that the step has reached. `why` and the console show it, also after a failure."""
         self._require(stage_fault(name))
         name = self._attempt.secrets.scrub(name)
         self._attempt.report(lambda txn: fencing.set_stage(txn, self._claim, name))
 
     def note(self, text: str, /, **data: object) -> None:
-        """Add to this attempt's process data. A note counts as progress."""
+        """Store a line of text, and any JSON `data`, with this attempt. A note also counts as progress."""
         what = f'A note of step "{self.step}"'
         text, data = values.decode(self._attempt.secrets.encode([text, data], what))
         note = values.encode({"attempt": self.attempt, "text": text, "data": data}, what)
@@ -141,7 +144,7 @@ class Context:
         return self._revive(key, stored, hint)
 
     async def aonce(self, name: str, fn: Callable[[], Awaitable[T] | T], *, returns: Any = None) -> Any:
-        """`once` for async steps. `fn` may be async."""
+        """Like `once`, for an async step. `fn` may be async."""
         site = call_site()
         key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
         async with self._calls.in_flight():
@@ -153,7 +156,11 @@ class Context:
         return self._revive(key, stored, hint)
 
     async def acall(self, kind: str, request: object, fn: Callable[[Bill], Any], *, worst: Usage | None = None) -> Any:
-        """A recorded outside call, known by its request. With `worst`, it is budgeted, and `fn` says what it cost."""
+        """Make an outside call once, and return its JSON reply. A later attempt gets the reply that was stored.
+
+        The call is known by `kind` and the JSON `request`. `fn(bill)` makes it, and passes what it cost to `bill`.
+        With `worst`, that usage is first reserved against the run's budget, and the step waits if there is no room.
+        """
         return await self._calls.call(kind, request, fn, worst)
 
     async def aforget(self, kind: str, request: object, *, reply: object = ...) -> None:
@@ -161,11 +168,15 @@ class Context:
         await (self._calls.forget(kind, request) if reply is ... else self._calls.forget_reply(kind, request, reply))
 
     def transact(self, name: str, fn: Callable[[Database], T], *, returns: Any = None) -> Any:
-        """Call `fn(db)`, and commit its writes together with its record, if the step is still this worker's."""
+        """Call `fn(db)` in a transaction on the engine's database, so that its writes happen exactly once.
+
+        They commit together with a checkpoint of `fn`'s value under `name`, which later attempts get as in `once`.
+        `fn` may be called again if the transaction is rolled back, so it must have no other effect.
+        """
         return self._transact(name, call_site(), fn, returns)
 
     async def atransact(self, name: str, fn: Callable[[Database], T], *, returns: Any = None) -> Any:
-        """`transact` for async steps. `fn` itself is not async."""
+        """Like `transact`, for an async step. `fn` itself is not async."""
         site = call_site()
         return await self._threads.call(lambda: self._transact(name, site, fn, returns))
 
@@ -178,25 +189,34 @@ class Context:
         return self._revive(key, stored, hint)
 
     def read(self, fn: Callable[[Database], T]) -> T:
-        """Call `fn(db)` on a read-only snapshot. Nothing is recorded."""
+        """Call `fn(db)` on a read-only snapshot of the engine's database. Its value is not checkpointed."""
         self._attempt.require_free("ctx.read")
         return self._attempt.services.core.store.read(lambda tx: call_with_database(tx, fn), for_user=True)
 
     async def aread(self, fn: Callable[[Database], T]) -> T:
+        """Like `read`, for an async step. `fn` itself is not async."""
         return await self._threads.call(lambda: self.read(fn))
 
     def sleep(self, until: Duration | datetime.datetime) -> None:
-        """Wait durably, holding no slot. The step is then called again from the top, and gets past this."""
+        """Wait for so many seconds, for a timedelta, or until a datetime that has a time zone.
+
+        The step holds no worker meanwhile. It is then called again from the top, and this call returns at once.
+        """
         self._attempt.granted(self._sleep(until).result())
 
     async def asleep(self, until: Duration | datetime.datetime) -> None:
+        """Like `sleep`, for an async step."""
         self._attempt.granted(await asyncio.wrap_future(self._sleep(until)))
 
     def wait_for(self, signal: str, timeout: Duration | None = None) -> Any:
-        """Wait like `sleep` for a signal, and give its data. Raises WaitTimeout."""
+        """Wait as `sleep` does for the signal with this name, and return its data.
+
+        Raises WaitTimeout if `timeout`, in seconds or as a timedelta, passes first.
+        """
         return tags.untagged(self._data(signal, self._receive(signal, timeout).result()))
 
     async def await_for(self, signal: str, timeout: Duration | None = None) -> Any:
+        """Like `wait_for`, for an async step."""
         return tags.untagged(await self._await_tagged(signal, timeout))
 
     async def _await_tagged(self, signal: str, timeout: Duration | None) -> Any:

@@ -39,6 +39,10 @@ def starting(tx: Tx, step_id: str, prefix: str) -> list[tuple[str, str]]:
     return tx.all(f"SELECT name, value FROM sf_checkpoints {_STARTING}", step_id, prefix, prefix + "~")
 
 
+def names_starting(tx: Tx, step_id: str, prefix: str) -> set[str]:
+    return {name for (name,) in tx.often(f"SELECT name FROM sf_checkpoints {_STARTING}", step_id, prefix, prefix + "~")}
+
+
 def starting_in_runs(tx: Tx, run_ids: list[str], prefix: str) -> list[tuple[str, str, str]]:
     """Step id, name and value, in the order of steps and then of time."""
     where = f"{in_runs('sf_checkpoints', 'step_id')} AND s.name > ? AND s.name < ? ORDER BY s.step_id, s.at"

@@ -34,7 +34,7 @@ def take_out(call: dict[str, Any], stored: Container[str]) -> tuple[dict[str, An
     for field, items in request.items() if call["kind"] == "model" and isinstance(request, dict) else ():
         head = ""
         for body in map(values.encode, items) if isinstance(items, list) else ():
-            parent, head = head, hashlib.sha256((head + body).encode()).hexdigest()[:32]
+            parent, head = head, hashlib.blake2b((head + body).encode(), digest_size=16).hexdigest()
             if head not in stored:
                 messages.append(Message(head, parent, body))
         if head:

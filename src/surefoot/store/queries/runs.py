@@ -64,11 +64,11 @@ def by_prefix(tx: Tx, prefix: str, limit: int) -> list[RunRow]:
 
 def unfinished_like(tx: Tx, fingerprints: list[str], *, not_from: str) -> list[RunRow]:
     """Top-level runs of the same flow and input that have no key, oldest first."""
-    where = (
-        " WHERE fingerprint {among} AND ended_at IS NULL AND id = root_id AND replay IS NULL AND key IS NULL"
-        " AND COALESCE(submitter, '') <> ?"
-    )
-    return sorted(from_columns(tx.all(_SELECT + where, fingerprints, not_from)), key=attrgetter("id"))
+    # The limit keeps the outer conditions from suggesting another index to a plan that is kept.
+    alike = "SELECT * FROM sf_runs WHERE fingerprint {among} AND ended_at IS NULL LIMIT 1e9"
+    where = "id = root_id AND replay IS NULL AND key IS NULL AND COALESCE(submitter, '') <> ?"
+    found = tx.often(f"SELECT {RUNS.listed} FROM ({alike}) r WHERE {where}", fingerprints, not_from)
+    return sorted(from_columns(found), key=attrgetter("id"))
 
 
 def awaited(tx: Tx, version: str, limit: int) -> list[RunRow]:
