@@ -23,7 +23,7 @@ from surefoot.service.flow import StepOptions
 
 PINNED = Path(__file__).with_name("surface.txt")
 _PACKAGES = ("ai", "http", "knowledge", "server", "sql", "terminal", "testing", "web")
-MODULES = ["surefoot", "surefoot.withholding", *(f"surefoot.{name}" for name in _PACKAGES)]
+MODULES = ["surefoot", "surefoot.history", "surefoot.withholding", *(f"surefoot.{name}" for name in _PACKAGES)]
 # The engine makes these, so their constructors are its own.
 _HANDED_OUT = {"Context", "Run", "Session", "Caller", "Address"}
 
