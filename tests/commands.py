@@ -1,7 +1,7 @@
 """The engine's verbs with no worker around them, for tests that choose the order themselves."""
 
 from surefoot.engine.runs.submit import Submission, Submissions
-from surefoot.engine.tasks import rescue
+from surefoot.engine.tasks import rescuer
 from surefoot.engine.tasks.claim import Claimant, claim
 from surefoot.engine.views import run_views
 from surefoot.model.errors import ErrorInfo
@@ -28,8 +28,8 @@ def do(core, command):
 
 def sweep(core, dead=()):
     me = Claimant("sweeper", 60, set(JOIN.queue_keys), None, lambda *_: True)
-    findings = core.store.read(lambda tx: rescue.look(tx, me, lambda worker: worker in dead))
-    do(core, lambda txn: rescue.sweep(txn, findings, 60))
+    findings = core.store.read(lambda tx: rescuer.look(tx, me, lambda worker: worker in dead))
+    do(core, lambda txn: rescuer.sweep(txn, findings, 60))
 
 
 def states(core, run_id):

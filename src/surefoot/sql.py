@@ -7,7 +7,7 @@ database, use `ctx.transact` instead. Importing this module loads SQLAlchemy.
 from surefoot.model.sql_tokens import SqlToken, scan_sql
 from surefoot.steps.sql.address import Address
 from surefoot.steps.sql.session import MAX_ROWS, Cut, Session, SqlError, SqlRefused, in_transaction
-from surefoot.store.own_tables import tables_made_by
+from surefoot.store.connect import tables_made_by
 
 __all__ = [
     "MAX_ROWS",

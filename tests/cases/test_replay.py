@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from surefoot import Context, Flow, PermanentError, Throttled, WaitTimeout
-from surefoot.engine.runs import removal, submit
+from surefoot.engine.runs import pruner, submit
 from tests.processes import until
 
 
@@ -237,7 +237,7 @@ def test_a_step_that_was_reused_replays_from_the_run_that_did_it(each_bench, out
     assert bench.one(flow)["verdict"] == "passed"
     words[0] = "Against"
     assert bench.one(flow)["verdict"] == "failed_step"
-    bench.runtime.apply(lambda txn: removal.delete(txn, first))
+    bench.runtime.apply(lambda txn: pruner.delete(txn, first))
     assert bench.keep(flow, second)["recordings"] == {"ask": {"output": "reply 1", "variables": {"seen": 7}}}
     assert (bench.one(flow)["verdict"], len(outside.asked)) == ("passed", 1)
 

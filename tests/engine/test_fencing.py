@@ -5,7 +5,7 @@ import pytest
 from surefoot import Usage
 from surefoot.engine import budgets, fencing, loops
 from surefoot.engine.core import Core
-from surefoot.engine.history import recording, signals, timers
+from surefoot.engine.history import checkpointing, signals, timers
 from surefoot.engine.limits import take_permits
 from surefoot.engine.tasks.finish import finish
 from surefoot.model.errors import Stopped
@@ -39,8 +39,8 @@ def test_nothing_that_a_stale_claim_writes_is_accepted(core):
     for outcome in (Succeeded("1"), BROKEN, HandedBack()):
         assert not do(core, lambda txn, outcome=outcome: finish(txn, stale, outcome))
     for write in (
-        lambda txn: recording.record(txn, stale, '"name"', "1"),
-        lambda txn: recording.recorded(txn.sql, stale, '"name"'),
+        lambda txn: checkpointing.save(txn, stale, '"name"', "1"),
+        lambda txn: checkpointing.load(txn.sql, stale, '"name"'),
         lambda txn: fencing.set_stage(txn, stale, "LATE"),
         lambda txn: fencing.add_event(txn, stale, "step.note", "{}"),
         lambda txn: take_permits(txn, stale, [Guard('"key"', 1)], None, Reach([], None, None)),

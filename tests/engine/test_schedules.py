@@ -7,7 +7,7 @@ import pytest
 
 from surefoot import Flow
 from surefoot.cases.capture import capture
-from surefoot.engine.schedules import scheduling
+from surefoot.engine import scheduler
 from surefoot.engine.views import run_views
 from surefoot.service.library import Library
 from surefoot.testing import ClockedEngine
@@ -47,7 +47,7 @@ class Deployment:
 
     def listed(self):
         store = next(iter(self.workers.values()))._runtime.core.store
-        return sorted(each["cron"] for each in store.read(scheduling.listed))
+        return sorted(each["cron"] for each in store.read(scheduler.listed))
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import asyncio
 import functools
 
 from surefoot import Flow, PermanentError, Usage
-from surefoot.engine.views import spending
+from surefoot.engine.views import deployment_views
 from tests.flows.written import ended, eventually, reasons, state
 
 WORST, BILLED = Usage("m", 10, 90, 0.10), Usage("m", 10, 10, 0.02)
@@ -28,7 +28,8 @@ def asking(paid, **given):
 
 
 def total(engine):
-    return engine._runtime.core.store.read(lambda tx: spending.summed(tx, ["flow", "model", "day"], 0, None))["total"]
+    spend = engine._runtime.core.store.read(lambda tx: deployment_views.spending(tx, ["flow", "model", "day"], 0, None))
+    return spend["total"]
 
 
 async def test_usage_rolls_up_over_children_and_failed_attempts_and_replies_are_reused(engine):

@@ -14,7 +14,6 @@ from surefoot import Schema, SurefootError
 from surefoot.model.rows import StepRow
 from surefoot.store.connect import connect, open_store
 from surefoot.store.migrations import journal as migration
-from surefoot.store.migrations import progress
 from surefoot.store.migrations.runner import migrate
 from surefoot.store.migrations.schema import ENGINE_SCHEMA
 from surefoot.store.queries import checkpoints, journal, runs, steps, task_lists
@@ -62,7 +61,7 @@ def read_after(tx):
 @pytest.mark.parametrize("release", ["first", "third"])
 def test_every_step_attempt_event_and_checkpoint_reads_as_before(db_url, release, monkeypatch, caplog):
     monkeypatch.setattr(migration, "_PAGE", 7)
-    monkeypatch.setattr(progress, "_EVERY_SECONDS", 0)
+    monkeypatch.setattr(migration, "_EVERY_SECONDS", 0)
     with older(db_url, release) as store, caplog.at_level(logging.WARNING):
         before = store.read(read_before)
         migrate(store, [ENGINE_SCHEMA])

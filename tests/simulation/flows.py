@@ -4,7 +4,7 @@ import dataclasses
 
 from surefoot import Usage
 from surefoot.engine import budgets, limits, loops
-from surefoot.engine.history import recording, signals, timers
+from surefoot.engine.history import checkpointing, signals, timers
 from surefoot.model import values
 from surefoot.model.errors import ErrorInfo, PermanentError
 from surefoot.model.graph import Graph, StepSpec
@@ -73,7 +73,7 @@ def perform(world, worker, claim):
             AttemptOutcome.PERMANENT if isinstance(answer, PermanentError) else AttemptOutcome.ERROR,
             ErrorInfo("Broken", "no"),
         )
-    if world.write(claim, lambda txn: recording.record(txn, claim, '"effect"', "1")) is None:
+    if world.write(claim, lambda txn: checkpointing.save(txn, claim, '"effect"', "1")) is None:
         world.effects[claim.step_id, claim.row.generation] += 1
     yield
     return Succeeded("1")

@@ -11,11 +11,11 @@ from surefoot.engine.diagnosis import deadlock, reasons
 from surefoot.engine.history import signals
 from surefoot.engine.propagation import propagate
 from surefoot.engine.row_cache import RowCache
-from surefoot.engine.runs import control, removal
+from surefoot.engine.runs import control, pruner
 from surefoot.engine.runs.fork import Forking, fork
 from surefoot.engine.runs.retry import retry
 from surefoot.engine.runs.submit import Submission, Submissions
-from surefoot.engine.tasks import rescue
+from surefoot.engine.tasks import rescuer
 from surefoot.engine.tasks.claim import Claimant, claim
 from surefoot.engine.tasks.finish import finish
 from surefoot.model.errors import Conflict, NotFound, Stopped
@@ -185,9 +185,9 @@ class World:
             self._take(worker, claimed)
 
     def _sweep(self, worker):
-        found = self.store.read(lambda tx: rescue.look(tx, worker.me, self.dead.__contains__, lambda _: True))
+        found = self.store.read(lambda tx: rescuer.look(tx, worker.me, self.dead.__contains__, lambda _: True))
         if found.need_a_write:
-            self.apply(lambda txn: rescue.sweep(txn, found, LEASE_SECONDS))
+            self.apply(lambda txn: rescuer.sweep(txn, found, LEASE_SECONDS))
         if blocked := self.store.read(deadlock.suspects):
             self.apply(lambda txn: deadlock.end_if_blocked(txn, blocked[0]))
 
@@ -202,7 +202,7 @@ class World:
             lambda txn: signals.send(txn, id, "go", "1"),
             lambda txn: signals.send(txn, id, "go", "1", self.rng.choice(["s0", "s1"])),
             lambda txn: retry(txn, id),
-            lambda txn: removal.delete(txn, id),
+            lambda txn: pruner.delete(txn, id),
             lambda txn: self.run_ids.append(fork(txn, id, Forking(["s1"]))),
         ]
         with contextlib.suppress(Conflict, NotFound):

@@ -11,7 +11,7 @@ from surefoot.cases.runner import RESULTS, REVISIONS, case_as_started, revision_
 from surefoot.cases.shape import Json
 from surefoot.engine.core import Core
 from surefoot.engine.display import Display
-from surefoot.engine.lifecycle import pinning, preconditions, stopping
+from surefoot.engine.lifecycle import creation, preconditions, stopping
 from surefoot.engine.lifecycle.outputs import load
 from surefoot.engine.runs import control
 from surefoot.engine.runs.submit import Submission, create_submitted
@@ -65,7 +65,7 @@ class StoredBatches:
                     "Run: surefoot case add, or surefoot case import"
                 )
             asked = {"flow": flow.name, "version": family.top.version, "cases": picked} | how
-            pins = pinning.pin(txn, family)
+            pins = creation.pin_flows(txn, family)
             for run in _unfinished(txn.sql):
                 if self._is_alike(txn.sql, run, asked, pins) and (locked := _lock_unended(txn, run.id)):
                     control.set_budget(txn, locked, budget)

@@ -5,10 +5,10 @@ from typing import Any
 
 from surefoot.cases.credentials import credentials_of
 from surefoot.cases.shape import Json, input_hash
+from surefoot.engine import scheduler
 from surefoot.engine.display import require_shown
 from surefoot.engine.lifecycle.outputs import load, outputs_of
-from surefoot.engine.schedules import scheduling
-from surefoot.engine.variables.provenance import given_output
+from surefoot.engine.variables import given_output
 from surefoot.model import values
 from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_TREE_STEPS
@@ -35,7 +35,7 @@ def capture(tx: Tx, run: RunRow) -> Json:
     reader = _Reader(tx)
     reader.read_run(run, "")
     (root,) = runs.by_ids(tx, [run.root_id])
-    tick = scheduling.tick_of(root)
+    tick = scheduler.tick_of(root)
     input, annex = for_a_case(large_values.get(tx, run.root_id, run.input) or "{}")
     case = {
         "scheduledFor": tick and tick.isoformat(),

@@ -8,7 +8,7 @@ from surefoot.cases.collection import is_withheld, stored_form, withheld
 from surefoot.cases.credentials import credentials_of, in_input
 from surefoot.cases.shape import Json
 from surefoot.engine import fencing, loops
-from surefoot.engine.history import recording
+from surefoot.engine.history import checkpointing
 from surefoot.engine.lifecycle.outputs import load
 from surefoot.engine.transaction import Transaction
 from surefoot.flows.definition import Definition
@@ -38,13 +38,13 @@ def revision_as_started(tx: Tx, run: RunRow) -> str:
     if noted := checkpoints.value(tx, batch_step, f"{REVISIONS}{number}]"):
         return str(values.decode(noted))
     # A case that was stored before cases had revisions has the hash of its text for one.
-    body = checkpoints.value(tx, batch_step, case_runs.case_record(number)) or ""
+    body = checkpoints.value(tx, batch_step, case_runs.case_checkpoint(number)) or ""
     return body if large_values.is_reference(body) else large_values.reference_to(body)
 
 
 def case_as_started(tx: Tx, run: RunRow) -> Json:
     batch_step, number = case_runs.origin_of(run.loop_id)
-    return dict(load(tx, run.root_id, checkpoints.value(tx, batch_step, case_runs.case_record(number))))
+    return dict(load(tx, run.root_id, checkpoints.value(tx, batch_step, case_runs.case_checkpoint(number))))
 
 
 class Runner:
@@ -63,7 +63,7 @@ class Runner:
             if attempt.read(lambda tx: verdicts.stops_the_batch(tx, run, result)):
                 return
         for number in range(first, len(self._plan["cases"])):
-            if attempt.recorded(_result_record(number)) is None:
+            if attempt.checkpoint(_result_record(number)) is None:
                 self._start(number)
 
     def _start(self, number: int) -> None:
@@ -90,8 +90,8 @@ class Runner:
 
         def start(txn: Transaction) -> Wait | PermanentError:
             credentials.add(txn.sql, fencing.locked(txn, claim).root_id, held)
-            recording.record(txn, claim, case_runs.case_record(number), body, quiet=True)
-            recording.record(txn, claim, f"{REVISIONS}{number}]", values.encode(revision), quiet=True)
+            checkpointing.save(txn, claim, case_runs.case_checkpoint(number), body, quiet=True)
+            checkpointing.save(txn, claim, f"{REVISIONS}{number}]", values.encode(revision), quiet=True)
             fencing.add_event(txn, claim, "case.started", values.encode({"name": name}))
             return loops.start(txn, claim, number, version.graph, [input])
 
@@ -144,10 +144,10 @@ class Runner:
 
         def write(txn: Transaction) -> Json:
             fencing.locked(txn, claim)
-            if (earlier := recording.recorded(txn.sql, claim, key)) is not None:
+            if (earlier := checkpointing.load(txn.sql, claim, key)) is not None:
                 return dict(values.decode(earlier))
             result = make(txn.sql)
-            recording.record(txn, claim, key, values.encode(result), quiet=True)
+            checkpointing.save(txn, claim, key, values.encode(result), quiet=True)
             told = {"name": self._plan["cases"][number], "verdict": result["verdict"]}
             fencing.add_event(txn, claim, "case.ended", values.encode(told))
             return result

@@ -1,14 +1,14 @@
 """Compensation: what a run has done is undone one thing at a time, newest first."""
 
+from surefoot.engine import variables
 from surefoot.engine.transaction import Transaction
-from surefoot.engine.variables import provenance
 from surefoot.model import values
 from surefoot.model.errors import ErrorInfo
 from surefoot.model.ids import loop_prefix
 from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import Recall, RunState, Stage, StepState
 from surefoot.model.work import AttemptOutcome
-from surefoot.store.queries import checkpoints, undos
+from surefoot.store.queries import checkpoints, runs
 
 _FAILURES_NAMED = 20
 
@@ -16,12 +16,12 @@ _FAILURES_NAMED = 20
 def remember(txn: Transaction, run: RunRow, step_id: str, child: RunRow | None = None) -> None:
     """Call this right after an event of the run, whose number gives the order."""
     run.undos += 1
-    undos.push(txn.sql, run.id, run.last_event, step_id, child.id if child else None)
+    runs.push_undo(txn.sql, run.id, run.last_event, step_id, child.id if child else None)
 
 
 def begin_next(txn: Transaction, run: RunRow) -> None:
     run.undos -= 1
-    step_id, child_id = undos.pop(txn.sql, run.id)
+    step_id, child_id = runs.pop_undo(txn.sql, run.id)
     step = txn.step(step_id)
     assert step is not None
     if child_id is not None:
@@ -55,17 +55,20 @@ def done(txn: Transaction, run: RunRow, step: StepRow) -> None:
 
 
 def _take_back(txn: Transaction, run: RunRow, step: StepRow) -> None:
-    provenance.take_back(txn, run, step)
+    variables.take_back(txn, run, step)
     step.undone, step.output, step.stage = True, None, None
     txn.move(run, step, StepState.CANCELED, "step.undone")
 
 
-def failed(txn: Transaction, run: RunRow, step: StepRow, fault: ErrorInfo) -> None:
+def failed(txn: Transaction, run: RunRow, step: StepRow, error_info: ErrorInfo) -> None:
     """The other undos go on. Every run above says so, since somebody has to clean up by hand."""
     for each in txn.lineage(run):
         if each.recalled == Recall.UNDO:
             each.ending = RunState.ERROR  # a retry then reopens this run, and keeps what still stands
         error = values.decode(txn.load(each.root_id, each.error))
         error = error or {"step": None, **ErrorInfo("UndoFailed", "An undo failed.").as_json()}
-        failures = [*error.get("undoFailures", []), {"runId": run.id, "step": step.name, "message": fault.headline}]
+        failures = [
+            *error.get("undoFailures", []),
+            {"runId": run.id, "step": step.name, "message": error_info.headline},
+        ]
         each.error = txn.put(each.root_id, values.encode(error | {"undoFailures": failures[:_FAILURES_NAMED]}))

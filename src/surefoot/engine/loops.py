@@ -8,7 +8,7 @@ from surefoot.engine.diagnosis import deadlock
 from surefoot.engine.lifecycle import stopping
 from surefoot.engine.lifecycle.creation import create
 from surefoot.engine.lifecycle.outputs import load, stored_outputs
-from surefoot.engine.runs import fork_replies, retry
+from surefoot.engine.runs import fork, retry
 from surefoot.engine.transaction import Transaction
 from surefoot.model import tags, values
 from surefoot.model.errors import ChildFailed, ErrorInfo, PermanentError
@@ -41,10 +41,10 @@ def start(txn: Transaction, claim: Claim, number: int, graph: Graph, inputs: lis
     root, planned = txn.run(run.root_id), len(inputs) * len(graph.steps)
     if passed := _limit_passed(run, root, len(inputs), planned):
         # The top-level run ends, or a flow that calls itself could catch this and go on for ever.
-        fault = ErrorInfo("LimitExceeded", f'Step "{step.name}" of flow "{run.flow}" {passed}')
+        error = ErrorInfo("LimitExceeded", f'Step "{step.name}" of flow "{run.flow}" {passed}')
         top = txn.lineage(run)[-2] if root.replay and run is not root else root  # one test case, not its batch
-        deadlock.end(txn, top, fault, step.name if run is top else None)
-        return PermanentError(fault.message)
+        deadlock.end(txn, top, error, step.name if run is top else None)
+        return PermanentError(error.message)
     graphs.save(txn.sql, graph)
     graphs.remember(graph)
     concurrency = min(claim.spec.concurrency or _DEFAULT_CONCURRENCY, max(1, MAX_STEPS // len(graph.steps)))
@@ -113,7 +113,7 @@ def go_on(txn: Transaction, loop: LoopRow) -> None:
                 for each in txn.lineage(parent):
                     each.children += 1
                 if txn.run(loop.root_id).forked_from:
-                    fork_replies.hand_down(txn, loop, child, graph)
+                    fork.hand_down_replies(txn, loop, child, graph)
             txn.child_opened(child)
         loop.unstarted -= room
         loop.active += room

@@ -81,13 +81,15 @@ def _is_taken(graph: Graph, source: int, after: int, state: StepState) -> bool:
     return state in FAILED_STEP_STATES if (source, after) in graph.error_edges else state is StepState.SUCCESS
 
 
-def after_failure(spec: StepSpec, ending: AttemptOutcome, attempts_used: int, jitter: float) -> tuple[StepState, float]:
+def after_failure(
+    spec: StepSpec, outcome: AttemptOutcome, attempts_used: int, jitter: float
+) -> tuple[StepState, float]:
     """The step's next state, and the seconds before its next attempt. `jitter` is in [0, 1)."""
-    if ending is AttemptOutcome.PERMANENT:
+    if outcome is AttemptOutcome.PERMANENT:
         return StepState.FAILED, 0.0
     if attempts_used >= spec.attempts:
         return StepState.ERROR, 0.0
-    if ending is not AttemptOutcome.ERROR:
+    if outcome is not AttemptOutcome.ERROR:
         return StepState.PENDING, 0.0
     delay = min(spec.backoff * 2.0 ** min(attempts_used - 1, 30), max(MAX_BACKOFF_SECONDS, spec.backoff))
     return StepState.PENDING, delay * (0.75 + jitter / 2)

@@ -80,8 +80,8 @@ class Skipped(Struct, frozen=True):
 
 
 class Failed(Struct, frozen=True):
-    ending: AttemptOutcome
-    fault: ErrorInfo
+    outcome: AttemptOutcome
+    error: ErrorInfo
 
 
 class HandedBack(Struct, frozen=True):

@@ -57,7 +57,7 @@ class Tracing(Observer):
         if isinstance(outcome, Wait):
             span.set_attribute("surefoot.waits_for", outcome.kind.value)
         elif outcome is None or isinstance(outcome, Failed):
-            span.set_status(trace.StatusCode.ERROR, outcome.fault.headline if outcome else "The step was taken away.")
+            span.set_status(trace.StatusCode.ERROR, outcome.error.headline if outcome else "The step was taken away.")
         span.end()
 
     def committed(self, effects: Effects) -> None:

@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 
+from surefoot.engine import scheduler
 from surefoot.engine.saved_flows.saving import revision_of
-from surefoot.engine.schedules import scheduling
 from surefoot.flows import inputs, kinds
 from surefoot.flows.flow_credentials import without_credentials
 from surefoot.flows.signatures import read_signature
@@ -82,7 +82,7 @@ def whole(tx: Tx, shelf: Shelf, name: str, file: File | None) -> tuple[Graph, re
         "steps": steps_of(graph),
         "source": shelf.texts.get(name) or (file.source if file else None),
         "versions": versions,
-        "schedules": [each for each in scheduling.listed(tx) if each["flow"] == name],
+        "schedules": [each for each in scheduler.listed(tx) if each["flow"] == name],
     }
 
 

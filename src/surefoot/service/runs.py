@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from surefoot.engine import tokens
 from surefoot.engine.diagnosis import reasons
 from surefoot.engine.history import signals
-from surefoot.engine.runs import control, removal
+from surefoot.engine.runs import control, pruner
 from surefoot.engine.runs.idempotency import once
 from surefoot.engine.runs.retry import retry
 from surefoot.engine.runs.submit import Submitted
@@ -177,7 +177,7 @@ class Runs:
 
     def delete(self, run_id: str) -> int:
         """Returns how many runs were deleted, its children included."""
-        return self._runtime.apply(lambda txn: removal.delete(txn, run_id))
+        return self._runtime.apply(lambda txn: pruner.delete(txn, run_id))
 
     def _view(self, run_id: str, view: Callable[[Tx, RunRow], T]) -> T:
         return self._store.read(lambda tx: view(tx, run_views.exactly(tx, run_id)))

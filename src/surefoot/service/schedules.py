@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Callable, Sequence
 
-from surefoot.engine.schedules import scheduling, timetable
+from surefoot.engine import scheduler
 from surefoot.flows.definition import Definition
 from surefoot.model.cron import Schedule
 from surefoot.model.rows import DeclarationRow
@@ -38,8 +38,8 @@ class Schedules:
             seen = schedules.declarations(tx, ids.values())
             for definition, row in sorted(declared, key=lambda pair: pair[1]):
                 if row.id not in seen and definition.revision in latest:
-                    scheduling.record(tx, definition.graph, row)
-            scheduling.update(tx, timetable.agenda(tx, worker.id, ids, self._is_dead))
+                    scheduler.declare(tx, definition.graph, row)
+            scheduler.update(tx, scheduler.agenda_of(tx, worker.id, ids, self._is_dead))
 
         all_seen, any_stored = self._store.read(look)
         worker.claimant.declared = worker.claimant.declared | ids  # a new dict: the sweep may be reading this one
@@ -56,17 +56,17 @@ class Schedules:
 
     def save(self, tx: Tx, definition: Definition, replaces: str | None) -> None:
         """A save is always the newest declaration, even of a text that was saved before."""
-        row = scheduling.saved_declaration_of(definition.graph, self._masked(definition), replaces)
-        scheduling.record(tx, definition.graph, row)
-        scheduling.update(tx, timetable.agenda(tx, "", {row.flow: row.id}, self._is_dead))
+        row = scheduler.saved_declaration_of(definition.graph, self._masked(definition), replaces)
+        scheduler.declare(tx, definition.graph, row)
+        scheduler.update(tx, scheduler.agenda_of(tx, "", {row.flow: row.id}, self._is_dead))
 
     def id_of(self, definition: Definition) -> str:
         return self._declaration_of(definition).id
 
     def _declaration_of(self, definition: Definition) -> DeclarationRow:
         if definition in self._saved:
-            return scheduling.saved_declaration_of(definition.graph, self._masked(definition), self._saved[definition])
-        return scheduling.declaration_of(definition.graph, self._masked(definition))
+            return scheduler.saved_declaration_of(definition.graph, self._masked(definition), self._saved[definition])
+        return scheduler.declaration_of(definition.graph, self._masked(definition))
 
     def _masked(self, definition: Definition) -> list[Schedule]:
         return [each._replace(input=self._mask(each.input)) for each in definition.schedules]

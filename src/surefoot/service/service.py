@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from surefoot.engine import tokens
-from surefoot.engine.runs import removal
-from surefoot.engine.schedules import scheduling
-from surefoot.engine.views import fleet, spending
+from surefoot.engine import scheduler, tokens
+from surefoot.engine.runs import pruner
+from surefoot.engine.views import deployment_views
 from surefoot.model import replies
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import InputError, SurefootError
@@ -58,7 +57,7 @@ class Service:
         return error
 
     def require_flow(self, name: str) -> None:
-        self._store.read(lambda tx: removal.require_flow(tx, name))
+        self._store.read(lambda tx: pruner.require_flow(tx, name))
 
     def purge(self, flow: str, confirm: str | None) -> dict[str, int]:
         self.require_flow(flow)
@@ -66,27 +65,27 @@ class Service:
             raise InputError(f'Nothing was purged: the confirmation must be the flow\'s name, "{flow}".')
         total, more = Counter(runs=0), True
         while more:
-            removed, more = self._runtime.apply(functools.partial(removal.purge_batch, flow=flow))
+            removed, more = self._runtime.apply(functools.partial(pruner.purge_batch, flow=flow))
             total.update(removed)
         return dict(total)
 
     def schedules(self) -> list[replies.Schedule]:
-        return self._store.read(scheduling.listed)
+        return self._store.read(scheduler.listed)
 
     def spend(self, by: Sequence[str], since: float, flow: str | None) -> replies.Spend:
-        return self._store.read(lambda tx: spending.summed(tx, by, since, flow))
+        return self._store.read(lambda tx: deployment_views.spending(tx, by, since, flow))
 
     def workers(self) -> list[replies.Worker]:
-        return self._store.read(fleet.listed_workers)
+        return self._store.read(deployment_views.listed_workers)
 
     def recoveries(self, limit: int) -> list[replies.Recovery]:
-        return self._store.read(lambda tx: fleet.recoveries(tx, limit))
+        return self._store.read(lambda tx: deployment_views.recoveries(tx, limit))
 
     def audit(self, action: str, subject: str) -> None:
         self._runtime.apply(lambda txn: txn.audit(action, subject))
 
     def audit_trail(self, cursor: str | None, limit: int) -> Page[replies.AuditEntry]:
-        found = self._store.read(lambda tx: fleet.audit(tx, cursor or "~", limit + 1))
+        found = self._store.read(lambda tx: deployment_views.audit(tx, cursor or "~", limit + 1))
         return page_of(found, limit, lambda entry: entry["id"], lambda entry: entry)
 
     def tokens(self) -> list[replies.Token]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from surefoot.engine.tasks import retry
+from surefoot.engine.runs import retry
 from surefoot.engine.transaction import Transaction
 from surefoot.engine.views import task_views
 from surefoot.model import replies
@@ -42,7 +42,7 @@ class Tasks:
         seen = self._store.read(lambda tx: task_views.find(tx, task_id))
 
         def command(txn: Transaction) -> replies.Task:
-            retry.retry(txn, seen)
+            retry.retry_task(txn, seen)
             now = txn.step(task_id) or seen
             return task_views.described(txn.sql, now if now.status else seen)
 
@@ -53,7 +53,7 @@ class Tasks:
         dead = task_lists.TaskFilter(TaskStatus.DEAD_LETTER, **wanted)
         found = self._store.read(lambda tx: task_lists.newest(tx, dead, time_key(cursor), limit + 1))
         page = page_of(found, limit, _key, lambda step: step)
-        return self._runtime.apply(lambda txn: retry.retry_all(txn, page.items)), page.cursor
+        return self._runtime.apply(lambda txn: retry.retry_tasks(txn, page.items)), page.cursor
 
 
 def _key(step: StepRow) -> str:

@@ -1,12 +1,16 @@
 """From a URL to an open store."""
 
+import contextlib
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from surefoot.extras import require_extra
+from surefoot.model.database import Schema
 from surefoot.model.errors import InputError
 from surefoot.model.urls import ServiceUrl
 from surefoot.store.base import Store, log
-from surefoot.store.migrations.runner import migrate
+from surefoot.store.migrations.runner import EARLIER_TABLES, engine_tables, migrate
 from surefoot.store.migrations.schema import ENGINE_SCHEMA
 from surefoot.store.sqlite import retirement
 from surefoot.store.sqlite.store import SqliteStore
@@ -42,3 +46,11 @@ def connect(url: str, lease_seconds: float) -> Store:
     if rest == "/:memory:":
         raise InputError("A database in memory cannot survive a crash. Give a file, such as sqlite:///jobs.db.")
     return SqliteStore(Path(rest[1:]))
+
+
+def tables_made_by(schemas: Sequence[Schema]) -> set[str]:
+    """The names of the tables and views that these schemas and the engine create, found by creating them afresh."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(open_store(f"sqlite:///{folder}/own.db")) as store:
+        migrate(store, schemas)
+        made = store.read(lambda tx: tx.all("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"))
+    return {name for (name,) in made} | engine_tables("postgresql") | EARLIER_TABLES

@@ -107,10 +107,12 @@ class UserDatabase:
         first = next(tokens, None)
         if first is None or not (first.kind == "word" or first.text == "("):
             raise PermanentError(f"There is no statement at the start of {sql[:60]!r}.")
-        verb = first.text.lower()
-        to_savepoint = verb == "rollback" and any(token.text.lower() == "to" for token in itertools.islice(tokens, 2))
-        if verb in _ENDS_OR_ESCAPES_TRANSACTION and not to_savepoint:
-            raise PermanentError(f"{verb.upper()} is not allowed here: the engine begins and commits for you.")
+        keyword = first.text.lower()
+        to_savepoint = keyword == "rollback" and any(
+            token.text.lower() == "to" for token in itertools.islice(tokens, 2)
+        )
+        if keyword in _ENDS_OR_ESCAPES_TRANSACTION and not to_savepoint:
+            raise PermanentError(f"{keyword.upper()} is not allowed here: the engine begins and commits for you.")
 
     def revoke(self) -> None:
         self._open = False

@@ -38,7 +38,7 @@ class ActiveTask:
     def _was_cut_short(self) -> bool:
         """After any other error, what the step has left running is taken to be meant to outlive it, as a server is."""
         if isinstance(self.outcome, Failed):
-            return "Timeout" in self.outcome.fault.type
+            return "Timeout" in self.outcome.error.type
         return isinstance(self.outcome, HandedBack)
 
     @contextlib.contextmanager

@@ -1,15 +1,17 @@
 """One attempt at a step: what it reads of its run, and what it has gathered."""
 
+import contextlib
+import re
 from collections import defaultdict
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from surefoot.engine import fencing, loops
-from surefoot.engine.history import recording
+from surefoot.engine.history import checkpointing
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.credentials import Credentials, found_in
-from surefoot.model.errors import PermanentError
+from surefoot.model.errors import PermanentError, UnstorableValue
 from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_ITEMS
@@ -18,12 +20,16 @@ from surefoot.model.rows import StepRow
 from surefoot.model.work import Round, Suspended, Wait
 from surefoot.store.queries import credentials, graphs, large_values, sources, steps
 from surefoot.worker.active_task import ActiveTask
-from surefoot.worker.arguments import without_secrets
 from surefoot.worker.replay.recordings import Replay
+from surefoot.worker.secrets import Secrets
 from surefoot.worker.step_store import Services, StepStore
 from surefoot.worker.variables import Variables
 
 T = TypeVar("T")
+# A larger value is already stored as an input or an output, and a loop would store it again for every item.
+MOST_CHARS = 50_000
+_ONLY_A_SECRET = re.compile(r"\{\{\s*secrets\.\w+\s*\}\}")
+_SECRETS = re.compile(r"\bsecrets\b")
 
 
 class Attempt(StepStore):
@@ -96,13 +102,13 @@ class Attempt(StepStore):
     def note_arguments(self, written: Any, rendered: Any) -> None:
         if not self._has_kept_arguments:
             self._has_kept_arguments = True
-            claim, shown = self.claim, without_secrets(written, rendered, self.secrets)
+            claim, shown = self.claim, _without_secrets(written, rendered, self.secrets)
             found = found_in(shown)
             # Some of these are stored nowhere else.
-            name, text = recording.arguments_record(claim.attempt), values.encode(Mask(found)(shown))
+            name, text = checkpointing.arguments_checkpoint(claim.attempt), values.encode(Mask(found)(shown))
 
             def add(txn: Transaction) -> None:
-                recording.record(txn, claim, name, text, quiet=True)
+                checkpointing.save(txn, claim, name, text, quiet=True)
                 if claim.spec.use == "http":
                     credentials.add(txn.sql, claim.root_id, found)
 
@@ -170,3 +176,30 @@ class Attempt(StepStore):
         texts = [""] * len(inputs) if is_refused else [self.secrets.pack(each, what) for each in inputs]
         self.pin_variables()
         self.granted(self.write(lambda txn: loops.start(txn, self.claim, number, graph, texts)).result())
+
+
+def _without_secrets(written: Any, rendered: Any, secrets: Secrets) -> Any:
+    """Plain JSON. A template stays as it was written if its value is too large, or was computed from a secret."""
+    if isinstance(written, dict):
+        return {str(name): _without_secrets(each, rendered[name], secrets) for name, each in written.items()}
+    if isinstance(written, list):
+        return [_without_secrets(*pair, secrets) for pair in zip(written, rendered, strict=True)]
+    reads_secrets = isinstance(written, str) and "{" in written and _SECRETS.search(written)
+    if _is_small(rendered) and not (reads_secrets and _SECRETS.search(_ONLY_A_SECRET.sub("", written))):
+        with contextlib.suppress(UnstorableValue):
+            text = secrets.encode(rendered, "An argument")
+            # A very short secret is not masked.
+            if not reads_secrets or text.count("[secret ") >= len(_ONLY_A_SECRET.findall(written)):
+                return values.decode(text)
+    return values.decode(values.encode(written))
+
+
+def _is_small(value: object) -> bool:
+    """It stops as soon as it knows, so a large value costs no more than a small one."""
+    room, pending = MOST_CHARS, [value]
+    while pending and room >= 0:
+        item = pending.pop()
+        room -= len(item) if isinstance(item, str | list | dict) else 1
+        if room >= 0 and isinstance(item, list | dict):
+            pending += [*item, *item.values()] if isinstance(item, dict) else item
+    return room >= 0

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from surefoot.engine import budgets, fencing
-from surefoot.engine.history import recording
+from surefoot.engine.history import checkpointing
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.errors import Stopped, StoreError, Throttled, UnstorableValue
@@ -83,18 +83,18 @@ class Calls:
                     fn, worst = await attempt.replay.answer(key, kind, plain), None
                 # A read also checks the fence. A budgeted call needs none for that, since its reservation does.
                 is_new = worst is not None and key not in await self._earlier_calls()
-                stored = None if is_new else await attempt.services.threads.call(lambda: attempt.recorded(key))
+                stored = None if is_new else await attempt.services.threads.call(lambda: attempt.checkpoint(key))
                 text = stored or await self._make(key, {"kind": kind, "request": plain}, fn, worst)
-                record = self._read(text, kind)
+                checkpoint = self._read(text, kind)
         except (Throttled, Suspended):
             # Unwinding now would make a task group cancel the step's other calls, and lose their answers.
             if not _enclosed.get():
                 await self.land()
             raise
-        if stored is not None and record["usage"]:
-            attempt.write(lambda txn: self._note_reuse(txn, key, Usage(**record["usage"])))
+        if stored is not None and checkpoint["usage"]:
+            attempt.write(lambda txn: self._note_reuse(txn, key, Usage(**checkpoint["usage"])))
         attempt.active.note_progress()
-        return record["reply"]
+        return checkpoint["reply"]
 
     async def _earlier_calls(self) -> set[str]:
         """The names of the calls that the step had when this attempt first asked."""
@@ -143,7 +143,7 @@ class Calls:
         attempt = self._attempt
 
         def set_aside(text: str, txn: Transaction) -> None:
-            recording.set_aside(txn, attempt.claim, key, text)
+            checkpointing.set_aside(txn, attempt.claim, key, text)
             conversations.add(txn.sql, attempt.claim.root_id, messages)
 
         try:
@@ -177,7 +177,7 @@ class Calls:
             budgets.settle_call(txn, claim, reserved, billed)
         if text is None or not fencing.still_held(txn.step(claim.step_id), claim):
             return False
-        recording.record(txn, claim, key, text)
+        checkpointing.save(txn, claim, key, text)
         conversations.add(txn.sql, claim.root_id, messages)
         return True
 
@@ -192,7 +192,7 @@ class Calls:
         attempt, (prefix, _) = self._attempt, self._identify(kind, request)
         attempt.counts.pop(prefix, None)
         self._vacant.pop(prefix, None)
-        return asyncio.wrap_future(attempt.write(lambda txn: recording.forget(txn, attempt.claim, prefix)))
+        return asyncio.wrap_future(attempt.write(lambda txn: checkpointing.forget(txn, attempt.claim, prefix)))
 
     async def forget_reply(self, kind: str, request: object, reply: object) -> None:
         """The step may have had good replies to the same request, as when it takes several samples."""
@@ -200,10 +200,12 @@ class Calls:
         for count in range(attempt.counts[prefix], 0, -1):
             number = -count if attempt.claim.row.undoing else count
             key = f"{prefix}{number}]"
-            stored = await attempt.services.threads.call(partial(attempt.recorded, key))
+            stored = await attempt.services.threads.call(partial(attempt.checkpoint, key))
             if stored is None or self._read(stored, kind)["reply"] != reply:
                 continue
-            if await asyncio.wrap_future(attempt.write(partial(recording.forget_one, claim=attempt.claim, name=key))):
+            if await asyncio.wrap_future(
+                attempt.write(partial(checkpointing.forget_one, claim=attempt.claim, name=key))
+            ):
                 bisect.insort(self._vacant.setdefault(prefix, []), number, key=abs)
                 return
 

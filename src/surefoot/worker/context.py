@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from surefoot.engine import fencing
-from surefoot.engine.history import recording, signals, timers
+from surefoot.engine.history import checkpointing, signals, timers
 from surefoot.model import ids, tags, values
 from surefoot.model.conversion import convert
 from surefoot.model.database import Database
@@ -20,7 +20,7 @@ from surefoot.model.validation import is_seconds, name_fault, stage_fault
 from surefoot.store.user_transaction import call_with_database
 from surefoot.worker.attempt import Attempt
 from surefoot.worker.calls import Bill, Calls
-from surefoot.worker.record_names.uses import RecordNames, Site, call_site
+from surefoot.worker.checkpoint_names import CheckpointNames, Site, call_site
 from surefoot.worker.transactions import transact
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Context:
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._claim, self._calls = attempt, attempt.claim, Calls(attempt)
-        self._threads, self._names = attempt.services.threads, RecordNames(lambda: attempt.variables.written)
+        self._threads, self._names = attempt.services.threads, CheckpointNames(lambda: attempt.variables.written)
         # Not cached_property: in Python 3.11 that holds one lock for all instances, here across a read.
         self._input: dict[str, Any] | None = None
         self._results: dict[str, Any] | None = None
@@ -133,14 +133,14 @@ class Context:
         """
         site = call_site()
         key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
-        stored = self._attempt.recorded(key)
+        stored = self._attempt.checkpoint(key)
         if stored is None:
             with self._names.calling(name, site, fn):
                 value = fn()
             if inspect.iscoroutine(value):
                 value.close()
                 raise PermanentError(f"ctx.once({name!r}) was given an async function. Use: await ctx.aonce(...)")
-            stored = self._record(key, value, hint).result()
+            stored = self._save(key, value, hint).result()
         return self._revive(key, stored, hint)
 
     async def aonce(self, name: str, fn: Callable[[], Awaitable[T] | T], *, returns: Any = None) -> Any:
@@ -148,11 +148,11 @@ class Context:
         site = call_site()
         key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
         async with self._calls.in_flight():
-            stored = await self._threads.call(lambda: self._attempt.recorded(key))
+            stored = await self._threads.call(lambda: self._attempt.checkpoint(key))
             if stored is None:
                 with self._names.calling(name, site, fn):
                     value = await given if inspect.isawaitable(given := fn()) else given
-                stored = await asyncio.wrap_future(self._record(key, value, hint))
+                stored = await asyncio.wrap_future(self._save(key, value, hint))
         return self._revive(key, stored, hint)
 
     async def acall(self, kind: str, request: object, fn: Callable[[Bill], Any], *, worst: Usage | None = None) -> Any:
@@ -294,9 +294,9 @@ class Context:
             self._attempt.pin_variables()
         return attempt.secrets.noting_reads(attempt.secrets.mask(text))
 
-    def _record(self, key: str, value: object, hint: Any) -> Future[str]:
+    def _save(self, key: str, value: object, hint: Any) -> Future[str]:
         text = self._pack(key, value, hint)
-        return self._attempt.write(lambda txn: recording.record(txn, self._claim, key, text) or text)
+        return self._attempt.write(lambda txn: checkpointing.save(txn, self._claim, key, text) or text)
 
     def _revive(self, key: str, stored: str, hint: Any) -> Any:
         self._attempt.active.note_progress()

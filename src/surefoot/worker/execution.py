@@ -10,8 +10,8 @@ from surefoot.cache.blind_spots import VOUCH
 from surefoot.cache.files import Use
 from surefoot.cache.files_read import FilesRead, first_change
 from surefoot.cache.source import Source, source_hash
-from surefoot.engine.history import recording
-from surefoot.engine.variables.provenance import given_output
+from surefoot.engine.history import checkpointing
+from surefoot.engine.variables import given_output
 from surefoot.model import values
 from surefoot.model.errors import PermanentError, Throttled
 from surefoot.model.limits import MAX_THROTTLE_SECONDS
@@ -58,7 +58,7 @@ class Execution:
         """An outcome that makes calling the function needless, or premature. It blocks."""
         code, is_new = self._code, not self._claim.row.begun
         replay = self.attempt.replay = Replay(self.attempt) if self._is_in_case else None
-        if code.sets and (output := self.attempt.recorded(given_output(self._claim.row))):
+        if code.sets and (output := self.attempt.checkpoint(given_output(self._claim.row))):
             return Succeeded(output, self._assignments(output), is_given=True)
         if is_new and code.when and not self._is_wanted(code.when):
             return Skipped()
@@ -88,11 +88,11 @@ class Execution:
         """Variables change, and a step that has begun must not be skipped by its next attempt."""
         attempt, claim = self.attempt, self._claim
         key = values.encode(["condition", "held", claim.row.reopened])
-        if claim.token > 1 and attempt.recorded(key):
+        if claim.token > 1 and attempt.checkpoint(key):
             return True
         if (wanted := bool(when(attempt))) and attempt.has_used_variables:
             attempt.forget_variables()
-            attempt.write(lambda txn: recording.record(txn, claim, key, "true", quiet=True)).result()
+            attempt.write(lambda txn: checkpointing.save(txn, claim, key, "true", quiet=True)).result()
         return wanted
 
     def _cached(self) -> Outcome | None:
@@ -235,18 +235,18 @@ class Execution:
         if asyncio._get_running_loop() is None and not isinstance(error, Suspended):
             self.attempt.read_credentials()
         if any(isinstance(each, PermanentError) for each in causes):
-            return Failed(AttemptOutcome.PERMANENT, self.attempt.secrets.fault(error, scrub))
+            return Failed(AttemptOutcome.PERMANENT, self.attempt.secrets.error_info(error, scrub))
         if all(isinstance(each, Suspended | Throttled) for each in causes):
             if isinstance(first := causes[0], Suspended):
                 return first.wait
             longest = max((each for each in causes if isinstance(each, Throttled)), key=lambda each: each.seconds or 0)
             if not (longest.seconds or 0) <= MAX_THROTTLE_SECONDS:
                 refusal = PermanentError(f"{longest} It asks for a pause of {longest.seconds:,.0f} s, over a day.")
-                return Failed(AttemptOutcome.PERMANENT, self.attempt.secrets.fault(refusal, scrub))
+                return Failed(AttemptOutcome.PERMANENT, self.attempt.secrets.error_info(refusal, scrub))
             return Wait(
                 WaitKind.THROTTLE, scrub(longest.reason), seconds=0 if self.attempt.is_offline else longest.seconds
             )
-        return Failed(AttemptOutcome.ERROR, self.attempt.secrets.fault(error, scrub))
+        return Failed(AttemptOutcome.ERROR, self.attempt.secrets.error_info(error, scrub))
 
 
 def _leaves(error: BaseException) -> Iterator[BaseException]:

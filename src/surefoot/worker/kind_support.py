@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from surefoot.engine import fencing
-from surefoot.engine.diagnosis import retry_causes
+from surefoot.engine.runs import retry
 from surefoot.engine.transaction import Transaction
 from surefoot.store.queries import checkpoints
 from surefoot.worker.attempt import Attempt
@@ -53,5 +53,5 @@ def remove_checkpoint(attempt: Attempt, key: str) -> Future[None]:
 async def was_retried_for(attempt: Attempt) -> bool:
     """Whether the error that the top-level run was last retried from came from this step."""
     return await attempt.services.threads.call(
-        lambda: attempt.read(lambda tx: retry_causes.was_named(tx, attempt.claim))
+        lambda: attempt.read(lambda tx: retry.was_retried_for(tx, attempt.claim))
     )

@@ -204,7 +204,7 @@ class Secrets:
         )
         return secret and f'{what} is stored and shown, and must not hold secret "{secret}".'
 
-    def fault(self, error: BaseException, scrub: Callable[[str], str]) -> ErrorInfo:
+    def error_info(self, error: BaseException, scrub: Callable[[str], str]) -> ErrorInfo:
         # A task group wraps the error, and the engine knows by its type that no default may absorb it.
         inner: BaseException | None = (
             error.subgroup(SecretUnavailable) if isinstance(error, BaseExceptionGroup) else None

@@ -3,35 +3,55 @@
 import asyncio
 import contextlib
 import contextvars
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from surefoot.engine.core import Core
-from surefoot.engine.history import recording
+from surefoot.engine.history import checkpointing
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.errors import PermanentError, StoreError
 from surefoot.model.masks import Mask
 from surefoot.model.work import Claim
-from surefoot.store.base import Tx
+from surefoot.store.base import Store, Tx
 from surefoot.store.queries import credentials, large_values
 from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.committer import Committer
-from surefoot.worker.inputs import LargeValues
 from surefoot.worker.secrets import Secrets, reveal
 from surefoot.worker.threads import ThreadPool
 
 if TYPE_CHECKING:
     from surefoot.model.settings import Settings
 
+# Each may be as large as a value can be.
+_VALUES_KEPT = 8
 T = TypeVar("T")
 
 # An async step does not wait for its notes to be written, until it is this far ahead of the database.
 _UNWRITTEN_NOTES = 1_000
 
 in_transaction = contextvars.ContextVar("surefoot_in_transaction", default=False)
+
+
+class LargeValues:
+    def __init__(self, store: Store, settings: "Settings") -> None:
+        self._store, self._settings = store, settings
+        self._cached = lru_cache(_VALUES_KEPT)(self._read)
+        self._one_at_a_time = threading.Lock()  # or every step of a fan-out would parse it at once
+
+    def shared(self, root_id: str, reference: str, what: str) -> tuple[Any, dict[str, str]]:
+        """Tagged JSON, and the secrets in it. Other steps get the same object, so copy what users' code is given."""
+        with self._one_at_a_time:
+            return self._cached(root_id, reference, what)
+
+    def _read(self, root_id: str, reference: str, what: str) -> tuple[Any, dict[str, str]]:
+        stored = self._store.read(lambda tx: large_values.get(tx, root_id, reference))
+        text, secrets = reveal(stored or "null", self._settings, what)
+        return values.unpack(text), secrets
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +97,8 @@ class StepStore:
             for each in pending:
                 each.result()
 
-    def recorded(self, key: str) -> str | None:
-        return self.read(lambda tx: recording.recorded(tx, self.claim, key))
+    def checkpoint(self, key: str) -> str | None:
+        return self.read(lambda tx: checkpointing.load(tx, self.claim, key))
 
     def read_credentials(self) -> Mask:
         """It blocks. A fault of the database is reported by the write that follows."""

@@ -5,12 +5,12 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
+from surefoot.engine import scheduler
 from surefoot.engine.core import Core
 from surefoot.engine.diagnosis import deadlock
 from surefoot.engine.effects import Effects
-from surefoot.engine.runs import removal
-from surefoot.engine.schedules import scheduling, timetable
-from surefoot.engine.tasks import rescue
+from surefoot.engine.runs import pruner
+from surefoot.engine.tasks import rescuer
 from surefoot.engine.tasks.claim import Claimant
 from surefoot.engine.transaction import Transaction
 from surefoot.model.work import Catalog
@@ -46,28 +46,28 @@ class Sweeper:
         findings, blocked, agenda, expired = self._core.store.read(self._look)
         pauses = [self._rescue(findings, gate_is_up), self._end_deadlock(blocked), agenda.next_in]
         if agenda.has_work:
-            self._apply(lambda txn: scheduling.carry_out(txn, self._agenda(txn.sql), self._catalog.family_at))
+            self._apply(lambda txn: scheduler.carry_out(txn, self._agenda(txn.sql), self._catalog.family_at))
             pauses.append(0.0)
         if expired:
-            self._apply(lambda txn: removal.prune_batch(txn, self._keep_seconds))
+            self._apply(lambda txn: pruner.prune_batch(txn, self._keep_seconds))
             pauses.append(_BETWEEN_PRUNINGS_SECONDS)
         return max(0.0, min(pauses))
 
-    def _look(self, tx: Tx) -> tuple[rescue.Findings, list[str], timetable.Agenda, bool]:
+    def _look(self, tx: Tx) -> tuple[rescuer.Findings, list[str], scheduler.Agenda, bool]:
         me = self._me
         # A process that works on one run only leaves the deployment's chores to workers.
         is_worker = me.only_root is None and self._heartbeat.slots > 0
-        expired = is_worker and removal.has_expired(tx, self._keep_seconds)
-        findings = rescue.look(
+        expired = is_worker and pruner.has_expired(tx, self._keep_seconds)
+        findings = rescuer.look(
             tx, me, self._presence.is_dead, lambda id: (self._core.store.presence_folder / id).exists()
         )
         return findings, deadlock.suspects(tx), self._agenda(tx), expired
 
-    def _agenda(self, tx: Tx) -> timetable.Agenda:
+    def _agenda(self, tx: Tx) -> scheduler.Agenda:
         me, is_steady = self._me, self._heartbeat.is_steady()
-        return timetable.agenda(tx, me.id, me.declared, self._presence.is_dead, trusts_silence=is_steady)
+        return scheduler.agenda_of(tx, me.id, me.declared, self._presence.is_dead, trusts_silence=is_steady)
 
-    def _rescue(self, findings: rescue.Findings, gate_is_up: Callable[[], bool]) -> float:
+    def _rescue(self, findings: rescuer.Findings, gate_is_up: Callable[[], bool]) -> float:
         if findings.at_gate and not gate_is_up():
             findings = dataclasses.replace(findings, at_gate=[])
         if not findings.need_a_write:
@@ -77,7 +77,7 @@ class Sweeper:
             # Judged here, since the wait for the write lock may itself have been the stall.
             is_steady = self._heartbeat.is_steady()
             trusted = findings if is_steady else dataclasses.replace(findings, silent=[], left_by_silent=[])
-            return rescue.sweep(txn, trusted, self._me.lease_seconds)
+            return rescuer.sweep(txn, trusted, self._me.lease_seconds)
 
         more = self._apply(command)
         for worker_id in findings.gone:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 from surefoot.engine import fencing
-from surefoot.engine.history import recording
+from surefoot.engine.history import checkpointing
 from surefoot.engine.transaction import Transaction
 from surefoot.model.database import Database
 from surefoot.model.errors import Stopped
@@ -29,7 +29,7 @@ def transact(attempt: Attempt, key: str, fn: Callable[[Database], T], encode: Ca
         if stored is None:
             (stored, lacks_event), _ = attempt.services.core.apply(transaction.run, for_user=True)
         if lacks_event:
-            attempt.write(lambda txn: recording.confirm(txn, attempt.claim, key)).result()
+            attempt.write(lambda txn: checkpointing.confirm(txn, attempt.claim, key)).result()
     return stored
 
 
@@ -64,7 +64,7 @@ class _Transaction(Generic[T]):
 
     def earlier(self, tx: Tx) -> tuple[str | None, bool]:
         """The record if there is one, and whether its event is still to be written."""
-        stored = recording.recorded(tx, self._claim, self._key)
+        stored = checkpointing.load(tx, self._claim, self._key)
         found = checkpoints.find(tx, self._claim.step_id, self._key) if stored else None
         return stored, found is not None and found.attempt < 0
 
@@ -78,7 +78,7 @@ class _Transaction(Generic[T]):
             if stored is not None:
                 return stored, lacks_event
         if on_sqlite:
-            recording.record(txn, self._claim, self._key, text := self._call(txn.sql))
+            checkpointing.save(txn, self._claim, self._key, text := self._call(txn.sql))
             return text, False
         step, text = self._call_fenced(txn.sql)
         checkpoints.add(txn.sql, step.id, self._key, -self._claim.attempt, txn.put(step.root_id, text))

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
 from typing import Any
 
-from surefoot.engine.variables import assignment
-from surefoot.engine.variables.provenance import computed
+from surefoot.engine import variables
+from surefoot.engine.variables import computed
 from surefoot.model import tags, values
 from surefoot.model.errors import ErrorInfo, PermanentError
 from surefoot.model.validation import name_fault
@@ -30,7 +30,7 @@ class Variables:
         """As they were when the step first looked."""
         if self._stored is None:
             claim = self._attempt.claim
-            self._stored = self._attempt.read(lambda tx: assignment.current(tx, claim.scope_graph, claim.scope_id))
+            self._stored = self._attempt.read(lambda tx: variables.current(tx, claim.scope_graph, claim.scope_id))
         return self._stored
 
     def names(self) -> list[str]:
@@ -51,7 +51,7 @@ class Variables:
         if not (unpinned := {name: self.seen[name] for name in wanted}):
             return None
         self._pinned.update(unpinned)
-        return self._attempt.write(lambda txn: assignment.pin(txn, self._attempt.claim, step_id, unpinned))
+        return self._attempt.write(lambda txn: variables.pin(txn, self._attempt.claim, step_id, unpinned))
 
     def set(self, name: str, value: object) -> None:
         self.written[self._key(name)] = self._attempt.secrets.pack(value, f'Variable "{name}"')
@@ -97,7 +97,7 @@ class Variables:
         try:
             return self.assignments(sets).values
         except PermanentError as error:
-            return self._attempt.secrets.fault(error, self._attempt.scrub)
+            return self._attempt.secrets.error_info(error, self._attempt.scrub)
 
 
 class _Watched(dict[str, Any]):

@@ -17,7 +17,7 @@ from surefoot.model.queue_keys import parse_queue_key
 from surefoot.model.work import AttemptOutcome, Catalog, Claim, Failed, Guard, HandedBack, Outcome, Wait
 from surefoot.store.presence import Presence, new_worker_id
 from surefoot.store.queries import large_values, tasks
-from surefoot.worker import loop_hooks
+from surefoot.worker import event_loop
 from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.admission import Admission
 from surefoot.worker.attempt import Attempt
@@ -26,12 +26,11 @@ from surefoot.worker.context import Context
 from surefoot.worker.event_loop import StepLoop
 from surefoot.worker.execution import Execution
 from surefoot.worker.heartbeat import Heartbeat
-from surefoot.worker.inputs import LargeValues
 from surefoot.worker.lingering import Lingering
 from surefoot.worker.observers import Observer, current_claim
 from surefoot.worker.secrets import always_hidden, salt_of
 from surefoot.worker.slots import Slots
-from surefoot.worker.step_store import Services
+from surefoot.worker.step_store import LargeValues, Services
 from surefoot.worker.sweeper import Sweeper
 from surefoot.worker.threads import MaintenanceTask, ThreadPool, contained
 
@@ -223,12 +222,12 @@ class Worker:
 
     async def _run_async(self, execution: Execution, work: Callable[[], Awaitable[object]]) -> None:
         active = execution.active
-        loop_hooks.owner.set(loop_hooks.Owner(active, functools.partial(self._exited, execution)))
+        event_loop.owner.set(event_loop.Owner(active, functools.partial(self._exited, execution)))
         try:
             with active.executing(), self._observed(active.claim):
                 outcome = await execution.awaited(work)
         except BaseException as error:
-            if loop_hooks.is_from_a_signal(error):
+            if event_loop.is_from_a_signal(error):
                 self._end(execution, HandedBack())
                 raise
             outcome = self._failure(execution, error)
@@ -251,7 +250,7 @@ class Worker:
 
     def _failure(self, execution: Execution, error: BaseException) -> Outcome:
         outcome = execution.failure(error)
-        if not isinstance(outcome, Failed) or outcome.ending is AttemptOutcome.PERMANENT:
+        if not isinstance(outcome, Failed) or outcome.outcome is AttemptOutcome.PERMANENT:
             return outcome
         if getattr(error, "returncode", None) in _KILLED_BY_STOP_SIGNAL:
             self.signalled.wait(_SIGNAL_LAG_SECONDS)
@@ -283,14 +282,14 @@ class Worker:
     def _enforce_deadlines(self) -> float:
         now, limit = time.monotonic(), self._options.running_timeout_seconds
         late = [
-            (each, fault) for each in list(self._held.values()) if (fault := each.overdue(now, limit)) and each.end()
+            (each, error) for each in list(self._held.values()) if (error := each.overdue(now, limit)) and each.end()
         ]
         for active, _ in late:
             active.interrupt()
         if any(active.is_async for active, _ in late):
             self._loop.check(self._committer.look_for_work)
-        for active, fault in late:
-            self._finish(active, Failed(AttemptOutcome.TIMEOUT, fault))
+        for active, error in late:
+            self._finish(active, Failed(AttemptOutcome.TIMEOUT, error))
         self._lingering.free_ended()
         if self._loop.has_died(self._heartbeat.interval):
             self._leave_dead_loop()

@@ -79,7 +79,7 @@ def end_if_blocked(txn: Transaction, run_id: str) -> None:
 
 
 def end(
-    txn: Transaction, run: RunRow, fault: ErrorInfo, step: str | None, blocked: list[StepRow] | None = None
+    txn: Transaction, run: RunRow, error: ErrorInfo, step: str | None, blocked: list[StepRow] | None = None
 ) -> None:
     if run.ending is not None:
         return
@@ -89,9 +89,9 @@ def end(
         for row in rows
     ]
     others = [{"runId": row.run_id, **_described(row)} for row in blocked or () if row.run_id != run.id]
-    data = {"cause": fault.type, "message": fault.message, "steps": snapshot, "blocked": others[:_BLOCKED_SHOWN]}
+    data = {"cause": error.type, "message": error.message, "steps": snapshot, "blocked": others[:_BLOCKED_SHOWN]}
     txn.log(run, None, "deadlock", values.encode(data))
-    stopping.fail_run(txn, run, step, fault)
+    stopping.fail_run(txn, run, step, error)
 
 
 def _described(step: StepRow) -> dict[str, Any]:

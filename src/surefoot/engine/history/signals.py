@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from surefoot.engine import fencing
-from surefoot.engine.history import recording
+from surefoot.engine.history import checkpointing
 from surefoot.engine.history.timers import deadline
-from surefoot.engine.lifecycle.credentials import note_given
+from surefoot.engine.lifecycle.creation import note_credentials
 from surefoot.engine.lifecycle.preconditions import position_of, require_unfinished
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
@@ -24,7 +24,7 @@ def receive(txn: Transaction, claim: Claim, name: str, number: int, timeout: flo
     """The signal's data, which is recorded in the transaction that consumes it."""
     key = values.encode(["signal", name, number])
     step = fencing.locked(txn, claim)
-    if (earlier := recording.recorded(txn.sql, claim, key)) is not None:
+    if (earlier := checkpointing.load(txn.sql, claim, key)) is not None:
         return earlier
     # A manual retry waits anew.
     timer = ["timeout", name, number, step.reopened]
@@ -32,7 +32,7 @@ def receive(txn: Transaction, claim: Claim, name: str, number: int, timeout: flo
     if (seq := signals.first_for(txn.sql, step.root_id, name, step.run_id, step.id, until)) is not None:
         stored, by = signals.consume(txn.sql, step.root_id, name, seq)
         data = txn.load(step.root_id, stored) or "null"
-        recording.record(txn, claim, key, data, quiet=True)
+        checkpointing.save(txn, claim, key, data, quiet=True)
         told = ({} if by is None else {"by": by}) | {"name": name, "data": values.decode(data)}
         txn.log(txn.run(step.run_id), step, "step.signaled", values.encode(told))
         return data
@@ -71,7 +71,7 @@ def send(txn: Transaction, run_id: str, name: str, data: str, step: str | None =
     run = txn.lock_run(run_id)
     asked = None if step is None else _asking_step(txn, run, step, name, wait)
     root = txn.run(require_unfinished(run, "signaled").root_id)
-    note_given(txn, root, data)
+    note_credentials(txn, root, data)
     takers = [asked] if asked else _waiters(txn, root.id, name, run.id, 1)
     taker = takers[0] if takers else None
     told = {"name": name, "data": values.decode(data), "step": taker and taker.name, "runId": run.id}

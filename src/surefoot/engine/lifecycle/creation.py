@@ -1,16 +1,18 @@
-"""Making a run's rows."""
+"""Creating a run: its rows, the flow versions that it is pinned to, and the credentials that it was given."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from surefoot.engine import planner
 from surefoot.engine.lifecycle import advance
-from surefoot.engine.lifecycle.credentials import note_given
 from surefoot.engine.transaction import Transaction
+from surefoot.model import values
+from surefoot.model.credentials import known_beforehand
 from surefoot.model.graph import Graph
+from surefoot.model.pins import Family, Pin, read_pins, write_pins
 from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import Stage, StepState, task_status
-from surefoot.store.queries import graphs
+from surefoot.store.queries import credentials, graphs, sources
 
 
 class Given(NamedTuple):
@@ -51,7 +53,7 @@ def create(
     run.replay = run.replay and txn.put(id, run.replay)
     txn.add_run(run)
     if not graph.body_of:
-        note_given(txn, run, None if parent else input)
+        note_credentials(txn, run, None if parent else input)
     if parent is None:
         txn.effects.created.append(id)
         txn.log_action(run, "submitted", **({"forkedFrom": run.forked_from} if run.forked_from else {}))
@@ -76,3 +78,38 @@ def _resolve(txn: Transaction, run: RunRow, step: StepRow, given: Given) -> None
     run.steps_open -= 1
     run.steps_succeeded += given.state is StepState.SUCCESS
     txn.log_with_step(run, step, "step.reused")
+
+
+def pin_flows(txn: Transaction, family: Family) -> str:
+    """A run's `pins`. Saves are read here and not taken from the process, which may not have seen the newest yet."""
+    tx, top = txn.sql, family.top
+    pins, reached = {top.name: Pin(top.version, family.revision)}, [top]
+    unclear = {name for name, file in family.files.items() if file is None}
+    graphs.save(tx, top)
+    for graph in reached:
+        names = [name for name in graph.children if name not in pins and name not in unclear]
+        saves = sources.latest(tx, names) if names and family.with_saves else {}
+        for name in names:
+            file, saved = family.files.get(name), saves.get(name)
+            if saved is not None and saved.outranks(file):
+                pins[name] = Pin(saved.version, saved.revision)
+                reached.append(graphs.load(tx, saved.version))
+            elif file is not None:
+                pins[name] = Pin(file.graph.version, None)
+                graphs.save(tx, file.graph)
+                reached.append(file.graph)
+    return write_pins({name: each for name, each in pins.items() if name not in unclear})
+
+
+def note_credentials(txn: Transaction, run: RunRow, given: str | None) -> None:
+    """`given` is JSON: its input, a signal's data, or a fork's output. Only runs that may use HTTP are searched."""
+    arguments = txn.graph(run).http_arguments
+    if arguments or (given and _has_a_child_with_http(txn, run)):
+        credentials.add(txn.sql, run.root_id, known_beforehand(arguments, values.decode(given)))
+
+
+def _has_a_child_with_http(txn: Transaction, run: RunRow) -> bool:
+    versions = (pin.version for pin in read_pins(run.pins).values())
+    # A flow that is purged leaves the pins of the runs that no longer need it.
+    stored = (each for each in versions if graphs.cached(each) or sources.has_version(txn.sql, each))
+    return any(graphs.load(txn.sql, each).http_arguments for each in stored)

@@ -1,16 +1,34 @@
-"""Cutting a run short. It takes its final state once nothing is in progress and its undos are done."""
+"""Cutting a run short. It takes its final state once nothing is in progress and its undos are done.
+
+A *fatal* error is a failure of the flow or the deployment, and no default, catch or collect absorbs one. Going on would
+give a wrong result: a total that lacks an update, or a fallback in place of a value that exists.
+"""
+
+import dataclasses
+import itertools
 
 from surefoot.engine.lifecycle import pausing
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.errors import ErrorInfo
+from surefoot.model.graph import Graph
 from surefoot.model.rows import LoopRow, RunRow, StepRow
-from surefoot.model.states import ENGINE_STAGES, OPEN_STEP_STATES, Recall, RunState, Stage, StepState
+from surefoot.model.states import (
+    ENGINE_STAGES,
+    FAILED_STEP_STATES,
+    OPEN_STEP_STATES,
+    Recall,
+    RunState,
+    Stage,
+    StepState,
+)
 from surefoot.model.work import AttemptOutcome
-from surefoot.store.queries import loops, undos
+from surefoot.store.queries import loops, runs
+
+FATAL_ERRORS = frozenset({"VariableConflict", "SecretUnavailable"})
 
 
-def fail_run(txn: Transaction, run: RunRow, step: str | None, fault: ErrorInfo) -> None:
+def fail_run(txn: Transaction, run: RunRow, step: str | None, error: ErrorInfo) -> None:
     """Steps that are running may finish, since their work is being paid for."""
     if run.ending is not None:
         return
@@ -18,7 +36,7 @@ def fail_run(txn: Transaction, run: RunRow, step: str | None, fault: ErrorInfo) 
     # An undo may already have failed in a child.
     earlier = values.decode(txn.load(run.root_id, run.error)) or {}
     kept = {"undoFailures": earlier["undoFailures"]} if "undoFailures" in earlier else {}
-    run.error = txn.put(run.root_id, values.encode({"step": step, **fault.as_json(), **kept}))
+    run.error = txn.put(run.root_id, values.encode({"step": step, **error.as_json(), **kept}))
     for each in txn.all_steps(run):
         if each.state in (StepState.PENDING, StepState.WAITING):
             stop(txn, run, each)
@@ -34,7 +52,7 @@ def terminate_tree(txn: Transaction, top: RunRow, *, skip_undo: bool) -> None:
         run.ending, run.pause = RunState.TERMINATED, None
         if skip_undo and run.undos:
             run.undos = 0
-            undos.clear(txn.sql, run.id)
+            runs.clear_undos(txn.sql, run.id)
         for step in (step for step in txn.all_steps(run) if step.state in OPEN_STEP_STATES):
             if skip_undo or not step.undoing:
                 stop(txn, run, step)
@@ -77,3 +95,24 @@ def halt(txn: Transaction, loop: LoopRow) -> None:
         if child.loop_id == loop.id:
             child.recalled = Recall.HALT
             txn.mark_changed(child)
+
+
+def is_caught(txn: Transaction, graph: Graph, position: int, step: StepRow) -> bool:
+    """Whether the step has failed, and the run goes on by its `catch`."""
+    if step.state not in FAILED_STEP_STATES or position not in graph.caught:
+        return False
+    return (values.decode(txn.load(step.root_id, step.error)) or {}).get("type") not in FATAL_ERRORS
+
+
+def fail_parents(txn: Transaction, run: RunRow, error: ErrorInfo) -> None:
+    """Each parent fails at the step that started its child. That step is stopped, so a retry takes it up again."""
+    lineage = txn.lineage(run)
+    if txn.run(run.root_id).replay:
+        lineage = lineage[:-1]  # A test case fails alone, and its batch goes on.
+    error = dataclasses.replace(error, message=f"In child run {run.id}: {error.message}")
+    for child, parent in itertools.pairwise(lineage):
+        starter = txn.step(txn.loop(child.loop_id).step_id)
+        fail_run(txn, parent, starter.name if starter else None, error)
+        # Left running, it could fail with ChildFailed, which a retry would keep as a caught failure.
+        if starter is not None and starter.state is StepState.RUNNING:
+            stop(txn, parent, starter)

@@ -1,31 +1,35 @@
-"""A new run that reuses what another has done before a step. The original is only read."""
+"""Forking: a new run that reuses what another has done before a step. The original is only read.
+
+A fork also takes over the model replies of unfinished steps, so that it does not pay for them again. Replies from a
+step's child runs are stored under that step, and their names are prefixed with the path down to the step that asked.
+Each new child run takes its share, and drops one level from the names.
+"""
 
 import graphlib
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from surefoot.engine import budgets
+from surefoot.engine import budgets, variables
 from surefoot.engine.display import require_shown
-from surefoot.engine.lifecycle import fatal, pinning
-from surefoot.engine.lifecycle.creation import Given, create
-from surefoot.engine.lifecycle.credentials import note_given
+from surefoot.engine.lifecycle import creation, stopping
+from surefoot.engine.lifecycle.creation import Given, create, note_credentials
 from surefoot.engine.lifecycle.preconditions import position_of, top_level
-from surefoot.engine.runs import fork_replies
 from surefoot.engine.runs.control import set_budget
-from surefoot.engine.saved_flows import withdrawn
+from surefoot.engine.saved_flows import callers
 from surefoot.engine.transaction import Transaction
-from surefoot.engine.variables import provenance
-from surefoot.engine.variables.provenance import Writes, given_output
+from surefoot.engine.variables import Writes, given_output
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError
 from surefoot.model.graph import Graph
 from surefoot.model.ids import step_id
 from surefoot.model.pins import Family
-from surefoot.model.rows import RunRow, StepRow
+from surefoot.model.rows import LoopRow, RunRow, StepRow
 from surefoot.model.states import StepState
 from surefoot.model.usage import NO_BUDGET, Budget
-from surefoot.store.queries import checkpoints, credentials, graphs, runs, spend, withholding
+from surefoot.store.queries import checkpoints, conversations, credentials, graphs, runs, spend, withholding
+
+_MODEL_CALLS, _BELOW = '["call","model",', ">"
 
 
 @dataclass(frozen=True)
@@ -81,20 +85,20 @@ def fork(txn: Transaction, run_id: str, how: Forking) -> str:
     set_budget(txn, run, how.budget)
     credentials.copy(txn.sql, source.id, run.id)
     for text in how.outputs.values():
-        note_given(txn, run, text)
+        note_credentials(txn, run, text)
     withholding.copy(txn.sql, source.id, run.id)
     writers = {
         before[name].id: step_id(run.id, at) for at in {*kept, *edited} if (name := graph.steps[at].name) in before
     }
-    provenance.carry(txn, source, run, writers)
+    variables.carry_writes(txn, source, run, writers)
     for step in txn.steps_at(run, setting):
-        provenance.set_again(txn, step, setting[step.position])
+        variables.set_again(txn, step, setting[step.position])
     # Whoever forks from a step that succeeded wants it to ask again.
     unfinished = [each for each in before.values() if each.state is not StepState.SUCCESS]
     new_ids = {
         each.id: step_id(run.id, at) for each in unfinished if (at := graph.positions.get(each.name)) is not None
     }
-    fork_replies.carry(txn, source, run, new_ids)
+    _carry_replies(txn, source, run, new_ids)
     if kept:
         budgets.note_reuse(txn, txn.steps_at(run, [min(kept)])[0], _worth(txn, source, list(kept.values())))
     return run.id
@@ -106,7 +110,7 @@ def _reusable(txn: Transaction, graph: Graph, before: Mapping[str, StepRow], cha
         step = before.get(graph.steps[at].name)
         if step is None or step.undoing or at in changed or not all(each in kept for each in graph.predecessors[at]):
             continue
-        if step.state in (StepState.SUCCESS, StepState.SKIPPED) or fatal.is_caught(txn, graph, at, step):
+        if step.state in (StepState.SUCCESS, StepState.SKIPPED) or stopping.is_caught(txn, graph, at, step):
             kept[at] = step
     return kept
 
@@ -122,12 +126,12 @@ def _setting_again(
 ) -> dict[int, str]:
     """By position, the outputs of edited steps that have a `set`, and of kept ones that added to a changed total."""
     found: dict[int, str] = {}
-    settled = {*kept, *edited, *redo, *graph.descendants(redo | edited.keys())}
+    decided = {*kept, *edited, *redo, *graph.descendants(redo | edited.keys())}
     for at, spec in ((at, spec) for at, spec in enumerate(graph.steps) if spec.sets):
         step = before.get(spec.name)
         if at in edited and not (step and step.state is StepState.SKIPPED):
             found[at] = edited[at]
-        elif step and at not in settled and (waiting := checkpoints.value(txn.sql, step.id, given_output(step))):
+        elif step and at not in decided and (waiting := checkpoints.value(txn.sql, step.id, given_output(step))):
             # The source is itself a fork, and this step has yet to have its turn there.
             found[at] = txn.load(source.id, waiting) or "null"
     names = {at: graph.steps[at].name for at in {*kept, *edited} - found.keys()}
@@ -158,6 +162,47 @@ def pin_fork(txn: Transaction, run_id: str, onto: Family | None) -> str:
     """A fork calls what its original would, unless it is onto the flow as it is now. Returns its id."""
     run = txn.run(run_id)
     if onto is not None:
-        run.pins = pinning.pin(txn, onto)
-    withdrawn.require_flows(txn, run, "forked")
+        run.pins = creation.pin_flows(txn, onto)
+    callers.require_flows(txn, run, "forked")
     return run.id
+
+
+def _way_to(loop_id: str, child: RunRow) -> str:
+    return f"{_BELOW}{loop_id.rpartition('/')[2]}.{child.item}."
+
+
+def _tag(step_name: str) -> str:
+    """Short, since the names of records are indexed."""
+    return values.fingerprint(step_name)[:12] + "/"
+
+
+def _carry_replies(txn: Transaction, source: RunRow, fork: RunRow, new_ids: Mapping[str, str]) -> None:
+    """`new_ids` has the fork's step for each of the source's whose replies it takes."""
+    places = {old: (new, "") for old, new in new_ids.items()}
+    run_ids = [source.id]
+    for child in runs.descendants(txn.sql, source.id) if source.children else ():
+        if child.loop_id and not child.is_replaced and (above := places.get(child.loop_id.partition("/")[0])):
+            run_ids.append(child.id)
+            way = above[1] + _way_to(child.loop_id, child)
+            for at, spec in enumerate(txn.graph(child).steps):
+                places[step_id(child.id, at)] = (above[0], way + _tag(spec.name))
+    found = {
+        (places[writer][0], places[writer][1] + name): stored
+        for prefix in (_BELOW, _MODEL_CALLS)
+        for writer, name, stored in checkpoints.starting_in_runs(txn.sql, run_ids, prefix)
+        if writer in places
+    }
+    if found:
+        conversations.copy(txn.sql, source.id, fork.id)
+    for (id, name), stored in found.items():
+        checkpoints.add(txn.sql, id, name, 0, txn.put(fork.id, txn.load(source.id, stored) or "null"))
+
+
+def hand_down_replies(txn: Transaction, loop: LoopRow, child: RunRow, graph: Graph) -> None:
+    way = _way_to(loop.id, child)
+    if found := checkpoints.remove_starting(txn.sql, loop.step_id, way):
+        positions = {_tag(name): at for name, at in graph.positions.items()}
+        for carried, stored in found:
+            tag, slash, name = carried.removeprefix(way).partition("/")
+            if (at := positions.get(tag + slash)) is not None:
+                checkpoints.add(txn.sql, step_id(child.id, at), name, 0, stored)

@@ -6,7 +6,7 @@ from typing import TypeVar, cast
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.errors import Conflict, InputError
-from surefoot.store.queries import requests
+from surefoot.store.queries import runs
 
 T = TypeVar("T")
 
@@ -22,10 +22,10 @@ def once(txn: Transaction, run_id: str, key: str | None, request: object, act: C
         raise InputError(f"A key must be text that is not blank, not {key!r:.60}.")
     root_id = txn.lock_run(run_id).root_id
     hashed, asked = values.fingerprint(key), values.fingerprint([run_id, request])
-    if earlier := requests.find(txn.sql, root_id, hashed):
+    if earlier := runs.find_request(txn.sql, root_id, hashed):
         if earlier[0] != asked:
             raise Conflict(f"This key has been used for another request on run {root_id}. Use a new key.")
         return cast(T, values.decode(earlier[1]))
     answer = act()
-    requests.add(txn.sql, root_id, hashed, asked, values.encode(answer))
+    runs.add_request(txn.sql, root_id, hashed, asked, values.encode(answer))
     return answer

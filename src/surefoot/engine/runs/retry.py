@@ -1,17 +1,25 @@
-"""Reopening a run that ended in error."""
+"""Retrying a run that ended in error, or one of its failed tasks. Either way, the whole run is reopened."""
+
+from collections.abc import Iterator, Sequence
 
 from surefoot.engine import compensation, planner
 from surefoot.engine.display import require_shown
 from surefoot.engine.history import signals
-from surefoot.engine.lifecycle import advance, fatal
+from surefoot.engine.lifecycle import advance, stopping
+from surefoot.engine.lifecycle.outputs import load
 from surefoot.engine.lifecycle.preconditions import top_level
-from surefoot.engine.saved_flows import withdrawn
+from surefoot.engine.saved_flows import callers
 from surefoot.engine.transaction import Transaction
-from surefoot.engine.variables.provenance import Writes, set_again
-from surefoot.model.errors import Conflict
-from surefoot.model.rows import RunRow, StepRow
-from surefoot.model.states import REOPENED_BY_RETRY, RunState, Stage, StepState
-from surefoot.store.queries import checkpoints, variables
+from surefoot.engine.variables import Writes, set_again
+from surefoot.model import replies
+from surefoot.model.errors import Conflict, NotFound
+from surefoot.model.rows import EventRow, RunRow, StepRow
+from surefoot.model.states import FAILED_STEP_STATES, REOPENED_BY_RETRY, RunState, Stage, StepState, TaskStatus
+from surefoot.model.work import Claim
+from surefoot.store.base import Tx
+from surefoot.store.queries import checkpoints, graphs, journal, runs, variables, withholding
+
+_EVENTS_PER_PAGE = 1_000
 
 
 def retry(txn: Transaction, run_id: str) -> None:
@@ -19,7 +27,7 @@ def retry(txn: Transaction, run_id: str) -> None:
     run = top_level(txn, run_id, "retry")
     if run.state is not RunState.ERROR:
         raise Conflict(f'Run {run.id} is in state "{run.state}". Only a run in "error" can be retried.')
-    withdrawn.require_flows(txn, run, "retried")
+    callers.require_flows(txn, run, "retried")
     reopen(txn, run)
 
 
@@ -37,7 +45,7 @@ def reopen(txn: Transaction, run: RunRow) -> None:
     resolved = {}
     for step in steps:
         spec = graph.steps[step.position]
-        is_caught = fatal.is_caught(txn, graph, step.position, step)
+        is_caught = stopping.is_caught(txn, graph, step.position, step)
         if step.undoing and step.position not in stale:
             step.undoing, step.error, step.stage = False, None, Stage.SUCCEEDED
             txn.move(run, step, StepState.SUCCESS, "step.kept")
@@ -73,3 +81,92 @@ def _stale(txn: Transaction, run: RunRow, steps: list[StepRow], undone: set[int]
         if steps[at].state is StepState.SUCCESS and writes.can_set_again(graph.steps[at], steps[at].id)
     }
     return following | summing, outputs
+
+
+def retry_task(txn: Transaction, seen: StepRow) -> None:
+    """A compare-and-set against the task as it was `seen`."""
+    txn.lock([seen.root_id])
+    if (step := txn.step(seen.id)) is None:
+        raise NotFound(f"There is no task {seen.id!r}.")
+    if (step.state, step.token) != (seen.state, seen.token):
+        raise Conflict(f"Task {step.id} changed just now, and is {step.status}.")
+    line = txn.lineage(txn.run(step.run_id))
+    if refusal := _refusal(txn.sql, step, line):
+        raise Conflict(refusal)
+    callers.require_flows(txn, line[-1], "retried")
+    reopen(txn, line[-1])
+
+
+def is_retryable(tx: Tx, step: StepRow) -> bool:
+    line = runs.by_ids(tx, [step.run_id]) if step.state in FAILED_STEP_STATES else []
+    while line and line[-1].parent_id:
+        line += runs.by_ids(tx, [line[-1].parent_id])
+    # A run that has read data which is withheld now cannot be reopened.
+    return _refusal(tx, step, line) is None and withholding.steps_still_shown(tx, step.root_id) is None
+
+
+def _refusal(tx: Tx, step: StepRow, line: Sequence[RunRow]) -> str | None:
+    """A task can be retried if it put its run in error, and none of the runs above that (`line`) absorbed the error."""
+    if step.state not in FAILED_STEP_STATES:
+        what = "was terminated" if step.status is TaskStatus.FAILED else f"is {step.status}"
+        return f"Task {step.id} {what}. Only a task that failed or is a dead letter can be retried."
+    if other := next((run for run in line if run.state is not RunState.ERROR), None):
+        return f'Run {other.id} is in state "{other.state}". A task is retried once its run is in "error".'
+    if (cause := load(tx, step.root_id, line[0].error)["step"]) != step.name:
+        instead = f'step "{cause}" did' if cause else "it ended for another reason"
+        return f"Task {step.id} did not put its run in error: {instead}. Retrying the run reopens both."
+    return None
+
+
+def retry_tasks(txn: Transaction, seen: Sequence[StepRow]) -> replies.Retried:
+    """The tasks that are being retried, and the others with the reason."""
+    txn.lock(step.root_id for step in seen)
+    reopened: set[str] = set()
+    refusals = {}
+    for step in seen:
+        try:
+            if step.root_id not in reopened:
+                retry_task(txn, step)
+                reopened.add(step.root_id)
+        except (Conflict, NotFound) as refusal:
+            refusals[step.id] = str(refusal)
+    skipped = [replies.Skipped(id=step.id, reason=refusals[step.id]) for step in seen if step.root_id not in reopened]
+    return {"retried": [step.id for step in seen if step.root_id in reopened], "skipped": skipped}
+
+
+def was_retried_for(tx: Tx, claim: Claim) -> bool:
+    """Whether the error that the top-level run was last retried from came from this step."""
+    if claim.row.undoing:
+        return True  # The error lists the undos that failed.
+    (run,) = runs.by_ids(tx, [claim.run_id])
+    cause = _cause_before_retry(tx, run)
+    if cause is None or cause.step != claim.spec.name:
+        return False
+    while run.parent_id is not None:
+        child, (run,) = run, runs.by_ids(tx, [run.parent_id])
+        cause = _cause_before_retry(tx, run)
+        # A loop's failure gives the id of the child that cut it short.
+        if cause is None or child.id not in (cause.data or ""):
+            return False
+    return True
+
+
+def _cause_before_retry(tx: Tx, run: RunRow) -> EventRow | None:
+    """The failure that the run was last retried from. A retry clears the error, so it is found in the events."""
+    graph = graphs.load(tx, run.version)
+    cause = first = None
+    for event in _events(tx, run.id):
+        if event.kind == "retried":
+            cause, first = first, None
+        elif (
+            event.kind in ("step.failed", "step.dead_letter") and graph.positions[event.step or ""] not in graph.caught
+        ):
+            first = first or event
+    return cause
+
+
+def _events(tx: Tx, run_id: str) -> Iterator[EventRow]:
+    after = 0
+    while page := journal.events_of(tx, run_id, after=after, limit=_EVENTS_PER_PAGE):
+        yield from page
+        after = page[-1].seq

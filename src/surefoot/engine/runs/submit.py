@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from surefoot.engine.lifecycle import pinning
+from surefoot.engine.lifecycle import creation
 from surefoot.engine.lifecycle.creation import Given, create
 from surefoot.engine.runs import control
 from surefoot.engine.transaction import Transaction
@@ -98,7 +98,7 @@ class Submissions:
 
     def _pins(self, family: Family) -> str:
         if not (found := next((pins for each, pins in self._pinned if each == family), None)):
-            self._pinned.append((family, found := pinning.pin(self._txn, family)))
+            self._pinned.append((family, found := creation.pin_flows(self._txn, family)))
         return found
 
     def _has_its_classes(self, run: RunRow, submission: Submission) -> bool:

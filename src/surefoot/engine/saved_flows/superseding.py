@@ -10,7 +10,7 @@ save only when no live process has the file that was saved over.
 
 from collections.abc import Callable, Mapping
 
-from surefoot.engine.schedules.timetable import saved_id
+from surefoot.engine.scheduler import saved_id
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.pins import File

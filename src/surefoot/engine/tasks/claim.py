@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from surefoot.engine.schedules.scheduling import tick_of
+from surefoot.engine.scheduler import tick_of
 from surefoot.engine.tasks import fairness
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values

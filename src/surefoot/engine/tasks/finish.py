@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from surefoot.engine import budgets, compensation, planner
+from surefoot.engine import budgets, compensation, planner, variables
 from surefoot.engine.fencing import still_held
 from surefoot.engine.history import signals
-from surefoot.engine.lifecycle import advance, fatal, stopping
+from surefoot.engine.lifecycle import advance, stopping
 from surefoot.engine.transaction import Transaction
-from surefoot.engine.variables import assignment
 from surefoot.model import values
 from surefoot.model.errors import ErrorInfo
 from surefoot.model.limits import MAX_THROTTLES
@@ -48,8 +47,8 @@ def finish(txn: Transaction, claim: Claim, outcome: Outcome) -> bool:
             step.stage = step.turn_at = step.error = None
             txn.move(run, step, StepState.SKIPPED, "step.skipped")
             advance.after(txn, run, step)
-        case Failed(how, fault):
-            fail(txn, run, step, how, fault)
+        case Failed(attempt_outcome, error):
+            fail(txn, run, step, attempt_outcome, error)
         case HandedBack():
             if _give_back_attempt(txn, run, step):
                 step.stage = step.stage if step.begun else Stage.CREATED
@@ -60,7 +59,7 @@ def finish(txn: Transaction, claim: Claim, outcome: Outcome) -> bool:
 
 
 def _succeed(txn: Transaction, run: RunRow, step: StepRow, claim: Claim, outcome: Succeeded) -> None:
-    assigned = assignment.decide(txn, claim, outcome.variables) if outcome.variables else {}
+    assigned = variables.decide(txn, claim, outcome.variables) if outcome.variables else {}
     if isinstance(assigned, ErrorInfo):
         fail(txn, run, step, AttemptOutcome.PERMANENT, assigned)
         return
@@ -71,33 +70,33 @@ def _succeed(txn: Transaction, run: RunRow, step: StepRow, claim: Claim, outcome
     if claim.spec.undo is not None and not claim.spec.has_body and not outcome.is_given:
         compensation.remember(txn, run, step.id)
     if assigned:
-        assignment.write(txn, claim, assigned)
+        variables.write(txn, claim, assigned)
     if outcome.cached or outcome.cache_as:
         budgets.use_cache(txn, claim, outcome)
     advance.after(txn, run, step)
 
 
-def fail(txn: Transaction, run: RunRow, step: StepRow, how: AttemptOutcome, fault: ErrorInfo) -> None:
+def fail(txn: Transaction, run: RunRow, step: StepRow, outcome: AttemptOutcome, error: ErrorInfo) -> None:
     spec = txn.spec(step)
     used = step.attempts - step.attempts_forgiven
-    state, delay = planner.after_failure(spec, how, used, txn.chance.fraction())
+    state, delay = planner.after_failure(spec, outcome, used, txn.chance.fraction())
     delay *= txn.run(run.root_id).replay != OFFLINE
-    step.error = txn.put(run.root_id, values.encode(fault.as_json()))
+    step.error = txn.put(run.root_id, values.encode(error.as_json()))
     for each in txn.lineage(run):
         each.errors += 1
-    step.crashes = step.crashes + 1 if how is AttemptOutcome.CRASH else 0
+    step.crashes = step.crashes + 1 if outcome is AttemptOutcome.CRASH else 0
     step.suspect = step.crashes > 1 and used == spec.attempts - 1
-    txn.close_attempt(step, how)
-    details = {"attempt": step.attempts, "cause": how, "stage": step.stage, "message": fault.headline}
-    if how in (AttemptOutcome.CRASH, AttemptOutcome.TIMEOUT):
+    txn.close_attempt(step, outcome)
+    details = {"attempt": step.attempts, "cause": outcome, "stage": step.stage, "message": error.headline}
+    if outcome in (AttemptOutcome.CRASH, AttemptOutcome.TIMEOUT):
         txn.effects.recovered.append((step.name, step.stage or ""))
     if step.stage in ENGINE_STAGES:
         step.stage = Stage.FAILED
     if state is not StepState.PENDING:
-        _fail_for_good(txn, run, step, state, fault, details)
+        _fail_for_good(txn, run, step, state, error, details)
     elif run.ending is not None and not step.undoing:
         stopping.cancel(txn, run, step)
-    elif how is AttemptOutcome.ERROR:
+    elif outcome is AttemptOutcome.ERROR:
         step.wake_at = txn.now + delay if delay else None
         txn.move(run, step, state, "step.retrying", **details, delay=round(delay, 3))
     else:
@@ -106,9 +105,9 @@ def fail(txn: Transaction, run: RunRow, step: StepRow, how: AttemptOutcome, faul
 
 
 def _fail_for_good(
-    txn: Transaction, run: RunRow, step: StepRow, state: StepState, fault: ErrorInfo, details: dict[str, object]
+    txn: Transaction, run: RunRow, step: StepRow, state: StepState, error: ErrorInfo, details: dict[str, object]
 ) -> None:
-    is_fatal = fault.type in fatal.TYPES
+    is_fatal = error.type in stopping.FATAL_ERRORS
     default = None if is_fatal else txn.spec(step).default
     stopping.halt_loops(txn, run, only=step)
     if default is not None and not step.undoing and run.ending is None:
@@ -123,11 +122,11 @@ def _fail_for_good(
     if state is StepState.ERROR:
         txn.effects.dead_letters.append(step)
     if step.undoing:
-        compensation.failed(txn, run, step, fault)
+        compensation.failed(txn, run, step, error)
     else:
-        stopping.fail_run(txn, run, step.name, fault)
+        stopping.fail_run(txn, run, step.name, error)
         if is_fatal:
-            fatal.fail_parents(txn, run, fault)
+            stopping.fail_parents(txn, run, error)
 
 
 def _give_back_attempt(txn: Transaction, run: RunRow, step: StepRow) -> bool:
@@ -142,8 +141,8 @@ def _give_back_attempt(txn: Transaction, run: RunRow, step: StepRow) -> bool:
 def _wait(txn: Transaction, run: RunRow, step: StepRow, wait: Wait) -> None:
     if wait.kind is WaitKind.THROTTLE:
         if step.throttles >= MAX_THROTTLES:
-            fault = ErrorInfo("Throttled", f"{wait.reason} That has happened {MAX_THROTTLES} times in a row.")
-            fail(txn, run, step, AttemptOutcome.ERROR, fault)
+            error = ErrorInfo("Throttled", f"{wait.reason} That has happened {MAX_THROTTLES} times in a row.")
+            fail(txn, run, step, AttemptOutcome.ERROR, error)
             return
         guess = min(_THROTTLE_SECONDS * 2**step.throttles, _LONGEST_THROTTLE_SECONDS)
         seconds = guess * (0.75 + txn.chance.fraction() / 2) if wait.seconds is None else wait.seconds

@@ -6,7 +6,7 @@ from typing import Any
 
 from surefoot.engine.diagnosis.reasons import Diagnosis, Reason
 from surefoot.engine.display import WITHHELD, Display
-from surefoot.engine.history.recording import arguments_record, record_label
+from surefoot.engine.history.checkpointing import arguments_checkpoint, label_of
 from surefoot.engine.history.signals import open_wait, signal_name
 from surefoot.model import replies, values
 from surefoot.model.errors import InputError, NotFound, did_you_mean
@@ -184,10 +184,10 @@ def attempts(tx: Tx, run: RunRow, name: str) -> list[replies.Attempt]:
     for event in journal.notes_of(tx, step.id):
         note = show.report(event.data, name)
         notes[note["attempt"]].append({"at": iso(event.at), "text": note["text"], "data": note["data"]})
-    for _, record, number, at, value, _ in checkpoints.of_step(tx, step.id):
-        if record != arguments_record(number):
-            label = show.text(record_label(record))
-            records[max(number, 1)].append({"at": iso(at), "name": label, "value": show.checkpoint(record, value)})
+    for _, key, number, at, value, _ in checkpoints.of_step(tx, step.id):
+        if key != arguments_checkpoint(number):
+            label = show.text(label_of(key))
+            records[max(number, 1)].append({"at": iso(at), "name": label, "value": show.checkpoint(key, value)})
     return [
         {
             "number": row.number,
@@ -210,7 +210,7 @@ def attempts(tx: Tx, run: RunRow, name: str) -> list[replies.Attempt]:
 def rendered_with(tx: Tx, show: Display, spec: StepSpec, step: StepRow, attempt: int) -> Json:
     """What the templates of an attempt's `with` came to, if it got that far. For a `value` step, that is its output."""
     is_output = spec.use == "value" and not spec.loops and attempt == step.attempts and step.error is None
-    stored = checkpoints.value(tx, step.id, arguments_record(attempt)) or (step.output if is_output else None)
+    stored = checkpoints.value(tx, step.id, arguments_checkpoint(attempt)) or (step.output if is_output else None)
     return {} if stored is None else {"with": show(stored)}
 
 

@@ -41,7 +41,7 @@ class Commit:
         from surefoot.steps.sql.session import in_transaction
 
         attempt = self._attempt
-        stored = await attempt.services.threads.call(lambda: attempt.recorded(self._key))
+        stored = await attempt.services.threads.call(lambda: attempt.checkpoint(self._key))
         if not stored:
             return None
         self._is_stored = True

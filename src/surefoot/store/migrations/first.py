@@ -12,7 +12,7 @@ from surefoot.store.migrations.dialects import TYPES
 INERT = "ended_at IS NULL AND steps_due + steps_running + steps_waiting + steps_held + children_open = 0"
 
 # Nearly all tasks end up succeeded. Indexing those apart writes each of their entries once, not at every move.
-SUCCEEDED, UNSETTLED = "status = 'SUCCEEDED'", "status <> 'SUCCEEDED'"
+SUCCEEDED, NOT_SUCCEEDED = "status = 'SUCCEEDED'", "status <> 'SUCCEEDED'"
 
 _SPEND = """
     id {id} PRIMARY KEY,
@@ -146,7 +146,7 @@ CREATE INDEX sf_steps_queued ON sf_steps (lane, priority DESC, id) WHERE queued_
 CREATE INDEX sf_steps_waiting ON sf_steps (wait_kind, wait_key, priority DESC, id) WHERE wait_kind IS NOT NULL;
 CREATE INDEX sf_steps_leased ON sf_steps (owner, lease_until) WHERE lease_until IS NOT NULL;
 CREATE INDEX sf_steps_timed ON sf_steps (wake_at) WHERE wake_at IS NOT NULL;
-CREATE INDEX sf_tasks_unsettled ON sf_steps (status, turn_at, id, stage) WHERE {unsettled};
+CREATE INDEX sf_tasks_unsettled ON sf_steps (status, turn_at, id, stage) WHERE {not_succeeded};
 CREATE INDEX sf_tasks_succeeded ON sf_steps (turn_at, id) WHERE {succeeded};
 CREATE INDEX sf_tasks_of_type ON sf_steps (name, turn_at, id) WHERE {succeeded};
 CREATE INDEX sf_tasks_of_flow ON sf_steps (flow, turn_at, id) WHERE {succeeded};
@@ -339,7 +339,7 @@ def create_tables(db: Database) -> None:
         task_statuses=_one_of("status", TaskStatus, db.dialect),
         inert=INERT,
         succeeded=SUCCEEDED,
-        unsettled=UNSETTLED,
+        not_succeeded=NOT_SUCCEEDED,
         spend=_SPEND.format(**TYPES[db.dialect]),
         **TYPES[db.dialect],
     )

@@ -7,6 +7,7 @@ so they become entries with no events, numbered below zero.
 import datetime
 import itertools
 import json
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
@@ -14,11 +15,12 @@ from typing import Any
 import msgspec
 
 from surefoot.model.database import Database
+from surefoot.store.base import log
 from surefoot.store.migrations import tasks_view
 from surefoot.store.migrations.dialects import run_script
 from surefoot.store.migrations.first import HOT, INERT
-from surefoot.store.migrations.progress import Progress
 
+_EVERY_SECONDS = 2.0
 _TABLES = """
 ALTER TABLE sf_seats RENAME TO sf_permits;
 ALTER TABLE sf_records RENAME TO sf_checkpoints;
@@ -110,6 +112,25 @@ _DETAILS = (
 _PAGE, _MOST_EVENTS, _FIRST_SEQ = 5_000, 100, -(2**40)
 
 Row = dict[str, Any]
+
+
+class Progress:
+    """It logs warnings, since those are shown by default, and the program seems to hang meanwhile."""
+
+    def __init__(self, what: str, total: int) -> None:
+        self._what, self._total, self._done = what, total, 0
+        self._next_at, self._has_spoken = time.monotonic() + _EVERY_SECONDS, False
+
+    def add(self, count: int) -> None:
+        self._done += count
+        if time.monotonic() >= self._next_at:
+            self._next_at, self._has_spoken = time.monotonic() + _EVERY_SECONDS, True
+            percent = min(99, 100 * self._done // max(self._total, 1))
+            log.warning("store.migrating: %s: %d%%. If it is stopped, nothing is changed.", self._what, percent)
+
+    def finish(self) -> None:
+        if self._has_spoken:
+            log.warning("store.migrating: %s: 100%%. Committing.", self._what)
 
 
 def add_journal(db: Database) -> None:

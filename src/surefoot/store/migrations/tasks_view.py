@@ -40,8 +40,8 @@ def replace(db: Database) -> None:
     if any("sf_steps" in definition for (definition,) in db.execute(_DEFINITION[db.dialect])):
         if db.dialect == "sqlite":
             db.execute("DROP VIEW workflow_tasks")
-        verb = "CREATE" if db.dialect == "sqlite" else "CREATE OR REPLACE"
-        db.execute(_OVER_THE_JOURNAL.format(verb, _UPDATED_AT[db.dialect]))
+        keyword = "CREATE" if db.dialect == "sqlite" else "CREATE OR REPLACE"
+        db.execute(_OVER_THE_JOURNAL.format(keyword, _UPDATED_AT[db.dialect]))
 
 
 def is_ours(tx: Tx) -> bool:

@@ -1,4 +1,4 @@
-"""Runs, and the versions of flows that they are pinned to."""
+"""Runs, with each one's stack of undos and the idempotency keys of the requests made on it."""
 
 import heapq
 import re
@@ -183,3 +183,29 @@ def _matches(tx: Tx, text: str) -> Iterator[tuple[list[str], list[object]]]:
 
 def _containing(text: str) -> str:
     return "%" + re.sub(r"[%_!]", r"!\g<0>", text.strip()) + "%"
+
+
+def push_undo(tx: Tx, run_id: str, seq: int, step_id: str, child_id: str | None) -> None:
+    tx.run("INSERT INTO sf_undos VALUES (?, ?, ?, ?)", run_id, seq, step_id, child_id)
+
+
+def pop_undo(tx: Tx, run_id: str) -> tuple[str, str | None]:
+    top = "SELECT MAX(seq) FROM sf_undos WHERE run_id = ?"
+    sql = f"DELETE FROM sf_undos WHERE run_id = ? AND seq = ({top}) RETURNING step_id, child_id"
+    ((step_id, child_id),) = tx.all(sql, run_id, run_id)
+    return step_id, child_id
+
+
+def clear_undos(tx: Tx, run_id: str) -> None:
+    tx.run("DELETE FROM sf_undos WHERE run_id = ?", run_id)
+
+
+def find_request(tx: Tx, root_id: str, key: str) -> tuple[str, str] | None:
+    """The request's fingerprint, and the answer."""
+    return next(
+        iter(tx.all("SELECT request, answer FROM sf_requests WHERE root_id = ? AND key = ?", root_id, key)), None
+    )
+
+
+def add_request(tx: Tx, root_id: str, key: str, request: str, answer: str) -> None:
+    tx.run("INSERT INTO sf_requests VALUES (?, ?, ?, ?)", root_id, key, request, answer)

@@ -56,14 +56,14 @@ def newest(tx: Tx, wanted: TaskFilter, before: Place | None, limit: int) -> list
     found: list[Place] = []
     for status in statuses:
         if status is not TaskStatus.SUCCEEDED:
-            found += _unsettled(tx, status, wanted, before, limit)
+            found += _not_succeeded(tx, status, wanted, before, limit)
         elif wanted.stage in (None, Stage.SUCCEEDED) and wanted.waits_for in (None, NOTHING):
             found += _succeeded(tx, wanted, before, limit)
     ids = [id for _, id in heapq.nlargest(limit, found)]
     return sorted(steps.by_ids(tx, ids), key=lambda step: (step.turn_at, step.id), reverse=True) if ids else []
 
 
-def _unsettled(tx: Tx, status: TaskStatus, wanted: TaskFilter, before: Place | None, limit: int) -> list[Place]:
+def _not_succeeded(tx: Tx, status: TaskStatus, wanted: TaskFilter, before: Place | None, limit: int) -> list[Place]:
     equal = {"stage": wanted.stage, "name": wanted.name, "flow": wanted.flow}
     equal[f"COALESCE(wait_kind, '{NOTHING}')"] = wanted.waits_for
     rest = equal, wanted.run_id, before, limit

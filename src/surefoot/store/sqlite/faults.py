@@ -1,4 +1,9 @@
-"""What can be wrong with a SQLite file or its disk: the real cause behind SQLite's few words, and the remedy."""
+"""What can be wrong with a SQLite file or its disk: the real cause behind SQLite's few words, and the remedy.
+
+SQLite takes a database that has been cut to 0 bytes for a new one. So a file that has held a database is marked with an
+extended attribute, which stays when the file is cut and goes when it is deleted. On a file system without those, the
+lock file holds the database's inode number. That is second best, since a deleted file's number may be reused.
+"""
 
 import contextlib
 import errno
@@ -6,6 +11,7 @@ import os
 import resource
 import shlex
 import sqlite3
+import sys
 import tempfile
 import threading
 from concurrent.futures import Future
@@ -14,11 +20,13 @@ from pathlib import Path
 from surefoot.model.errors import StoreError
 from surefoot.store.base import TransientError
 from surefoot.store.damage import Damaged, missing_tables
-from surefoot.store.sqlite import mark, retirement
+from surefoot.store.file_lock import FileLock
+from surefoot.store.sqlite import retirement
 
 # More than an ordinary commit writes.
 _PROBE_BYTES = 256 * 2**10
 _REFUSALS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
+_ATTRIBUTE = "user.surefoot"
 
 
 class Unwritable(TransientError):
@@ -40,8 +48,8 @@ def judged(error: sqlite3.Error, path: Path) -> Exception:
         )
     if str(error).startswith(retirement.REFUSAL):
         return StoreError(str(error))
-    if emptied := mark.emptied(path):
-        return emptied
+    if damage := emptied(path):
+        return damage
     if code == sqlite3.SQLITE_NOTADB:
         return Damaged(f"{path} is not a database, or its start is damaged. Check SUREFOOT_DB, or restore a backup.")
     if str(error).startswith("no such table: sf_"):
@@ -119,3 +127,66 @@ def find_damage(path: Path, seconds: float) -> None:
     finally:
         with contextlib.suppress(sqlite3.ProgrammingError):
             connection.interrupt()
+
+
+def lock_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}-lock")
+
+
+def mark_as_database(path: Path, lock: FileLock) -> None:
+    """Call this once the file has its first page. It never opens the file, since closing it would drop its locks."""
+    with contextlib.suppress(OSError):
+        if not _has_attribute(path):
+            lock.leave_inode("" if _set_attribute(path) else str(path.stat().st_ino))
+
+
+def require_not_emptied(path: Path) -> None:
+    """Call this before connecting, since SQLite deletes the log that it finds beside an empty file."""
+    if damage := emptied(path):
+        raise damage
+
+
+def emptied(path: Path) -> Damaged | None:
+    # The mark is read before the size, since another process may be making the database just now.
+    try:
+        is_marked = _has_attribute(path) or _noted_inode(path) == str(path.stat().st_ino)
+        if not is_marked or path.stat().st_size:
+            return None
+    except OSError:
+        return None
+    return Damaged(
+        f"The database {path} is damaged: it has been cut to 0 bytes, as by a failed copy or a redirection. "
+        "Stop its workers, and restore a backup. To start afresh, delete the file."
+    )
+
+
+def forget_if_deleted(path: Path) -> None:
+    """Otherwise the new file could be taken for the old one, if it gets the same inode number."""
+    if not path.exists() and _noted_inode(path):
+        with contextlib.closing(FileLock(lock_path(path))) as lock:
+            lock.leave_inode("")
+
+
+def _noted_inode(path: Path) -> str:
+    with contextlib.suppress(OSError), contextlib.closing(FileLock(lock_path(path), create=False)) as lock:
+        return lock.inode()
+    return ""
+
+
+def _has_attribute(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        return sys.platform == "linux" and _ATTRIBUTE in os.listxattr(path)
+    return False
+
+
+def _set_attribute(path: Path) -> bool:
+    """False if the system has no such attributes."""
+    if sys.platform != "linux":
+        return False
+    try:
+        os.setxattr(path, _ATTRIBUTE, b"")
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+        return False
+    return True

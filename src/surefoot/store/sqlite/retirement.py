@@ -42,8 +42,8 @@ def retire(tx: Tx, tables: Iterable[str], retirement: Retirement) -> None:
     tx.run(f"INSERT INTO {TABLE} VALUES (?, ?, ?)", *retirement)
     refusal = quoted(str(retirement), "'")
     for number, table in enumerate(tables):
-        for verb in ("INSERT", "UPDATE", "DELETE"):
-            trigger = f"CREATE TRIGGER {TABLE}_{number}_{verb} BEFORE {verb} ON {quoted(table)}"
+        for keyword in ("INSERT", "UPDATE", "DELETE"):
+            trigger = f"CREATE TRIGGER {TABLE}_{number}_{keyword} BEFORE {keyword} ON {quoted(table)}"
             tx.execute_named(f"{trigger} BEGIN SELECT RAISE(ABORT, {refusal}); END", {})
 
 

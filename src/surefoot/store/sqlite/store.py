@@ -16,7 +16,7 @@ from surefoot.model.errors import StoreError
 from surefoot.store.base import T, Table, Tx, expect_rows, log
 from surefoot.store.damage import Damaged, StopsAtDamage
 from surefoot.store.file_lock import FileLock
-from surefoot.store.sqlite import faults, mark
+from surefoot.store.sqlite import faults
 
 # Each idle connection keeps its own page cache and three descriptors.
 _IDLE_READERS = 8
@@ -138,18 +138,18 @@ class SqliteStore(StopsAtDamage):
         self._turn, self._user_turn = threading.Lock(), threading.Lock()
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            mark.forget_if_deleted(self.path)
+            faults.forget_if_deleted(self.path)
             self._writer = self._connect()
             in_wal = self._writer.execute("PRAGMA journal_mode").fetchone() == ("wal",)
             # SQLite before 3.51.3 can lose a commit that races a checkpoint. Checkpoints happen inside
             # COMMIT, so one lock around every write rules the race out. It also queues writers in the
             # kernel, where SQLite's busy handler would sleep and try again.
-            self._lock = FileLock(mark.lock_path(self.path))
+            self._lock = FileLock(faults.lock_path(self.path))
             if not in_wal:
                 self._lock.acquire()
                 self._writer.execute("PRAGMA journal_mode = WAL")
                 self._lock.release()
-            mark.mark(self.path, self._lock)
+            faults.mark_as_database(self.path, self._lock)
         except OSError as error:
             raise StoreError(faults.explained(error, self.path)) from None
         except sqlite3.Error as error:
@@ -160,7 +160,7 @@ class SqliteStore(StopsAtDamage):
         self._failing_thread: int | None = None
 
     def _connect(self) -> sqlite3.Connection:
-        mark.require_not_emptied(self.path)
+        faults.require_not_emptied(self.path)
         connection = sqlite3.connect(
             self.path, isolation_level=None, check_same_thread=False, timeout=5, cached_statements=512
         )
@@ -205,7 +205,7 @@ class SqliteStore(StopsAtDamage):
         # Our own transactions may never touch the page that stopped a worker, and may be served from the log alone.
         if self.damage is None and self._lock.note() == _DAMAGE_NOTE:
             self._recheck()
-        self._repeat(lambda: mark.require_not_emptied(self.path))
+        self._repeat(lambda: faults.require_not_emptied(self.path))
         super().require_sound()
 
     def _met_damage(self, message: str) -> None:
@@ -216,7 +216,7 @@ class SqliteStore(StopsAtDamage):
     def _recheck(self) -> None:
         """Another process met damage. The file may have been restored since."""
         try:
-            mark.require_not_emptied(self.path)
+            faults.require_not_emptied(self.path)
             with contextlib.suppress(TimeoutError):
                 faults.find_damage(self.path, _RECHECK_SECONDS)
             self._lock.leave_note("")

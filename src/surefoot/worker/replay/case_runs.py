@@ -37,7 +37,7 @@ class Verdict(StrEnum):
     NOT_RUN = "not_run"
 
 
-def case_record(number: int) -> str:
+def case_checkpoint(number: int) -> str:
     return values.encode(["case", number])
 
 

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from typing import Any, NoReturn
 
 from surefoot.engine import fencing
-from surefoot.engine.history import recording
+from surefoot.engine.history import checkpointing
 from surefoot.engine.lifecycle import stopping
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
@@ -41,7 +41,7 @@ class Replay:
         self.is_offline = claim.replay == OFFLINE
         run, self._path = attempt.read(lambda tx: case_runs.locate(tx, claim.run_id, claim.spec.name))
         batch_step, number = case_runs.origin_of(run.loop_id)
-        stored = attempt.read(lambda tx: checkpoints.value(tx, batch_step, case_runs.case_record(number)))
+        stored = attempt.read(lambda tx: checkpoints.value(tx, batch_step, case_runs.case_checkpoint(number)))
         self._case_run_id, self.case = run.id, attempt.load(stored, "The case", shared=True)
         self._own: Json = {} if claim.row.undoing else self.case.get("recordings", {}).get(self._path, {})
         self._calls: list[Json] = self._own.get("calls", [])
@@ -143,38 +143,38 @@ class Replay:
         elif timeout is not None and (recorded or self.is_offline):
             key, text = values.encode(["timeout", name, number, 0]), None
         elif self.is_offline:
-            fault = ErrorInfo(
+            error = ErrorInfo(
                 "Deadlock",
                 f'Step "{self._path}" waits for signal "{name}", and the case holds none. '
                 f"Add it to the case's file, or {RECORD_AGAIN}, and send the signal.",
             )
-            self._end_case(Verdict.DEADLOCK, fault)
+            self._end_case(Verdict.DEADLOCK, error)
         else:
             return None
 
         # Recorded as the engine would have, so that this run too can be made into a case.
         def receive(txn: Transaction) -> str | WaitTimeout:
-            recording.record(txn, claim, key, text or values.encode(txn.now), quiet=True)
+            checkpointing.save(txn, claim, key, text or values.encode(txn.now), quiet=True)
             return text or WaitTimeout(f'Signal "{name}" did not come within {timeout:g} s.')
 
         return self._attempt.write(receive)
 
-    def _end_case(self, verdict: Verdict, fault: ErrorInfo) -> NoReturn:
+    def _end_case(self, verdict: Verdict, error: ErrorInfo) -> NoReturn:
         """The whole case, so that no default or catch on the way up can make a pass of it."""
         claim = self._attempt.claim
-        details = {"message": fault.message, "runId": claim.run_id, "step": claim.spec.name, "stepPath": self._path}
+        details = {"message": error.message, "runId": claim.run_id, "step": claim.spec.name, "stepPath": self._path}
 
         def end(txn: Transaction) -> None:
             fencing.locked(txn, claim)
             case = txn.run(self._case_run_id)
             case_runs.note_cause(txn, case, verdict, details)
-            stopping.fail_run(txn, case, claim.spec.name if case.id == claim.run_id else None, fault)
+            stopping.fail_run(txn, case, claim.spec.name if case.id == claim.run_id else None, error)
 
         self._attempt.write(end)
         # The attempt is ended from outside, as at a deadline, so no `except` in the step has a say.
         if self._attempt.active.end():
-            self._attempt.services.committer.finish(claim, Failed(AttemptOutcome.PERMANENT, fault))
-        raise Stopped(fault.message)
+            self._attempt.services.committer.finish(claim, Failed(AttemptOutcome.PERMANENT, error))
+        raise Stopped(error.message)
 
 
 def described(error: Exception, scrub: Callable[[str], str]) -> Json:

@@ -8,20 +8,20 @@ from surefoot.store.base import Tx
 from surefoot.store.queries import checkpoints, large_values, tasks
 
 
-def recorded(tx: Tx, claim: Claim, name: str) -> str | None:
+def load(tx: Tx, claim: Claim, name: str) -> str | None:
     """An earlier record. The fence is checked too, so that a stale worker does not go on to pay for a call."""
     require_held(next(iter(tasks.by_ids(tx, [claim.step_id])), None), claim)
     return large_values.get(tx, claim.root_id, checkpoints.value(tx, claim.step_id, name))
 
 
-def record(txn: Transaction, claim: Claim, name: str, value: str, *, quiet: bool = False) -> str | None:
+def save(txn: Transaction, claim: Claim, name: str, value: str, *, quiet: bool = False) -> str | None:
     """Record the value, unless the name is taken. Returns the earlier record if it was."""
     step = locked(txn, claim)
     if (earlier := large_values.get(txn.sql, claim.root_id, checkpoints.value(txn.sql, step.id, name))) is not None:
         return earlier
     run = txn.run(step.run_id)
     if not quiet:
-        txn.log(run, step, "step.recorded", values.encode({"name": record_label(name)}))
+        txn.log(run, step, "step.recorded", values.encode({"name": label_of(name)}))
     checkpoints.add(txn.sql, step.id, name, claim.attempt, txn.put(claim.root_id, value), run.last_event)
     return None
 
@@ -30,15 +30,15 @@ def confirm(txn: Transaction, claim: Claim, name: str) -> None:
     """Write the event of a checkpoint that was committed without it."""
     step, run = locked(txn, claim), txn.run(claim.run_id)
     if checkpoints.confirm(txn.sql, step.id, name, run.last_event + 1):
-        txn.log(run, step, "step.recorded", values.encode({"name": record_label(name)}))
+        txn.log(run, step, "step.recorded", values.encode({"name": label_of(name)}))
 
 
-def arguments_record(attempt: int) -> str:
+def arguments_checkpoint(attempt: int) -> str:
     """The name under which an attempt keeps what its `with` came to."""
     return values.encode(["with", attempt])
 
 
-def record_label(stored_name: str) -> str:
+def label_of(stored_name: str) -> str:
     """Users' names are JSON strings, and the engine's own are JSON arrays, so the two cannot collide."""
     # What a fork keeps for a child run has the way to that run in front.
     name = values.decode(stored_name.rpartition("/")[2] if stored_name.startswith(">") else stored_name)

@@ -1,4 +1,4 @@
-"""Deleting a run, purging a flow, and retention."""
+"""Removing runs: deleting one, purging a flow, and pruning what is older than the retention period."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What sweeps do: take steps from dead or silent workers, and wake steps whose time has come."""
+"""The rescuer takes steps over from dead or silent workers, and wakes steps whose wait is over."""
 
 import math
 from collections.abc import Callable
@@ -107,9 +107,9 @@ def sweep(txn: Transaction, findings: Findings, lease_seconds: float) -> bool:
 def _take_over(txn: Transaction, step: StepRow, *, died: bool) -> None:
     run = txn.run(step.run_id)
     if died:
-        fault = ErrorInfo("WorkerDied", f"Worker {step.owner} died while running this step.")
+        error = ErrorInfo("WorkerDied", f"Worker {step.owner} died while running this step.")
     else:
-        fault = ErrorInfo(
+        error = ErrorInfo(
             "LeaseExpired", f"Worker {step.owner} stopped renewing its lease: it died, froze or was cut off."
         )
-    finish.fail(txn, run, step, AttemptOutcome.CRASH, fault)
+    finish.fail(txn, run, step, AttemptOutcome.CRASH, error)

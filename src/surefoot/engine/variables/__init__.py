@@ -1,1 +1,0 @@
-"""A run's variables, which parallel steps can update without losing a write."""
