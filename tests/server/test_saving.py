@@ -118,6 +118,7 @@ def test_a_run_that_needs_a_renamed_or_purged_flow_is_not_retried_or_forked(cli)
 
     def refusals(run):
         (task,) = (each for each in api.read("/workflows", run=run["id"]) if each["taskType"] == "fail")
+        assert not task["retryable"]
         paths = (f"runs/{run['id']}/retry", f"runs/{run['id']}/fork", f"workflows/{task['id']}/retry")
         replies = [api.post(f"/api/{path}", json={"from": "fail"} if "fork" in path else None) for path in paths]
         assert [problem(reply) for reply in replies] == [(409, "conflict")] * 3
@@ -145,6 +146,7 @@ def test_a_run_that_needs_a_renamed_or_purged_flow_is_not_retried_or_forked(cli)
     assert api.until(onto, "finished", "error")["output"] == {"call": {"a": 1}}
     api.act("/flows", source=flow("old"), base=renamed["revision"], renames="new")
     for run in (own, past):
+        assert [task["retryable"] for task in api.read("/workflows", run=run["id"], status="FAILED")] == [True]
         api.act(f"/runs/{run['id']}/retry")
         assert api.until(run, "error")["steps"][-1]["attempts"] > run["steps"][-1]["attempts"]
 

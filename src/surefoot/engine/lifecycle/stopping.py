@@ -23,7 +23,8 @@ from surefoot.model.states import (
     StepState,
 )
 from surefoot.model.work import AttemptOutcome
-from surefoot.store.queries import loops, runs
+from surefoot.store.base import Tx
+from surefoot.store.queries import large_values, loops, runs
 
 FATAL_ERRORS = frozenset({"VariableConflict", "SecretUnavailable"})
 
@@ -97,11 +98,11 @@ def halt(txn: Transaction, loop: LoopRow) -> None:
             txn.mark_changed(child)
 
 
-def is_caught(txn: Transaction, graph: Graph, position: int, step: StepRow) -> bool:
+def is_caught(tx: Tx, graph: Graph, position: int, step: StepRow) -> bool:
     """Whether the step has failed, and the run goes on by its `catch`."""
     if step.state not in FAILED_STEP_STATES or position not in graph.caught:
         return False
-    return (values.decode(txn.load(step.root_id, step.error)) or {}).get("type") not in FATAL_ERRORS
+    return (values.decode(large_values.get(tx, step.root_id, step.error)) or {}).get("type") not in FATAL_ERRORS
 
 
 def fail_parents(txn: Transaction, run: RunRow, error: ErrorInfo) -> None:

@@ -110,7 +110,7 @@ def _reusable(txn: Transaction, graph: Graph, before: Mapping[str, StepRow], cha
         step = before.get(graph.steps[at].name)
         if step is None or step.undoing or at in changed or not all(each in kept for each in graph.predecessors[at]):
             continue
-        if step.state in (StepState.SUCCESS, StepState.SKIPPED) or stopping.is_caught(txn, graph, at, step):
+        if step.state in (StepState.SUCCESS, StepState.SKIPPED) or stopping.is_caught(txn.sql, graph, at, step):
             kept[at] = step
     return kept
 

@@ -45,7 +45,7 @@ def reopen(txn: Transaction, run: RunRow) -> None:
     resolved = {}
     for step in steps:
         spec = graph.steps[step.position]
-        is_caught = stopping.is_caught(txn, graph, step.position, step)
+        is_caught = stopping.is_caught(txn.sql, graph, step.position, step)
         if step.undoing and step.position not in stale:
             step.undoing, step.error, step.stage = False, None, Stage.SUCCEEDED
             txn.move(run, step, StepState.SUCCESS, "step.kept")
@@ -101,8 +101,12 @@ def is_retryable(tx: Tx, step: StepRow) -> bool:
     line = runs.by_ids(tx, [step.run_id]) if step.state in FAILED_STEP_STATES else []
     while line and line[-1].parent_id:
         line += runs.by_ids(tx, [line[-1].parent_id])
-    # A run that has read data which is withheld now cannot be reopened.
-    return _refusal(tx, step, line) is None and withholding.steps_still_shown(tx, step.root_id) is None
+    # These are the checks that `retry` makes. The last is made by `reopen`, for a run that has read withheld data.
+    return (
+        _refusal(tx, step, line) is None
+        and callers.has_flows(tx, line[-1])
+        and withholding.steps_still_shown(tx, step.root_id) is None
+    )
 
 
 def _refusal(tx: Tx, step: StepRow, line: Sequence[RunRow]) -> str | None:

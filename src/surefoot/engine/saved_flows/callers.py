@@ -14,7 +14,7 @@ from surefoot.model.errors import Conflict
 from surefoot.model.graph import Graph
 from surefoot.model.ids import batch_flow_name
 from surefoot.model.pins import Pin, read_pins
-from surefoot.model.rows import RunRow
+from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import OPEN_STEP_STATES, StepState
 from surefoot.store.base import Tx
 from surefoot.store.queries import graphs, runs, schedules, sources, steps
@@ -93,41 +93,54 @@ def _may_call(tx: Tx, root: RunRow, flow: str, leading: set[str]) -> bool:
 
 def require_flows(txn: Transaction, run: RunRow, action: str) -> None:
     """For a top-level run that is about to go on. `action` is as in "The run cannot be retried"."""
-    tx, pins = txn.sql, read_pins(run.pins)
-    is_saved = bool(sources.of_version(tx, run.version))
-    if not is_saved and not any(pin.revision for pin in pins.values()):
-        return
-    # A rename or a purge either comes first, or sees that this run is unfinished.
-    sources.lock(tx)
+    if _uses_saved_flows(txn.sql, run):
+        # A rename or a purge either comes first, or sees that this run is unfinished.
+        sources.lock(txn.sql)
+        if refusal := _refusal(txn.sql, run, txn.all_steps(run)):
+            raise Conflict(f"The run cannot be {action}: {refusal}")
+
+
+def has_flows(tx: Tx, run: RunRow) -> bool:
+    """Whether `require_flows` would let this stored run go on. It takes no lock."""
+    return not _uses_saved_flows(tx, run) or _refusal(tx, run, steps.of_run(tx, run.id)) is None
+
+
+def _uses_saved_flows(tx: Tx, run: RunRow) -> bool:
+    return any(pin.revision for pin in read_pins(run.pins).values()) or bool(sources.of_version(tx, run.version))
+
+
+def _refusal(tx: Tx, run: RunRow, own_steps: list[StepRow]) -> str | None:
+    pins, is_saved = read_pins(run.pins), bool(sources.of_version(tx, run.version))
     if is_saved and (fate := _fate(tx, run.flow, None)):
-        raise Conflict(f'The run cannot be {action}: its flow "{run.flow}" {fate}. Start a new run.')
+        return f'its flow "{run.flow}" {fate}. Start a new run.'
     # Each case of a batch starts from the top.
-    names = list(pins) if run.replay is not None else _still_called(txn, run)
+    names = list(pins) if run.replay is not None else _still_called(tx, run, own_steps)
     for name in names:
         pin = pins.get(name)
         # A run that ended under an earlier release has no pins, and calls its children as they are now.
         if (pin.revision if pin else is_saved) and (fate := _fate(tx, name, pin)):
-            raise Conflict(
-                f'The run cannot be {action}: it needs the flow "{name}", which {fate}. '
+            return (
+                f'it needs the flow "{name}", which {fate}. '
                 "Start a new run, or fork this one onto the flow as it is now."
             )
         if (called := pin or sources.latest(tx, [name]).get(name)) and sources.has_version(tx, called.version):
             names += [child for child in graphs.load(tx, called.version).children if child not in names]
+    return None
 
 
-def _still_called(txn: Transaction, run: RunRow) -> list[str]:
-    graph, steps = txn.graph(run), txn.all_steps(run)
+def _still_called(tx: Tx, run: RunRow, own_steps: list[StepRow]) -> list[str]:
+    graph = graphs.load(tx, run.version)
     # A retry does again what was undone, and whatever was computed from that.
-    is_undone = any(step.undone for step in steps)
+    is_undone = any(step.undone for step in own_steps)
     names = [
         child
-        for step in steps
+        for step in own_steps
         if (child := graph.steps[step.position].child) is not None
         and (is_undone or step.state not in (StepState.SUCCESS, StepState.SKIPPED))
-        and (is_undone or not stopping.is_caught(txn, graph, step.position, step))
+        and (is_undone or not stopping.is_caught(tx, graph, step.position, step))
     ]
     # A child that has finished is needed again if its work is undone.
-    names += [child.flow for child in runs.descendants(txn.sql, run.id) if child.undos and child.flow != run.flow]
+    names += [child.flow for child in runs.descendants(tx, run.id) if child.undos and child.flow != run.flow]
     return list(dict.fromkeys(names))
 
 
