@@ -85,7 +85,9 @@ def test_a_terminated_child_is_still_listed_after_its_parent_is_retried(cli):
     assert api.until(run, "finished")["output"] == {"each": [1, 2]}
     listed = [(each["parentStep"], each["item"], each["state"]) for each in children(api, run)]
     assert listed == [("each", 0, "terminated"), ("each", 1, "finished"), ("each", 0, "finished")]
-    assert len(api.read(f"/runs/{run['id']}/children", deep=True, q="each")) == 3
+    for deep in (False, True):
+        searches = ("each", "FINISHED #0", "each nothing")
+        assert [len(api.read(f"/runs/{run['id']}/children", deep=deep, q=q)) for q in searches] == [3, 1, 0]
     assert api.until(api.act(f"/runs/{run['id']}/fork"), "finished")["output"] == {"each": [1, 2]}
     api.act("/cases", flow="test", name="kept", fromRun=run["id"])
     batch = api.act("/batches", flow="test")

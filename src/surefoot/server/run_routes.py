@@ -18,7 +18,10 @@ from surefoot.web.routing import Json
 router = Router(prefix="/runs", tags=["runs"])
 
 Search = Annotated[str, Query(max_length=2000, description="The start of an id, or part of a flow's name or a key.")]
-ChildSearch = Annotated[str, Query(max_length=2000, description="Part of an id, a flow's name, a state, or #item.")]
+ChildSearch = Annotated[
+    str,
+    Query(max_length=2000, description="Words, each part of an id, a flow, a state or the parent's step, or #item."),
+]
 Moment = Annotated[AwareDatetime | None, Query(description="ISO 8601, with a time zone.")]
 LastSeen = Annotated[int, Query(ge=0, le=2**53, description="The `seq` of the last event seen.")]
 _OR_A_STREAM: dict[str, Any] = {"content": {streams.MEDIA_TYPE: {}}}
@@ -87,7 +90,7 @@ def list_children(
     runId: str,
     state: RunState | None = None,
     q: ChildSearch = "",
-    deep: Annotated[bool, Query(description="At any depth. Then `q` also finds the step that made a child.")] = False,
+    deep: Annotated[bool, Query(description="At any depth.")] = False,
     cursor: IdCursor = None,
     limit: Limit = 100,
 ) -> Response:

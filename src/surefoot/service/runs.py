@@ -97,10 +97,7 @@ class Runs:
         """Each comes with the step that made it. With `deep`, they may be at any depth."""
 
         def read(tx: Tx, run: RunRow) -> Page[replies.Child]:
-            if deep:
-                found = run_views.descendants(tx, run, after=after, state=state, search=search, limit=limit + 1)
-            else:
-                found = runs.children(tx, run, after=after, flow=None, state=state, search=search, limit=limit + 1)
+            found = run_views.search_children(tx, run, search, deep=deep, after=after, state=state, limit=limit + 1)
             made_by = run_views.parent_steps(tx, found)
             return page_of(
                 found, limit, lambda r: r.id, lambda r: {**run_views.summary(tx, r), "parentStep": made_by.get(r.id)}

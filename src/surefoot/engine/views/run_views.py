@@ -12,6 +12,7 @@ from surefoot.model import replies, values
 from surefoot.model.errors import InputError, NotFound, did_you_mean
 from surefoot.model.graph import COMPUTED, Graph, StepSpec
 from surefoot.model.ids import step_id
+from surefoot.model.limits import MAX_TREE_STEPS
 from surefoot.model.queue_keys import parse_queue_key
 from surefoot.model.rows import AttemptRow, RunRow, StepRow
 from surefoot.model.states import RunState, StepState, WaitKind
@@ -81,14 +82,19 @@ def _usage(run: RunRow) -> replies.Usage:
     }
 
 
-def descendants(tx: Tx, top: RunRow, *, after: str, state: RunState | None, search: str, limit: int) -> list[RunRow]:
-    """The runs at any depth below `top` that have every word of `search`, by id."""
-    within, below = {top.id}, []
-    for run in runs.descendants(tx, top.root_id):
-        if run.parent_id in within:
-            within.add(run.id)
-            if run.id > after and state in (None, run.state):
-                below.append(run)
+def search_children(
+    tx: Tx, top: RunRow, search: str, *, deep: bool, after: str, state: RunState | None, limit: int
+) -> list[RunRow]:
+    """The children of `top` that have every word of `search`, by id. With `deep`, they may be at any depth."""
+    if deep:
+        within, below = {top.id}, []
+        for run in runs.descendants(tx, top.root_id):
+            if run.parent_id in within:
+                within.add(run.id)
+                if run.id > after and state in (None, run.state):
+                    below.append(run)
+    else:
+        below = runs.children(tx, top, after=after, flow=None, state=state, limit=MAX_TREE_STEPS if search else limit)
     made_by, words = parent_steps(tx, below), search.casefold().split()
 
     def matches(run: RunRow) -> bool:

@@ -19,8 +19,6 @@ _UNFINISHED = "ended_at IS NULL AND fingerprint > ''"
 _FLOWS_SEARCHED = 100
 # Ids start with their time, so fewer characters match nearly every run.
 _LEAST_OF_AN_ID = 6
-_FINDABLE = "id || ' ' || flow || ' ' || state || COALESCE(' ' || key, '') || COALESCE(' #' || item, '')"
-_SEARCHED = f"LOWER({_FINDABLE}) LIKE LOWER(?) ESCAPE '!'"
 _STATES: dict[Any, Any] = {None: None, **{state.value: state for state in RunState}}
 
 
@@ -106,12 +104,10 @@ def open_children(tx: Tx, root_id: str, parent_id: str | None = None) -> list[Ru
     return from_columns(tx.all(_SELECT + where + " AND parent_id = ?", root_id, parent_id))
 
 
-def children(
-    tx: Tx, run: RunRow, *, after: str, flow: str | None, state: RunState | None, limit: int, search: str = ""
-) -> list[RunRow]:
-    where = f" WHERE parent_id IS NOT NULL AND root_id = ? AND parent_id = ? AND id > ? AND {_SEARCHED}"
+def children(tx: Tx, run: RunRow, *, after: str, flow: str | None, state: RunState | None, limit: int) -> list[RunRow]:
+    where = " WHERE parent_id IS NOT NULL AND root_id = ? AND parent_id = ? AND id > ?"
     where += " AND flow = COALESCE(?, flow) AND state = COALESCE(?, state) ORDER BY id LIMIT ?"
-    given = (run.root_id, run.id, after, _containing(search), flow, state and state.value, limit)
+    given = (run.root_id, run.id, after, flow, state and state.value, limit)
     return from_columns(tx.all(_SELECT + where, *given))
 
 
