@@ -20,7 +20,7 @@ from surefoot.model.rows import StepRow
 from surefoot.model.urls import ServiceUrl
 
 log = logging.getLogger("surefoot")
-for _name in ("aio_pika", "aiormq"):  # we report each outage once; they would for each try
+for _name in ("aio_pika", "aiormq"):  # We report each outage once, where these would report every retry.
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
 # Messages are hints, so both the queues and our outbox drop the oldest rather than grow without end.
@@ -51,7 +51,7 @@ def queue_name(deployment: str, queue_key: str) -> str:
 
 
 class Broker:
-    """Its own thread and event loop. Every public method may be called from any thread, and none blocks but `close`."""
+    """Runs on a thread of its own. Any thread may call the public methods, and only `close` blocks."""
 
     def __init__(self, url: ServiceUrl, deployment: str) -> None:
         self._url, self._deployment = url, deployment
@@ -77,7 +77,7 @@ class Broker:
         self._nudge()
 
     def decided(self, count: int) -> None:
-        """This many offers have led to a claim, or to finding that there is nothing to claim."""
+        """Acknowledge this many offers, which have led to a claim or to finding nothing to claim."""
         self._nudge(count)
 
     def close(self) -> None:
@@ -136,7 +136,7 @@ class Broker:
                     await self._publish(channel, outbox, queue)
                 consumer = None if self._closing else self.consumer
                 if consumer and consumer.has_room():
-                    # Still undecided with room to spare: a step whose code we lack. Others' sweeps will find it.
+                    # An offer left undecided while we have room is for code that we lack. Other workers sweep for it.
                     self._decided += sum(time.monotonic() - at > 2 * _HOLD_SECONDS for at, _ in self._offers)
                     for queue_key in consumer.queue_keys() - consuming.keys():
                         consuming[queue_key] = await (await queue(queue_key)).consume(self._receive)
@@ -175,7 +175,7 @@ class Broker:
 
 
 def _body(step: StepRow) -> dict[str, Any]:
-    """No payloads: those stay in the database."""
+    """A message names the task and carries no payload, since payloads stay in the database."""
     return {
         "taskId": step.id,
         "runId": step.run_id,
@@ -192,7 +192,7 @@ async def declare(channel: AbstractChannel, name: str) -> AbstractQueue:
 
 
 async def send(channel: AbstractChannel, queue: str, body: dict[str, Any]) -> None:
-    """Returns once the broker has confirmed it."""
+    """Publish a message, and return once the broker has confirmed it."""
     persistent = aio_pika.DeliveryMode.PERSISTENT
     message = aio_pika.Message(json.dumps(body).encode(), content_type="application/json", delivery_mode=persistent)
     await channel.default_exchange.publish(message, routing_key=queue)

@@ -11,10 +11,10 @@ class GateDown(Exception):
 
 
 class Gate(Protocol):
-    """A ticket is `owner:token`."""
+    """Hands out at most one ticket for each key. A ticket has the form `owner:token`."""
 
     def acquire(self, key: str, owner: str, seconds: float) -> str | None:
-        """A ticket, or None if another holds the key."""
+        """Return a ticket, or None if someone else holds the key."""
 
     def renew(self, key: str, ticket: str, seconds: float) -> bool: ...
 

@@ -38,7 +38,7 @@ class Notifications:
         self._sender.join(1)
 
     def _send(self) -> None:
-        # After the commit and apart from it: inside a transaction, NOTIFY takes a cluster-wide lock.
+        # NOTIFY is sent after the commit, because inside a transaction it takes a cluster-wide lock.
         self._due.wait()
         while True:
             with contextlib.suppress(psycopg.Error), self._store.connect() as link:
@@ -51,7 +51,7 @@ class Notifications:
                     if last or self._closed.wait(_COALESCE_SECONDS):
                         self._notify(link)
                         return
-            self._due.set()  # the last one may have been lost
+            self._due.set()  # The last notification may have been lost.
             if self._closed.wait(_RECONNECT_SECONDS):
                 return
 
@@ -63,7 +63,7 @@ class Notifications:
             with contextlib.suppress(psycopg.Error), self._store.connect() as link:
                 link.identify()
                 self._subscribe(link)
-                wake()  # for whatever happened while nobody listened
+                wake()  # Something may have been committed while nobody was listening.
                 while not self._closed.is_set():
                     for notice in link.notifies(timeout=0.5):
                         if notice.payload != self._me:
@@ -71,7 +71,7 @@ class Notifications:
                     # A connection that only listens would never notice that its server hangs or has stepped down.
                     if time.monotonic() - link.answered_at > self._store.servers.patience:
                         self._require_primary(link)
-                        # Again, so that pg_stat_activity goes on showing what the connection is for.
+                        # LISTEN is repeated so that pg_stat_activity still shows what the connection is for.
                         if link.server_pid:
                             self._subscribe(link)
             time.sleep(_RECONNECT_SECONDS)
@@ -89,7 +89,7 @@ class Notifications:
 
 
 def notifications_arrive(store: PostgresStore) -> bool:
-    """False behind a pooler in transaction mode."""
+    """Whether a notification reaches a listener. Behind a pooler in transaction mode, it does not."""
     channel = f"surefoot_check_{secrets.token_hex(6)}"
     with store.connect() as listener, store.connect() as sender:
         listener.execute(f"LISTEN {channel}")

@@ -1,4 +1,4 @@
-"""The gate on Redis."""
+"""The single-flight gate on Redis, and its fallback to an in-process gate while Redis is down."""
 
 import contextlib
 import logging
@@ -64,7 +64,7 @@ class RedisGate:
             self._client.run(_RELEASE, [self._key(key)], ticket)
 
     def check(self) -> None:
-        # The real script, since a Redis that is full or read-only still answers PING.
+        # This runs the real script, because a Redis that is full or read-only still answers PING.
         self.acquire("", "check", 0)
 
 

@@ -16,7 +16,7 @@ class WakeUps(Protocol):
     def listen(self, wake: Callable[[], None]) -> None: ...
 
     def announce(self) -> None:
-        """Called after a commit that others may want to act on. Never blocks."""
+        """Tell other processes of a commit that they may want to act on. This never blocks."""
 
     def close(self) -> None: ...
 

@@ -1,1 +1,1 @@
-"""The verbs. Each runs inside one transaction, on a `Transaction`, and starts no threads."""
+"""The engine's commands. Each runs inside one `Transaction`, and starts no threads."""

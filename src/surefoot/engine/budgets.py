@@ -16,9 +16,9 @@ from surefoot.model.usage import Usage
 from surefoot.model.work import Claim, Succeeded, Wait
 from surefoot.store.queries import cache, checkpoints, credentials, spend, tasks
 
-# A settled call frees room for a few. Waking all would have them all start again, and wait again.
+# A settled call makes room for only a few waiting steps. Any more would just start and wait again.
 _WOKEN_PER_CALL = 3
-# Sums of floats drift.
+# Sums of floats drift, so a budget counts as exceeded only by more than this.
 _DOLLARS_LEEWAY = 1e-12
 
 
@@ -50,7 +50,7 @@ def reserve(txn: Transaction, claim: Claim, worst: Usage) -> SpendRow | Wait | P
 
 
 def _shortfall(root: RunRow, call: SpendRow) -> str | None:
-    # The reply's allowance is what people do not expect to be counted.
+    # People do not expect the reply's allowance to count, so the message names it.
     reply = f", with up to {call.output_tokens:,} tokens for its reply (max_tokens)" if call.output_tokens else ""
     tokens, wanted = (
         root.input_tokens + root.output_tokens + root.tokens_at_risk,
@@ -77,7 +77,7 @@ def _risk(txn: Transaction, root: RunRow, call: SpendRow, sign: int) -> None:
 
 
 def settle_call(txn: Transaction, claim: Claim, reserved: SpendRow, billed: Usage | None) -> None:
-    """Not fenced: money that a stale worker spent was still spent. With no `billed`, nothing was."""
+    """Replace a reservation with the bill, if any. This is not fenced: a stale worker's spend is real too."""
     txn.lock([reserved.root_id])
     run, step = txn.find_run(reserved.run_id), txn.step(reserved.step_id)
     in_time = spend.release(txn.sql, reserved.id)
@@ -114,7 +114,7 @@ def settle_call(txn: Transaction, claim: Claim, reserved: SpendRow, billed: Usag
 
 
 def write_off(txn: Transaction, step: StepRow) -> None:
-    """The step has stopped, and its calls may never report. Each stays counted at its worst case."""
+    """Count a stopped step's calls in flight at their worst case, since they may never report."""
     for reserved in spend.release_all(txn.sql, step.id):
         _landed(txn, reserved)
         _count_unknown(txn, txn.run(step.run_id), reserved)
@@ -138,14 +138,14 @@ def _landed(txn: Transaction, reserved: SpendRow) -> None:
 
 
 def note_reuse(txn: Transaction, step: StepRow, saved: Iterable[Sequence[Any]]) -> None:
-    """Each is a model, then its calls, input and output tokens, and dollars."""
+    """Add savings to the ledger. Each is a model, then its calls, input tokens, output tokens and dollars."""
     spend.add(txn.sql, [_row(txn, step, "reused", *each) for each in saved])
 
 
 def use_cache(txn: Transaction, claim: Claim, outcome: Succeeded) -> None:
     if outcome.cached:
         note_reuse(txn, claim.row, values.decode(cache.spent_on(txn.sql, outcome.cached)))
-        # A test case made from this run takes the calls of that step.
+        # A test case made from this run needs the calls of the step that computed the result.
         origin = values.encode(cache.computed_by(txn.sql, outcome.cached))
         checkpoints.replace(txn.sql, claim.step_id, '["cached"]', claim.attempt, origin)
         credentials.add(txn.sql, claim.root_id, outcome.credentials or {})

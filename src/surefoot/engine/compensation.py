@@ -14,7 +14,7 @@ _FAILURES_NAMED = 20
 
 
 def remember(txn: Transaction, run: RunRow, step_id: str, child: RunRow | None = None) -> None:
-    """Call this right after an event of the run, whose number gives the order."""
+    """Push an undo onto the run's stack. Call this right after an event of the run, which gives its order."""
     run.undos += 1
     runs.push_undo(txn.sql, run.id, run.last_event, step_id, child.id if child else None)
 
@@ -61,10 +61,10 @@ def _take_back(txn: Transaction, run: RunRow, step: StepRow) -> None:
 
 
 def failed(txn: Transaction, run: RunRow, step: StepRow, error_info: ErrorInfo) -> None:
-    """The other undos go on. Every run above says so, since somebody has to clean up by hand."""
+    """Add a failed undo to the errors of this run and all above it, since someone must clean up by hand."""
     for each in txn.lineage(run):
         if each.recalled == Recall.UNDO:
-            each.ending = RunState.ERROR  # a retry then reopens this run, and keeps what still stands
+            each.ending = RunState.ERROR  # A retry then reopens this run, and keeps what was not undone.
         error = values.decode(txn.load(each.root_id, each.error))
         error = error or {"step": None, **ErrorInfo("UndoFailed", "An undo failed.").as_json()}
         failures = [

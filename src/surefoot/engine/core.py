@@ -24,7 +24,7 @@ class Core:
     def apply(
         self, command: Callable[[Transaction], T], *, for_user: bool = False, cache: RowCache | None = None
     ) -> tuple[T, Effects]:
-        """`command` is called again if the transaction has to be repeated."""
+        """Run `command` in a transaction and commit. It is called again if the transaction must be repeated."""
 
         def transaction(tx: Tx) -> tuple[T, Transaction]:
             txn = Transaction(tx, self._chance, cache or RowCache())

@@ -16,7 +16,7 @@ _QUOTED = {"message": WITHHELD, "traceback": "", "text": WITHHELD, "data": {}}
 
 
 class Display:
-    """Whatever shows or exports a value reads it through this. Steps' code never does."""
+    """Everything that shows or exports a value reads it through this class. Steps' own code never does."""
 
     def __init__(self, tx: Tx, root_id: str) -> None:
         self._tx, self._root_id = tx, root_id
@@ -42,17 +42,17 @@ class Display:
         return self.mask(conversations.put_back(self._tx, self._root_id, load(self._tx, self._root_id, stored)))
 
     def given(self, stored: str | None) -> Any:
-        """What the run was started with, and so cannot have read."""
+        """Show what the run was started with. That is masked but never withheld, since the run did not read it."""
         return None if stored is None else self.mask(load(self._tx, self._root_id, stored))
 
     def report(self, stored: str | None, step: str | None = None) -> Any:
-        """An error or an event's data, which keeps its shape."""
+        """Show an error or an event's data. If it is withheld, its shape stays and its quoted text goes."""
         found = self.given(stored)
         is_whole = not isinstance(found, dict) or not self._withholds(step or found.get("step"))
         return found if is_whole else _unquoted(found)
 
     def quotation(self, text: str) -> str:
-        """Text that may repeat any of the run's values."""
+        """Show text that may repeat any of the run's values."""
         return WITHHELD if self._withholds(None) else self.text(text)
 
     def text(self, text: str) -> str:
@@ -66,6 +66,6 @@ def _unquoted(value: Any) -> Any:
 
 
 def require_shown(tx: Tx, root_id: str, done: str) -> None:
-    """Its steps would hand what is withheld to a model, or to whoever reads the copy."""
+    """Refuse a run with withheld data, which its steps would hand to a model or to the reader of a copy."""
     if withholding.steps_still_shown(tx, root_id) is not None:
         raise Conflict(f"Run {root_id} has read data that has been hidden since, so it cannot be {done}. Start anew.")

@@ -8,23 +8,23 @@ from surefoot.store.queries import journal
 
 @dataclass(slots=True)
 class Effects:
-    """None of it is needed for the database to be right: it wakes others, and tells observers.
+    """These wake other processes and inform observers. The database is correct without them.
 
     The rows are the committer's own, and change again in its next transaction. Copy what must be kept.
     """
 
     entries: list[journal.Entry] = field(default_factory=list)
     created: list[str] = field(default_factory=list)  # top-level runs
-    queued: dict[str, StepRow] = field(default_factory=dict)  # became claimable, and still are
+    queued: dict[str, StepRow] = field(default_factory=dict)  # steps that became claimable, and still are
     stopped: list[RunRow] = field(default_factory=list)  # ended, paused, at a breakpoint, or deleted
-    outputs: dict[str, dict[str, str | None]] = field(default_factory=dict)  # of those that finished, where at hand
+    outputs: dict[str, dict[str, str | None]] = field(default_factory=dict)  # of finished runs, if in memory
     dead_letters: list[StepRow] = field(default_factory=list)
     freed_permits: list[Permit] = field(default_factory=list)
     recovered: list[tuple[str, str]] = field(default_factory=list)  # a step's name, and the stage where it stuck
     billed: list[SpendRow] = field(default_factory=list)
     next_timer: float | None = None
     wants_sweep: bool = False
-    has_work_left: bool = False  # that another worker could take
+    has_work_left: bool = False  # whether another worker could take some
     now: float = 0.0
 
     @property

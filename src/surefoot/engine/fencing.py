@@ -1,4 +1,4 @@
-"""What a worker writes while a step runs. All of it is fenced."""
+"""Fencing: a worker's write counts only while its step is running under the token that the worker was given."""
 
 from surefoot.engine.transaction import Transaction
 from surefoot.model.errors import Stopped
@@ -8,7 +8,7 @@ from surefoot.model.work import Claim
 
 
 def still_held(step: StepRow | None, claim: Claim) -> StepRow | None:
-    """The fence: a write counts only while the step runs under the token that its worker was given."""
+    """Return the step if this claim still holds it, or else None."""
     return step if step and step.state is StepState.RUNNING and step.token == claim.token else None
 
 

@@ -14,15 +14,15 @@ from surefoot.store.queries import permits, runs
 def take_permits(
     txn: Transaction, claim: Claim, guards: Sequence[Guard], ticket: str | None, reach: permits.Reach
 ) -> Guard | list[Permit]:
-    """All the permits, or else none and the guard that refused.
+    """Take a permit for every guard. If one has none free, take nothing and return that guard.
 
-    Use a transaction of its own: it may wait for a rival's, which a batch holding other keys must not.
+    Call this in a transaction of its own. It may wait for a rival, and in a batch that could deadlock.
     """
     step, tx = fencing.locked(txn, claim), txn.sql
     was_offered = step.has_permit and bool(permits.give_up(tx, [step.id]))
     taken: list[Permit] = []
     for guard in sorted(guards):
-        # A rate counts the start, however the step goes on.
+        # A rate's permit expires by time, whatever becomes of the step.
         holder, ends = (step.id, None) if guard.per is None else (None, txn.now + guard.per)
         wanted = Permit(guard.key, 0, holder, ticket if guard.is_single_flight else None, ends)
         ahead = 0 if was_offered else _ahead_of(tx, step, guard, reach)
@@ -38,18 +38,18 @@ def take_permits(
 
 
 def leave_permits(txn: Transaction, claim: Claim) -> None:
-    """The attempt is about to end while its code goes on. Its permits stay taken, in the name of its worker."""
+    """Keep an ending attempt's permits taken in its worker's name, because its code is still running."""
     step = fencing.locked(txn, claim)
     permits.leave(txn.sql, step.id, step.token, step.owner)
 
 
 def free_left(txn: Transaction, claim: Claim) -> None:
-    """Not fenced: the step has moved on, and its run may be gone."""
+    """Free the permits that an attempt left. This is not fenced, since the step has moved on or is gone."""
     txn.effects.freed_permits += permits.free_left(txn.sql, claim.step_id, claim.token)
 
 
 def left_under(tx: Tx, top: RunRow) -> list[Permit]:
-    """The permits that ended attempts have left, in this run and in its children."""
+    """Return the permits that ended attempts have left, in this run and in its children."""
 
     def is_under(run_id: str | None) -> bool:
         found = runs.by_ids(tx, [run_id]) if run_id and run_id != top.id else []
@@ -64,7 +64,7 @@ def _ahead_of(tx: Tx, step: StepRow, guard: Guard, reach: permits.Reach) -> int:
 
 
 def _take(tx: Tx, wanted: Sequence[Permit], most: int) -> list[Permit]:
-    """As many as leave no more than `most` held. Numbers stay below `most`, so racing takers cannot pass it."""
+    """Take permits until `most` are held. They are numbered below `most`, so racing takers cannot exceed it."""
     held = permits.of_key(tx, wanted[0].key)
     if any(permit.expires_at is not None and permit.expires_at <= tx.now for permit in held):
         permits.remove_expired(tx)
@@ -81,7 +81,7 @@ def _take(tx: Tx, wanted: Sequence[Permit], most: int) -> list[Permit]:
 
 
 def offer(txn: Transaction, key: str, waiters: Sequence[StepRow], seconds: float) -> None:
-    """Keep a permit for each of the first in line while it is claimed, or newcomers would always get there first."""
+    """Wake the first waiters, and reserve a permit for each. Otherwise newcomers would always get there first."""
     if waiters:
         wanted = [Permit(key, 0, step.id, None, txn.now + seconds) for step in waiters]
         for step, _ in zip(waiters, _take(txn.sql, wanted, waiters[0].wait_permits or 1), strict=False):

@@ -21,9 +21,9 @@ from surefoot.model.work import Claim, Round, Wait
 from surefoot.store.base import Tx
 from surefoot.store.queries import graphs, loops, runs
 
-# Enough to keep many workers busy, and few enough that one transaction can start them.
+# This keeps many workers busy, and one transaction can still start that many children.
 _DEFAULT_CONCURRENCY = 500
-# In place of an item's input, before the id of its failed run. No stored value starts with it.
+# An item whose failed run is to be reopened has this prefix and the run's id in place of its input.
 _REOPEN = "!"
 
 
@@ -42,7 +42,7 @@ def start(txn: Transaction, claim: Claim, number: int, graph: Graph, inputs: lis
     if passed := _limit_passed(run, root, len(inputs), planned):
         # The top-level run ends, or a flow that calls itself could catch this and go on for ever.
         error = ErrorInfo("LimitExceeded", f'Step "{step.name}" of flow "{run.flow}" {passed}')
-        top = txn.lineage(run)[-2] if root.replay and run is not root else root  # one test case, not its batch
+        top = txn.lineage(run)[-2] if root.replay and run is not root else root  # A test case fails alone.
         deadlock.end(txn, top, error, step.name if run is top else None)
         return PermanentError(error.message)
     graphs.save(txn.sql, graph)
@@ -75,7 +75,7 @@ def _limit_passed(run: RunRow, root: RunRow, items: int, planned: int) -> str | 
 
 
 def resume(txn: Transaction, claim: Claim, loop_id: str) -> Wait:
-    """After a manual retry: finished children stay, failed ones are reopened, and terminated ones replaced."""
+    """Go on after a manual retry. Finished children stay, failed ones reopen, and terminated ones are replaced."""
     step, loop = fencing.locked(txn, claim), txn.loop(loop_id)
     if txn.run(claim.run_id).ending is not None:
         return wait_for(loop.id)
@@ -87,7 +87,7 @@ def resume(txn: Transaction, claim: Claim, loop_id: str) -> Wait:
             txn.touch_run(child)
             again.append((child.item or 0, _REOPEN + child.id))
         elif child.state is RunState.TERMINATED:
-            child.loop_id = step.id  # out of the loop, but still known by its step
+            child.loop_id = step.id  # It leaves the loop, but still belongs to the step.
             txn.touch_run(child)
             again.append((child.item or 0, child.input))
     loops.add_items(txn.sql, loop.id, again)
@@ -106,7 +106,7 @@ def go_on(txn: Transaction, loop: LoopRow) -> None:
             if input.startswith(_REOPEN):
                 child = txn.run(input.removeprefix(_REOPEN))
                 child.pause = parent.pause
-                child.started_at = child.started_at or txn.now  # it may have been halted before it began
+                child.started_at = child.started_at or txn.now  # It may have been halted before it began.
                 retry.reopen(txn, child)
             else:
                 child = create(txn, graph, input, parent=parent, item=item, loop_id=loop.id, priority=priority)
@@ -138,7 +138,7 @@ def child_ended(txn: Transaction, child: RunRow, parent: RunRow) -> None:
 
 
 def gather(tx: Tx, loop: LoopRow, claim: Claim, read: Callable[[str | None], Any]) -> Round:
-    """`read` turns a stored output into its value. Raises ChildFailed if a child cut the loop short."""
+    """Collect the children's results through `read`. Raises ChildFailed if a child cut the loop short."""
     if loop.cause is not None:
         (child,) = runs.by_ids(tx, [loop.cause])
         error = _error(tx, child)

@@ -13,7 +13,7 @@ from surefoot.model.rows import RunRow
 from surefoot.model.states import FAILED_STEP_STATES, RunState, StepState
 from surefoot.model.work import AttemptOutcome
 
-# Longer waits than this help nobody, unless the step asked for them.
+# The back-off stops doubling here, unless the step's own `backoff` is longer.
 MAX_BACKOFF_SECONDS = 300.0
 
 
@@ -67,7 +67,7 @@ def _cascade(
                 if edges.unknown:
                     continue
                 if given is not None:
-                    # Only now, since what follows it may read any earlier step.
+                    # It is passed on only now, since the steps that follow it may read any earlier step.
                     following.append((after, given))
                 elif edges.taken >= (len(graph.predecessors[after]) if graph.steps[after].join == "all" else 1):
                     plan.ready.append(after)
@@ -84,7 +84,7 @@ def _is_taken(graph: Graph, source: int, after: int, state: StepState) -> bool:
 def after_failure(
     spec: StepSpec, outcome: AttemptOutcome, attempts_used: int, jitter: float
 ) -> tuple[StepState, float]:
-    """The step's next state, and the seconds before its next attempt. `jitter` is in [0, 1)."""
+    """Return the step's next state, and the seconds before its next attempt. `jitter` is in [0, 1)."""
     if outcome is AttemptOutcome.PERMANENT:
         return StepState.FAILED, 0.0
     if attempts_used >= spec.attempts:
@@ -96,7 +96,7 @@ def after_failure(
 
 
 def run_state(run: RunRow) -> RunState:
-    """The state that the run's counters put it in."""
+    """Return the state that the run's counters put it in."""
     if not run.steps_open and not run.children_open:
         return run.ending or RunState.FINISHED
     if run.pause is not None:

@@ -12,7 +12,7 @@ _HALTED = ErrorInfo("Halted", "It was stopped early, because its parent run or a
 
 
 def propagate(txn: Transaction) -> None:
-    # A worklist, not recursion: a batch of children that end together tops its loop up once.
+    # With a worklist instead of recursion, children that end together top their loop up only once.
     while txn.worklist.runs or txn.worklist.loops or txn.worklist.cut_off or txn.worklist.ended_after_wait:
         while txn.worklist.cut_off:
             budgets.write_off(txn, txn.worklist.cut_off.pop())
@@ -24,7 +24,7 @@ def propagate(txn: Transaction) -> None:
         changed_loops, txn.worklist.loops = txn.worklist.loops, {}
         for loop in changed_loops.values():
             loops.go_on(txn, loop)
-        # Last, so that a signal does not go to a step that is about to be stopped as well.
+        # This comes last, so that no signal goes to a step that is about to be stopped as well.
         if txn.worklist.ended_after_wait and not txn.worklist.runs:
             ended, txn.worklist.ended_after_wait = txn.worklist.ended_after_wait, []
             signals.pass_on_signals(txn, ended)

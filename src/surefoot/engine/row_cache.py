@@ -10,7 +10,7 @@ from surefoot.model.rows import RunRow, StepRow
 from surefoot.store.queries.joins import Counts
 from surefoot.store.queries.steps import Blueprint
 
-# About 10 MB. Past it, rows are dropped and read again as needed.
+# This many rows take about 10 MB. Beyond it, rows are dropped and read again as needed.
 _MOST_ROWS = 10_000
 # A wrong guess costs a failed transaction, so a run that others also write to has to be found unchanged this often.
 _CHECKS_BEFORE_TRUST = 8
@@ -42,21 +42,21 @@ class RowCache:
         self._size = 0
 
     def is_trusted(self, root_id: str) -> bool:
-        """Whether it is likely that nobody else has changed it."""
+        """Whether the run has been found unchanged so often that probably nobody else writes to it."""
         return root_id in self.revisions and self._checks[root_id] >= _CHECKS_BEFORE_TRUST
 
     def trust(self, root_id: str) -> None:
         self._checks[root_id] = _CHECKS_BEFORE_TRUST
 
     def check_out(self, root_id: str, revision: int | None) -> None:
-        """`revision` is the stored one, or None if it has not been read."""
+        """Take a run's rows for a transaction. They are dropped unless `revision`, the stored one, matches."""
         if revision is not None and self.revisions.pop(root_id, None) == revision:
             self._checks[root_id] += 1
         else:
             self._forget(root_id)
 
     def keep(self, root_ids: Collection[str], loaded: dict[str, LoadedRun]) -> None:
-        """Call it only after the commit, with the top-level runs that were locked."""
+        """Cache a transaction's rows. Call this only after the commit, with the top-level runs that it locked."""
         for id in root_ids:
             root = loaded[id].row
             if root.steps_running or root.steps_due or root.children_open:
@@ -73,7 +73,7 @@ class RowCache:
             self._shrink(loaded)
 
     def _shrink(self, in_use: Collection[str]) -> None:
-        """A run in use keeps `moved`, so that its next steps still need no read."""
+        """Keep only the runs in use, without their steps. They keep `moved`, so new steps need no read."""
         self.runs = {id: run for id, run in self.runs.items() if id in in_use}
         self.revisions = {id: revision for id, revision in self.revisions.items() if id in self.runs}
         self._checks = defaultdict(int, {id: self._checks[id] for id in self.revisions})

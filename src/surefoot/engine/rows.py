@@ -47,10 +47,10 @@ class Rows:
             cache.check_out(id, revisions.get(id))
         self._locked.update(revisions)
         self.load_runs(revisions)
-        self.now = self.sql.now  # the wait may have been long, and leases are counted from here
+        self.now = self.sql.now  # The wait may have been long, and leases are counted from here.
 
     def lock_run(self, run_id: str) -> RunRow:
-        """For a command that is given only a run's id."""
+        """Lock the top-level run above this run, and return this run."""
         if run_id not in self._runs:
             self.lock(run.root_id for run in runs.by_ids(self.sql, [run_id]))
         return self.run(run_id)
@@ -70,7 +70,7 @@ class Rows:
             self.adopt_runs(runs.by_ids(self.sql, list(unread)))
 
     def adopt_runs(self, found: Iterable[RunRow]) -> list[RunRow]:
-        """For each run that a query has found, this transaction's own row of it."""
+        """Return this transaction's own row for each run that a query has found."""
         own = []
         for run in found:
             if run.id not in self._runs:
@@ -105,7 +105,7 @@ class Rows:
         return self.graph(self.run(step.run_id)).steps[step.position]
 
     def lineage(self, run: RunRow) -> list[RunRow]:
-        """The run and all above it, for a counter that rolls up."""
+        """Return the run and all above it, marked to be written, for a counter that rolls up."""
         line = [run]
         while run.parent_id is not None:
             line.append(run := self.run(run.parent_id))
@@ -120,7 +120,7 @@ class Rows:
         return list({run.id: run for run in found if run.ended_at is None}.values())
 
     def open_tree(self, top: RunRow) -> list[RunRow]:
-        """Parents before their children."""
+        """Return the run and its unfinished descendants, with parents before their children."""
         tree = [top]
         for run in tree:
             tree += self.open_children(run)
@@ -140,7 +140,7 @@ class Rows:
         return loaded.blueprint
 
     def load_steps(self, wanted: Iterable[tuple[str, int]]) -> None:
-        """By run id and position. It takes a few queries, however many there are."""
+        """Load steps by run id and position. It takes a few queries, however many steps there are."""
         wanted = list(wanted)
         self.load_runs([run_id for run_id, _ in wanted])
         small, unread, blueprints = {}, [], {}
@@ -177,13 +177,13 @@ class Rows:
                 these[run_id].joins.setdefault(position, counts)
 
     def adopt(self, found: Iterable[StepRow]) -> list[StepRow]:
-        """For each step that a query has found, this transaction's own row of it."""
+        """Return this transaction's own row for each step that a query has found."""
         found = list(found)
         self.load_runs([step.run_id for step in found])
         return [self._runs[step.run_id].steps.setdefault(step.position, step) for step in found]
 
     def step(self, id: str) -> StepRow | None:
-        """None if its run has been deleted."""
+        """Return the step, or None if its run has been deleted."""
         run_id, position = split_step_id(id)
         if (loaded := self._runs.get(run_id)) and (step := loaded.steps.get(position)):
             return step
@@ -211,11 +211,11 @@ class Rows:
         return self._runs[run.id].steps
 
     def changed_steps(self) -> list[StepRow]:
-        """What a query says of these may be out of date."""
+        """Return the steps that this transaction has changed. A query still sees them as they were."""
         return list(self._dirty_steps.values())
 
     def join_counts(self, run: RunRow, positions: list[int]) -> Mapping[int, joins.Counts | None]:
-        """It has those of these joins that are partly resolved, and perhaps others."""
+        """Return edge counts by position. They include each of these joins that is partly resolved."""
         loaded = self._runs[run.id]
         if loaded.moved is None and (unread := [at for at in positions if at not in loaded.joins]):
             found = joins.by_ids(self.sql, [step_id(run.id, at) for at in unread])
@@ -239,14 +239,14 @@ class Rows:
         return self._loops.setdefault(loop.id, (astuple(loop), loop))[1]
 
     def touch(self, step: StepRow) -> None:
-        """Have a task written. A step that is no task is stored only with an event."""
+        """Mark a task to be written. A step that is not a task is stored only together with an event."""
         self._dirty_steps[step.id] = step
 
     def touch_run(self, run: RunRow) -> None:
         self._dirty_runs[run.id] = run
 
     def has_work_left(self) -> bool:
-        """Also work that was there before: others skip a run while we hold its lock."""
+        """Whether any loaded run has work. Older work counts, since others skip a run while we lock it."""
         return any(loaded.row.steps_due or loaded.row.children_open for loaded in self._runs.values())
 
     def flush_rows(self, revision: int, tally_shard: int) -> None:

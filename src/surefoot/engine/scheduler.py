@@ -52,7 +52,7 @@ class _Declared(NamedTuple):
     schedules: dict[str, list[str]]
 
     def replaces(self, older: "_Declared") -> bool:
-        """It has a schedule of its own. One that only drops schedules leaves them to the older workers."""
+        """Whether this is newer and adds a schedule. One that only drops some leaves them to older workers."""
         return self.order > older.order and not self.schedules.keys() <= older.schedules.keys()
 
 
@@ -64,7 +64,7 @@ def saved_id(flow: str) -> str:
 def agenda_of(
     tx: Tx, me: str, mine: Mapping[str, str], is_dead: Callable[[str], bool], *, trusts_silence: bool = True
 ) -> Agenda:
-    """`mine` holds the id of a declaration for each flow. It only reads."""
+    """Work out what to do, without writing. `mine` maps each flow to the id of this worker's declaration."""
     found = Agenda()
     if not mine:
         return found
@@ -104,7 +104,7 @@ def _in_effect(row: DeclarationRow, known: Mapping[str, DeclarationRow]) -> _Dec
 def _plan_own(
     found: Agenda, own: _Declared, live: Sequence[_Declared], stored: Mapping[str, ScheduleRow], now: float
 ) -> list[ScheduleRow]:
-    """Returns the rows that it fires."""
+    """Plan the schedules that this worker declares, and return those that it fires."""
     firing, newer = [], [each for each in live if each.order > own.order]
     for id, (cron, timezone, input) in own.schedules.items():
         row = stored.get(id)
@@ -132,10 +132,10 @@ def _plan_other(
     firing: Sequence[ScheduleRow],
     now: float,
 ) -> None:
-    """For a stored schedule that this worker does not declare."""
+    """Plan a stored schedule that this worker does not declare."""
     is_due = row.next_at <= now
     if declarers := [each for each in live if row.id in each.schedules]:
-        # Left overdue, the old tick would be made up for as soon as this worker restarted.
+        # If it were left overdue, the old tick would be made up for as soon as this worker restarted.
         if is_due and all(map(own.replaces, declarers)):
             found.skip.append(row)
     elif row.seq <= own.row.seq:
@@ -149,7 +149,7 @@ def _plan_other(
 
 
 def declaration_of(graph: Graph, declared: Sequence[Schedule]) -> DeclarationRow:
-    """Not yet recorded, so with no `seq`."""
+    """Build a flow's declaration. It gets its `seq` only when it is stored."""
     by_id = {values.fingerprint([graph.name, *each])[:16]: list(each) for each in declared}
     id = values.fingerprint([graph.version, sorted(by_id)])[:16]
     return DeclarationRow(id, graph.name, 0, graph.version, None, values.encode(by_id))
@@ -160,14 +160,14 @@ def saved_declaration_of(graph: Graph, declared: Sequence[Schedule], replaces: s
 
 
 def declare(tx: Tx, graph: Graph, declaration: DeclarationRow) -> None:
-    """As the flow's newest."""
+    """Store a declaration as the flow's newest."""
     if values.decode(declaration.schedules):
         graphs.save(tx, graph)
     schedules.add_declaration(tx, declaration)
 
 
 def update(tx: Tx, agenda: Agenda) -> None:
-    """All of the agenda but its firing."""
+    """Carry out all of the agenda except its firing."""
     for row in sorted(agenda.remove):
         schedules.remove(tx, row)
     for row in sorted(agenda.store):
@@ -179,7 +179,7 @@ def update(tx: Tx, agenda: Agenda) -> None:
 
 
 def carry_out(txn: Transaction, agenda: Agenda, family_of: Callable[[Graph], Family]) -> None:
-    """Ticks missed while no worker ran make one run, not one each."""
+    """Update the schedules and fire those that are due. Ticks missed while no worker ran make only one run."""
     update(txn.sql, agenda)
     for row in sorted(agenda.fire)[:_FIRED_AT_ONCE]:
         if not schedules.advance(txn.sql, row, _next_tick(txn.sql, row)):

@@ -45,7 +45,7 @@ class Worklist:
 
     runs: dict[str, RunRow] = field(default_factory=dict)
     loops: dict[str, LoopRow] = field(default_factory=dict)
-    cut_off: list[StepRow] = field(default_factory=list)  # stopped running with paid calls in flight
+    cut_off: list[StepRow] = field(default_factory=list)  # steps that stopped with paid calls in flight
     ended_after_wait: list[str] = field(default_factory=list)  # steps that may have been promised a signal
 
 
@@ -65,7 +65,7 @@ class Transaction(Rows):
         return large_values.get(self.sql, root_id, stored)
 
     def close_attempt(self, step: StepRow, outcome: str) -> None:
-        """The attempt is stored with the step's next move, which must follow."""
+        """End the current attempt. It is stored with the step's next move, which must follow."""
         self._ended_attempts[step.id] = outcome, step.owner, step.stage
         step.begun, step.throttles = False, 0
 
@@ -77,7 +77,7 @@ class Transaction(Rows):
         self.worklist.loops[loop.id] = loop
 
     def move_run(self, run: RunRow, to: RunState, event: str, /, **data: object) -> None:
-        """The one place where a run's state changes, always together with its event."""
+        """Change a run's state and log the event. Nothing else may change that state."""
         if to not in (CHILD_RUN_MOVES if run.parent_id else RUN_MOVES)[run.state]:
             raise AssertionError(f"{run.id} cannot move from {run.state} to {to}")
         run.state, run.ended_at = to, self.now if to in FINAL_RUN_STATES else None
@@ -86,7 +86,7 @@ class Transaction(Rows):
         self.log(run, None, event, values.encode(data) if data else None)
 
     def move(self, run: RunRow, step: StepRow, to: StepState, event: str, /, **data: object) -> None:
-        """The one place where a step's state changes, always together with its event."""
+        """Change a step's state and log the event. Nothing else may change that state."""
         was = step.state
         if to not in STEP_MOVES[was]:
             raise AssertionError(f"{step.id} cannot move from {was} to {to}")
@@ -167,12 +167,12 @@ class Transaction(Rows):
     def log_with_step(
         self, run: RunRow, step: StepRow, kind: str, data: str | None = None, ended: journal.EndedAttempt | None = None
     ) -> None:
-        """An event that stores the step as it is now."""
+        """Log an event, and store the step with it as it is now."""
         self._append(run, step.name, kind, data, step.id).step = journal.snapshot(step, ended)
         self._dirty_steps[step.id] = step
 
     def _append(self, run: RunRow, name: str | None, kind: str, data: str | None, step_id: str | None) -> journal.Entry:
-        """With `step_id`, the event needs the entry's columns for its step, which only one event can have."""
+        """Add an event to the journal. Only one event of an entry can have a `step_id`, which is a column."""
         entry, now = self._last_entries.get(run.id), self.now
         if entry is None or (step_id and entry.step_id) or entry.at != now or len(entry.events) >= journal.MOST_EVENTS:
             entry = self._last_entries[run.id] = journal.Entry(run.id, now, [])
@@ -185,14 +185,14 @@ class Transaction(Rows):
         return entry
 
     def log_action(self, run: RunRow, kind: str, **data: object) -> None:
-        """An event that names who acted."""
+        """Log an event that names who acted."""
         self.log(run, None, kind, values.encode(named) if (named := self.by() | data) else None)
 
     def by(self) -> dict[str, object]:
         return {} if self.actor is None else {"by": self.actor}
 
     def audit(self, action: str, subject: str) -> None:
-        """For an action that has no run, or leaves none."""
+        """Add to the audit log an action that has no run, or that leaves none behind."""
         entry = (self.chance.run_ids.next(self.now), self.now, self.actor, action, values.encode(subject))
         access.add_audit(self.sql, access.AuditRow(*entry))
 
@@ -202,7 +202,7 @@ class Transaction(Rows):
             self.effects.freed_permits += permits.give_up(self.sql, self._giving_up_permits)
         self.flush_rows(self.chance.revision(), self.chance.tally_shard)
         journal.append(self.sql, entries := self.effects.entries)
-        # With more than one, the run of the entry that is asked for could be deleted while the others stand.
+        # Only a single entry is proof of the commit. Of several, one could be deleted with its run.
         if len(entries) == 1:
             self.sql.prove_by(partial(journal.has, entry=entries[0]))
         self.effects.now, self.effects.has_work_left = self.now, self.has_work_left()

@@ -27,13 +27,13 @@ _SOURCES, _BY_CODE, _OUTDATED = "sources", "byCode", "outdated"
 
 
 def current(tx: Tx, graph: Graph, run_id: str) -> dict[str, str]:
-    """By encoded name, as stored."""
+    """Return the run's variables as they are stored, by encoded name."""
     first = values.unpack(graph.variables) or {}
     return {values.encode(name): values.pack(each) for name, each in first.items()} | variables.current(tx, run_id)
 
 
 def pin(txn: Transaction, claim: Claim, step_id: str, seen: Mapping[str, str | None]) -> None:
-    """A record or a child run may be computed from what was read, and a later pass is given it whatever it reads."""
+    """Store the values that were read. A later pass reuses checkpoints and child runs computed from them."""
     fencing.locked(txn, claim)
     for name, stored in seen.items():
         if checkpoints.value(txn.sql, step_id, key := f"{_SEEN}{name}]") is None:
@@ -41,7 +41,7 @@ def pin(txn: Transaction, claim: Claim, step_id: str, seen: Mapping[str, str | N
 
 
 def decide(txn: Transaction, claim: Claim, assignments: Assignments) -> Mapping[str, str] | ErrorInfo:
-    """What to write, given the variables as they are now. The run is locked, so they stay so until the commit."""
+    """Return what to write, or a conflict. The run is locked, so its variables cannot change before the commit."""
     tx, root_id = txn.sql, claim.root_id
     pinned = {
         key.removeprefix(_SEEN)[:-1]: values.decode(txn.load(root_id, stored))
@@ -56,7 +56,7 @@ def decide(txn: Transaction, claim: Claim, assignments: Assignments) -> Mapping[
             return _conflict(claim, name, is_pinned=name in pinned)
     if all(now.get(name) == seen for name, seen in assignments.read.items()):
         return assignments.values
-    # Read here, since the templates must not wait for another connection while this one holds the run's lock.
+    # The values are read here, so that no template waits for another connection while we hold the run's lock.
     texts = {name: txn.load(root_id, now[name]) or "null" for name in assignments.read if name in now}
     return assignments.evaluate_again(now | texts)
 
@@ -88,18 +88,18 @@ def write(txn: Transaction, claim: Claim, texts: Mapping[str, str]) -> None:
 
 
 def computed(text: str, sources: Collection[str], *, by_code: bool) -> str:
-    """A variable's value, with what it was computed from."""
+    """Annotate a variable's value with what it was computed from."""
     return values.join(text, {_SOURCES: sorted(sources), _BY_CODE: by_code, _OUTDATED: False})
 
 
 def _inferred(write: variables.Write, spec: StepSpec | None) -> dict[str, Any]:
-    """The first release stored no sources. There, a template that reads variables is taken to read its own."""
+    """Guess the sources that the first release did not store: a template that reads `vars` reads its own."""
     template = (values.decode(spec.sets) if spec else {}).get(values.decode(write.name))
     return {_SOURCES: [write.name]} if re.search(r"\{[{%].*\bvars\b", str(template), re.DOTALL) else {}
 
 
 class Writes:
-    """Those of one run, oldest first."""
+    """The writes to one run's variables, oldest first."""
 
     def __init__(self, txn: Transaction, run: RunRow, since: int | None = None) -> None:
         self._all = variables.writes(txn.sql, run.id, since=since)
@@ -113,7 +113,7 @@ class Writes:
             self._by_step[each.step_id].append(each)
 
     def outdated(self, dropped: Collection[str]) -> dict[str, list[variables.Write]]:
-        """By step, the writes that were computed from those of the `dropped` steps, or from any that were undone."""
+        """Return, by step, the writes that were computed from those of `dropped` steps or undone ones."""
         found: dict[str, list[variables.Write]] = {}
         tainted: set[str] = set()
         for each, annex in self._annexes.items():
@@ -146,19 +146,19 @@ def take_back(txn: Transaction, run: RunRow, step: StepRow) -> None:
 
 
 def carry_writes(txn: Transaction, source: RunRow, fork: RunRow, new_ids: Mapping[str, str]) -> None:
-    """`new_ids` has the fork's step for each of the source's whose writes it takes."""
+    """Copy writes to a fork. `new_ids` maps each step whose writes are kept to the fork's step."""
     written = [each for each in variables.writes(txn.sql, source.id) if each.step_id in new_ids]
-    # Numbered below any event of the new run, whose own writes come later.
+    # They are numbered below any event of the new run, so that its own writes come later.
     for seq, each in enumerate(written, -len(written)):
         stored = txn.put(fork.id, txn.load(source.id, each.value) or "null")
         variables.add(txn.sql, fork.id, each.name, seq, new_ids[each.step_id], stored)
 
 
 def given_output(step: StepRow) -> str:
-    """The name of the record that `set_again` leaves."""
+    """Return the name of the checkpoint that `set_again` leaves."""
     return values.encode(["given", step.reopened])
 
 
 def set_again(txn: Transaction, step: StepRow, output: str) -> None:
-    """The worker that claims this step takes `output` for its function's, and evaluates only its `set`."""
+    """Give the step this output, so that the worker which claims it evaluates only its `set`."""
     checkpoints.add(txn.sql, step.id, given_output(step), step.attempts + 1, txn.put(step.root_id, output))

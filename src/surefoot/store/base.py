@@ -21,7 +21,7 @@ T = TypeVar("T")
 log = logging.getLogger("surefoot")
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 1.0
-# In an outage every thread fails alike.
+# In an outage every thread fails in the same way, so warnings are spaced out.
 _WARN_EVERY_SECONDS = 5.0
 
 
@@ -50,7 +50,7 @@ class Outdated(Contended):
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The first column is the key for updates."""
+    """A table's name and columns. Updates use the first column as the key."""
 
     name: str
     columns: tuple[str, ...]
@@ -92,15 +92,15 @@ class Tx(Protocol):
     def all(self, sql: str, *params: object) -> list[Any]: ...
 
     def often(self, sql: str, *params: object) -> list[Any]:
-        """`all`, for a frequent look-up by index, whose plan can be kept."""
+        """Like `all`, for a frequent look-up by index, whose plan can be kept."""
 
     def run(self, sql: str, *params: object) -> int: ...
 
     def later(self, sql: str, *params: object) -> None:
-        """A frequent write whose result is not needed. It may wait to be sent with the next statement or the commit."""
+        """Make a frequent write whose result is not needed. It may be sent with the next statement or commit."""
 
     def insert(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
-        """It may wait, like `later`. The transaction fails unless every row is written."""
+        """Insert rows, perhaps deferred as in `later`. The transaction fails unless all are written."""
 
     def update(self, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
         """Like `insert`. Each row has the values of `columns`, and then its key."""
@@ -132,7 +132,7 @@ def expect_rows(table: Table, written: int, wanted: int) -> None:
 
 
 class Store(ABC):
-    """`work` may be called again, so it must have no effect outside its transaction."""
+    """A database. The `work` of `read` and `write` may be repeated, so it must act only on its transaction."""
 
     address: str  # safe to show
     presence_folder: Path
@@ -145,14 +145,14 @@ class Store(ABC):
         self.at_fault_point: Callable[[str], None] = lambda name: None
 
     def read(self, work: Callable[[Tx], T], *, for_user: bool = False) -> T:
-        """With `for_user`, the transaction runs an application's code, so it may be slow."""
+        """Run `work` on a snapshot. `for_user` says that it runs an application's code, and so may be slow."""
         return self._repeat(lambda: self._read(work, for_user))
 
     def write(self, work: Callable[[Tx], T], *, for_user: bool = False) -> T:
         return self._repeat(lambda: self._write(work, for_user))
 
     def stuck_writer(self) -> str | None:
-        """The process that is holding up all writes, where one can."""
+        """Return the id of a process that is holding up all writes, which can happen only on SQLite."""
         return None
 
     def is_ready(self) -> bool:

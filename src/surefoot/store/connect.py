@@ -1,4 +1,4 @@
-"""From a URL to an open store."""
+"""Opening a store from its URL, and listing the tables that Surefoot makes in one."""
 
 import contextlib
 import tempfile
@@ -49,7 +49,7 @@ def connect(url: str, lease_seconds: float) -> Store:
 
 
 def tables_made_by(schemas: Sequence[Schema]) -> set[str]:
-    """The names of the tables and views that these schemas and the engine create, found by creating them afresh."""
+    """Return the tables and views that these schemas and the engine make, by making them in a scratch file."""
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(open_store(f"sqlite:///{folder}/own.db")) as store:
         migrate(store, schemas)
         made = store.read(lambda tx: tx.all("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"))

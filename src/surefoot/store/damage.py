@@ -11,7 +11,7 @@ class Damaged(StoreError):
 
 
 class MissingTables(StoreError):
-    """Writes go on after this, since a restore that is under way may bring the tables back."""
+    """Some of the engine's tables are gone. Writes are still tried, since a restore may bring them back."""
 
 
 def missing_tables(*names: str) -> MissingTables:
@@ -23,7 +23,7 @@ def missing_tables(*names: str) -> MissingTables:
 
 
 class StopsAtDamage(Store):
-    """More writes could spread the damage. They would also count it as the failure of each step that met it."""
+    """Refuses writes once it has met damage. They could spread it, and would fail each step that met it."""
 
     damage: str | None = None
     has_missed_table = False

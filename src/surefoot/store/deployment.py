@@ -6,7 +6,7 @@ from surefoot.store.base import Store, Tx
 
 
 def name(store: Store) -> str:
-    """What keeps this deployment's Redis keys and broker queues apart from others'."""
+    """Return the name that keeps this deployment's Redis keys and broker queues apart from those of others."""
 
     def read(tx: Tx) -> str:
         place = _place(tx) if tx.dialect == "postgresql" else store.address
@@ -16,7 +16,7 @@ def name(store: Store) -> str:
 
 
 def _place(tx: Tx) -> str:
-    """A dump restored under another name or on another server is a deployment of its own. A standby is not."""
+    """Identify the database and its cluster. A restored dump is then a new deployment, and a standby is not."""
     ((database, may_ask),) = tx.all(
         "SELECT current_database(), has_function_privilege('pg_control_system()', 'EXECUTE')"
     )

@@ -36,14 +36,14 @@ class FileLock:
         return os.pread(self._file.fileno(), _SIGNATURE_BYTES, 0).decode(errors="replace").strip("\0 ")
 
     def leave_note(self, text: str) -> None:
-        """It shares the signature's block, so there is room for it on a full disk."""
+        """Leave a note for other processes. It shares the signature's block, so it fits on a full disk."""
         self._put(text.encode(errors="replace"), _SIGNATURE_BYTES, _NOTE_BYTES)
 
     def note(self) -> str:
         return os.pread(self._file.fileno(), _NOTE_BYTES, _SIGNATURE_BYTES).decode(errors="replace").strip("\0 ")
 
     def leave_inode(self, number: str) -> None:
-        """Of the file that this lock guards."""
+        """Note the inode number of the file that this lock guards."""
         self._put(number.encode(), _SIGNATURE_BYTES + _NOTE_BYTES, _INODE_BYTES)
 
     def inode(self) -> str:

@@ -13,7 +13,7 @@ from surefoot.store.sqlite.store import SqliteStore
 
 
 def known_damage(store: Store) -> str | None:
-    """What this process has met already. Asking costs nothing."""
+    """Return the damage that this process has already met, if any, without reading the database."""
     return store.damage if isinstance(store, StopsAtDamage) else None
 
 
@@ -27,7 +27,7 @@ def require_sound(store: Store) -> None:
 
 
 def try_writing(store: Store) -> None:
-    """Raises StoreError, with the cause and the remedy. No stored data changes."""
+    """Make a trial write that changes no data. Raises StoreError with the cause and the remedy."""
     if not isinstance(store, SqliteStore):
         from surefoot.store.postgres import probes
 
@@ -50,11 +50,11 @@ def try_writing(store: Store) -> None:
 
 
 class WriterStuck(StoreError):
-    """It may only be slow."""
+    """Another process has held the write lock for over a second. It may be frozen, or only slow."""
 
 
 def find_damage(store: Store, seconds: float) -> str | None:
-    """Raises Damaged. Otherwise it says what it left unchecked, if anything, and how to check that."""
+    """Scan for damage, and raise Damaged if there is any. Return a note on whatever was left unchecked."""
     if not isinstance(store, SqliteStore):
         from surefoot.store.postgres import probes
 
@@ -69,7 +69,7 @@ def find_damage(store: Store, seconds: float) -> str | None:
 
 
 def first_fault(store: Store, *, scan_seconds: float) -> StoreError | None:
-    """Of those that stop all work. With no seconds, pages are not read."""
+    """Return the first fault found that stops all work. If `scan_seconds` is 0, pages are not scanned."""
     try:
         if scan_seconds:
             find_damage(store, scan_seconds)

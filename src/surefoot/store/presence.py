@@ -27,10 +27,10 @@ class Presence:
         return lock
 
     def is_dead(self, worker_id: str) -> bool:
-        """False also when it cannot be known, as for a worker on another host."""
+        """Whether the worker is known to have died. That cannot be known of a worker on another host."""
         try:
             with contextlib.closing(FileLock(self._folder / worker_id, create=False)) as lock:
-                # Shared, so that two workers asking at once do not take each other for the owner.
+                # The lock is shared, so that two workers which ask at once do not take each other for the owner.
                 return lock.try_acquire(shared=True)
         except OSError:
             return False

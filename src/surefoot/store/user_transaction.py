@@ -17,7 +17,7 @@ from surefoot.store.base import TransientError, Tx
 
 T = TypeVar("T")
 
-# Set around a transaction that cannot be repeated. PostgreSQL's store then runs it alone, so it cannot lose a race.
+# This is set around a transaction that cannot be repeated. PostgreSQL runs it alone, so it cannot lose a race.
 must_not_lose = contextvars.ContextVar("surefoot_must_not_lose", default=False)
 
 _ENDS_OR_ESCAPES_TRANSACTION = frozenset(
@@ -96,7 +96,7 @@ class UserDatabase:
                 raise
 
     def raise_if_lost(self) -> None:
-        """A transaction that must be repeated is repeated, even if its function has caught the error or wrapped it."""
+        """Raise the transient error that failed the transaction, even if the function caught or wrapped it."""
         if self._lost is not None:
             raise self._lost
 
@@ -122,7 +122,7 @@ class UserDatabase:
 
 
 def transaction_of(db: Database) -> Tx:
-    """For our own functions that an application hands its `db` to."""
+    """Return the transaction behind a `db` that an application has passed to one of our own functions."""
     assert isinstance(db, UserDatabase)
     db._check("SELECT")
     return db._tx
@@ -144,7 +144,7 @@ def call_with_database(tx: Tx, work: Callable[[Database], T]) -> T:
 
 
 def call_with_time_limit(tx: Tx, work: Callable[[Database], T], seconds: float) -> T:
-    """`work` gets its own thread, since only that lets this one roll back on time whatever `work` is doing."""
+    """Call `work` on a thread of its own, so that this one can roll back on time whatever `work` is doing."""
     db = UserDatabase(tx)
     result: Future[T] = Future()
 

@@ -1,4 +1,4 @@
-"""A step in a worker's hands."""
+"""A task that a worker is running: its deadline, its code's threads and tasks, and the one outcome that ends it."""
 
 import asyncio
 import contextlib
@@ -26,17 +26,17 @@ class ActiveTask:
         return self._ended.locked()
 
     def end(self) -> bool:
-        """True for the first caller only: the step's own return races its deadline, its lease and shutdown."""
+        """End the task, and return True to the first caller only. Its return races its deadline and shutdown."""
         return self._ended.acquire(blocking=False)
 
     @property
     def is_executing(self) -> bool:
-        """It may be, long after it has ended: a thread cannot be interrupted, and a task can refuse to be."""
+        """Whether its code is running. That can outlast the attempt, since a thread cannot be interrupted."""
         is_in_its_code = any(counts() for counts in list(self._executing))
         return is_in_its_code or (self._was_cut_short() and self.has_background_work())
 
     def _was_cut_short(self) -> bool:
-        """After any other error, what the step has left running is taken to be meant to outlive it, as a server is."""
+        """Whether it timed out or was handed back. Otherwise, what it left running is meant to outlive it."""
         if isinstance(self.outcome, Failed):
             return "Timeout" in self.outcome.error.type
         return isinstance(self.outcome, HandedBack)
@@ -50,7 +50,7 @@ class ActiveTask:
             self._executing.remove(counts)
 
     def interrupt(self) -> None:
-        """An async step is canceled. A sync step cannot be, and meets `Stopped` at its next use of the context."""
+        """Cancel an async step. A sync step cannot be canceled, and meets `Stopped` when it next uses `ctx`."""
         for task in set(self._tasks):
             with contextlib.suppress(RuntimeError):
                 task.get_loop().call_soon_threadsafe(task.cancel)

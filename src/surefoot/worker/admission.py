@@ -29,7 +29,7 @@ class Admission:
         self._gate_is_down = False
         self._freed: deque[Permit] = deque()
         self._renew_at = 0.0
-        # Apart from the heartbeat and the committer, which a Redis that hangs must not hold up.
+        # The gate has its own thread, so that a Redis that hangs cannot hold up the heartbeat or the committer.
         self._maintenance = MaintenanceTask("gate", self._tend)
         if gate is not None:
             self._maintenance.start()
@@ -77,7 +77,7 @@ class Admission:
         return True
 
     def freed(self, permits: Iterable[Permit]) -> None:
-        """Whoever frees a permit releases its ticket too, so a dead holder's need not expire first."""
+        """Release the tickets of these freed permits, so that nobody waits for a dead holder's to expire."""
         if self._gate is None:
             self._permits_freed()
         else:
@@ -114,7 +114,7 @@ class Admission:
     def _release(self, key: str, ticket: str) -> None:
         self._tickets.pop((key, ticket), None)
         if self._gate:
-            with contextlib.suppress(GateDown):  # then it expires
+            with contextlib.suppress(GateDown):  # The ticket then expires by itself.
                 self._gate.release(key, ticket)
 
 

@@ -26,7 +26,7 @@ from surefoot.worker.step_store import Services, StepStore
 from surefoot.worker.variables import Variables
 
 T = TypeVar("T")
-# A larger value is already stored as an input or an output, and a loop would store it again for every item.
+# An argument larger than this is not kept. It is already stored, and a loop would store it for every item.
 MOST_CHARS = 50_000
 _ONLY_A_SECRET = re.compile(r"\{\{\s*secrets\.\w+\s*\}\}")
 _SECRETS = re.compile(r"\bsecrets\b")
@@ -68,17 +68,17 @@ class Attempt(StepStore):
         return self._variables.pin(self.claim.step_id) if self._variables else None
 
     def forget_variables(self) -> None:
-        """They are read afresh when next asked for."""
+        """Drop the variables that were read, so that they are read afresh when next asked for."""
         self._variables = None
 
     def next_number(self, name: str) -> int:
-        """Tells apart like calls, in the same way in every attempt. An undo's are not the step's own."""
+        """Number repeated calls in the same way in every attempt. An undo's calls get negative numbers."""
         self.counts[name] += 1
         return -self.counts[name] if self.claim.row.undoing else self.counts[name]
 
     def granted(self, answer: T | Wait | PermanentError) -> T:
         if isinstance(answer, Wait):
-            # Noted, so that it holds even if the step's code swallows the exception.
+            # The wait is noted, so that it holds even if the step's code swallows the exception.
             self.wait = self.wait or answer
             raise Suspended(answer)
         if isinstance(answer, PermanentError):
@@ -86,7 +86,7 @@ class Attempt(StepStore):
         return answer
 
     def credentials_in(self, value: object) -> Credentials:
-        """Secrets are left out: they are masked already, and must not be stored."""
+        """Find the credentials in a value. Secrets are left out, since they are masked and never stored."""
         return found_in(values.decode(self.secrets.encode(value, "An HTTP message")))
 
     def note_credentials(self, value: object) -> Future[None] | None:
@@ -104,7 +104,7 @@ class Attempt(StepStore):
             self._has_kept_arguments = True
             claim, shown = self.claim, _without_secrets(written, rendered, self.secrets)
             found = found_in(shown)
-            # Some of these are stored nowhere else.
+            # Credentials are masked before storing, since some of them are stored nowhere else.
             name, text = checkpointing.arguments_checkpoint(claim.attempt), values.encode(Mask(found)(shown))
 
             def add(txn: Transaction) -> None:
@@ -179,7 +179,7 @@ class Attempt(StepStore):
 
 
 def _without_secrets(written: Any, rendered: Any, secrets: Secrets) -> Any:
-    """Plain JSON. A template stays as it was written if its value is too large, or was computed from a secret."""
+    """Return rendered arguments as JSON to show. A template stays as written if it is large or uses a secret."""
     if isinstance(written, dict):
         return {str(name): _without_secrets(each, rendered[name], secrets) for name, each in written.items()}
     if isinstance(written, list):
@@ -195,7 +195,7 @@ def _without_secrets(written: Any, rendered: Any, secrets: Secrets) -> Any:
 
 
 def _is_small(value: object) -> bool:
-    """It stops as soon as it knows, so a large value costs no more than a small one."""
+    """Whether the value fits in MOST_CHARS. This stops as soon as it knows, so a large value costs no more."""
     room, pending = MOST_CHARS, [value]
     while pending and room >= 0:
         item = pending.pop()

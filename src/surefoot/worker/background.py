@@ -28,7 +28,7 @@ _current: contextvars.ContextVar["Background | None"] = contextvars.ContextVar("
 
 
 class Background:
-    """One for each attempt."""
+    """The jobs, threads and processes that one attempt has started."""
 
     def __init__(self, step: Callable[..., Any]) -> None:
         self._ownership = Ownership(step)
@@ -37,7 +37,7 @@ class Background:
         self._guard = threading.RLock()
 
     def follow(self) -> Callable[[], bool]:
-        """From now on, in this context and all that starts from it. The result tells whether any work is running."""
+        """Follow all work started from this context. Return a function that says whether any is running."""
         _current.set(self)
         return lambda: any(is_running() for is_running in list(self._work))
 
@@ -49,12 +49,12 @@ class Background:
             self._work.append(is_running)
 
     def add_if_own(self, caller: FrameType | None, is_running: Callable[[], bool]) -> None:
-        """A library's thread or process usually serves a pool or a client, and never ends."""
+        """Follow work that the user's code started. A library's thread or process usually never ends."""
         if caller and self._ownership.owns_namespace(caller.f_globals):
             self.add(is_running)
 
     def inherited_by(self, job: Callable[..., Any]) -> Callable[..., Any]:
-        """A thread does not get its starter's context variables. It is given ours, and no others."""
+        """Wrap a job so that its thread gets our context variables, which threads do not inherit."""
         files = files_read.watcher.get()
 
         def run(*args: Any, **options: Any) -> Any:
@@ -82,13 +82,13 @@ def _await_result(step: Background, create: Any, result: Any, /, *args: Any, **o
 
 
 def _give_to_threads(step: Background, give: Any, pool: Any, func: Any, *args: Any, **options: Any) -> Any:
-    """A caller may pass `func` by that name."""
+    """Wrap a thread pool's job. The parameter must be named `func`, since callers may pass it by keyword."""
     return give(pool, step.inherited_by(func), *args, **options)
 
 
 def _start_thread(step: Background, start: Any, thread: threading.Thread) -> None:
     caller = sys._getframe(2)
-    # These keep their threads for later steps.
+    # These packages keep their threads for later steps, so those threads must not belong to this one.
     if package_of(caller.f_globals.get("__name__")) not in ("concurrent", "anyio", "surefoot"):
         vars(thread)["run"] = step.inherited_by(thread.run)
     start(thread)
@@ -107,7 +107,7 @@ def _open_process(step: Background, create: Any, process: Any, /, *args: Any, **
 
 
 def _open_async_process(step: Background, create: Any, process: Any, /, *args: Any, **options: Any) -> None:
-    """Whoever starts it: canceling the task that awaits a process leaves the process running."""
+    """Follow an async process whoever starts it, since canceling the task that awaits it leaves it running."""
     create(process, *args, **options)
     loop = asyncio.get_running_loop()
     step.add(lambda: process.returncode is None and not loop.is_closed())

@@ -1,4 +1,4 @@
-"""Calls to the outside: each is recorded, and one that costs money is reserved and settled."""
+"""Calls to the outside. Each reply is checkpointed, and a call that costs money is reserved first and settled after."""
 
 import asyncio
 import bisect
@@ -32,7 +32,7 @@ Bill = Callable[[Usage | None], None]
 _TOKENS_EVERY_SECONDS = 0.25
 _LANDING_POLL_SECONDS = 0.01
 
-# Inside another recorded call, which cannot land before this one has unwound.
+# This is set inside another checkpointed call, which cannot finish until the inner one has unwound.
 _enclosed = contextvars.ContextVar("surefoot_enclosed", default=False)
 
 
@@ -41,7 +41,7 @@ class Calls:
         self._attempt = attempt
         self._in_flight: list[None] = []  # a list, since several threads may call
         self._closed = False
-        # By request, the numbers of replies that were forgotten. The next like calls take their places.
+        # This holds, by request, the numbers of forgotten replies. The next such requests reuse those numbers.
         self._vacant: dict[str, list[int]] = {}
         self._earlier: set[str] | None = None
         self._stored_messages: set[str] = set()
@@ -50,7 +50,7 @@ class Calls:
 
     @contextlib.asynccontextmanager
     async def in_flight(self) -> AsyncIterator[None]:
-        """While this lasts the attempt does not end, except by being stopped: the answer is being paid for."""
+        """Keep the attempt from ending, unless it is stopped, while an answer is being paid for."""
         if self._closed and not _enclosed.get():
             raise Stopped("The attempt is ending.")
         self._in_flight.append(None)
@@ -97,7 +97,7 @@ class Calls:
         return checkpoint["reply"]
 
     async def _earlier_calls(self) -> set[str]:
-        """The names of the calls that the step had when this attempt first asked."""
+        """Return the names of the calls that had checkpoints when this attempt first asked."""
         if self._earlier is None:
             read = partial(checkpoints.names_starting, step_id=self._attempt.claim.step_id, prefix='["call",')
             self._earlier = await self._attempt.services.threads.call(partial(self._attempt.read, read))
@@ -107,7 +107,7 @@ class Calls:
         return values.decode(self._attempt.whole(text, f"The recorded reply to a {kind} call"))
 
     def _write(self, fields: dict[str, Any], reply: object) -> str:
-        """Only the reply is masked here. The request already is, and the names around them are ours."""
+        """Build a checkpoint's text. Only the reply needs masking, since the request is masked already."""
         secrets, head = self._attempt.secrets, values.encode(fields)[:-1] + ',"reply":'
         text = head + values.encode(reply, f"The reply to a {fields['kind']} call") + "}"
         return secrets.noting_reads(secrets.mask(text, len(head)))
@@ -128,7 +128,7 @@ class Calls:
             text = self._write(call | {"usage": usage}, reply)
         finally:
             self.send_tokens()
-            with contextlib.suppress(StoreError):  # closing: the reservation is written off with the step
+            with contextlib.suppress(StoreError):  # If the engine is closing, the reservation is written off.
                 written = attempt.write(lambda txn: self._settle(txn, reserving, bills[-1], key, text, messages))
         attempt.active.require_live()
         if not await asyncio.wrap_future(written):
@@ -139,7 +139,7 @@ class Calls:
     async def _noting_failure(
         self, key: str, call: dict[str, Any], messages: list[Message], work: Awaitable[Any]
     ) -> Any:
-        """No attempt is answered from this. It lets a test case take the branch that the failure took."""
+        """Await the call, and store any error so that a test case can take the branch that the failure took."""
         attempt = self._attempt
 
         def set_aside(text: str, txn: Transaction) -> None:
@@ -171,7 +171,7 @@ class Calls:
         messages: list[Message],
     ) -> bool:
         claim = self._attempt.claim
-        # Not yet answered only if the call was canceled first, and then the step's end writes it off.
+        # The reservation is pending only if the call was canceled first, and then the step's end writes it off.
         reserved = reserving.result() if reserving and reserving.done() and not reserving.exception() else None
         if isinstance(reserved, SpendRow):
             budgets.settle_call(txn, claim, reserved, billed)
@@ -195,7 +195,7 @@ class Calls:
         return asyncio.wrap_future(attempt.write(lambda txn: checkpointing.forget(txn, attempt.claim, prefix)))
 
     async def forget_reply(self, kind: str, request: object, reply: object) -> None:
-        """The step may have had good replies to the same request, as when it takes several samples."""
+        """Forget one reply only. The step may have had good ones to the same request, as when it samples."""
         attempt, (prefix, _) = self._attempt, self._identify(kind, request)
         for count in range(attempt.counts[prefix], 0, -1):
             number = -count if attempt.claim.row.undoing else count
@@ -221,7 +221,7 @@ class Calls:
             return
         attempt, (tokens, self._tokens) = self._attempt, (self._tokens, [])
         text = "".join(tokens)
-        # A secret that two batches shared would be found in neither.
+        # The tail is held back, since a secret that was split between two batches would be masked in neither.
         credentials = text and (attempt.read_credentials() if attempt.credentials is None else attempt.credentials)
         held = max(attempt.secrets.unfinished_tail(text), unfinished_word(text) if credentials else 0)
         if more_may_come and held:

@@ -43,13 +43,13 @@ class Site:
 
 
 def call_site() -> Site:
-    """Where the caller of this function's caller is."""
+    """Return the place in the user's code that called this function's caller."""
     frame = sys._getframe(2)
     return Site(frame.f_code, frame.f_lasti, frame.f_globals)
 
 
 class CheckpointNames:
-    """One for each attempt. `written` gives the variables that the step has set."""
+    """The names that one attempt has used. `written` returns the variables that the step has set."""
 
     def __init__(self, written: Callable[[], Mapping[str, str]]) -> None:
         self._written = written
@@ -69,7 +69,7 @@ class CheckpointNames:
 
     @contextlib.contextmanager
     def calling(self, name: str, site: Site, fn: Callable[..., Any]) -> Iterator[None]:
-        """Around the call of `fn`. If that raises there is no record, and the name is free for a fallback."""
+        """Wrap the call of `fn`. If it raises there is no checkpoint, and the name is free for a fallback."""
         snapshots, bound = self._lines[site]
         before = bound.get(name, ())
         try:
@@ -94,15 +94,15 @@ class _Uses:
 
 
 class OwnCode:
-    """Libraries are not followed, since their pools and caches change while a call stays the same."""
+    """Finds what a function reads through the user's code. Libraries' pools and caches change, so are skipped."""
 
     def __init__(self, namespace: dict[str, Any], written: Callable[[], Mapping[str, str]]) -> None:
-        # The package that asks for the record is the user's, so a function of that module stands for the step.
+        # The package that asks for the checkpoint is the user's, so a function of that module stands for the step.
         self._own, self._written = Ownership(types.FunctionType((lambda: None).__code__, namespace)), written
         self._readers: dict[str, set[str]] = {}  # by attribute, the classes whose code names it, and "" for other code
 
     def opened(self, value: Any) -> tuple[object, Iterable[object]]:
-        """As `bound_values.opened`, with all that the value's own code can read."""
+        """Like `bound_values.opened`, but include all that the value's own code can read."""
         kind: Any = type(value)
         if kind is bound_values.Sealed:
             return value, ()
@@ -115,13 +115,13 @@ class OwnCode:
             return own, [*inner, self._followed(value.__func__)]
         if self._owns_class(kind):
             return own, [*self._attributes(value, inner), kind]
-        # Such as a picture, whose public attributes give only its size.
+        # Some objects hide their content, such as a picture whose public attributes give only its size.
         has_own_state = any("__getstate__" in vars(base) for base in kind.__mro__[:-1])
         keeps_content = has_own_state and not is_record(kind) and own is kind
         return own, [*inner, bound_values.Sealed(value)] if keeps_content else inner
 
     def _attributes(self, value: object, public: Iterable[object]) -> Iterable[object]:
-        """Without the tallies that only its methods keep, and with the private collections that they use."""
+        """Return its attributes, less the tallies that its methods keep, plus private collections they use."""
         kind: Any = type(value)
         held = getattr(value, "__dict__", {})
         if not held or issubclass(kind, bound_values.COLLECTIONS + bound_values.SCALARS):
@@ -148,7 +148,7 @@ class OwnCode:
             if name[0] != "_" or name not in uses.assigned or type(value) in (int, str):
                 values.append(self._followed(value))
         if uses.imported:
-            # As a list, which grows if the call itself is the first to import one.
+            # They are yielded as a list, which merely grows if the call itself is the first to import one.
             yield (modules := list(_loaded(uses.imported, namespace.get("__package__"))))
             values += modules
         yield from values
@@ -175,7 +175,7 @@ class OwnCode:
                     yield self._followed(member)
 
     def _followed(self, value: Any) -> object:
-        """The value, unless it is a library's callable. Then it is the function that this wraps, or only its id."""
+        """Return the value or, for a library's callable, the function that it wraps or else only its id."""
         kind = type(value)
         if not callable(value) or kind in (functools.partial, types.MethodType) or issubclass(kind, type):
             return value
@@ -189,7 +189,7 @@ class OwnCode:
 
 @functools.lru_cache(maxsize=1024)
 def _by_methods(kind: Any) -> tuple[set[str], set[str]]:
-    """The attributes that its methods only add to, and those whose content they use."""
+    """Return the attributes that the class's methods only add to, and those whose content they use."""
     members = (getattr(each, "fget", each) for base in kind.__mro__ for each in vars(base).values())
     usages = [usage_of(each.__code__) for each in members if type(each) is types.FunctionType]
     used = {path[1].name for usage in usages for path in usage.used() if path[0].name == "self" and len(path) > 1}
@@ -232,14 +232,14 @@ def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
 
 
 class Snapshots:
-    """Those that one line takes."""
+    """Takes the snapshots for one line of the user's code."""
 
     def __init__(self, code: OwnCode) -> None:
         self._code, self._credit = code, _FIRST_CREDIT
         self._latest: _Digests = {}
 
     def take(self, fn: object, *, may_reuse: bool) -> Snapshot:
-        """With `may_reuse`, a line that is out of credit does not read again what its last snapshot has digested.
+        """Take a snapshot. With `may_reuse`, a line that is out of credit reuses its last snapshot's digests.
 
         That is for a loop that gives each call a new name, and binds the same large table into all of them. A name that
         comes again is always read afresh, so it is refused if the table is no longer as it was digested.
@@ -269,10 +269,10 @@ class Snapshots:
     def _walk(
         self, roots: Sequence[object], large: Callable[[object], int] | None = None, far: list[object] | None = None
     ) -> list[object]:
-        """Breadth first. Large values are left to `large`, and those past the nearest to `far`, if these are given."""
+        """Walk breadth first. Large values go to `large`, and those past the nearest to `far`, if given."""
         parts, waiting, seen = list[object](), list(roots), dict[int, int]()
         for value in waiting:
-            kind = type(value)  # Not isinstance, which would wake a lazy proxy.
+            kind = type(value)  # isinstance would wake a lazy proxy.
             if issubclass(kind, SCALARS):
                 parts.append(bound_values.scalar(value))
             elif id(value) in seen:
@@ -304,7 +304,7 @@ class Snapshots:
             return id(value), []
 
     def _pickled(self, value: object) -> list[int]:
-        """Hashes of plain data, many times faster than the walk. For anything else, none."""
+        """Hash plain data, many times faster than the walk. Return an empty list for anything else."""
         hashes: list[int] = []
 
         def write(frame: bytes) -> None:

@@ -1,4 +1,4 @@
-"""Group commit: one thread writes whatever gathered during its previous commit, and claims in the same breath."""
+"""Group commit: one thread writes whatever gathered during its previous commit, and claims in the same transaction."""
 
 import logging
 import threading
@@ -26,7 +26,7 @@ from surefoot.worker.threads import Doorbell, contained, start_thread
 T = TypeVar("T")
 log = logging.getLogger("surefoot")
 
-# Rows written by one transaction, roughly. It must end well inside a lease, since heartbeats wait behind it.
+# One transaction writes about this many rows. It must end well inside a lease, since heartbeats wait behind it.
 _BATCH_ROWS = 5_000
 # A `set` template may have to be evaluated again in the commit, so a second of that counts as this many rows.
 _ROWS_PER_SECOND = 20_000
@@ -111,7 +111,7 @@ class Committer:
         return version in list(self._unanswered.values())
 
     def write(self, claim: Claim, command: Callable[[Transaction], T]) -> Future[T]:
-        """`command` may raise Stopped, but only before it changes anything."""
+        """Queue a command for the next commit. It may raise Stopped, but only before it changes anything."""
         request = _Write(claim, command)
         self._add(request)
         return request.answer
@@ -167,7 +167,7 @@ class Committer:
                 if not self._closed:
                     log.exception("claim.failed: it will be tried again at the next sweep")
             elif claiming:
-                # The whole batch rolled back. One at a time, only the request at fault fails.
+                # The whole batch rolled back. Its requests are repeated one at a time, so only the bad one fails.
                 for request in batch:
                     self._commit_or_split([request], claiming=False)
                 self.look_for_work()
@@ -188,7 +188,7 @@ class Committer:
             contained(self.taker.exchange, [(request.claim, False)], [])
 
     def _commit(self, batch: list[_Request], claiming: bool) -> None:
-        """Raises only if nothing was committed."""
+        """Commit a batch, and claim steps for the free slots. This raises only if nothing was committed."""
         taker = self.taker
         finishing = sum(isinstance(request, _Finish) for request in batch)
         slots = taker.free_slots(finishing) if taker and claiming else 0
@@ -247,7 +247,7 @@ class Committer:
         taker.exchange(finished, claimed)
 
     def _still_ours(self, me: Claimant, claimed: list[Claim]) -> list[Claim]:
-        """We were frozen or cut off around the commit, and must not start what another has taken over."""
+        """Renew new claims and drop any that were taken over, after we were frozen or cut off at the commit."""
 
         def renew(tx: Tx) -> dict[str, int]:
             tasks.renew(tx, me.id, [each.step_id for each in claimed], tx.now + me.lease_seconds)

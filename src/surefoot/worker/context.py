@@ -1,4 +1,4 @@
-"""What a step is given."""
+"""The `Context` that a step is given: its run's values, and its checkpoints, waits and transactions."""
 
 import asyncio
 import datetime
@@ -36,7 +36,7 @@ class Context:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._claim, self._calls = attempt, attempt.claim, Calls(attempt)
         self._threads, self._names = attempt.services.threads, CheckpointNames(lambda: attempt.variables.written)
-        # Not cached_property: in Python 3.11 that holds one lock for all instances, here across a read.
+        # cached_property will not do: in Python 3.11 it holds one lock for all instances, here across a read.
         self._input: dict[str, Any] | None = None
         self._results: dict[str, Any] | None = None
 
@@ -125,9 +125,9 @@ class Context:
         self._calls.stream(text)
 
     def once(self, name: str, fn: Callable[[], T], *, returns: Any = None) -> Any:
-        """Call `fn` and record its value; once the name has a record, give that instead.
+        """Call `fn` and checkpoint its value. If the name already has a checkpoint, return that instead.
 
-        The value is read back from its record even the first time, as the type `returns` or `fn`'s return hint.
+        The value is read back from the checkpoint even the first time, as the type `returns` or `fn`'s return hint.
         In a loop, give each call its own name. The same name with the same bound values gives the first value again,
         and with other values it fails the step.
         """
@@ -164,7 +164,7 @@ class Context:
         return await self._calls.call(kind, request, fn, worst)
 
     async def aforget(self, kind: str, request: object, *, reply: object = ...) -> None:
-        """Drop this recorded reply to the request, or with none given all of them, so that it is asked anew."""
+        """Drop this stored reply to the request, or all of them if none is given, so that it is asked anew."""
         await (self._calls.forget(kind, request) if reply is ... else self._calls.forget_reply(kind, request, reply))
 
     def transact(self, name: str, fn: Callable[[Database], T], *, returns: Any = None) -> Any:
@@ -183,7 +183,7 @@ class Context:
     def _transact(self, name: str, site: Site, fn: Callable[[Database], T], returns: Any) -> Any:
         key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
         if pinning := self._attempt.pin_variables():
-            pinning.result()  # first, since this record does not line up behind it in the committer
+            pinning.result()  # This checkpoint bypasses the committer, so it must wait for that write.
         with self._names.calling(name, site, fn):
             stored = transact(self._attempt, key, fn, lambda value: self._pack(key, value, hint))
         return self._revive(key, stored, hint)
@@ -220,7 +220,7 @@ class Context:
         return tags.untagged(await self._await_tagged(signal, timeout))
 
     async def _await_tagged(self, signal: str, timeout: Duration | None) -> Any:
-        """For the `wait` kind, whose output keeps the types that the signal was sent with."""
+        """Like `await_for`, but keep the types that the signal was sent with, as the `wait` kind does."""
         return self._data(signal, await asyncio.wrap_future(self._receive(signal, timeout)))
 
     def block_on(self, work: Coroutine[Any, Any, T]) -> T:
@@ -286,10 +286,10 @@ class Context:
         return f'The value of {key} in step "{self.step}"'
 
     def _pack(self, key: str, value: object, hint: Any) -> str:
-        """Call it just before the record is written."""
+        """Encode and mask a checkpoint's value. Call this just before writing it, since it pins variables."""
         attempt, text = self._attempt, values.pack(value, self._describe(key))
         if values.has_losses(text):
-            convert(values.unpack(text), hint, self._describe(key))  # or every later attempt would be refused it
+            convert(values.unpack(text), hint, self._describe(key))  # Fail now, not in every later attempt.
         if value is not None:
             self._attempt.pin_variables()
         return attempt.secrets.noting_reads(attempt.secrets.mask(text))

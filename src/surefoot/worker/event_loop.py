@@ -61,7 +61,7 @@ class StepLoop:
             self._tasks.discard(task)
 
     def check(self, on_recovery: Callable[[], None]) -> None:
-        """After a time-out: if the step is blocking the loop, put no more steps on it."""
+        """Check after a time-out whether the step is blocking the loop, and if so put no more steps on it."""
         loop, answered = self._loop, threading.Event()
 
         def answer() -> None:
@@ -72,7 +72,7 @@ class StepLoop:
         if loop is None:
             return
         self.blocked = loop is self._borrowed
-        with contextlib.suppress(RuntimeError):  # it is closed, which `has_died` deals with
+        with contextlib.suppress(RuntimeError):  # The loop is closed, which `has_died` deals with.
             loop.call_soon_threadsafe(answer)
         if loop is not self._borrowed and not answered.wait(_ANSWER_SECONDS):
             log.warning("worker.loop_blocked: an async step is blocking its event loop, so a new loop takes over")
@@ -87,7 +87,7 @@ class StepLoop:
         return loop.is_closed() or now - self._seen_running > patience
 
     def leave_if_closed(self) -> bool:
-        """Later steps run on a loop of our own."""
+        """If the application's loop is closed, move to a loop of our own and return True."""
         if (loop := self._borrowed) is None or not loop.is_closed():
             return False
         log.warning("worker.loop_closed: the application's event loop is closed, so a new loop takes over")
@@ -127,7 +127,7 @@ class StepLoop:
         self._tidy(loop)
 
     def _tidy(self, closed: asyncio.AbstractEventLoop) -> None:
-        """Its steps can never go on. Unwinding them frees what they hold."""
+        """Unwind the steps of a closed loop to free what they hold, since they can never go on."""
         _detach_hooks(closed, self)
         for task in [task for task in self._tasks.copy() if task.get_loop() is closed]:
             self._tasks.discard(task)
@@ -140,10 +140,10 @@ class Owner(NamedTuple):
     fail: Callable[[BaseException], None]
 
 
-# Set by an async step, and inherited by all that it starts.
+# An async step sets this, and all that it starts inherits it.
 owner: contextvars.ContextVar[Owner | None] = contextvars.ContextVar("surefoot_loop_owner", default=None)
 
-# Where each method takes its callback. The standard loop's transports use the last two, which other loops may lack.
+# This is the position of each method's callback. Only the standard loop has the last two, for its transports.
 _CALLBACK_AT = {
     **dict.fromkeys(("call_soon", "call_soon_threadsafe"), 0),
     **dict.fromkeys(("call_at", "call_later", "add_reader", "add_writer", "_add_reader", "_add_writer"), 1),
@@ -160,7 +160,7 @@ _hooking = threading.Lock()
 
 
 def _attach_hooks(loop: asyncio.AbstractEventLoop, user: object) -> None:
-    """Several engines may share a loop. It is as it was once the last has detached."""
+    """Hook the loop's methods. Several engines may share a loop, which is restored when the last detaches."""
     with _hooking:
         if loop not in _hooked and hasattr(loop, "__dict__"):
             hooks = {
@@ -201,7 +201,7 @@ def _call_back(step: Owner, callback: Callable[..., object], *args: object) -> N
     try:
         callback(*args)
     except (Exception, asyncio.CancelledError):
-        raise  # the loop reports these, and goes on
+        raise  # The loop reports these, and goes on.
     except BaseException as error:
         if is_from_a_signal(error):
             raise
@@ -228,7 +228,7 @@ def _run_in_executor(run: Callable[..., Any], executor: Executor | None, func: C
 
 
 def is_from_a_signal(error: BaseException) -> bool:
-    """A signal's handler runs inside whatever code the main thread is in. An exit from there is the application's."""
+    """Whether a signal handler raised this. Such an exit is the application's, whichever step it interrupted."""
     if isinstance(error, Exception) or threading.current_thread() is not threading.main_thread():
         return False
     handlers = [signal.getsignal(number) for number in signal.valid_signals()]

@@ -37,7 +37,7 @@ from surefoot.worker.step_store import Services
 
 log = logging.getLogger("surefoot")
 
-# In the annex of a cache entry's variables: digests of the secrets and the files that the step read.
+# Under these names, a cache entry's annex holds digests of the secrets and the files that the step read.
 _SECRETS, _FILES = "secrets", "files"
 
 
@@ -55,7 +55,7 @@ class Execution:
         self.is_plain = self._code.is_plain and not self._is_in_case
 
     def before(self, admit: Callable[[Attempt, list[Guard]], Wait | None]) -> Outcome | None:
-        """An outcome that makes calling the function needless, or premature. It blocks."""
+        """Check the condition, cache and permits, which blocks. Return an outcome if the step is not to run."""
         code, is_new = self._code, not self._claim.row.begun
         replay = self.attempt.replay = Replay(self.attempt) if self._is_in_case else None
         if code.sets and (output := self.attempt.checkpoint(given_output(self._claim.row))):
@@ -69,7 +69,7 @@ class Execution:
         if is_new and self._cache_key:
             guards.append(Guard(f"cache:{self._cache_key}", 1))
         if guards and not self._cache_key:
-            self.attempt.forget_variables()  # the permit's last holder may change them
+            self.attempt.forget_variables()  # The permit's last holder may have changed them.
         # Whoever held the permit may have just filled the cache.
         outcome = (admit(self.attempt, guards) or self._cached()) if guards else None
         if outcome is None and self._files and self._cache_key:
@@ -78,14 +78,14 @@ class Execution:
             self._call = cells.Call(code.function)
             cells.calls.add(self._call)
         if outcome is None and code.function and (code.guards or self._cache_key):
-            # It imports multiprocessing and anyio, which most flows have no use for.
+            # This is imported late, since most flows have no use for multiprocessing and anyio.
             from surefoot.worker.background import Background
 
             self.active.has_background_work = Background(code.function).follow()
         return outcome
 
     def _is_wanted(self, when: Hook) -> bool:
-        """Variables change, and a step that has begun must not be skipped by its next attempt."""
+        """Evaluate `when`. A pass is checkpointed, so that changed variables cannot skip a later attempt."""
         attempt, claim = self.attempt, self._claim
         key = values.encode(["condition", "held", claim.row.reopened])
         if claim.token > 1 and attempt.checkpoint(key):
@@ -101,7 +101,7 @@ class Execution:
         attempt, settings = self.attempt, self.attempt.services.settings
         if self._narrow_key is None:
             *step, arguments = self._code.cache_basis(attempt)
-            source = self._source()  # each time, since a constant may have been rebound
+            source = self._source()  # It is read each time, since a constant may have been rebound.
             basis = values.pack([[*step, source.digest, arguments], settings.model, settings.model_url])
             if values.has_losses(basis):
                 return self._not_cached(
@@ -132,7 +132,7 @@ class Execution:
         attempt.variables.written |= written
         held = values.split(entry.variables)[1].get(cache.CREDENTIALS, {})
         if self._claim.spec.use == "http":
-            held |= attempt.credentials_in(values.decode(entry.output))  # an old entry names none
+            held |= attempt.credentials_in(values.decode(entry.output))  # An old entry lists none.
         return Succeeded(entry.output, self._assignments(entry.output), cached=entry.key, credentials=held)
 
     def _source(self) -> Source:
@@ -149,7 +149,7 @@ class Execution:
             log.debug("cache.miss: %s.%s finds that the %s of %s has changed", *step, *self._changed)
 
     def _not_cached(self, reason: str) -> Outcome | None:
-        """The step asked for a cache, so whoever pays for it is told why it has none."""
+        """Tell the user why a step that asked for a cache is not cached."""
         claim, self._is_uncacheable = self._claim, True
         if self._cache_key or not claim.row.begun:
             log.warning("cache.refused: %s.%s is not cached, because %s", claim.graph.name, claim.spec.name, reason)
@@ -157,7 +157,7 @@ class Execution:
         return None
 
     def _returned(self) -> None:
-        """Notes what a cached step's code has changed, so that it is not taken for an edit. It blocks."""
+        """Note what a cached step's code has changed, so that it is not taken for an edit. This blocks."""
         if (call := self._call) and self._files:
             self._call = None
             self._files.stop()
@@ -165,7 +165,7 @@ class Execution:
             cells.calls.discard(call)
 
     def _wide_key(self) -> str:
-        """All that the context could show the step."""
+        """Return a cache key that covers everything that the context could show the step."""
         attempt, claim = self.attempt, self._claim
         stored = {name: [text, claim.errors.get(name)] for name, text in claim.results.items()}
         return values.fingerprint([self._narrow_key, attempt.input(shared=True), stored, attempt.variables.stored])

@@ -37,7 +37,7 @@ class Heartbeat:
         if self._stalled():
             self._trusted_from = time.monotonic() + 2 * self.interval
         self._last = time.monotonic()
-        # A step whose row was locked, as by a long `transact`, was passed over. It must not be so until its lease ends.
+        # A step whose row was locked, as by a long `transact`, was not renewed. Try again before its lease ends.
         interval = self.interval if renewed >= len(held) else self.interval / 2
         return max(0.0, began + interval - self._last)
 
@@ -54,5 +54,5 @@ class Heartbeat:
         return time.monotonic() - self._last > _STALL * self._claimant.lease_seconds
 
     def is_steady(self) -> bool:
-        """If our heartbeats could not get through, others' ended leases prove nothing until they have had a turn."""
+        """Whether our heartbeats have been regular. After a stall, others' expired leases prove nothing yet."""
         return not self._stalled() and time.monotonic() >= self._trusted_from

@@ -17,7 +17,7 @@ def attempt_of(ctx: Context) -> Attempt:
 
 
 async def await_tagged(ctx: Context, signal: str, timeout: float | None) -> Any:
-    """`ctx.await_for`, but the data keeps the types that it was sent with."""
+    """Like `ctx.await_for`, but the data keeps the types that it was sent with."""
     return await ctx._await_tagged(signal, timeout)
 
 
@@ -33,7 +33,7 @@ async def hide_credentials(ctx: Context, message: object, unrecorded: object = N
 
 
 def replace_checkpoint(attempt: Attempt, key: str, text: str) -> Future[None]:
-    """This is fenced, so it fails for a worker that has lost the step."""
+    """Overwrite a checkpoint. The write is fenced, so it fails for a worker that has lost the step."""
     claim = attempt.claim
 
     def replace(txn: Transaction) -> None:

@@ -29,7 +29,7 @@ class Lingering:
         self._guard = threading.RLock()
 
     def keep_permits(self, active: ActiveTask, outcome: Outcome) -> None:
-        """Call this before the outcome goes to the committer, which would free them."""
+        """Keep the permits of code that is still running. Call this before the outcome is committed."""
         claim = active.claim
         if not (claim.spec.is_guarded and active.is_executing):
             return
@@ -42,7 +42,7 @@ class Lingering:
             self._unfreed.add(active)
 
     def free_ended(self) -> None:
-        """Call this often. Nothing announces the end of a thread or a process."""
+        """Free the permits of code that has ended. Call this often, since nothing announces a thread's end."""
         for active in self._executing.copy():
             if not active.is_executing:
                 self._free(active)
@@ -58,11 +58,11 @@ class Lingering:
             if active not in self._executing:
                 return
             self._executing.remove(active)
-            with contextlib.suppress(StoreError):  # the engine is closed, and a sweep frees them once we have left
+            with contextlib.suppress(StoreError):  # If the engine is closed, a sweep frees them later.
                 self._committer.write(claim, lambda txn: limits.free_left(txn, claim)).add_done_callback(note)
 
     def close(self, leave: Callable[[], None]) -> None:
-        """`leave` tells this host that the worker is dead, so it is put off while any of the code is running."""
+        """Call `leave`, which marks the worker as dead on this host, once none of its code is running."""
         if self._unfreed:
             contextvars.copy_context().run(self._sign_off)
 
@@ -77,7 +77,7 @@ class Lingering:
             leave()
 
     def _sign_off(self) -> None:
-        """With no heartbeat to judge by, others go by whether this process is still there."""
+        """Remove our worker's row. With no heartbeat to judge by, others check whether our process lives."""
         give_up_at.set(time.monotonic() + _LAST_WRITE_SECONDS)
         with contextlib.suppress(StoreError):
             self._store.write(lambda tx: workers.remove(tx, [self._worker_id]))

@@ -40,7 +40,7 @@ def _label(name: str) -> str:
 
 
 def masked_name(text: str) -> str | None:
-    """Of the first secret that seems to be masked in this text."""
+    """Return the name of the first secret that seems to be masked in this text."""
     return label[1] if (label := _LABEL.search(text)) else None
 
 
@@ -55,12 +55,12 @@ def _available(settings: "Settings") -> dict[str, str]:
 
 
 def always_hidden(settings: "Settings") -> dict[str, str]:
-    """By name, the secrets that are masked whether or not anyone has asked for them."""
+    """Return, by name, the secrets that are masked whether or not anyone has asked for them."""
     return {name: secret for name, secret in _available(settings).items() if len(secret) >= SHORTEST_OTHER}
 
 
 def require_no_secret(what: str, text: str, settings: "Settings", remedy: str) -> None:
-    """For text that every process must spell alike, so that it cannot be masked. A bare address may stand in it."""
+    """Refuse a secret in text that must be stored as it is. A secret that is a bare address is allowed."""
     if not text:
         return
     secrets = {name: secret for name, secret in always_hidden(settings).items() if not _ORIGIN.fullmatch(secret)}
@@ -76,19 +76,19 @@ def require_none_in_flow(graph: Graph, settings: "Settings") -> None:
 
 
 def _placeholder(name: str) -> str:
-    """For an offline test case. It is masked like the real one, so requests match, and it will pass for an address."""
+    """Stand in for a secret in an offline test case. It is masked like the real one, and is a valid URL."""
     return f"https://{values.fingerprint(_PREFIX + name)}.invalid"
 
 
 @lru_cache(maxsize=1024)
 def _digest(spelling: str, salt: str) -> str:
-    """Slow, salted and cut to 32 bits: enough to notice a change, and of little use for guessing a password."""
+    """Return a slow, salted 32-bit hash, which shows a change but is of little use for guessing a password."""
     data = spelling.encode(errors="surrogatepass")
     return f"{salt}:{hashlib.scrypt(data, salt=salt.encode(), n=2**14, r=8, p=1, dklen=4).hex()}"
 
 
 def _find(name: str, digest: str, available: Mapping[str, str]) -> tuple[str, str] | None:
-    """The spelling, and the secret that it is of. After a rotation the old value may be set under another name."""
+    """Find the spelling with this digest, and its secret. After a rotation it may be set under another name."""
     salt = digest.partition(":")[0]
     for _, secret in sorted([*available.items(), (name, _placeholder(name))], key=lambda each: each[0] != name):
         known = (*numbers(secret), *spellings_of((name, secret)).texts)
@@ -100,7 +100,7 @@ def _find(name: str, digest: str, available: Mapping[str, str]) -> tuple[str, st
 def reveal(
     text: str, settings: "Settings", what: str, lacking: list[SecretUnavailable] | None = None
 ) -> tuple[str, dict[str, str]]:
-    """Stored text with its secrets put back, and those secrets by name.
+    """Return stored text with its secrets put back, and those secrets by name.
 
     With `lacking`, a secret that is unavailable stays masked, and its error is added to that list.
     """
@@ -129,7 +129,7 @@ def reveal(
 
 
 def _spliced(text: str, places: list[tuple[int, int, str]]) -> str:
-    """Each place is an offset, a length, and what to put there."""
+    """Replace parts of the text. Each place is an offset, a length, and what to put there."""
     parts, at = list[str](), 0
     for offset, length, new in sorted(places):
         parts += text[at:offset], new
@@ -138,7 +138,7 @@ def _spliced(text: str, places: list[tuple[int, int, str]]) -> str:
 
 
 def for_a_case(text: str) -> tuple[Any, dict[str, Any]]:
-    """A stored value, and its annex without the digests. People commit cases, so only the masks say what was there."""
+    """Return a stored value and its annex, without the secrets' digests, since people commit cases."""
     written, annex = values.split(text)
     places = [
         (offset, len(values.encode(_label(name))), values.encode(_label(f"{name} as a number")))
@@ -166,9 +166,9 @@ class Secrets:
         return secret
 
     def learn(self, secrets: Mapping[str, str]) -> None:
-        """The step's code has these now, so they are masked however short they are."""
+        """Mask these secrets from now on, even quite short ones, since the step's code has been given them."""
         if secrets:
-            # Copied once, and from then on changed in place, since a step's threads may learn at the same time.
+            # These are copied once and then changed in place, since a step's threads may learn at the same time.
             if not self._read:
                 self._hidden, self._numbers = dict(self._hidden), dict(self._numbers)
             self._read |= secrets
@@ -177,7 +177,7 @@ class Secrets:
             self._numbers |= more.numbers
 
     def fill_in(self, text: str) -> str:
-        """For the JSON of an offline test case, which is a file that people edit and so has no annex."""
+        """Put secrets into the JSON of an offline test case, which people edit and which has no annex."""
         text = _NUMBER_LABEL.sub(lambda label: self._number(label[1]), text)
         return _LABEL.sub(lambda label: _in_json(self.read(label[1], may_be_unset=True)), text)
 
@@ -187,18 +187,18 @@ class Secrets:
         return number
 
     def scrub(self, text: str) -> str:
-        """For good: this is for text that only people read."""
+        """Mask secrets irreversibly, in text that only people read."""
         return self._pattern().sub(lambda found: _label(self._hidden[found[0]]), text) if self._hidden else text
 
     def unfinished_tail(self, text: str) -> int:
-        """How many characters at the end of growing text may be part of a secret whose rest has yet to come."""
+        """Count the characters at the end of growing text that may be the start of a secret."""
         whole = max((found.end() for found in self._pattern().finditer(text)), default=0) if self._hidden else 0
         rest = text[whole:]
         sizes = (size for each in list(self._hidden) for size in range(1, len(each)) if rest.endswith(each[:size]))
         return max(sizes, default=0)
 
     def name_fault(self, what: str, name: str) -> str | None:
-        """Others must spell this name too, so it cannot be masked. A short secret is in it by chance."""
+        """Object to a secret in a name, which cannot be masked. A short secret is taken to be there by chance."""
         secret = next(
             (own for each, own in list(self._hidden.items()) if len(each) >= SHORTEST_OTHER and each in name), None
         )
@@ -214,15 +214,15 @@ class Secrets:
         return ErrorInfo.of(inner or error, scrub)
 
     def encode(self, value: object, what: str) -> str:
-        """JSON, masked for good."""
+        """Encode a value as JSON, with its secrets masked irreversibly."""
         return self._masked(values.encode(value, what))[0]
 
     def pack(self, value: object, what: str) -> str:
-        """With its types, and masked so that `reveal` can make it whole."""
+        """Encode a value with its types, and mask it so that `reveal` can restore it."""
         return self.mask(values.pack(value, what))
 
     def mask(self, text: str, start: int = 0) -> str:
-        """What comes before `start` is left as it is."""
+        """Mask the secrets in stored text from `start` on, so that `reveal` can restore them."""
         if not self._hidden:
             return text
         written, annex = values.split(text)
@@ -231,7 +231,7 @@ class Secrets:
         return values.join(masked, annex | {_MASKS: masks}) if masks else text
 
     def noting_reads(self, text: str) -> str:
-        """For a record: an attempt that is given it must go on masking what the call that made it had read."""
+        """Add the names of the secrets read so far to a checkpoint, so that later attempts mask them too."""
         return values.join(text, {_READ: sorted(self._read)}) if self._read else text
 
     @property
@@ -239,14 +239,14 @@ class Secrets:
         return bool(self._read)
 
     def digests(self) -> dict[str, str]:
-        """Of the secrets that the step has read."""
+        """Return, by name, a digest of each secret that the step has read."""
         return {name: _digest(secret, self._salt) for name, secret in self._read.items()}
 
     def _pattern(self) -> re.Pattern[str]:
         return re.compile("|".join(map(re.escape, sorted(self._hidden, key=len, reverse=True))))
 
     def _masked(self, text: str, start: int = 0) -> tuple[str, dict[tuple[str, ...], list[int]]]:
-        """JSON text with masks, and where they start: by the secret's name, its spelling, and any kind."""
+        """Return the JSON text with masks, and their offsets by the secret's name, spelling and any kind."""
         present = [each for each in map(_in_json, list(self._hidden)) if each in text]
         if not present and not any(each in text for each in list(self._numbers)):
             return text, {}
@@ -258,7 +258,7 @@ class Secrets:
             parts.append(part)
             size += len(part)
 
-        # Token by token: a replacement in the JSON text itself could land inside a number or an escape.
+        # This goes token by token, since a replacement in the raw JSON could land inside a number or an escape.
         for token in _STRING_OR_NUMBER.finditer(text, start):
             if name := self._numbers.get(token[0]):
                 add(text[at : token.start()])
@@ -291,7 +291,7 @@ def are_unchanged(digests: Mapping[str, str], settings: "Settings") -> bool:
 
 
 def whole_output(stored: Mapping[str, str | None], settings: "Settings") -> dict[str, Any]:
-    """A run's output, for the program that waits for it."""
+    """Return a run's output with its secrets put back, for the program that waits for it."""
     return {
         name: values.decode(text and reveal(text, settings, f'The output of step "{name}"')[0])
         for name, text in stored.items()

@@ -11,7 +11,7 @@ class Slots:
         self._pause, self._until = _FIRST_PAUSE_SECONDS, 0.0
 
     def shrink_to(self, started: int) -> bool:
-        """Claiming more than the process can start would only hand them back again. True if this begins a pause."""
+        """Claim no more steps than the process could start, for a while. Return True if this begins a pause."""
         now, begins = time.monotonic(), self.usable == self._configured
         if begins:
             recurs = now < self._until + _LONGEST_PAUSE_SECONDS
@@ -21,7 +21,7 @@ class Slots:
         return begins
 
     def grow_back(self) -> bool:
-        """True if the pause has just ended."""
+        """Restore all slots if the pause is over, and return True if this call did so."""
         if ends := self.usable < self._configured and time.monotonic() >= self._until:
             self.usable = self._configured
         return ends

@@ -27,7 +27,7 @@ from surefoot.worker.threads import ThreadPool
 if TYPE_CHECKING:
     from surefoot.model.settings import Settings
 
-# Each may be as large as a value can be.
+# Only a few parsed values are kept, since each may be as large as a value can be.
 _VALUES_KEPT = 8
 T = TypeVar("T")
 
@@ -41,10 +41,10 @@ class LargeValues:
     def __init__(self, store: Store, settings: "Settings") -> None:
         self._store, self._settings = store, settings
         self._cached = lru_cache(_VALUES_KEPT)(self._read)
-        self._one_at_a_time = threading.Lock()  # or every step of a fan-out would parse it at once
+        self._one_at_a_time = threading.Lock()  # Otherwise all steps of a fan-out would parse it at once.
 
     def shared(self, root_id: str, reference: str, what: str) -> tuple[Any, dict[str, str]]:
-        """Tagged JSON, and the secrets in it. Other steps get the same object, so copy what users' code is given."""
+        """Return a large value, parsed once, and its secrets. Steps share it, so copy it for users' code."""
         with self._one_at_a_time:
             return self._cached(root_id, reference, what)
 
@@ -63,7 +63,7 @@ class Services:
     large_values: LargeValues
     hidden: dict[str, str]
     salt: str
-    make_context: Callable[[Any], Any]  # from an Attempt to its Context, both of which are built on this module
+    make_context: Callable[[Any], Any]  # It makes an Attempt's Context. Both import this module.
 
 
 class StepStore:
@@ -101,18 +101,18 @@ class StepStore:
         return self.read(lambda tx: checkpointing.load(tx, self.claim, key))
 
     def read_credentials(self) -> Mask:
-        """It blocks. A fault of the database is reported by the write that follows."""
+        """Read the run's credentials, which blocks. A database error is left for the next write to report."""
         with contextlib.suppress(StoreError):
             self.credentials = Mask(self.read(lambda tx: credentials.of_run(tx, self.claim.root_id)))
         return self.credentials or Mask({})
 
     def scrub(self, text: str) -> str:
-        """For text that goes to logs and traces too, which are not masked when they are read."""
+        """Mask secrets and credentials in text that also goes to logs and traces, which nothing masks later."""
         text = self.secrets.scrub(text)
         return self.credentials.text(text) if self.credentials else text
 
     def whole(self, text: str, what: str) -> str:
-        """Stored text with its secrets put back."""
+        """Return stored text with its secrets put back."""
         if not values.has_annex(text):
             return text
         text, secrets = reveal(text, self.services.settings, what)
@@ -120,7 +120,7 @@ class StepStore:
         return text
 
     def load(self, stored: str | None, what: str, *, shared: bool = False) -> Any:
-        """Tagged JSON, whole."""
+        """Read a stored value as tagged JSON, with its secrets put back."""
         if stored is not None and large_values.is_reference(stored):
             if shared:
                 value, secrets = self.services.large_values.shared(self.claim.root_id, stored, what)

@@ -1,4 +1,4 @@
-"""A worker's heartbeat, and its share of the sweeping."""
+"""A worker's periodic sweep, which runs the rescuer, the deadlock check, the scheduler and the pruner."""
 
 import dataclasses
 import math
@@ -21,7 +21,7 @@ from surefoot.worker.heartbeat import Heartbeat
 T = TypeVar("T")
 
 _DEADLOCK_SWEEPS = 3
-# Leaves the database to runs in between.
+# This pause between two batches of pruning leaves the database free for runs.
 _BETWEEN_PRUNINGS_SECONDS = 0.05
 
 
@@ -42,7 +42,7 @@ class Sweeper:
         self._suspected: dict[str, int] = {}
 
     def sweep(self, gate_is_up: Callable[[], bool]) -> float:
-        """Returns the seconds until the next one is needed."""
+        """Sweep once, and return the seconds until the next sweep is needed."""
         findings, blocked, agenda, expired = self._core.store.read(self._look)
         pauses = [self._rescue(findings, gate_is_up), self._end_deadlock(blocked), agenda.next_in]
         if agenda.has_work:
@@ -55,7 +55,7 @@ class Sweeper:
 
     def _look(self, tx: Tx) -> tuple[rescuer.Findings, list[str], scheduler.Agenda, bool]:
         me = self._me
-        # A process that works on one run only leaves the deployment's chores to workers.
+        # A process that works on only one run leaves pruning to the workers.
         is_worker = me.only_root is None and self._heartbeat.slots > 0
         expired = is_worker and pruner.has_expired(tx, self._keep_seconds)
         findings = rescuer.look(
@@ -74,7 +74,7 @@ class Sweeper:
             return findings.next_timer_in
 
         def command(txn: Transaction) -> bool:
-            # Judged here, since the wait for the write lock may itself have been the stall.
+            # This is checked inside the transaction, since the wait for the write lock may have been the stall.
             is_steady = self._heartbeat.is_steady()
             trusted = findings if is_steady else dataclasses.replace(findings, silent=[], left_by_silent=[])
             return rescuer.sweep(txn, trusted, self._me.lease_seconds)
@@ -86,7 +86,7 @@ class Sweeper:
 
     def _end_deadlock(self, blocked: list[str]) -> float:
         self._suspected = {id: self._suspected.get(id, 0) + 1 for id in blocked}
-        # One at a time: ending a run may be what frees the others.
+        # Runs are ended one at a time, since ending one may free the others.
         if (id := next((id for id, seen in self._suspected.items() if seen >= _DEADLOCK_SWEEPS), None)) is None:
             return math.inf
         self._apply(lambda txn: deadlock.end_if_blocked(txn, id))

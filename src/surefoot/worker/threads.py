@@ -22,7 +22,7 @@ def start_thread(name: str, target: Callable[[], object]) -> threading.Thread:
 
 
 def contained(work: Callable[[*Args], object], *args: *Args) -> None:
-    """For what follows a commit. Its failure cannot take the commit back, and must not cut short what else follows."""
+    """Run work that follows a commit, and only log a failure, which must not cut short what else follows."""
     try:
         work(*args)
     except BaseException:
@@ -79,7 +79,7 @@ class MaintenanceTask:
 
 
 class ThreadPool:
-    """Grows as needed; slots are what bound it."""
+    """A pool of daemon threads that grows as needed. The worker's slots are what bound it."""
 
     def __init__(self) -> None:
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
@@ -100,7 +100,7 @@ class ThreadPool:
 
     def _serve(self) -> None:
         while job := self._jobs.get():
-            # A fresh context, so that one step's context variables do not reach the next.
+            # Each job gets a fresh context, so that one step's context variables do not reach the next.
             contextvars.Context().run(job)
             del job
             self._idle.append(None)

@@ -1,4 +1,4 @@
-"""A step's writes to its own tables, committed together with their record."""
+"""A step's writes to its own tables, committed together with their checkpoint."""
 
 import contextlib
 import threading
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 def transact(attempt: Attempt, key: str, fn: Callable[[Database], T], encode: Callable[[T], str]) -> str:
-    """The record under `key`: an earlier one, or the encoded value of `fn(db)`."""
+    """Return the checkpoint under `key`: an earlier one, or the encoded value of `fn(db)`."""
     transaction = _Transaction(attempt, key, repeatable := Repeatable(fn), encode)
     with _counted_as_progress(attempt), repeatable.writing():
         stored, lacks_event = attempt.read(transaction.earlier)
@@ -35,7 +35,7 @@ def transact(attempt: Attempt, key: str, fn: Callable[[Database], T], encode: Ca
 
 @contextlib.contextmanager
 def _counted_as_progress(attempt: Attempt) -> Iterator[None]:
-    """A wait for a lock or a connection is not the step's fault, and `fn` has a time limit of its own."""
+    """Count the time as progress. Waiting for a lock is not the step's fault, and `fn` has its own limit."""
     done = threading.Event()
 
     def show_progress() -> None:
@@ -51,9 +51,9 @@ def _counted_as_progress(attempt: Attempt) -> Iterator[None]:
 
 
 class _Transaction(Generic[T]):
-    """On PostgreSQL it is SERIALIZABLE, and so fails if it locks a row that has changed since it began.
+    """One `transact`. On PostgreSQL it is SERIALIZABLE, so it fails if it locks a row that has since changed.
 
-    The run's row changes with every event. So there the fence is a lock on the step's row, and the record's event
+    The run's row changes with every event. So there the fence is a lock on the step's row, and the checkpoint's event
     follows in another commit. Until then its attempt number is negative, so that after a crash the next attempt writes
     the event.
     """
@@ -63,7 +63,7 @@ class _Transaction(Generic[T]):
         self._is_repeat, self._locks_step_first = False, fn.has_one_try
 
     def earlier(self, tx: Tx) -> tuple[str | None, bool]:
-        """The record if there is one, and whether its event is still to be written."""
+        """Return the checkpoint if there is one, and whether its event is still to be written."""
         stored = checkpointing.load(tx, self._claim, self._key)
         found = checkpoints.find(tx, self._claim.step_id, self._key) if stored else None
         return stored, found is not None and found.attempt < 0
@@ -72,7 +72,7 @@ class _Transaction(Generic[T]):
         self._attempt.active.require_live()
         is_repeat, self._is_repeat = self._is_repeat, True
         on_sqlite = txn.sql.dialect == "sqlite"
-        # Not in PostgreSQL's first try, where reading the records would make unrelated transactions conflict.
+        # PostgreSQL's first try skips this read, which would make unrelated transactions conflict.
         if on_sqlite or is_repeat:
             stored, lacks_event = self.earlier(txn.sql)
             if stored is not None:
@@ -88,7 +88,7 @@ class _Transaction(Generic[T]):
         if self._locks_step_first:
             self._locks_step_first = self._fn.has_one_try
             step = self._fence(tx)
-            # Heartbeats pass over a locked row.
+            # The lease is renewed here, since heartbeats skip a locked row.
             tasks.renew(tx, step.owner or "", [step.id], tx.now + self._claim.lease_seconds)
             return step, self._call(tx)
         # The step is locked only afterwards, so that `fn` holds up nobody who wants to stop it.

@@ -15,7 +15,7 @@ from surefoot.worker.step_store import StepStore
 
 
 class Variables:
-    """Names are encoded and values are as stored, except where code is given them."""
+    """Holds names and values in their stored form, and decodes them only when code asks for them."""
 
     def __init__(self, attempt: StepStore) -> None:
         self._attempt = attempt
@@ -27,7 +27,7 @@ class Variables:
 
     @property
     def stored(self) -> Mapping[str, str]:
-        """As they were when the step first looked."""
+        """The variables as they were when the step first looked."""
         if self._stored is None:
             claim = self._attempt.claim
             self._stored = self._attempt.read(lambda tx: variables.current(tx, claim.scope_graph, claim.scope_id))
@@ -41,7 +41,7 @@ class Variables:
             self.seen[key] = self.stored.get(key)
 
     def get(self, name: str) -> Any:
-        """Tagged JSON, of the caller's own."""
+        """Return a variable as tagged JSON, which the caller is free to change."""
         key = values.encode(name)
         return self._attempt.load(self.written.get(key) or self.stored[key], f'Variable "{name}"')
 
@@ -61,7 +61,7 @@ class Variables:
         return (key := values.encode(name)) in self.written or key in self.stored
 
     def snapshot(self) -> dict[str, Any]:
-        """For users' code, which may ask for it at every turn of a loop. So each value is parsed once."""
+        """Return the variables for users' code. It may ask at every turn of a loop, so each is parsed once."""
         for key, text in {**self.stored, **self.written}.items():
             if self._for_code.get(name := values.decode(key), ("",))[0] != text:
                 self._for_code[name] = text, tags.untagged(self.get(name))
@@ -74,7 +74,7 @@ class Variables:
         return values.encode(name)
 
     def assignments(self, sets: Mapping[str, Callable[[], Any]]) -> Assignments:
-        """What the step's function has set, and then its `set` templates, each of which gives one variable."""
+        """Return what the step's function has set, followed by the results of its `set` templates."""
         seen, own, began = self.seen, dict(self.written), time.thread_time()
         texts: dict[str, str] = {}
         sources: dict[str, list[str]] = {}

@@ -107,7 +107,7 @@ class Worker:
     def flows_changed(self) -> None:
         self.claimant.learn(self._catalog.queue_keys())
         self.claimant.files = self._catalog.stamps()
-        self._beats.nudge()  # or `why` would say until the next one that no worker has the flow
+        self._beats.nudge()  # Otherwise `why` would say that no worker has the flow, until the next heartbeat.
         self._committer.look_for_work()
 
     def timer_set(self, seconds: float) -> None:
@@ -145,7 +145,7 @@ class Worker:
         return max(0, self._slots.usable - len(self._held) + finishing)
 
     def exchange(self, finished: list[tuple[Claim, bool]], claimed: list[Claim]) -> None:
-        """Called by the committer after each commit."""
+        """Release the finished steps and start the claimed ones. The committer calls this after each commit."""
         for claim, accepted in finished:
             self._release(claim, accepted=accepted)
             if not accepted:
@@ -157,7 +157,7 @@ class Worker:
         for_loop: list[Execution] = []
         for claim in claimed:
             code = self._catalog.find(claim.graph, claim.spec, claim.row.undoing)
-            if code is None:  # its flow was replaced during the commit
+            if code is None:  # Its flow was replaced during the commit.
                 self._committer.finish(claim, HandedBack())
                 continue
             active = self._held[claim.step_id, claim.token] = ActiveTask(claim, code)
@@ -188,7 +188,7 @@ class Worker:
             self._cannot_start([execution.active for execution, _ in steps], error)
 
     def _cannot_start(self, held: list[ActiveTask], error: Exception) -> None:
-        """The fault is this process's, so no attempt is used."""
+        """Hand back steps that this process could not start. They use up no attempt."""
         ours = [each for each in held if each.end()]
         if self._slots.shrink_to(len(self._unended())):
             log.warning("step.cannot_start: steps are handed back, and fewer are claimed for a while: %s", error)
@@ -205,7 +205,7 @@ class Worker:
             self._end(execution, outcome)
 
     def _call(self, execution: Execution) -> Outcome | None:
-        """None if the step goes on in the event loop."""
+        """Run the step on this thread and return its outcome, or None if it goes on in the event loop."""
         active = execution.active
         active.require_live()
         if not execution.is_plain and (outcome := execution.before(self._admit)) is not None:
@@ -215,7 +215,7 @@ class Worker:
             value = execution.call()
         if not inspect.iscoroutine(value):
             return execution.success(value)
-        # Also a lambda or a wrapper around an async function, where only calling it could tell.
+        # A lambda or a wrapper around an async function also ends up here, since only calling it could tell.
         active.is_async = True
         self._start_async([(execution, lambda: value)])
         return None
@@ -234,7 +234,7 @@ class Worker:
         self._end(execution, outcome)
 
     def _exited(self, execution: Execution, error: BaseException) -> None:
-        """A task or a callback of the step has raised what would have ended the event loop."""
+        """Fail a step whose task or callback raised something that would have ended the event loop."""
         active, outcome = execution.active, self._failure(execution, error)
         if active.end():
             active.interrupt()
@@ -319,7 +319,7 @@ class Worker:
         return pause
 
     def _drop_lost(self) -> None:
-        # Listed before the read, so that a step claimed meanwhile is not mistaken for a lost one.
+        # Our steps are listed before the read, so that one claimed meanwhile is not mistaken for a lost one.
         held = list(self._held.items())
         tokens = self._core.store.read(lambda tx: tasks.leases_of(tx, self.id)) if held else {}
         for (id, token), active in held:
@@ -370,5 +370,5 @@ def _about(claim: Claim) -> dict[str, str]:
 
 
 def _has_large_inputs(claim: Claim) -> bool:
-    """Then an async step is set up on a thread, so that the event loop never waits for the database."""
+    """Whether an input needs a read. Such a step is set up on a thread, so that the event loop never blocks."""
     return any(map(large_values.is_reference, (claim.input, claim.item, *claim.results.values())))

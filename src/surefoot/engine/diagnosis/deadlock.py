@@ -1,4 +1,4 @@
-"""Runs in which nothing can ever happen again."""
+"""Deadlock detection: finding and ending runs in which nothing can ever happen again."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _BLOCKED_SHOWN = 100
 
 
 def suspects(tx: Tx) -> list[str]:
-    """Every cycle of waits has a step that holds a permit over its children: no other holder waits on a step."""
+    """Find runs that look deadlocked. Any cycle of waits has a step that holds a permit over its children."""
     found = runs.inert(tx, _SUSPECTS)
     if holders := permits.held_over_children(tx, _SUSPECTS):
         found += runs.by_ids(tx, holders)
@@ -24,7 +24,7 @@ def suspects(tx: Tx) -> list[str]:
 
 
 def blocked_steps(tx: Tx, start: RunRow) -> list[StepRow] | None:
-    """Follows each wait to what would end it. None as soon as that reaches something that can move."""
+    """Follow each wait to what would end it. Return the steps reached, or None if any of them can move."""
     if _is_moving(start):
         return None
     frontier = [step for step in steps.of_run(tx, start.id) if step.state is StepState.WAITING]

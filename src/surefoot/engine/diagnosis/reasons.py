@@ -24,15 +24,15 @@ _REASONS_SHOWN = 20
 _HEALTHY = ("children", "running", "queued")
 
 
-# As the command line gives it, and then in words if those differ.
+# The remedy as the command line shows it, followed by its wording for a web page if that differs.
 Remedy = tuple[str, ...]
 
 
 class Reason(NamedTuple):
     code: str
     cause: str
-    remedy: str | None = None  # for the command line
-    in_words: str | None = None  # the same for a page, where the remedy is a command
+    remedy: str | None = None  # as the command line shows it
+    in_words: str | None = None  # as a web page shows it, if `remedy` is a shell command
 
     @property
     def advice(self) -> str | None:
@@ -61,7 +61,7 @@ class Diagnosis:
         return None if reason is None or reason.code in ("running", "queued") else reason
 
     def of_step(self, run: RunRow, step: StepRow) -> Reason | None:
-        """None for a step that is over, or whose turn has not come."""
+        """Say what a step is doing or waiting for. Return None if it has ended, or its turn has not come."""
         if step.state not in OPEN_STEP_STATES or step.status is None:
             return None
         if step.state is StepState.RUNNING:
@@ -119,7 +119,7 @@ class Diagnosis:
         return f"in {span(max(0.0, (moment or 0) - self._tx.now))}, at {iso(moment)}"
 
     def _holders_of(self, key: str) -> tuple[str, Remedy]:
-        """Who holds the key, and the remedy."""
+        """Return a sentence that says who holds the key, and the remedy."""
         if key not in self._holders:
             held = permits.of_key(self._tx, key)
             left, ids = (

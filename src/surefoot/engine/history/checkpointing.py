@@ -9,13 +9,13 @@ from surefoot.store.queries import checkpoints, large_values, tasks
 
 
 def load(tx: Tx, claim: Claim, name: str) -> str | None:
-    """An earlier record. The fence is checked too, so that a stale worker does not go on to pay for a call."""
+    """Return a checkpoint's value, if any. This checks the fence, so a stale worker does not pay for a call."""
     require_held(next(iter(tasks.by_ids(tx, [claim.step_id])), None), claim)
     return large_values.get(tx, claim.root_id, checkpoints.value(tx, claim.step_id, name))
 
 
 def save(txn: Transaction, claim: Claim, name: str, value: str, *, quiet: bool = False) -> str | None:
-    """Record the value, unless the name is taken. Returns the earlier record if it was."""
+    """Store a checkpoint and return None. If the name already has one, return that earlier value instead."""
     step = locked(txn, claim)
     if (earlier := large_values.get(txn.sql, claim.root_id, checkpoints.value(txn.sql, step.id, name))) is not None:
         return earlier
@@ -34,13 +34,13 @@ def confirm(txn: Transaction, claim: Claim, name: str) -> None:
 
 
 def arguments_checkpoint(attempt: int) -> str:
-    """The name under which an attempt keeps what its `with` came to."""
+    """Return the name of the checkpoint that holds an attempt's rendered `with` arguments."""
     return values.encode(["with", attempt])
 
 
 def label_of(stored_name: str) -> str:
-    """Users' names are JSON strings, and the engine's own are JSON arrays, so the two cannot collide."""
-    # What a fork keeps for a child run has the way to that run in front.
+    """Return a name as people see it. Users' names are JSON strings, and the engine's are JSON arrays."""
+    # A checkpoint that a fork keeps for a child run is prefixed with the path to that run.
     name = values.decode(stored_name.rpartition("/")[2] if stored_name.startswith(">") else stored_name)
     if isinstance(name, str):
         return name
@@ -54,7 +54,7 @@ def forget(txn: Transaction, claim: Claim, prefix: str) -> None:
 
 
 def forget_one(txn: Transaction, claim: Claim, name: str) -> bool:
-    """False if there is no such record."""
+    """Set one checkpoint aside, so that its call is made again. Return False if there is none."""
     step = locked(txn, claim)
     if (stored := checkpoints.value(txn.sql, step.id, name)) is not None:
         checkpoints.remove(txn.sql, step.id, name)
@@ -63,7 +63,7 @@ def forget_one(txn: Transaction, claim: Claim, name: str) -> bool:
 
 
 def set_aside(txn: Transaction, claim: Claim, name: str, value: str) -> None:
-    """Keep a call that failed. Like one that was forgotten, it is only for people and for test cases."""
+    """Store a call that failed. Only people and test cases read it: no later attempt is answered from it."""
     step = locked(txn, claim)
     checkpoints.replace(txn.sql, step.id, _aside(name), claim.attempt, txn.put(claim.root_id, value))
 

@@ -1,4 +1,4 @@
-"""Timers and signals. A step that waits starts again from the top, and finds here what it has already had."""
+"""Signals. A step that waits for one starts again from the top, and finds those it has had among its checkpoints."""
 
 from collections import defaultdict
 
@@ -21,12 +21,12 @@ _WAITERS_TRIED = 100
 
 
 def receive(txn: Transaction, claim: Claim, name: str, number: int, timeout: float | None) -> str | Wait | WaitTimeout:
-    """The signal's data, which is recorded in the transaction that consumes it."""
+    """Consume a signal and checkpoint its data in one transaction. If none has come, wait or time out."""
     key = values.encode(["signal", name, number])
     step = fencing.locked(txn, claim)
     if (earlier := checkpointing.load(txn.sql, claim, key)) is not None:
         return earlier
-    # A manual retry waits anew.
+    # The name includes `reopened`, so that a manual retry gets a new deadline.
     timer = ["timeout", name, number, step.reopened]
     until = None if timeout is None else deadline(txn, claim, timer, txn.now + timeout)
     if (seq := signals.first_for(txn.sql, step.root_id, name, step.run_id, step.id, until)) is not None:
@@ -46,12 +46,12 @@ def signal_name(wait_key: str | None) -> str:
 
 
 def open_wait(step: StepRow) -> str | None:
-    """Tells a step's wait for a signal from its earlier and later ones: between any two, the step is claimed again."""
+    """Return an id for the step's current wait. The token makes it unique, since each wait has its own claim."""
     return f"{step.id}:{step.token}" if step.wait_kind == WaitKind.SIGNAL else None
 
 
 def has_come(txn: Transaction, step: StepRow, wait: Wait) -> bool:
-    """A signal may have been sent between the step's look and the commit of its wait."""
+    """Whether the signal was sent between the step's check for it and the commit of its wait."""
     name = signal_name(wait.key)
     seq = signals.first_for(txn.sql, step.root_id, name, step.run_id, step.id, wait.until)
     if seq is not None:
@@ -60,7 +60,7 @@ def has_come(txn: Transaction, step: StepRow, wait: Wait) -> bool:
 
 
 def send(txn: Transaction, run_id: str, name: str, data: str, step: str | None = None, wait: str | None = None) -> bool:
-    """True if a step was waiting for it. Otherwise it is kept for the next that does.
+    """Send a signal, and return whether a step was waiting for it. If none was, it is kept for the next.
 
     With `step`, that step's open wait takes it, or it is refused. With `wait` too, that must be the one that is open.
     """
@@ -106,7 +106,7 @@ def _asking_step(txn: Transaction, run: RunRow, name: str, signal: str, wait: st
 
 
 def pass_on_signals(txn: Transaction, step_ids: list[str]) -> None:
-    """These steps have ended. A signal that woke one of them and was never consumed goes to the next wait."""
+    """Hand each signal that woke one of these ended steps, and was never consumed, to the next waiter."""
     released: dict[tuple[str, str, str], list[int]] = defaultdict(list)
     for root_id, name, seq, run_id in signals.release(txn.sql, step_ids):
         released[root_id, name, run_id].append(seq)
@@ -117,7 +117,7 @@ def pass_on_signals(txn: Transaction, step_ids: list[str]) -> None:
 
 
 def drop_answers(txn: Transaction, root_id: str, step_ids: set[str]) -> None:
-    """Those that these steps, or their child runs, were sent and never got to read."""
+    """Drop the signals that these steps, or their child runs, were sent and never got to read."""
     for name, seq, asked_by in signals.unread_answers(txn.sql, root_id):
         asker = txn.step(asked_by)
         line = txn.lineage(txn.run(asker.run_id)) if asker else []
@@ -126,7 +126,7 @@ def drop_answers(txn: Transaction, root_id: str, step_ids: set[str]) -> None:
 
 
 def _waiters(txn: Transaction, root_id: str, name: str, run_id: str, count: int) -> list[StepRow]:
-    """The first `count` of the steps that would take a signal which is sent to this run."""
+    """Return the first `count` steps that would take a signal sent to this run."""
     key, only = f"{root_id}/{name}", None if run_id == root_id else run_id
     moved = [step for step in txn.changed_steps() if step.root_id == root_id]
     stored = tasks.waiting_for(txn.sql, WaitKind.SIGNAL, key, _WAITERS_TRIED + count + len(moved), only)

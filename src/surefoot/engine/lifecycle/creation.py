@@ -32,7 +32,7 @@ def create(
     given: Mapping[int, Given] | None = None,
     **fields: Any,
 ) -> RunRow:
-    """`fields` are the run's own. A child's input is already in its stored form."""
+    """Create a run and ready its first steps. `fields` go to its row. A child's input is in its stored form."""
     graphs.remember(graph)
     id = txn.chance.run_ids.next(txn.now)
     run = RunRow(
@@ -81,7 +81,7 @@ def _resolve(txn: Transaction, run: RunRow, step: StepRow, given: Given) -> None
 
 
 def pin_flows(txn: Transaction, family: Family) -> str:
-    """A run's `pins`. Saves are read here and not taken from the process, which may not have seen the newest yet."""
+    """Fix the version of every flow that the run may call. Saves are read anew, as the process may lag."""
     tx, top = txn.sql, family.top
     pins, reached = {top.name: Pin(top.version, family.revision)}, [top]
     unclear = {name for name, file in family.files.items() if file is None}
@@ -102,7 +102,7 @@ def pin_flows(txn: Transaction, family: Family) -> str:
 
 
 def note_credentials(txn: Transaction, run: RunRow, given: str | None) -> None:
-    """`given` is JSON: its input, a signal's data, or a fork's output. Only runs that may use HTTP are searched."""
+    """Have the credentials in an input, signal or forked output masked, if the run may use HTTP."""
     arguments = txn.graph(run).http_arguments
     if arguments or (given and _has_a_child_with_http(txn, run)):
         credentials.add(txn.sql, run.root_id, known_beforehand(arguments, values.decode(given)))
@@ -110,6 +110,6 @@ def note_credentials(txn: Transaction, run: RunRow, given: str | None) -> None:
 
 def _has_a_child_with_http(txn: Transaction, run: RunRow) -> bool:
     versions = (pin.version for pin in read_pins(run.pins).values())
-    # A flow that is purged leaves the pins of the runs that no longer need it.
+    # A purged version may still be pinned by a run that no longer needs it.
     stored = (each for each in versions if graphs.cached(each) or sources.has_version(txn.sql, each))
     return any(graphs.load(txn.sql, each).http_arguments for each in stored)

@@ -1,4 +1,4 @@
-"""Reading what runs gave."""
+"""Reading the outputs of finished runs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +17,7 @@ def load(tx: Tx, root_id: str, stored: str | None) -> Any:
 
 
 def stored_outputs(tx: Tx, finished: Sequence[RunRow]) -> dict[str, dict[str, str | None]]:
-    """By run: the text of each successful step that nothing depends on."""
+    """Return, by run, the stored output of each successful step that nothing depends on."""
     outputs: dict[str, dict[str, str | None]] = {run.id: {} for run in finished}
     leaves = [step_id(run.id, position) for run in finished for position in graphs.load(tx, run.version).leaves]
     for leaf in sorted(steps.by_ids(tx, leaves), key=lambda step: step.id) if leaves else ():
@@ -27,13 +27,13 @@ def stored_outputs(tx: Tx, finished: Sequence[RunRow]) -> dict[str, dict[str, st
 
 
 def outputs_of(tx: Tx, finished: Sequence[RunRow]) -> dict[str, dict[str, Any]]:
-    """As they are shown."""
+    """Like `stored_outputs`, but with the values decoded."""
     found = stored_outputs(tx, finished)
     return {id: {name: values.decode(text) for name, text in output.items()} for id, output in found.items()}
 
 
 def note_outputs(txn: Transaction) -> None:
-    """Of the top-level runs that have just finished, unless some of it would have to be read."""
+    """Put the outputs of top-level runs that have just finished into the effects, if that needs no read."""
     for run in txn.effects.stopped:
         if run.state is RunState.FINISHED and run.parent_id is None and (graph := graphs.cached(run.version)):
             leaves = list(filter(None, map(txn.loaded_steps(run).get, graph.leaves)))

@@ -6,7 +6,7 @@ from surefoot.model.states import StepState, WaitKind
 
 
 def set_pause(txn: Transaction, root: RunRow, reason: str | None) -> list[StepRow]:
-    """Returns the steps of the whole tree."""
+    """Set or clear the pause on a run and its open children, and return all their steps."""
     found = []
     for run in txn.open_tree(root):
         run.pause = reason
@@ -19,8 +19,8 @@ def set_pause(txn: Transaction, root: RunRow, reason: str | None) -> list[StepRo
 
 
 def lift(txn: Transaction, root: RunRow) -> None:
-    """Steps that wait for the budget try again, and pause the run anew if it is still too small."""
-    txn.effects.wants_sweep = True  # its steps are in line for permits again
+    """End the pause. Steps that wait for the budget try again, and pause the run if it is still too small."""
+    txn.effects.wants_sweep = True  # Its steps are in line for permits again.
     for step in set_pause(txn, root, None):
         if step.wait_kind == WaitKind.BUDGET:
             txn.wake(step)

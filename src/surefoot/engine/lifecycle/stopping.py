@@ -30,7 +30,7 @@ FATAL_ERRORS = frozenset({"VariableConflict", "SecretUnavailable"})
 
 
 def fail_run(txn: Transaction, run: RunRow, step: str | None, error: ErrorInfo) -> None:
-    """Steps that are running may finish, since their work is being paid for."""
+    """Begin to end a run in error. Steps that are running may finish, since their work is being paid for."""
     if run.ending is not None:
         return
     run.ending = RunState.ERROR
@@ -65,7 +65,7 @@ def terminate_tree(txn: Transaction, top: RunRow, *, skip_undo: bool) -> None:
 
 def stop(txn: Transaction, run: RunRow, step: StepRow) -> None:
     if step.state is StepState.RUNNING or step.begun:
-        txn.effects.wants_sweep = True  # which is what stops the code
+        txn.effects.wants_sweep = True  # A sweep is what makes the worker stop the step's code.
         step.error = None
         txn.close_attempt(step, AttemptOutcome.TERMINATED)
     elif not step.undoing:
@@ -114,6 +114,6 @@ def fail_parents(txn: Transaction, run: RunRow, error: ErrorInfo) -> None:
     for child, parent in itertools.pairwise(lineage):
         starter = txn.step(txn.loop(child.loop_id).step_id)
         fail_run(txn, parent, starter.name if starter else None, error)
-        # Left running, it could fail with ChildFailed, which a retry would keep as a caught failure.
+        # If it were left running, it could fail with ChildFailed, which a retry would keep as caught.
         if starter is not None and starter.state is StepState.RUNNING:
             stop(txn, parent, starter)

@@ -16,7 +16,7 @@ from surefoot.model.usage import NO_BUDGET, Budget
 
 
 def pause(txn: Transaction, run_id: str) -> None:
-    """Steps in progress go on to their end, and nothing else starts. It takes the place of a budget's pause."""
+    """Let steps in progress finish, and start no others. This replaces any pause that a budget has caused."""
     run = require_unfinished(top_level(txn, run_id, "pause"), "paused")
     if run.pause != BY_OPERATOR:
         txn.log_action(run, "pausing")
@@ -24,7 +24,7 @@ def pause(txn: Transaction, run_id: str) -> None:
 
 
 def resume(txn: Transaction, run_id: str, budget: Budget = NO_BUDGET) -> None:
-    """From a pause; or else from a breakpoint, to the next one."""
+    """End a pause. If there is none, continue from a breakpoint to the next one."""
     run = require_unfinished(top_level(txn, run_id, "resume"), "resumed")
     if run.pause is None and not run.steps_held and budget == NO_BUDGET:
         raise Conflict(f'Run {run.id} is in state "{run.state}", and is neither paused nor at a breakpoint.')
@@ -46,7 +46,7 @@ def _unpause(txn: Transaction, run: RunRow) -> None:
 
 
 def set_budget(txn: Transaction, run: RunRow, budget: Budget) -> None:
-    """A run that its budget had paused tries again."""
+    """Change the run's budget. If its old budget had paused the run, it tries again."""
     tokens = run.budget_tokens if budget.tokens is None else budget.tokens
     usd = run.budget_usd if budget.usd is None else budget.usd
     if (tokens, usd) != (run.budget_tokens, run.budget_usd):
@@ -57,7 +57,7 @@ def set_budget(txn: Transaction, run: RunRow, budget: Budget) -> None:
 
 
 def terminate(txn: Transaction, run_id: str, *, skip_undo: bool = False) -> None:
-    """Of a run that has ended, all that may be left to stop is its hold on permits."""
+    """Terminate a run and its children. If it has ended already, free any permits that it still holds."""
     run = txn.lock_run(run_id)
     if left := limits.left_under(txn.sql, run):
         txn.log_action(run, "seats_freed", keys=sorted({permit.key for permit in left}))

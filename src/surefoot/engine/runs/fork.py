@@ -58,7 +58,7 @@ def fork(txn: Transaction, run_id: str, how: Forking) -> str:
     if both := redo & edited.keys():
         raise InputError(f'Step "{graph.steps[min(both)].name}" cannot both be run again and be given a value.')
     kept = _reusable(txn, graph, before, redo | edited.keys())
-    # These steps keep their outputs, and a worker evaluates their `set` again.
+    # Edited steps with a `set`, and kept ones that added to a changed total, keep only their outputs.
     setting = _setting_again(txn, source, graph, before, kept, edited, redo)
     kept = {at: step for at, step in kept.items() if at not in setting}
     edited = {at: text for at, text in edited.items() if at not in setting}
@@ -124,7 +124,7 @@ def _setting_again(
     edited: Mapping[int, str],
     redo: set[int],
 ) -> dict[int, str]:
-    """By position, the outputs of edited steps that have a `set`, and of kept ones that added to a changed total."""
+    """Find the steps whose `set` must be evaluated again, and return their outputs by position."""
     found: dict[int, str] = {}
     decided = {*kept, *edited, *redo, *graph.descendants(redo | edited.keys())}
     for at, spec in ((at, spec) for at, spec in enumerate(graph.steps) if spec.sets):
@@ -159,7 +159,7 @@ def _worth(txn: Transaction, source: RunRow, kept: list[StepRow]) -> list[tuple[
 
 
 def pin_fork(txn: Transaction, run_id: str, onto: Family | None) -> str:
-    """A fork calls what its original would, unless it is onto the flow as it is now. Returns its id."""
+    """Pin a fork to the current flows if `onto` is given, and check that its flows exist. Return its id."""
     run = txn.run(run_id)
     if onto is not None:
         run.pins = creation.pin_flows(txn, onto)
@@ -172,12 +172,12 @@ def _way_to(loop_id: str, child: RunRow) -> str:
 
 
 def _tag(step_name: str) -> str:
-    """Short, since the names of records are indexed."""
+    """Return a short stand-in for a step's name, since the names of checkpoints are indexed."""
     return values.fingerprint(step_name)[:12] + "/"
 
 
 def _carry_replies(txn: Transaction, source: RunRow, fork: RunRow, new_ids: Mapping[str, str]) -> None:
-    """`new_ids` has the fork's step for each of the source's whose replies it takes."""
+    """Copy model replies to the fork. `new_ids` maps the source's steps to the fork's."""
     places = {old: (new, "") for old, new in new_ids.items()}
     run_ids = [source.id]
     for child in runs.descendants(txn.sql, source.id) if source.children else ():

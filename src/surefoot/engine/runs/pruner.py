@@ -13,7 +13,7 @@ from surefoot.model.states import FINAL_RUN_STATES
 from surefoot.store.base import Tx
 from surefoot.store.queries import cache, graphs, removal, runs, schedules, sources, task_lists
 
-# What one transaction removes, unless a single run is larger. Heartbeats wait behind it.
+# One transaction removes at most this much, unless a single run is larger, since heartbeats wait behind it.
 _BATCH_RUNS, _BATCH_STEPS = 200, 5_000
 
 
@@ -35,7 +35,7 @@ def require_flow(tx: Tx, flow: str) -> None:
 
 
 def purge_batch(txn: Transaction, flow: str) -> tuple[dict[str, int], bool]:
-    """What was removed, and whether there is more. Steps in progress are fenced, and no undo runs."""
+    """Remove a batch of a flow's data, with no undo. Return the counts removed, and whether more is left."""
     tx, names = txn.sql, (batch_flow_name(flow), flow)
     sources.lock(tx)
     callers.require_none(tx, flow, "purged")
@@ -61,7 +61,9 @@ def prune_batch(txn: Transaction, keep_seconds: float | None) -> None:
     if keep_seconds:
         cut = txn.now - keep_seconds
         old = _locked_batch(txn, runs.ended_before(txn.sql, cut, _BATCH_RUNS))
-        _remove(txn, [run for run in old if run.ended_at is not None and run.ended_at < cut])  # unless just retried
+        _remove(
+            txn, [run for run in old if run.ended_at is not None and run.ended_at < cut]
+        )  # It may have been retried.
     if keys := cache.expired(txn.sql, _BATCH_RUNS):
         cache.remove_expired(txn.sql, keys)
 

@@ -23,7 +23,7 @@ _EVENTS_PER_PAGE = 1_000
 
 
 def retry(txn: Transaction, run_id: str) -> None:
-    """A compare-and-set on the run's state: of two retries at once, one gets a conflict."""
+    """Reopen a run that is in error. Of two retries at once, one gets a conflict."""
     run = top_level(txn, run_id, "retry")
     if run.state is not RunState.ERROR:
         raise Conflict(f'Run {run.id} is in state "{run.state}". Only a run in "error" can be retried.')
@@ -69,7 +69,7 @@ def reopen(txn: Transaction, run: RunRow) -> None:
 
 
 def _stale(txn: Transaction, run: RunRow, steps: list[StepRow], undone: set[int]) -> tuple[set[int], dict[int, str]]:
-    """The steps to reopen; and of those that only added to a variable with `set`, the outputs, which still stand."""
+    """Return the steps to reopen, and the outputs of those among them that need only their `set` again."""
     graph, positions = txn.graph(run), {step.id: step.position for step in steps}
     following, summing, writes = graph.descendants(undone), set[int](), Writes(txn, run)
     while more := {positions[id] for id in writes.outdated({steps[at].id for at in following | summing})}:
@@ -84,7 +84,7 @@ def _stale(txn: Transaction, run: RunRow, steps: list[StepRow], undone: set[int]
 
 
 def retry_task(txn: Transaction, seen: StepRow) -> None:
-    """A compare-and-set against the task as it was `seen`."""
+    """Reopen a failed task's run. Raises Conflict if the task has changed since it was `seen`."""
     txn.lock([seen.root_id])
     if (step := txn.step(seen.id)) is None:
         raise NotFound(f"There is no task {seen.id!r}.")
@@ -110,7 +110,7 @@ def is_retryable(tx: Tx, step: StepRow) -> bool:
 
 
 def _refusal(tx: Tx, step: StepRow, line: Sequence[RunRow]) -> str | None:
-    """A task can be retried if it put its run in error, and none of the runs above that (`line`) absorbed the error."""
+    """Say why a task cannot be retried. It must have put its run, and every run above (`line`), in error."""
     if step.state not in FAILED_STEP_STATES:
         what = "was terminated" if step.status is TaskStatus.FAILED else f"is {step.status}"
         return f"Task {step.id} {what}. Only a task that failed or is a dead letter can be retried."
@@ -123,7 +123,7 @@ def _refusal(tx: Tx, step: StepRow, line: Sequence[RunRow]) -> str | None:
 
 
 def retry_tasks(txn: Transaction, seen: Sequence[StepRow]) -> replies.Retried:
-    """The tasks that are being retried, and the others with the reason."""
+    """Retry each task that can be retried, and give the reason for each that is skipped."""
     txn.lock(step.root_id for step in seen)
     reopened: set[str] = set()
     refusals = {}
@@ -156,7 +156,7 @@ def was_retried_for(tx: Tx, claim: Claim) -> bool:
 
 
 def _cause_before_retry(tx: Tx, run: RunRow) -> EventRow | None:
-    """The failure that the run was last retried from. A retry clears the error, so it is found in the events."""
+    """Find the failure that the run was last retried from. A retry clears the error, so this reads events."""
     graph = graphs.load(tx, run.version)
     cause = first = None
     for event in _events(tx, run.id):

@@ -18,7 +18,7 @@ from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.store.base import Tx
 from surefoot.store.queries import graphs, runs, workers
 
-# Each takes a little memory until it is picked up, which may be never.
+# An orphan is an unfinished run whose submitter has died. Each takes memory until it is picked up, if ever.
 _ORPHANS_REMEMBERED = 10_000
 
 
@@ -102,7 +102,7 @@ class Submissions:
         return found
 
     def _has_its_classes(self, run: RunRow, submission: Submission) -> bool:
-        """The fingerprint is of the JSON, which a Refused and an Accepted may share. Plain JSON stands for either."""
+        """Whether the inputs' classes agree. Two classes may give the same JSON, and so one fingerprint."""
         if not (given := values.class_names(submission.input)):
             return True
         stored = values.class_names(self._txn.load(run.root_id, run.input) or "")

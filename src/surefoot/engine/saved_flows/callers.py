@@ -23,7 +23,7 @@ _RUNS_NAMED = 5
 
 
 def require_none(tx: Tx, flow: str, action: str) -> None:
-    """Raises Conflict, naming them. `action` is as in "cannot be purged"."""
+    """Raise a Conflict that names the flow's callers, if it has any. `action` is a word such as "purged"."""
     reasons = []
     if saved := _saved_callers(tx, flow):
         named = [f'"{name}"' + (f' (through "{via}")' if via != flow else "") for name, via in saved.items()]
@@ -36,12 +36,12 @@ def require_none(tx: Tx, flow: str, action: str) -> None:
 
 
 def pinned_versions(tx: Tx, flow: str) -> list[str]:
-    """Those that an unfinished run may still start."""
+    """Return the versions of the flow that an unfinished run may still start."""
     return [pin.version for text in runs.unfinished_pins(tx) if (pin := read_pins(text).get(flow))]
 
 
 def saved_graphs(tx: Tx) -> dict[str, Graph]:
-    """By name, the saved flows that some server may offer."""
+    """Return, by name, the saved flows that some server may offer."""
     return {
         name: graphs.load(tx, saved.version)
         for name, saved in sorted(sources.latest(tx).items())
@@ -54,7 +54,7 @@ def _saved_callers(tx: Tx, flow: str) -> dict[str, str]:
 
 
 def _leading_to(flow: str, calls: Mapping[str, tuple[str, ...]]) -> dict[str, str]:
-    """The other flows that call it at any depth, nearest first, each with the child through which it does."""
+    """Return the flows that call this one at any depth, nearest first, each with the child that leads to it."""
     found: dict[str, str] = {}
     reached = [flow]
     for child in reached:
@@ -78,7 +78,7 @@ def _calling_runs(tx: Tx, flow: str) -> Iterator[RunRow]:
 
 def _may_call(tx: Tx, root: RunRow, flow: str, leading: set[str]) -> bool:
     if root.replay is not None:
-        return True  # each case of a batch starts from the top
+        return True  # Each case of a batch starts from the top.
     tree = [root, *runs.descendants(tx, root.id)]
     # A child that has finished is needed again if its work is undone.
     if any(run.flow == flow and (run.ended_at is None or run.undos) for run in tree):

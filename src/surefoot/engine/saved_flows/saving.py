@@ -27,14 +27,14 @@ class Base:
 
 
 def revision_of(saved: Saved | None, file: File | None) -> str:
-    """It changes with every save, and with every edit of a file that is in effect."""
+    """Return a flow's revision, which changes with every save and every edit of a file that is in effect."""
     if saved is not None and saved.outranks(file):
         return saved.revision
     return values.fingerprint([saved and saved.revision, file and file.source])[:16]
 
 
 def save(txn: Transaction, graph: Graph, source: str, base: Base | None, files: Mapping[str, File]) -> str:
-    """Returns the new revision. With no `base`, it replaces whatever is there."""
+    """Save a flow, and return its new revision. With no `base`, this replaces whatever is there."""
     tx, name, file = txn.sql, graph.name, files.get(graph.name)
     sources.lock(tx)
     last, text = sources.latest(tx, [name]).get(name), values.encode(source)
@@ -43,7 +43,7 @@ def save(txn: Transaction, graph: Graph, source: str, base: Base | None, files: 
     if base is not None and base.renames not in (None, name):
         _retire(txn, base, name, files)
     elif last and is_alike and not last.is_outdated and sources.source_of(tx, last.revision) == text:
-        return last.revision  # nothing can be lost, so a request that is repeated is no conflict
+        return last.revision  # Nothing can be lost, so a repeated request is no conflict.
     elif base is not None:
         _require_base(tx, name, base.revision, file)
     _require_children(tx, graph, files)
@@ -85,7 +85,7 @@ def _signed(who: str | None, at: float) -> str:
 
 
 def _require_children(tx: Tx, graph: Graph, files: Mapping[str, File]) -> None:
-    """They were there when the text was checked, but that was before the lock."""
+    """Check again that the flows it calls exist, since the first check was made before the lock."""
     names = [name for name in graph.children if name != graph.name and name not in files]
     saves = sources.latest(tx, names) if names else {}
     for name in names:
@@ -96,7 +96,7 @@ def _require_children(tx: Tx, graph: Graph, files: Mapping[str, File]) -> None:
 
 
 def _retire(txn: Transaction, base: Base, new: str, files: Mapping[str, File]) -> None:
-    """The old name keeps its runs and its texts. It loses its schedules, and its test cases go to the new one."""
+    """Rename a flow. The old name keeps its runs and texts, loses its schedules, and hands over its test cases."""
     tx, old = txn.sql, base.renames or ""
     if fault := name_fault("renames", old):
         raise InputError(fault)
@@ -108,7 +108,7 @@ def _retire(txn: Transaction, base: Base, new: str, files: Mapping[str, File]) -
         raise Conflict(f'There is no saved flow "{old}" to rename.')
     _require_base(tx, new, None, files.get(new))
     callers.require_none(tx, old, "renamed")
-    # First, so that a tick which is being fired has committed, and its run is seen.
+    # This comes first, so that a tick which is being fired has committed and its run is seen.
     removal.remove_schedules(tx, old)
     if run_id := runs.first_unfinished(tx, [old, batch_flow_name(old)]):
         raise Conflict(

@@ -20,7 +20,7 @@ from surefoot.store.queries.sources import Saved
 
 
 def start_on(txn: Transaction, files: Mapping[str, File], declarations: Mapping[str, str]) -> list[Saved]:
-    """For a process that begins to offer these files, each with the id of its declaration. Gives the saves it ends."""
+    """Note that a process now offers these files, with these declarations. Return the saves that this ends."""
     tx, ended = txn.sql, []
     sources.lock(tx)
     saves = sources.latest(tx, files)
@@ -42,7 +42,7 @@ def start_on(txn: Transaction, files: Mapping[str, File], declarations: Mapping[
 
 
 def left_behind(tx: Tx, files: Mapping[str, File], is_dead: Callable[[str], bool]) -> list[Saved]:
-    """The saves over files that no live process has any more, and that these files have followed."""
+    """Return the saves that were made over an older file than these, which no live process has any more."""
     held = {
         stamp
         for worker in workers.known(tx)
@@ -67,7 +67,7 @@ def end_left_behind(
 
 
 def _end(txn: Transaction, saved: Saved, declaration: str) -> Saved:
-    """Its schedules go with it. One that the file has too keeps its next tick."""
+    """End a save and remove its schedules. A schedule that the file also has keeps its next tick."""
     tx, id = txn.sql, saved_id(saved.flow)
     sources.update(tx, saved._replace(is_outdated=True, has_ended=True))
     declared = {key: values.decode(row.schedules) for key, row in schedules.declarations(tx, [id, declaration]).items()}

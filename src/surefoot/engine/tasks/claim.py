@@ -36,7 +36,7 @@ class Claimant:
     _serves: dict[str, bool] = field(default_factory=dict)
 
     def serves(self, queue_key: str) -> bool:
-        """By flow and queue rather than by `queue_keys`, since an older version may have used another queue."""
+        """Whether the worker takes this key. Flow and queue decide, since old versions may use other queues."""
         if queue_key not in self._serves:
             flow, queue, _ = parse_queue_key(queue_key)
             has_flow = any(known.startswith(f"{flow}\t") for known in self.queue_keys)
@@ -72,7 +72,7 @@ def claim(txn: Transaction, worker: Claimant, slots: int, *, look: bool) -> tupl
             limit=limit,
         )
         txn.lock(root_id for _, root_id in found)
-        # Read again under the lock: the query may have seen a step that another worker has since claimed.
+        # The steps are read again under the lock, since another worker may have claimed one after the query.
         txn.load_steps(split_step_id(id) for id, _ in found)
         return [step for id, _ in found if (step := txn.step(id))]
 
@@ -99,7 +99,7 @@ def _can_run(txn: Transaction, worker: Claimant, step: StepRow) -> bool:
     if worker.has_code(graph, graph.steps[step.position], step.undoing):
         return True
     log.warning('step.no_code: step "%s" of run %s needs the flow as it was when the run began', step.name, run.id)
-    worker.lacking = worker.lacking | {f"{run.version}:{step.name}"}  # a new set: the heartbeat may be reading this one
+    worker.lacking = worker.lacking | {f"{run.version}:{step.name}"}  # The heartbeat may be reading the old set.
     return False
 
 

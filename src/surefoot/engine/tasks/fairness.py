@@ -16,7 +16,7 @@ from surefoot.model.queue_keys import parse_queue_key
 from surefoot.model.rows import StepRow
 
 Rank = tuple[int, str]
-# Given a queue key and a number, the first so many of its stored steps.
+# Takes a queue key and a count, and returns that many of the key's first stored steps.
 Reader = Callable[[str, int], list[StepRow]]
 
 
@@ -30,7 +30,7 @@ class Turns:
 
 
 class _Unread(NamedTuple):
-    """Stands in line for the rest of a queue key, none of which ranks before it."""
+    """Holds the place of a queue key's unread steps, none of which ranks before it."""
 
     queue_key: str
     read: int
@@ -39,7 +39,7 @@ class _Unread(NamedTuple):
 def choose(
     at_hand: list[StepRow], queue_keys: Mapping[str, Rank], read: Reader, slots: int, turns: Turns
 ) -> tuple[list[StepRow], bool]:
-    """Up to `slots` steps, and whether more may be waiting. `queue_keys` ranks the first step of each.
+    """Choose up to `slots` steps, and say whether more may be waiting. `queue_keys` ranks each key's first.
 
     A queue key is read only when its turn comes, and only as far as its share. Reading locks runs, and would keep other
     workers from steps that lose here.
@@ -80,7 +80,7 @@ def choose(
 def _lines(
     at_hand: list[StepRow], queue_keys: Mapping[str, Rank]
 ) -> dict[str, list[tuple[Rank, str, StepRow | _Unread]]]:
-    """A heap for each flow. The text in the middle puts a step before an unread queue key of the same rank."""
+    """Build a heap for each flow. An entry's middle text puts a step before an unread key of the same rank."""
     lines: dict[str, list[tuple[Rank, str, StepRow | _Unread]]] = defaultdict(list)
     for step in at_hand:
         lines[parse_queue_key(step.queue_key).top_flow].append((_rank(step), "", step))

@@ -16,7 +16,7 @@ from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import ENGINE_STAGES, MID_ATTEMPT_WAITS, STAGE_OF_WAIT, Stage, StepState, WaitKind
 from surefoot.model.work import OFFLINE, AttemptOutcome, Claim, Failed, HandedBack, Outcome, Skipped, Succeeded, Wait
 
-# For a throttle that names no time. It doubles up to the second.
+# A throttle that names no time waits for the first of these, which doubles up to the second.
 _THROTTLE_SECONDS, _LONGEST_THROTTLE_SECONDS = 1.0, 60.0
 
 
@@ -30,7 +30,7 @@ def prepare(txn: Transaction, claims: Sequence[Claim]) -> None:
 
 
 def finish(txn: Transaction, claim: Claim, outcome: Outcome) -> bool:
-    """False, with nothing written, if the step is no longer this claim's."""
+    """Store an attempt's outcome. Return False, and write nothing, if the claim no longer holds the step."""
     txn.lock((claim.root_id,))
     step = still_held(txn.step(claim.step_id), claim)
     if step is None:
@@ -130,7 +130,7 @@ def _fail_for_good(
 
 
 def _give_back_attempt(txn: Transaction, run: RunRow, step: StepRow) -> bool:
-    """False if the run is ending, and the step has been stopped instead."""
+    """Leave this attempt uncounted. If the run is ending, stop the step instead and return False."""
     step.attempts -= not step.begun
     if run.ending is None or step.undoing:
         return True
@@ -159,7 +159,7 @@ def _wait(txn: Transaction, run: RunRow, step: StepRow, wait: Wait) -> None:
     step.wait_kind, step.wait_key, step.wait_reason = wait.kind, wait.key, values.encode(wait.reason)
     step.wait_permits, step.wake_at = wait.permits, wait.until
     txn.move(run, step, StepState.WAITING, "step.waiting", message=wait.reason, waitsFor=wait.kind)
-    # What it waits for may have come since it looked.
+    # What the step waits for may have happened since it last checked.
     if wait.kind is WaitKind.CHILDREN:
         txn.mark_loop_changed(txn.loop(wait.key))
     elif wait.kind is WaitKind.SIGNAL and signals.has_come(txn, step, wait):

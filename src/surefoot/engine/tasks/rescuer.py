@@ -16,7 +16,7 @@ from surefoot.model.work import AttemptOutcome
 from surefoot.store.base import Tx
 from surefoot.store.queries import permits, tasks, workers
 
-# One sweep's transaction stays short; a sweep that hits this goes again at once.
+# This keeps a sweep's transaction short. A sweep that reaches it is repeated at once.
 BATCH = 500
 # A silent worker stays listed this long, in case it is only frozen.
 _FORGET_AFTER_SECONDS = 3600
@@ -24,15 +24,15 @@ _FORGET_AFTER_SECONDS = 3600
 
 @dataclass(frozen=True, slots=True)
 class Findings:
-    dead: list[str]  # hold steps, and are known to have died
-    silent: list[str]  # hold steps whose lease has ended
-    gone: list[str]  # hold nothing, and can be forgotten
+    dead: list[str]  # workers that hold steps, and are known to have died
+    silent: list[str]  # workers that hold steps whose lease has ended
+    gone: list[str]  # workers that hold nothing, and can be forgotten
     left_by_dead: list[Permit]  # permits that code kept past its attempt, on a worker that has died since
     left_by_silent: list[Permit]
     next_timer_in: float
-    in_line: dict[str, list[permits.Waiter]]  # by key, those for whom there is a permit
+    in_line: dict[str, list[permits.Waiter]]  # by key, the waiters for whom a permit is free
     at_gate: list[tuple[str, str]]  # steps and roots that wait for Redis
-    unbudgeted: list[tuple[str, str]]  # steps and roots that wait for calls that have all landed
+    unbudgeted: list[tuple[str, str]]  # steps and roots that wait for a budget with no call in flight
 
     @property
     def need_a_write(self) -> bool:
@@ -43,7 +43,7 @@ class Findings:
 def look(
     tx: Tx, me: Claimant, is_dead: Callable[[str], bool], is_here: Callable[[str], bool] = lambda _: False
 ) -> Findings:
-    """Read-only, so that a sweep with nothing to do takes no lock. `is_here` knows the workers of this host."""
+    """Find what needs rescuing, without taking a lock. `is_here` says whether a worker is on this host."""
     alive_until = {worker.id: worker.alive_until for worker in workers.known(tx)}
     holders = tasks.earliest_lease_ends(tx)
     dead = [owner for owner in holders if owner != me.id and is_dead(owner)]
@@ -72,7 +72,7 @@ def look(
 
 
 def sweep(txn: Transaction, findings: Findings, lease_seconds: float) -> bool:
-    """True if there may be more to do."""
+    """Act on the findings, and return whether there may be more to do."""
     deadlines = dict.fromkeys(findings.silent, txn.now) | dict.fromkeys(findings.dead, math.inf)
     lost = [
         found

@@ -54,7 +54,7 @@ def audit(tx: Tx, before: str, limit: int) -> list[replies.AuditEntry]:
 
 
 def spending(tx: Tx, by: Sequence[str], since: float, flow: str | None) -> replies.Spend:
-    """A child's calls count under its top-level run's flow."""
+    """Sum the ledger by the given groupings. A child run's calls count under its top-level run's flow."""
     if not set(by) <= set(GROUPINGS):
         raise InputError(f"Spend can be summed by {', '.join(GROUPINGS)}, not by {min(set(by) - set(GROUPINGS))!r}.")
     groups: dict[tuple[str, ...], dict[str, float]] = defaultdict(lambda: dict.fromkeys(_COUNTS + _SAVINGS, 0))

@@ -24,7 +24,7 @@ Json = dict[str, Any]
 
 
 def find(tx: Tx, run_id: str) -> RunRow:
-    """The run with this id, or the only one whose id starts with it."""
+    """Return the run with this id, or the only one whose id starts with it."""
     wanted = run_id.strip().upper()
     found = runs.by_prefix(tx, wanted, 2) if wanted.isalnum() and wanted.isascii() else []
     if not found:
@@ -41,7 +41,7 @@ def exactly(tx: Tx, run_id: str) -> RunRow:
 
 
 def summary(tx: Tx, run: RunRow) -> replies.RunSummary:
-    """A run without its payloads, for lists."""
+    """Describe a run without its payloads, for lists."""
     return {
         "id": run.id,
         "flow": run.flow,
@@ -70,7 +70,7 @@ def summary(tx: Tx, run: RunRow) -> replies.RunSummary:
 
 
 def _usage(run: RunRow) -> replies.Usage:
-    """Sums over the calls that reported. If calls were made and none reported, the sum is null and not 0."""
+    """Sum the calls that reported their usage. If calls were made and none reported, the sum is null, not 0."""
     tokens_known = run.input_tokens or run.output_tokens or not run.unknown_calls
     cost_known = run.cost_usd or not (run.unknown_calls or run.unpriced_calls)
     return {
@@ -105,7 +105,7 @@ def search_children(
 
 
 def parent_steps(tx: Tx, children: list[RunRow]) -> dict[str, str]:
-    """By child's id, the name of the step that made it. A replaced child may have been stored without its step."""
+    """Map each child's id to the name of the step that made it. An old replaced child may have no step."""
     step_ids = {child.id: child.loop_id.partition("/")[0] for child in children if child.loop_id}
     names = {step.id: step.name for step in steps.by_ids(tx, sorted(set(step_ids.values())))} if step_ids else {}
     return {child: names[step] for child, step in step_ids.items()}
@@ -123,7 +123,7 @@ def _variables(tx: Tx, show: Display, graph: Graph, run_id: str) -> Json:
 
 
 def whole(tx: Tx, run: RunRow, *, payloads: bool = True) -> replies.Run:
-    """Without `payloads`, inputs, outputs and variables are null."""
+    """Describe a run and its steps. Without `payloads`, its inputs, outputs and variables are null."""
     graph = graphs.load(tx, run.version)
     diagnosis, show = Diagnosis(tx), Display(tx, run.root_id)
     shown = [_step(show, row, diagnosis.hold_up(run, row), payloads) for row in steps.of_run(tx, run.id)]
@@ -214,7 +214,7 @@ def attempts(tx: Tx, run: RunRow, name: str) -> list[replies.Attempt]:
 
 
 def rendered_with(tx: Tx, show: Display, spec: StepSpec, step: StepRow, attempt: int) -> Json:
-    """What the templates of an attempt's `with` came to, if it got that far. For a `value` step, that is its output."""
+    """Return an attempt's rendered `with`, if it got that far. For a `value` step, that is its output."""
     is_output = spec.use == "value" and not spec.loops and attempt == step.attempts and step.error is None
     stored = checkpoints.value(tx, step.id, arguments_checkpoint(attempt)) or (step.output if is_output else None)
     return {} if stored is None else {"with": show(stored)}
@@ -237,7 +237,7 @@ def step_input(tx: Tx, show: Display, run: RunRow, name: str) -> Json:
 
 
 def held_steps(tx: Tx, run: RunRow) -> list[Json]:
-    """What each step at a breakpoint is about to be given."""
+    """Describe what each step at a breakpoint is about to be given."""
     graph, held = graphs.load(tx, run.version), [step for step in steps.of_run(tx, run.id) if step.held]
     show = Display(tx, run.root_id)
     known = _variables(tx, show, graph, run.id)

@@ -22,7 +22,7 @@ def find(tx: Tx, id: str) -> StepRow:
 
 
 def described(tx: Tx, step: StepRow) -> replies.Task:
-    """A task without its payload, for lists."""
+    """Describe a task without its payload, for lists."""
     error = Display(tx, step.root_id).report(step.error, step.name)
     return {
         "id": step.id,

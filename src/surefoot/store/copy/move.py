@@ -63,7 +63,7 @@ class Copied:
 
 @dataclass(frozen=True)
 class Move:
-    """`schemas` are those that the file has, of which the code is at hand."""
+    """One move to PostgreSQL. `schemas` are the file's application schemas whose code is at hand."""
 
     source: SqliteStore
     target: PostgresStore
@@ -173,18 +173,18 @@ def _tables(definitions: list[Definition]) -> list[str]:
 
 
 def _relations(new: Tx) -> dict[str, bool]:
-    """The names in the target's schema, each with whether it is a table. Those of extensions do not count."""
+    """Map each name in the target's schema to whether it is a table. Those of extensions are left out."""
     return dict(new.all(_RELATIONS))
 
 
 def _match(name: str, names: Collection[str]) -> str | None:
-    """PostgreSQL folds a name that was not quoted."""
+    """Find a name among the target's. PostgreSQL folds a name that was not quoted to lower case."""
     return next((each for each in (name, name.lower()) if each in names), None)
 
 
 @contextlib.contextmanager
 def _unguarded(link: psycopg.Connection[Any], tables: list[str]) -> Iterator[None]:
-    """No trigger acts on a row a second time, and foreign keys are checked once every table has its rows."""
+    """Suspend triggers, so that none acts on a row twice, and foreign keys, until every table has its rows."""
     keys = link.execute(_FOREIGN_KEYS, [tables]).fetchall()
     for table, name, _ in keys:
         link.execute(f"ALTER TABLE {table} DROP CONSTRAINT {quoted(name)}")

@@ -25,7 +25,7 @@ _SHADOWS = ("config", "content", "data", "docsize", "idx", "node", "parent", "ro
 _TEXT = 'TEXT COLLATE "C"'
 _DECLARED = {"BOOL": "BOOLEAN", "CHAR|CLOB|TEXT": _TEXT, "REAL|FLOA|DOUB|NUM|DEC": "DOUBLE PRECISION"}
 _STORED = {"text": _TEXT, "blob": "BYTEA", "real": "DOUBLE PRECISION", "integer": "BIGINT"}
-# Called with what is being done, to which table, the rows done, and the rows in all.
+# It is called with what is being done, the table's name, the rows done, and the total of rows.
 Progress = Callable[[str, str, int, int], None]
 
 # libpq buffers whatever the server has not yet taken, so each COPY is ended after this much.
@@ -49,7 +49,7 @@ class Definition(NamedTuple):
 
 
 def read_definitions(source: sqlite3.Connection) -> list[Definition]:
-    """In the order in which they were made, without what SQLite or retirement keeps for itself."""
+    """Read the file's definitions in the order they were made, except SQLite's own and those of retirement."""
     found = source.execute(
         "SELECT iif(sql LIKE 'CREATE VIRTUAL %', 'virtual table', type), name, tbl_name, sql FROM sqlite_master"
         " WHERE name NOT GLOB 'sqlite_*' AND name NOT GLOB ? ORDER BY rowid",
@@ -84,7 +84,7 @@ def attempt(target: psycopg.Connection[Any], sql: str) -> str | None:
 
 
 def requoted(sql: str) -> str:
-    """With PostgreSQL's quotes around names. A bare name stays bare, so that it is folded as it is in queries."""
+    """Rewrite quoted names in PostgreSQL's way. A bare name stays bare, so that it is folded as in queries."""
     parts, position = [], 0
     for token in scan_sql(sql, "sqlite"):
         if token.kind == "quoted" and token.text[0] in "[`":
@@ -94,7 +94,7 @@ def requoted(sql: str) -> str:
 
 
 def _create_table(source: sqlite3.Connection, table: Definition) -> str:
-    """The table's own statement with other types, so that its keys, defaults and checks all stay."""
+    """Return the table's own statement with PostgreSQL's types, so that its keys, defaults and checks stay."""
     sql = requoted(table.sql)
     columns = source.execute("SELECT name, type, pk FROM pragma_table_xinfo(?)", [table.name]).fetchall()
     items = list(_items(sql))
@@ -119,7 +119,7 @@ def _create_table(source: sqlite3.Connection, table: Definition) -> str:
 
 
 def _items(sql: str) -> Iterator[list[SqlToken]]:
-    """The tokens of each column of a CREATE TABLE, and then of each constraint."""
+    """Yield the tokens of each column of a CREATE TABLE, and then of each constraint."""
     depth, item = 0, list[SqlToken]()
     for token in scan_sql(sql, "sqlite"):
         if depth == 1 and token.text in (",", ")"):
@@ -131,10 +131,10 @@ def _items(sql: str) -> Iterator[list[SqlToken]]:
 
 
 def _type(source: sqlite3.Connection, table: str, column: str, declared: str) -> str:
-    """One that gives back the values that SQLite gave. So a date stays text, and a REAL keeps all its digits."""
+    """Choose a type that gives back the values that SQLite gave. So a date stays text, and a REAL is a double."""
     table, column = quoted(table), quoted(column)
     if "INT" in declared:
-        # INTEGER where it will do, because the sum of a BIGINT column reaches Python as a Decimal.
+        # INTEGER is used where it is wide enough, because the sum of a BIGINT column reaches Python as a Decimal.
         too_wide = f"SELECT 1 FROM {table} WHERE {column} NOT BETWEEN {-(2**31)} AND {2**31 - 1}"
         return "BIGINT" if declared not in ("INT", "INTEGER") or source.execute(too_wide).fetchone() else "INTEGER"
     for pattern, kind in _DECLARED.items():
@@ -209,7 +209,7 @@ class TableCopy:
         return total
 
     def _original(self, columns: list[Column]) -> sqlite3.Cursor:
-        # Read by no index, rows keep the order in which a query with no ORDER BY gave them.
+        # Without an index, the rows keep the order in which a query with no ORDER BY gave them.
         listed = ", ".join(quoted(column.name) for column in columns)
         return self._source.execute(f"SELECT {listed} FROM {quoted(self._name)} NOT INDEXED")
 
@@ -232,7 +232,7 @@ class TableCopy:
                         break
 
     def _advance_sequences(self) -> None:
-        """Past every id that was given out. AUTOINCREMENT remembers those of deleted rows too."""
+        """Move sequences past every id that was given out, including those of deleted AUTOINCREMENT rows."""
         last = None
         if self._source.execute("SELECT 1 FROM sqlite_master WHERE name = 'sqlite_sequence'").fetchone():
             (last,) = self._source.execute(
@@ -271,7 +271,7 @@ class TableCopy:
 
 
 def _digest(columns: list[Column], rows: Iterable[Sequence[Any]]) -> int:
-    """The sum of the rows' hashes, which needs no sorting and no memory."""
+    """Return the sum of the rows' hashes, which needs neither sorting nor memory."""
     numbers = [position for position, column in enumerate(columns) if column.type in _NUMBERS]
     meanings = [(position, _MEANINGS[each.type]) for position, each in enumerate(columns) if each.type in _MEANINGS]
     total = 0
@@ -283,6 +283,6 @@ def _digest(columns: list[Column], rows: Iterable[Sequence[Any]]) -> int:
         for position, meaning in meanings:
             with contextlib.suppress(ValueError, TypeError, AttributeError):
                 row[position] = str(meaning(row[position]))
-        # Later versions of this format depend on which objects are shared.
+        # This is version 2 of marshal's format, since later ones depend on which objects are shared.
         total += int.from_bytes(hashlib.blake2b(marshal.dumps(row, 2), digest_size=16).digest())
     return total

@@ -20,7 +20,7 @@ SELECT r.id, r.root_id, r.version, COALESCE(v.body, r.input) FROM sf_runs r
 JOIN sf_flows f ON f.version = r.version AND f.graph LIKE :http AND NOT f.is_body
 LEFT JOIN sf_values v ON v.root_id = r.root_id AND v.hash = r.input WHERE r.id > :after ORDER BY r.id LIMIT 100
 """
-# Each run that holds another's outputs: a fork, or one that was given a cached result.
+# This finds each run that holds another's outputs: a fork, or one that was given a cached result.
 _REUSES = """
 SELECT id, forked_from FROM sf_runs WHERE forked_from IS NOT NULL UNION
 SELECT s.root_id, origin.root_id FROM sf_records r JOIN sf_steps s ON s.id = r.step_id
@@ -52,7 +52,7 @@ def _in_calls(db: Database) -> Iterator[tuple[str, Credentials]]:
 
 
 def _in_inputs(db: Database) -> Iterator[tuple[str, Credentials]]:
-    """A call that never got a reply left no record."""
+    """Search the runs' inputs too, since a call that never got a reply left no checkpoint."""
     wanted = {"http": "%http%", "after": ""}
     graphs = db.execute("SELECT version, graph FROM sf_flows WHERE graph LIKE :http", wanted).fetchall()
     arguments = {version: Graph.parse(text).http_arguments for version, text in graphs}

@@ -326,7 +326,7 @@ _POSTGRES_ONLY = [
 
 
 def _one_of(column: str, values: Iterable[str], dialect: str) -> str:
-    """At every write, PostgreSQL parses a check anew, and SQLite would build a temporary index for an IN list."""
+    """Write a check that is cheap at every write: PostgreSQL parses it anew, and SQLite indexes any IN list."""
     if dialect == "postgresql":
         return f"{column} = ANY('{{{','.join(values)}}}')"
     return " OR ".join(f"{column} = '{value}'" for value in values)

@@ -115,7 +115,7 @@ Row = dict[str, Any]
 
 
 class Progress:
-    """It logs warnings, since those are shown by default, and the program seems to hang meanwhile."""
+    """Reports a long migration's progress. It logs warnings, since only those are shown by default."""
 
     def __init__(self, what: str, total: int) -> None:
         self._what, self._total, self._done = what, total, 0
@@ -168,7 +168,7 @@ def _move_progress_columns(db: Database) -> None:
 
 
 class _Graphs:
-    """By a run's id, the position and the number of predecessors of each of its steps."""
+    """Looks up, by a run's id, the position and the number of predecessors of each of its steps."""
 
     def __init__(self, db: Database) -> None:
         @lru_cache(maxsize=256)
@@ -184,7 +184,7 @@ class _Graphs:
 
 
 def _pages(db: Database, table: str, first: Row) -> Iterator[list[Any]]:
-    """`first` has the columns of the primary key, each with a value below any."""
+    """Read a table page by page. `first` maps each column of the primary key to a value below all others."""
     key, marks = ", ".join(first), ", ".join(f":{name}" for name in first)
     sql = f"SELECT * FROM {table} WHERE ({key}) > ({marks}) ORDER BY {key} LIMIT {_PAGE}"
     while page := db.execute(sql, first).fetchall():
@@ -264,7 +264,7 @@ def _task(step: Row) -> Row:
 
 
 def _entries(step: Row, attempts: list[Any]) -> list[Row]:
-    """One for each attempt, and one for the step if it is at rest. Nearly always, the last two can be the same."""
+    """Build an entry for each attempt, and one for the step if it is at rest. The last two are usually merged."""
     entries, details = [], _details(step)
     for _, number, worker, token, outcome, stage, output, error, started_at, ended_at in attempts:
         own = {"attempts": number, "started_at": started_at, "output": output, "error": error}
@@ -282,7 +282,7 @@ def _entries(step: Row, attempts: list[Any]) -> list[Row]:
 
 
 def _note_ticks(db: Database) -> None:
-    """The first release kept the tick that started a run only in the run's key."""
+    """Fill in `scheduled_for`. The first release kept the tick that started a run only in the run's key."""
     sql = "SELECT id, key FROM sf_runs WHERE key IS NOT NULL AND key LIKE :scheduled AND scheduled_for IS NULL"
     ticks = []
     for id, key in db.execute(sql, {"scheduled": '"schedule %'}):

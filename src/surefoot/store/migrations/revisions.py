@@ -79,7 +79,7 @@ def add_revisions(db: Database) -> None:
 
 
 def _name_cases_by_their_text(db: Database) -> None:
-    """A batch keeps the text of each case that it ran, so the verdicts that it has still find their cases."""
+    """Derive each case's revision from its text. A batch keeps that text, so its verdicts still match."""
     own = "WHERE flow = :flow AND name = :name"
     for flow, name in db.execute("SELECT flow, name FROM sf_cases").fetchall():
         key = {"flow": flow, "name": name}
@@ -89,7 +89,7 @@ def _name_cases_by_their_text(db: Database) -> None:
 
 
 def _pin_unfinished_runs(db: Database) -> None:
-    """Those of saved flows, and their batches: to what they have called, or else the saves that they would call now."""
+    """Pin runs and batches of saved flows to the versions that they have called, or else would call now."""
     if not (revisions := {save["version"]: save["revision"] for save in db.execute(_REVISIONS)}):
         return
     saved = {flow: [version, revision] for flow, version, revision in db.execute(_IN_EFFECT)}
@@ -116,7 +116,7 @@ def _pin_unfinished_runs(db: Database) -> None:
 
 
 def _note_credentials_of_batches(db: Database) -> None:
-    """A batch shows the cases that it ran, with the calls that their runs never came to."""
+    """Have the credentials in each batch's cases masked, since it shows calls that were never replayed."""
     for (root,) in db.execute(_BATCHES).fetchall():
         for (case,) in db.execute(_CASES_AS_RUN, {"root": root, "step": step_id(root, 0), "cases": '["case",%'}):
             steps = values.decode(case)["recordings"].values()

@@ -24,16 +24,16 @@ _TABLES = {
     "sqlite": "SELECT name FROM sqlite_master WHERE type = 'table'",
     "postgresql": "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()",
 }
-# What the engine's migrations have made, once all of them are applied.
+# These tables exist once all of the engine's migrations are applied.
 _ENGINE_TABLES = (
     "sf_audit sf_batch_keys sf_cache sf_cases sf_checkpoints sf_credentials sf_declarations sf_deployment sf_files "
     "sf_flows sf_items sf_joins sf_journal sf_loops sf_messages sf_permits sf_readings sf_requests sf_reservations "
     "sf_runs sf_schedules sf_signals sf_sources sf_spend sf_tallies sf_tasks sf_tokens sf_undos sf_values sf_variables "
     "sf_withheld sf_workers"
 )
-# Twice the default lease. It bounds the wait if the clock has been set back.
+# This is twice the default lease. It bounds the wait if the clock has been set back.
 _HEARTBEAT_WAIT_SECONDS = 30
-# What a database has in their place until it is upgraded.
+# A database of an earlier release has these tables until it is upgraded.
 EARLIER_TABLES = frozenset({"sf_attempts", "sf_events", "sf_records", "sf_seats", "sf_steps"})
 
 
@@ -63,7 +63,7 @@ def migrate(store: Store, schemas: Sequence[Schema]) -> None:
 
 
 def _require_no_older_worker(store: Store) -> None:
-    """It could not store the steps that it has in progress, and they would be paid for again."""
+    """Refuse to upgrade under a live worker. It could not store its steps, which would be paid for again."""
 
     def heartbeats(tx: Tx) -> dict[str, float]:
         if not 0 < applied(tx, ENGINE_SCHEMA) < len(ENGINE_SCHEMA.migrations):
@@ -71,7 +71,7 @@ def _require_no_older_worker(store: Store) -> None:
         found = tx.all("SELECT id, alive_until FROM sf_workers WHERE slots > 0 AND alive_until > ?", tx.now)
         return {id: until for id, until in found if not Presence(store.presence_folder).is_dead(id)}
 
-    # One on another host may have died just now. Its next heartbeat, or the end of its lease, will tell.
+    # A worker on another host may have just died. Its next heartbeat, or the end of its lease, will tell.
     first, deadline = store.read(heartbeats), time.monotonic() + _HEARTBEAT_WAIT_SECONDS
     if first:
         log.warning("store.migrating: waiting to see whether workers of an earlier release are still running")
@@ -85,7 +85,7 @@ def _require_no_older_worker(store: Store) -> None:
 
 
 def rehearse(store: Store, schemas: Sequence[Schema]) -> None:
-    """Raises what making their tables would raise, and keeps nothing."""
+    """Apply the migrations and roll them back, to raise any error that applying them would raise."""
 
     def work(tx: Tx) -> None:
         apply_migrations(tx, schemas)
@@ -100,14 +100,14 @@ def applied_versions(tx: Tx) -> dict[str, int]:
         return {}
     is_alike = {name for (name,) in tx.all(_COLUMNS[tx.dialect])} == {"name", "version"}
     versions = dict(tx.all("SELECT name, version FROM sf_schemas")) if is_alike else {}
-    # Ours is made together with the engine's tables, so it is never without their row.
+    # Our sf_schemas is made together with the engine's tables, so one without their row is somebody else's.
     if ENGINE_SCHEMA.name not in versions:
         raise NameTaken("sf_schemas", ENGINE_SCHEMA.name)
     return versions
 
 
 def applied(tx: Tx, schema: Schema) -> int:
-    """How many of its migrations the database has. Raises StoreError if one of the engine's tables has gone since."""
+    """Count the schema's migrations that are applied. Raises StoreError if an engine table has gone since."""
     version = _checked(applied_versions(tx).get(schema.name, 0), schema)
     if schema is ENGINE_SCHEMA and version == len(schema.migrations):
         found = {name for (name,) in tx.all(_TABLES[tx.dialect])}

@@ -36,7 +36,7 @@ def create(db: Database) -> None:
 
 
 def replace(db: Database) -> None:
-    """From the table of steps to the tasks and the journal. On PostgreSQL, users' views and grants on it stay."""
+    """Redefine the view over the tasks and the journal. On PostgreSQL, users' views and grants on it stay."""
     if any("sf_steps" in definition for (definition,) in db.execute(_DEFINITION[db.dialect])):
         if db.dialect == "sqlite":
             db.execute("DROP VIEW workflow_tasks")

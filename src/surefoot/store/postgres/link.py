@@ -53,7 +53,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
     def open(cls, address: Address, options: Mapping[str, Any]) -> "Link":
         link = Link.connect(autocommit=True, prepare_threshold=None, **options)
         link.address = address
-        # A descriptor of our own: libpq may close its one at any time, and the number go to another socket.
+        # We keep our own descriptor, since libpq may close its one at any time and the number may be reused.
         try:
             link._socket = socket.socket(fileno=os.dup(link.pgconn.socket))
         except OSError as error:
@@ -63,7 +63,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
         return link
 
     def cut(self) -> None:
-        """From any thread. Whoever waits for an answer gets the error of a lost connection."""
+        """Break the connection, from any thread. Whoever waits for an answer gets a lost-connection error."""
         self.is_cut = True
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
@@ -75,7 +75,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
 
     @contextlib.contextmanager
     def awaited(self) -> Iterator[None]:
-        """Around a statement, so that the connection is cut if its server stops answering."""
+        """Wrap a statement in this, so that the connection is cut if its server stops answering."""
         self.asked_at = time.monotonic()
         try:
             yield
@@ -84,7 +84,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
             self.asked_at = math.inf
 
     def ask(self, query: str, seconds: float) -> list[tuple[Any, ...]]:
-        """A query that any server which is well answers at once."""
+        """Run a query that any healthy server answers at once, and cut the connection if it takes too long."""
         deadline = threading.Timer(seconds, self.cut)
         deadline.daemon = True
         deadline.start()
@@ -121,7 +121,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
         self.begin_writing = "; ".join([f"BEGIN ISOLATION LEVEL {isolation}", *local]).encode()
 
     def bound(self, sql: str, params: Sequence[object]) -> bytes:
-        """`sql` has `?` for its parameters."""
+        """Return the statement with each `?` replaced by its parameter."""
         return _template(sql) % self._literals(params)
 
     def kept(self, sql: str, params: Sequence[object]) -> bytes:
@@ -135,7 +135,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
         return self._executes[sql] % self._literals(params)
 
     def _literals(self, params: Sequence[object]) -> tuple[bytes, ...]:
-        """The commonest types are written here, in a third of the time that the driver takes."""
+        """Quote parameters. The commonest types are handled here, in a third of the driver's time."""
         literals = []
         for each in params:
             if each is None:
@@ -149,7 +149,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
         return tuple(literals)
 
     def send(self, statements: bytes) -> pq.abc.PGresult:
-        """The result of the last."""
+        """Send the statements in one round trip, and return the result of the last."""
         with self.awaited():
             result = self.pgconn.exec_(statements)
             if result.status not in (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK):

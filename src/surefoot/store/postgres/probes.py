@@ -15,7 +15,7 @@ from surefoot.store.damage import Damaged
 from surefoot.store.postgres.store import PostgresStore
 
 _WRITE_SECONDS = 5
-# Random, so that it cannot be compressed. It is more than an ordinary commit writes.
+# The filler is random, so that it cannot be compressed, and is larger than an ordinary commit.
 _FILLER = "SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 8000)"
 _OURS = "t.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = %(schema)s) AND t.relkind = 'r'"
 _TABLESPACES = f"""
@@ -25,7 +25,7 @@ WHERE {_OURS} AND starts_with(relname, 'sf_') AND (s.oid IS NULL OR has_tablespa
 _MAY_INSERT = f"""
 SELECT bool_or(has_table_privilege(t.oid, 'INSERT')) FROM pg_class t WHERE {_OURS} AND relname = 'sf_values'
 """
-# The engine's tables and the built-in applications', the smallest first.
+# This lists the tables of the engine and the built-in applications, the smallest first.
 _TABLES = f"""
 SELECT t.oid, relname FROM pg_class t
 WHERE {_OURS} AND has_table_privilege(t.oid, 'SELECT')
@@ -47,7 +47,7 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 
 @contextlib.contextmanager
 def _trial(store: Store) -> Iterator[tuple[Connection, str]]:
-    """Also gives the schema that the tables are in."""
+    """Open a transaction that will be rolled back. Yield its connection, and the schema of the tables."""
     assert isinstance(store, PostgresStore)
     schema = store.read(lambda tx: tx.all("SELECT current_schema()")[0][0])
     try:
@@ -73,7 +73,7 @@ def try_writing(store: Store) -> None:
         if not may_create:
             ((may_insert,),) = db.execute(_MAY_INSERT, {"schema": schema})
             if not may_insert:
-                return  # this user only looks, which says nothing about the workers
+                return  # This user may only read, which says nothing about the workers.
             values = sql.SQL("INSERT INTO {} VALUES ('', %s, ({}))")
             db.execute(values.format(sql.Identifier(schema, "sf_values"), sql.SQL(_FILLER)), [secrets.token_hex(8)])
             return
@@ -107,7 +107,7 @@ def find_damage(store: Store, seconds: float) -> str | None:
 
 
 def _readings(db: Connection, oid: int, name: str, schema: str) -> list[tuple[str, str, sql.Composed]]:
-    """Queries that read every row with its long values, and then every index from end to end."""
+    """Build queries that read every row with its long values, and then every index from end to end."""
     table = sql.Identifier(schema, name)
     scans = sql.SQL("SET LOCAL enable_seqscan = {}; SET LOCAL enable_sort = off; SET LOCAL jit = off; ")
     rows = sql.SQL("SELECT sum(length(whole::text)) FROM {} whole").format(table)

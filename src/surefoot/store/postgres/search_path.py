@@ -23,7 +23,7 @@ ORDER BY array_position(current_schemas(false), nspname)
 
 
 def pinned_search_path(connection: psycopg.Connection[tuple[Any, ...]], address: str) -> str:
-    """The connection's search path as SQL, with the tables' schema in front."""
+    """Return the connection's search path as SQL, with the tables' schema in front."""
     ((path, first, user),) = connection.execute("SELECT current_setting('search_path'), current_schema(), current_user")
     if first is None:
         raise StoreError(

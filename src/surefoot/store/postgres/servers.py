@@ -22,7 +22,7 @@ from surefoot.store.postgres.link import Address, Link
 
 WRITABLE = "NOT pg_is_in_recovery() AND current_setting('default_transaction_read_only') = 'off'"
 
-# Unless the URL says otherwise: notice a silent network within seconds, not hours.
+# These notice a silent network in seconds instead of hours. The URL can override them.
 _CONNECTION_DEFAULTS = {
     "application_name": "surefoot",
     "connect_timeout": 5,
@@ -33,7 +33,7 @@ _CONNECTION_DEFAULTS = {
 }
 _LEAST_CONNECT_SECONDS = 2  # libpq's own minimum
 _LONGEST_PATIENCE_SECONDS = 2.0
-# Time for the watch to have asked a healthy server, and had its answer.
+# This gives the watching thread time to ask a healthy server and get its answer.
 _ASKING_SECONDS = 1.0
 # A failed login has no SQLSTATE. But libpq writes what a server said as "FATAL:  ...", in any language.
 _SAID_BY_A_SERVER = re.compile(r"\w:  ")
@@ -48,7 +48,7 @@ class Servers:
         brief = int(min(max(lease_seconds / 3, _LEAST_CONNECT_SECONDS), 5))
         failover = {"connect_timeout": brief} if self._several else {}
         self._options: dict[str, Any] = {**_CONNECTION_DEFAULTS, **failover, **given, "client_encoding": "utf8"}
-        # Whoever has allowed longer for a login may need it, but the answer is due within two leases.
+        # A longer connect_timeout is honoured up to one lease, so that a hung server is noticed within two.
         self._answer_seconds = int(max(brief, min(_seconds(given.get("connect_timeout")), lease_seconds)))
         # How long a statement waits before its server is asked about it.
         self.patience = min(lease_seconds / 4, _LONGEST_PATIENCE_SECONDS)
@@ -59,7 +59,7 @@ class Servers:
         threading.Thread(target=self._watch, name="surefoot-database-watch", daemon=True).start()
 
     def connect(self) -> Link:
-        """Servers that were left are tried last, or each new connection would first wait for the one that hangs."""
+        """Connect to a usable server. Any that failed us come last, so that a hung one causes no delay."""
         attempts, failures = self._attempts(), []
         for address in sorted(attempts, key=lambda each: self._left_at.get(each, -math.inf)):
             try:
@@ -79,7 +79,7 @@ class Servers:
     def _open(self, address: Address, options: dict[str, Any]) -> Link:
         with contextlib.ExitStack() as on_failure:
             link = on_failure.enter_context(Link.open(address, options))
-            # Not left to libpq, which believes what it is told at login. A pooler repeats what it once heard.
+            # We ask the server itself, since libpq believes what it is told at login, and a pooler's word may be old.
             if self._several and "target_session_attrs" not in options:
                 ((writable,),) = link.ask(f"SELECT {WRITABLE}", self._answer_seconds)
                 if not writable:
@@ -114,7 +114,7 @@ class Servers:
         return [link for link in self._open_links() if max(link.asked_at, link.vouched_at) < since]
 
     def _watch(self) -> None:
-        # After closing too, while anybody still waits for an answer.
+        # The watch goes on after closing, for as long as any statement waits for an answer.
         while not self._closed.is_set() or any(link.asked_at < math.inf for link in self._open_links()):
             time.sleep(self.patience / 4)
             by_server = defaultdict(list)
@@ -147,7 +147,7 @@ class Servers:
                 link.cut()
 
     def _session_states(self, address: Address, links: list[Link]) -> dict[int, str]:
-        """By process id. Raises if the server does not answer."""
+        """Return the state of each link's session by process id. Raises if the server does not answer."""
         pids = ",".join(str(link.server_pid) for link in links if link.server_pid)
         query = f"SELECT pid, coalesce(state, 'unknown') FROM pg_stat_activity WHERE pid = ANY('{{{pids}}}')"
         with self._probe(address) as probe:

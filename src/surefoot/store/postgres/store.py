@@ -31,7 +31,7 @@ from surefoot.store.postgres.tx import PostgresTx
 # We say why a connection failed; the pool would say it again for each try.
 logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
 
-# Two pools, so that steps holding every connection cannot keep a heartbeat waiting.
+# There are two pools, so that steps which hold every connection cannot keep a heartbeat waiting.
 ENGINE_CONNECTIONS, USER_CONNECTIONS = 4, 6
 _CLOCK_KEPT_SECONDS = 1.0
 _RECEIPT_DAYS = 7
@@ -72,7 +72,7 @@ class PostgresStore(StopsAtDamage):
         self._pools = {for_user: self._pool(for_user) for for_user in (False, True)}
 
     def _examine(self) -> str:
-        """Refuses a database that cannot be used. Returns the search path."""
+        """Check that the database can be used, and return its search path."""
         try:
             with self.connect() as probe, probe.awaited():
                 if (encoding := probe.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
@@ -84,7 +84,7 @@ class PostgresStore(StopsAtDamage):
             raise StoreError(f"Cannot connect to {self.url}: {self.url.explain(error)}") from None
 
     def connect(self) -> Link:
-        """A connection outside the pools."""
+        """Open a connection outside the pools."""
         return self.servers.connect()
 
     def write(self, work: Callable[[Tx], T], *, for_user: bool = False) -> T:
@@ -114,7 +114,7 @@ class PostgresStore(StopsAtDamage):
             min_size=0,
             max_size=USER_CONNECTIONS if for_user else ENGINE_CONNECTIONS,
             max_idle=60,
-            # Short, because the pool's own back-off would sleep on long after the server had come back.
+            # This is short, because the pool's own back-off would sleep on long after the server was back.
             reconnect_timeout=1,
             num_workers=1,
             open=True,
@@ -146,10 +146,10 @@ class PostgresStore(StopsAtDamage):
             pool.putconn(connection)
             for each in self._pools.values() if is_lost else ():
                 if not each.closed:
-                    each.drain()  # after a restart or a failover, the idle ones are of no use either
+                    each.drain()  # After a restart or a failover, the idle connections are useless too.
 
     def _server_clock(self, link: Link) -> float:
-        """How far it is from our monotonic one. Asking in every transaction would cost a round trip."""
+        """Return the server's offset from our monotonic clock. It is cached, as asking costs a round trip."""
         if time.monotonic() - self._clock_read_at > _CLOCK_KEPT_SECONDS:
             try:
                 ((moment,),) = link.rows(link.send(b"SELECT extract(epoch FROM clock_timestamp())::float8"))
@@ -160,7 +160,7 @@ class PostgresStore(StopsAtDamage):
         return self._clock_offset
 
     def _why_no_connection(self) -> TransientError:
-        # One at a time, or a full server would get a connection from every thread that waits.
+        # Only one thread probes at a time, or a full server would get a connection from every thread that waits.
         if self._probing.acquire(blocking=False):
             try:
                 self.connect().close()
@@ -181,7 +181,7 @@ class PostgresStore(StopsAtDamage):
         try:
             with self._transaction(writes=True, for_user=for_user) as tx:
                 result = work(tx)
-                # Not in an application's transaction, which this read would make conflict with all the others.
+                # Old receipts are not pruned in a user transaction, since the read would conflict with all others.
                 if is_new and not for_user:
                     old = f"SELECT writer FROM sf_receipts WHERE at < now() - interval '{_RECEIPT_DAYS} days'"
                     tx.run(f"DELETE FROM sf_receipts WHERE writer IN ({old} FOR UPDATE SKIP LOCKED)")
@@ -202,7 +202,7 @@ class PostgresStore(StopsAtDamage):
         return result
 
     def _free_writer(self) -> tuple[str, bool]:
-        """A name that no other transaction is using, so that its one row in sf_receipts is ours; and if it is new."""
+        """Take a row name in sf_receipts that no other transaction is using, and say whether it is new."""
         try:
             return self._writers.pop(), False
         except IndexError:
@@ -228,5 +228,5 @@ class PostgresStore(StopsAtDamage):
 
 
 def _retire(tx: Tx, writer: str) -> int:
-    """Its last receipt, for good: a commit that has signed is waited for, and one still on its way will fail."""
+    """Return a writer's final receipt. A commit that has signed is waited for, and any later one will fail."""
     return int(tx.all(_RETIRE, writer)[0][0]) if tx.has_table("sf_receipts") else 0

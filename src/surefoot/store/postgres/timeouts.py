@@ -13,19 +13,19 @@ class Timeouts:
 
     @property
     def idle(self) -> float:
-        """Between two statements. Without it, a worker frozen inside a transaction would block its own takeover."""
+        """The limit between two statements. Without it, a frozen worker would block its own takeover."""
         return max(self.lease, _LEAST_IDLE_SECONDS)
 
     @property
     def lock(self) -> float:
-        """For a lock, before the transaction starts again.
+        """The longest wait for a lock, after which the transaction starts again.
 
         If they waited on, a frozen worker's transactions would get the lock one after another, each for a lease.
         """
         return min(self.idle / 8, _LONGEST_LOCK_WAIT_SECONDS)
 
     def settings(self) -> list[str]:
-        # The second ends a session that is not idle, because its frozen client has stopped reading a large result.
+        # tcp_user_timeout ends a session that is not idle, because its frozen client stopped reading a result.
         return [
             idle_for(self.idle),
             f"tcp_user_timeout = {_ms(self.idle)}",

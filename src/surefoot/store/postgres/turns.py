@@ -18,10 +18,10 @@ from surefoot.store.user_transaction import TransactionTooLong, must_not_lose
 # Turns are locks on a table that nothing writes to. An advisory lock will not do: the SELECT that waits for one has
 # already taken the transaction's snapshot, and so would not see what the one before it wrote.
 _TOGETHER, _ALONE = (f"LOCK TABLE sf_deployment IN {mode} MODE" for mode in ("ROW SHARE", "EXCLUSIVE"))
-# As a share of the lease. It outlasts any `transact`, so that one who waits to be alone keeps its place.
+# This share of the lease outlasts any `transact`, so a transaction that waits to be alone keeps its place.
 _TURN_WAIT = 0.6
 _LOSSES_BEFORE_LOCKING_TABLES = 3
-# Once a lock has proved to be held for long. Waiting keeps one of few connections from other transactions.
+# Once a lock has proved to be held for long, waits are short, since each ties up one of our few connections.
 _LATER_LOCK_WAIT_SECONDS = 0.1
 _TABLES_NAMED = """
 SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -39,7 +39,7 @@ def _names_in(sql: str) -> Iterator[str]:
 
 
 class Turn(Generic[T]):
-    """One transaction, through all its tries."""
+    """One user transaction, through all its tries."""
 
     def __init__(self, store: Store, line: threading.Lock, timeouts: Timeouts, work: Callable[[Tx], T]) -> None:
         self._store, self._line, self._timeouts, self._work = store, line, timeouts, work
@@ -49,7 +49,7 @@ class Turn(Generic[T]):
         self._waits_for_locks = True
 
     def take(self, write: Callable[[Callable[[Tx], T]], T]) -> T:
-        """One try. If it fails, the next is arranged to fare better."""
+        """Try the transaction once. If it fails, arrange for the next try to fare better."""
         tables = self._tables_to_lock()
         try:
             with self._in_line() if self._losses else contextlib.nullcontext():
@@ -73,7 +73,7 @@ class Turn(Generic[T]):
 
     @contextlib.contextmanager
     def _in_line(self) -> Iterator[None]:
-        """Those of one process wait here, and so leave the connections to others."""
+        """Queue this process's transactions in memory, so that they hold no connections while they wait."""
         if not self._line.acquire(timeout=self._timeouts.idle):
             raise Contended("others are ahead in line")
         try:

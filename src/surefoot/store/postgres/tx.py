@@ -35,7 +35,7 @@ _UNDEFINED = ("42P01", "42704")
 _READ_ONLY = "25006"
 _NOT_SUPPORTED = "0A000"
 _DIVISION_BY_ZERO = "22012"
-# Up to here, a kept plan for each row beats planning one statement for all.
+# Up to this many rows, a prepared statement for each row beats planning one statement for all.
 _FEW_ROWS = 6
 _STATEMENTS_AT_ONCE = 500
 # A statement that was quicker than this has not waited for a lock for long enough to matter.
@@ -51,13 +51,13 @@ def _native(sql: str) -> str:
 
 
 def _counted(sql: str) -> str:
-    """The count is checked on the server, so that COMMIT can go in the same round trip. Its last parameter is that."""
+    """Have the server check the row count, given as a last parameter, so that COMMIT can go in the same trip."""
     return f"WITH written AS ({sql} RETURNING 1) SELECT 1 / (COUNT(*) = ?)::int FROM written"
 
 
 @lru_cache(maxsize=64)
 def _inserts(table: Table) -> tuple[str, str]:
-    """To insert one row, and many."""
+    """Return the statements that insert one row and many rows."""
     start, marks = f"INSERT INTO {table.name} ({table.listed})", ", ".join("?" * len(table.columns))
     rows = f"SELECT {table.listed} FROM json_populate_recordset(NULL::{table.name}, ?)"
     return _counted(f"{start} VALUES ({marks})"), _counted(f"{start} {rows}")
@@ -65,7 +65,7 @@ def _inserts(table: Table) -> tuple[str, str]:
 
 @lru_cache(maxsize=512)
 def _updates(table: Table, columns: tuple[str, ...]) -> tuple[str, str]:
-    """To update one row, and many."""
+    """Return the statements that update one row and many rows."""
     name, key = table.name, table.columns[0]
     one, many = (", ".join(form.format(column) for column in columns) for form in ("{} = ?", "{0} = given.{0}"))
     rows = f"json_populate_recordset(NULL::{name}, ?) given"
@@ -97,7 +97,7 @@ def _records(columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> str:
 
 @lru_cache(maxsize=512)
 def _from_named(sql: str) -> str:
-    """`:name` to the driver's form, leaving strings, quoted names and comments alone."""
+    """Rewrite `:name` parameters in the driver's form, leaving strings, quoted names and comments alone."""
     parts, position, ended = [], 0, False
     for token in scan_sql(sql, "postgresql"):
         if ended and token.text != ";":
@@ -138,7 +138,7 @@ class PostgresTx:
         self.on_standby = self.duplicates_are_races = self.may_have_waited = False
         # After this long, an application's statement that did not get its lock has met our time-out, and not its own.
         self.lock_wait = math.inf
-        # It goes out with the first statement.
+        # BEGIN is sent together with the first statement.
         self._begin = (link.begin_writing if writes else link.begin_reading) + b"; "
         self._deferred: list[bytes] = []
         self._assumed: tuple[Table, str, int] | None = None  # until its check has been written
@@ -152,11 +152,11 @@ class PostgresTx:
 
     @property
     def link(self) -> Link:
-        """For COPY, once the transaction has begun."""
+        """The connection, for use with COPY once the transaction has begun."""
         return self._link
 
     def _judged(self, error: psycopg.Error, theirs: str = "", seconds: float = 0.0) -> Exception:
-        """`theirs` is the statement if it is an application's, and `seconds` how long it took."""
+        """Translate a driver error. `theirs` is the statement if an application gave it, and it took `seconds`."""
         ours, state = not theirs, error.sqlstate
         if ours and _OUTDATED in (error.diag.message_primary or ""):
             return Outdated(_OUTDATED)
@@ -187,7 +187,7 @@ class PostgresTx:
         return error
 
     def _send(self, statements: bytes) -> pq.abc.PGresult:
-        """With all that was put off before them, in one round trip."""
+        """Send these statements after all the deferred ones, in one round trip."""
         self._check_assumption()
         whole, self._begin = self._begin + b"; ".join([*self._deferred, statements]), b""
         self._deferred.clear()
@@ -203,7 +203,7 @@ class PostgresTx:
             raise self._judged(error) from None
 
     def configure(self, settings: Sequence[str], *statements: str) -> None:
-        """Settings for the rest of the transaction, and then statements that have no parameters."""
+        """Apply settings for the rest of the transaction, and then run statements that have no parameters."""
         self._send("; ".join([*(f"SET LOCAL {each}" for each in settings), *statements]).encode())
 
     def all(self, sql: str, *params: object) -> list[Any]:
@@ -254,7 +254,7 @@ class PostgresTx:
         return not (self._swapped and self._is_stored)
 
     def was_committed(self, later: Tx) -> bool:
-        """For good: a commit that holds the row is waited for, and one still on its way will find it changed."""
+        """Find out for certain. A commit that holds the row is waited for, and a later one finds it changed."""
         assert self._swapped and self._is_stored
         table, key, revision = self._swapped
         sql = f"UPDATE {table.name} SET revision = ? WHERE {table.columns[0]} = ? AND revision = ?"
@@ -265,7 +265,7 @@ class PostgresTx:
         self._send(b"COMMIT")
 
     def has_table(self, name: str) -> bool:
-        # The catalogue itself, not its cache, which lags behind a migration that we have just waited for.
+        # This reads the catalogue itself, since its cache lags behind a migration that we have just waited for.
         return bool(self.all("SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()", name))
 
     def lock_schema(self) -> None:
@@ -281,7 +281,7 @@ class PostgresTx:
             return Rows([column.name for column in cursor.description], cursor.fetchall(), cursor.rowcount)
 
     def execute_named_many(self, sql: str, params: Iterable[Mapping[str, Any]]) -> Rows:
-        # Not the driver's executemany: inside its pipeline, the server never times a frozen client out.
+        # The driver's executemany will not do: inside its pipeline, the server never times a frozen client out.
         statement, rows, count = _from_named(sql), list(params), 0
         for start in range(0, len(rows), _STATEMENTS_AT_ONCE):
             with self._cursor(sql) as cursor:

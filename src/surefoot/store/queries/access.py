@@ -23,7 +23,7 @@ class AuditRow(NamedTuple):
 
 
 def deployment_id(tx: Tx) -> str:
-    """Random, and kept by a dump."""
+    """Return the random id that the database got when it was made. A dump keeps it."""
     return str(tx.all("SELECT id FROM sf_deployment")[0][0])
 
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from surefoot.store.base import Tx
 
-# In place of an output: the step reads more of its run than its arguments, so look under a key that covers that.
+# This stands in for the output of a step that reads more than its arguments. Its result is under a wider key.
 READS_MORE = ""
-# In the annex of an entry's variables.
+# The annex of an entry's variables lists, under this name, the credentials to mask in the entry.
 CREDENTIALS = "credentials"
 _FRESH = "key = ? AND (expires_at IS NULL OR expires_at > ?)"
 

@@ -6,20 +6,20 @@ from surefoot.store.base import Tx
 
 
 def put(tx: Tx, flow: str, name: str, body: str, *, replace: bool = False) -> bool:
-    """False if the name is taken and stays as it is. A case that is added or changed gets a new revision."""
+    """Store a case, with a new revision if it differs. Return False if the name is taken and not replaced."""
     changed = "UPDATE SET body = excluded.body, revision = excluded.revision WHERE sf_cases.body <> excluded.body"
     sql = f"INSERT INTO sf_cases VALUES (?, ?, ?, ?, ?) ON CONFLICT (flow, name) DO {changed if replace else 'NOTHING'}"
     return bool(tx.run(sql, flow, name, tx.now, body, secrets.token_hex(8))) or replace
 
 
 def swap(tx: Tx, flow: str, name: str, was: str, body: str) -> str | None:
-    """Its new revision, or None if it no longer has the revision `was`."""
+    """Replace a case and return its new revision, or None if it no longer has the revision `was`."""
     sql = "UPDATE sf_cases SET body = ?, revision = ? WHERE flow = ? AND name = ? AND revision = ?"
     return revision if tx.run(sql, body, revision := secrets.token_hex(8), flow, name, was) else None
 
 
 def with_revision(tx: Tx, flow: str, name: str) -> tuple[str | None, str | None]:
-    """Its body and its revision."""
+    """Return a case's body and revision, which are both None if there is no such case."""
     found = tx.all("SELECT body, revision FROM sf_cases WHERE flow = ? AND name = ?", flow, name)
     return next(iter(found), (None, None))
 
@@ -41,7 +41,7 @@ def remove(tx: Tx, flow: str, name: str) -> None:
 
 
 def batch_of_key(tx: Tx, key: str) -> tuple[str, str] | None:
-    """Its id, and the fingerprint of the request that the key came with."""
+    """Return the id of the batch that has this key, and the fingerprint of the request that made it."""
     return next(iter(tx.all("SELECT run_id, request FROM sf_batch_keys WHERE key = ?", key)), None)
 
 

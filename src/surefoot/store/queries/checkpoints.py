@@ -35,7 +35,7 @@ def of_step(tx: Tx, step_id: str) -> list[Checkpoint]:
 
 
 def starting(tx: Tx, step_id: str, prefix: str) -> list[tuple[str, str]]:
-    """Names and values."""
+    """Return the name and value of each checkpoint whose name starts with `prefix`."""
     return tx.all(f"SELECT name, value FROM sf_checkpoints {_STARTING}", step_id, prefix, prefix + "~")
 
 
@@ -44,7 +44,7 @@ def names_starting(tx: Tx, step_id: str, prefix: str) -> set[str]:
 
 
 def starting_in_runs(tx: Tx, run_ids: list[str], prefix: str) -> list[tuple[str, str, str]]:
-    """Step id, name and value, in the order of steps and then of time."""
+    """Like `starting`, for whole runs. Each row begins with its step's id, and they are sorted by step and time."""
     where = f"{in_runs('sf_checkpoints', 'step_id')} AND s.name > ? AND s.name < ? ORDER BY s.step_id, s.at"
     return tx.all(f"SELECT s.step_id, s.name, s.value FROM {where}", run_ids, prefix, prefix + "~")
 
@@ -59,7 +59,7 @@ def replace(tx: Tx, step_id: str, name: str, attempt: int, value: str) -> None:
 
 
 def confirm(tx: Tx, step_id: str, name: str, seq: int) -> bool:
-    """For one that was committed ahead of its event, which a negative attempt marks. False if it is not so marked."""
+    """Give a checkpoint its event. Return False unless a negative attempt marks it as still lacking one."""
     sql = f"UPDATE sf_checkpoints SET attempt = -attempt, seq = ? {_NAMED} AND attempt < 0"
     return bool(tx.run(sql, seq, step_id, name))
 
@@ -73,5 +73,5 @@ def remove_all(tx: Tx, step_id: str) -> None:
 
 
 def remove_starting(tx: Tx, step_id: str, prefix: str) -> list[tuple[str, str]]:
-    """Returns their names and values."""
+    """Remove the checkpoints whose names start with `prefix`, and return their names and values."""
     return tx.all(f"DELETE FROM sf_checkpoints {_STARTING} RETURNING name, value", step_id, prefix, prefix + "~")

@@ -11,7 +11,7 @@ from surefoot.model import values
 from surefoot.store.base import Tx
 from surefoot.store.queries import large_values
 
-# In a call's checkpoint: by field of its request, the hash of the list that was there.
+# Under this name, a call's checkpoint maps fields of its request to the hashes of the lists that were there.
 _LISTS = "lists"
 _CHAIN = """
 WITH RECURSIVE chain (depth, parent, body) AS (
@@ -29,7 +29,7 @@ class Message(NamedTuple):
 
 
 def take_out(call: dict[str, Any], stored: Container[str]) -> tuple[dict[str, Any], list[Message]]:
-    """A model call without its lists, and those of their messages whose hashes are not known to be `stored`."""
+    """Split a model call into the call without its lists, and the messages not known to be `stored`."""
     request, heads, messages = call["request"], {}, []
     for field, items in request.items() if call["kind"] == "model" and isinstance(request, dict) else ():
         head = ""
@@ -49,7 +49,7 @@ def add(tx: Tx, root_id: str, messages: Iterable[Message]) -> None:
 
 
 def put_back(tx: Tx, root_id: str, call: dict[str, Any]) -> dict[str, Any]:
-    """A stored call of any kind, with its whole request."""
+    """Restore the lists of a stored call's request. A call that had none taken out is returned as it is."""
     for field, head in call.pop(_LISTS, {}).items():
         call["request"][field] = [values.decode(body) for (body,) in tx.all(_CHAIN, root_id, head, root_id, root_id)]
     return call

@@ -19,7 +19,7 @@ def of_runs(tx: Tx, run_ids: list[str]) -> dict[str, Counts]:
 
 
 def write(tx: Tx, changes: dict[str, tuple[Counts | None, Counts | None]]) -> None:
-    """By step, the counts as they are stored and as they are now."""
+    """Write the counts that changed. `changes` maps each step to its stored counts and its current ones."""
     JOINS.write_changes(tx, [((id, *old) if old else (), (id, *new)) for id, (old, new) in changes.items() if new])
     if decided := [id for id, (old, new) in changes.items() if old and not new]:
         tx.later("DELETE FROM sf_joins WHERE step_id {among}", decided)

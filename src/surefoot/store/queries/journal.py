@@ -52,12 +52,12 @@ def pack_details(step: StepRow) -> str:
 
 
 def unpack_details(text: str) -> tuple[Any, ...]:
-    """The last fields of a StepRow."""
+    """Decode an entry's details into the last fields of a StepRow."""
     return msgspec.structs.astuple(_decode_details(text))
 
 
 def snapshot(step: StepRow, attempt: EndedAttempt | None) -> tuple[Any, ...]:
-    """An entry's `step`."""
+    """Return the step's current state as the `step` of an entry."""
     # Only succeeded tasks are listed from here, so only they are indexed by flow and name.
     flow, name = (step.flow, step.name) if step.state is StepState.SUCCESS else (None, None)
     ended = attempt and _encode(attempt).decode()

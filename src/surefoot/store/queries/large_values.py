@@ -7,7 +7,7 @@ from surefoot.store.base import Tx
 
 
 def put(tx: Tx, root_id: str, text: str) -> str:
-    """The form in which `text` stands in a row."""
+    """Return what a row should hold for `text`: the text itself, or a reference to it if it is large."""
     if len(text) <= INLINE_VALUE_CHARS:
         return text
     reference = reference_to(text)

@@ -34,13 +34,13 @@ def give_up(tx: Tx, step_ids: list[str]) -> list[Permit]:
 
 
 def leave(tx: Tx, step_id: str, token: int, worker: str | None) -> None:
-    """The permits are no longer the step's, so its moves do not free them. A cached result may be computed twice."""
+    """Move a step's permits to its worker, so that its moves do not free them. Cache permits are not moved."""
     sql = "UPDATE sf_permits SET left_by = step_id, step_id = NULL, token = ?, worker = ?"
     tx.run(f"{sql} WHERE step_id IS NOT NULL AND step_id = ? AND SUBSTR(key, 1, 6) <> 'cache:'", token, worker, step_id)
 
 
 def left(tx: Tx) -> list[Permit]:
-    """There is one for each key of each thread that has outlived its attempt, so they are few."""
+    """Return all permits kept for code that outlived its attempt. There are few, so no limit is needed."""
     return [Permit(*row) for row in tx.all("SELECT * FROM sf_permits WHERE left_by IS NOT NULL AND left_by > ''")]
 
 
@@ -69,7 +69,7 @@ def remove_expired(tx: Tx) -> None:
 
 
 def wanted_and_free(tx: Tx) -> list[tuple[str, int]]:
-    """Keys that steps wait for, each with its free permits, at a few index look-ups each however many wait."""
+    """Return each awaited key that has free permits, and how many. The cost does not grow with the waiters."""
     sql = f"""
         WITH RECURSIVE wanted(name) AS (
             SELECT MIN(wait_key) {_WAITING}
@@ -83,7 +83,7 @@ def wanted_and_free(tx: Tx) -> list[tuple[str, int]]:
 
 
 def line(tx: Tx, key: str, reach: Reach, limit: int) -> list[Waiter]:
-    """The first in line that one worker could run. Those that it could not must not hold up the rest."""
+    """Return the first waiters that this worker could run. Those that it could not must not hold up the rest."""
     # In a queue key, the queue follows the flow and a tab.
     queues = [f"{queue}\t" for queue in reach.queues or ()]
     in_queue = (
@@ -98,7 +98,7 @@ def line(tx: Tx, key: str, reach: Reach, limit: int) -> list[Waiter]:
 
 
 def held_over_children(tx: Tx, limit: int) -> list[str]:
-    """The runs whose steps hold a wanted permit while they wait for their children."""
+    """Return the runs whose steps hold a wanted permit while they wait for their children."""
     sql = (
         f"SELECT DISTINCT {RUN_ID} FROM sf_permits p CROSS JOIN sf_tasks s WHERE p.step_id IS NOT NULL"
         " AND s.key IN (p.step_id, SUBSTR(p.step_id, 1, LENGTH(p.step_id) - 5) || '*') AND s.id = p.step_id"

@@ -18,7 +18,7 @@ _BY_ROOT = ("sf_values", "sf_messages", "sf_signals", "sf_requests", "sf_credent
 
 
 def remove_trees(tx: Tx, root_ids: list[str]) -> tuple[int, list[Permit]]:
-    """The number of runs removed, and the permits that they held. The ledger stays: that money was still spent."""
+    """Remove runs and their children, but not their spend. Return their number and the permits they held."""
     ids = runs.tree_ids(tx, root_ids)
     permits = [Permit(*row) for row in tx.all(f"SELECT s.* FROM {tasks.in_runs('sf_permits', 'step_id')}", ids)]
     left = [Permit(*row) for row in tx.all(f"SELECT s.* FROM {tasks.in_runs('sf_permits', 'left_by')}", ids)]
@@ -27,7 +27,7 @@ def remove_trees(tx: Tx, root_ids: list[str]) -> tuple[int, list[Permit]]:
             "DELETE FROM sf_permits WHERE left_by IS NOT NULL AND left_by {among}", [permit.left_by for permit in left]
         )
     for table, column in _BY_STEP.items():
-        # Two statements: given one, PostgreSQL may search all the runs for each row of the table.
+        # This takes two statements. Given one, PostgreSQL may search all the runs for each row of the table.
         if keys := [key for (key,) in tx.all(f"SELECT DISTINCT s.{column} FROM {tasks.in_runs(table, column)}", ids)]:
             tx.run(f"DELETE FROM {table} WHERE {column} {{among}}", keys)
     for table, column in _BY_RUN.items():
@@ -44,7 +44,7 @@ def remove_schedules(tx: Tx, flow: str) -> int:
 
 
 def remove_flow(tx: Tx, flow: str, *, keep: list[str]) -> dict[str, int]:
-    """The versions in `keep` stay, and so does one on which another flow's run has a child."""
+    """Remove a flow's data, except the versions in `keep` and any on which another flow's run has a child."""
     in_use = "SELECT version FROM sf_runs WHERE flow = ? UNION SELECT version FROM sf_loops"
     unused = f"DELETE FROM sf_flows WHERE name = ? AND version NOT IN ({in_use}) AND NOT version {{among}}"
     tx.run("DELETE FROM sf_spend WHERE flow = ?", flow)

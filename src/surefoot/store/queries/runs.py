@@ -30,12 +30,12 @@ def from_columns(found: Iterable[Sequence[Any]]) -> list[RunRow]:
 
 
 def write(tx: Tx, changes: Iterable[tuple[Sequence[Any], Sequence[Any]]]) -> None:
-    """The counters are always written, so that most updates are one and the same statement."""
+    """Write changed runs. The counters are always included, so that most updates are the same statement."""
     RUNS.write_changes(tx, changes, _PROGRESS_COLUMNS)
 
 
 def tallied(columns: Sequence[Any]) -> int:
-    """What a run adds to the tally of succeeded tasks, given its columns."""
+    """Return what a run with these columns adds to the tally of succeeded tasks."""
     return columns[_SUCCEEDED] if columns and columns[_ENDED_AT] is not None and columns[0] == columns[1] else 0
 
 
@@ -44,7 +44,7 @@ def by_ids(tx: Tx, ids: list[str]) -> list[RunRow]:
 
 
 def lock(tx: Tx, ids: list[str]) -> list[RunRow]:
-    # In id order, so that two batches never wait for each other.
+    # Rows are locked in the order of their ids, so that two batches never wait for each other.
     return from_columns(tx.often(_SELECT + " WHERE id {among} ORDER BY id {lock}", ids))
 
 
@@ -61,7 +61,7 @@ def by_prefix(tx: Tx, prefix: str, limit: int) -> list[RunRow]:
 
 
 def unfinished_like(tx: Tx, fingerprints: list[str], *, not_from: str) -> list[RunRow]:
-    """Top-level runs of the same flow and input that have no key, oldest first."""
+    """Return the unfinished top-level runs with these fingerprints and no key, oldest first."""
     # The limit keeps the outer conditions from suggesting another index to a plan that is kept.
     alike = "SELECT * FROM sf_runs WHERE fingerprint {among} AND ended_at IS NULL LIMIT 1e9"
     where = "id = root_id AND replay IS NULL AND key IS NULL AND COALESCE(submitter, '') <> ?"
@@ -70,7 +70,7 @@ def unfinished_like(tx: Tx, fingerprints: list[str], *, not_from: str) -> list[R
 
 
 def awaited(tx: Tx, version: str, limit: int) -> list[RunRow]:
-    """Unfinished runs without a key, whose submitter was waiting for the output."""
+    """Return the unfinished runs without a key whose submitter was waiting for the output."""
     where = " WHERE ended_at IS NULL AND fingerprint > '' AND awaited AND key IS NULL AND version = ? LIMIT ?"
     return from_columns(tx.all(_SELECT + where, version, limit))
 
@@ -85,7 +85,7 @@ def unfinished_pins(tx: Tx) -> list[str]:
 
 
 def unfinished_with_pins(tx: Tx, pins: str, *, other_than: list[str]) -> list[str]:
-    """The ids of those that are not of the flows in `other_than`."""
+    """Return the ids of unfinished runs with these pins, except runs of the flows in `other_than`."""
     sql = f"SELECT id FROM sf_runs WHERE {_UNFINISHED} AND pins = ? AND NOT flow {{among}} ORDER BY id"
     return [id for (id,) in tx.all(sql, pins, other_than)]
 
@@ -97,7 +97,7 @@ def first_unfinished(tx: Tx, flows: list[str]) -> str | None:
 
 
 def open_children(tx: Tx, root_id: str, parent_id: str | None = None) -> list[RunRow]:
-    """Of one run, or with no `parent_id` at every depth."""
+    """Return the unfinished children of one run or, with no `parent_id`, those at every depth."""
     where = " WHERE parent_id IS NOT NULL AND ended_at IS NULL AND root_id = ?"
     if parent_id is None:
         return from_columns(tx.all(_SELECT + where, root_id))
@@ -112,7 +112,7 @@ def children(tx: Tx, run: RunRow, *, after: str, flow: str | None, state: RunSta
 
 
 def descendants(tx: Tx, root_id: str) -> list[RunRow]:
-    """Parents before their children."""
+    """Return every run below a top-level run, with parents before their children."""
     return from_columns(tx.all(_SELECT + " WHERE parent_id IS NOT NULL AND root_id = ? ORDER BY depth, id", root_id))
 
 
@@ -147,7 +147,7 @@ def newest(
     search: str = "",
     before: tuple[float, str] | None = None,
 ) -> list[RunRow]:
-    """`search` is the start of an id, or any part of a flow's name or of a key."""
+    """List top-level runs, newest first. `search` is the start of an id, or part of a flow's name or a key."""
     where, params = ["id = root_id"], list[object]()
     if flow is not None:
         where.append("flow = ?")
@@ -165,7 +165,7 @@ def newest(
 
 
 def _matches(tx: Tx, text: str) -> Iterator[tuple[list[str], list[object]]]:
-    """Each kind of match has an index of its own. One condition over all three would read every run."""
+    """Yield a condition for each kind of match, as each has its own index. One for all would read every run."""
     if not text:
         yield [], []
         return
@@ -197,7 +197,7 @@ def clear_undos(tx: Tx, run_id: str) -> None:
 
 
 def find_request(tx: Tx, root_id: str, key: str) -> tuple[str, str] | None:
-    """The request's fingerprint, and the answer."""
+    """Return the fingerprint of the request that came with this key, and the answer that it got."""
     return next(
         iter(tx.all("SELECT request, answer FROM sf_requests WHERE root_id = ? AND key = ?", root_id, key)), None
     )

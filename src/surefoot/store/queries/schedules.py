@@ -7,13 +7,13 @@ from surefoot.store.base import Tx
 
 
 def put(tx: Tx, row: ScheduleRow) -> None:
-    """A schedule that stays keeps its next tick, so a restart neither loses nor repeats one."""
+    """Store a schedule. One that exists keeps its next tick, so a restart neither loses nor repeats a tick."""
     newer = "DO UPDATE SET version = excluded.version, seq = excluded.seq WHERE sf_schedules.seq < excluded.seq"
     tx.run(f"INSERT INTO sf_schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) {newer}", *row)
 
 
 def remove(tx: Tx, row: ScheduleRow) -> None:
-    """Unless a newer declaration has taken it up meanwhile."""
+    """Remove a schedule, unless a newer declaration has taken it up meanwhile."""
     tx.run("DELETE FROM sf_schedules WHERE id = ? AND seq = ?", row.id, row.seq)
 
 
@@ -31,7 +31,7 @@ def soonest(tx: Tx, flows: Collection[str], limit: int) -> list[ScheduleRow]:
 
 
 def advance(tx: Tx, row: ScheduleRow, to: float) -> bool:
-    """A compare-and-set: of all the workers that saw this tick, one wins."""
+    """Move the next tick by compare-and-set. Of all the workers that saw this tick, only one gets True."""
     sql = "UPDATE sf_schedules SET next_at = ?, dormant = FALSE WHERE id = ? AND next_at = ?"
     return bool(tx.run(sql, to, row.id, row.next_at))
 
@@ -57,7 +57,7 @@ def remove_declaration(tx: Tx, id: str) -> None:
 
 
 def add_declaration(tx: Tx, row: DeclarationRow) -> None:
-    """It gets the flow's highest `seq`."""
+    """Store a declaration with a `seq` above all others of its flow."""
     ((highest,),) = tx.all("SELECT MAX(seq) FROM sf_declarations WHERE flow = ?", row.flow)
     upsert = ", ".join(f"{name} = excluded.{name}" for name in ("seq", "version", "replaces", "schedules"))
     sql = f"INSERT INTO sf_declarations VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET {upsert}"

@@ -9,7 +9,7 @@ def add(tx: Tx, root_id: str, name: str, seq: int, run_id: str, data: str, by: s
 
 
 def first_for(tx: Tx, root_id: str, name: str, run_id: str, step_id: str, deadline: float | None) -> int | None:
-    """The one promised to this step, or else the oldest for its run or its top-level run."""
+    """Find the signal promised to this step, or else the oldest one sent to its run or its top-level run."""
     sql = (
         "SELECT seq FROM sf_signals WHERE root_id = ? AND name = ? AND run_id IN (?, root_id)"
         " AND COALESCE(promised_to, ?) = ? AND at <= COALESCE(?, at) ORDER BY promised_to IS NULL, seq LIMIT 1"
@@ -26,7 +26,7 @@ def promise(tx: Tx, root_id: str, name: str, seq: int, step_id: str) -> None:
 
 
 def unread_answers(tx: Tx, root_id: str) -> list[tuple[str, int, str]]:
-    """The name and seq of each signal that found a step waiting, and that step."""
+    """Return the name and seq of each signal that found a step waiting, and that step's id."""
     sql = "SELECT name, seq, asked_by FROM sf_signals WHERE root_id = ? AND asked_by IS NOT NULL"
     return [(name, seq, asked_by) for name, seq, asked_by in tx.all(sql, root_id)]
 
@@ -47,7 +47,7 @@ def release(tx: Tx, step_ids: list[str]) -> list[tuple[str, str, int, str]]:
 
 
 def consume(tx: Tx, root_id: str, name: str, seq: int) -> tuple[str, str | None]:
-    """Its data, and who sent it."""
+    """Remove a signal, and return its data and its sender."""
     sql = "DELETE FROM sf_signals WHERE root_id = ? AND name = ? AND seq = ? RETURNING data, sent_by"
     ((data, by),) = tx.all(sql, root_id, name, seq)
     return data, by

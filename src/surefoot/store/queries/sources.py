@@ -14,10 +14,10 @@ class Saved(NamedTuple):
     saved_at: float
     saved_by: str
     replaces: str | None  # the version that the flow's file had then, if it has a file
-    renamed_to: str | None = None  # then the row has no text, and the flow is no longer offered
-    file_stamp: str | None = None  # of that file. A save from an earlier release gets it when a server starts
+    renamed_to: str | None = None  # If it is set, the row has no text and the flow is no longer offered.
+    file_stamp: str | None = None  # That file's stamp. An older release's save gets it when a server starts.
     is_outdated: bool = False  # a server has started on a changed file
-    has_ended: bool = False  # and so it is never the flow again, whatever becomes of the file
+    has_ended: bool = False  # An ended save is never the flow again, whatever becomes of the file.
 
     @property
     def stands_in(self) -> bool:
@@ -39,12 +39,12 @@ _SELECT = f"SELECT {', '.join(Saved._fields)} FROM sf_sources"
 
 
 def lock(tx: Tx) -> None:
-    """Saves, purges and starts of batches take turns, so what one of them has checked holds until it commits."""
+    """Make saves, purges and starts of batches take turns, so that what one has checked holds until it commits."""
     tx.all("SELECT 1 FROM sf_schemas WHERE name = 'surefoot' {lock}")
 
 
 def add(tx: Tx, saved: Saved, source: str | None) -> None:
-    """Call it under the lock."""
+    """Add a save as the flow's latest. The caller must hold `lock`."""
     ((highest,),) = tx.all("SELECT MAX(number) FROM sf_sources WHERE flow = ?", saved.flow)
     tx.run("UPDATE sf_sources SET is_latest = FALSE WHERE is_latest AND flow = ?", saved.flow)
     columns = ", ".join([*Saved._fields, "number", "source", "is_latest"])
@@ -53,13 +53,13 @@ def add(tx: Tx, saved: Saved, source: str | None) -> None:
 
 
 def update(tx: Tx, saved: Saved) -> None:
-    """How it stands to its file. Call it under the lock."""
+    """Store how a save stands to its file. The caller must hold `lock`."""
     sql = "UPDATE sf_sources SET file_stamp = ?, is_outdated = ?, has_ended = ? WHERE revision = ?"
     tx.run(sql, saved.file_stamp, saved.is_outdated, saved.has_ended, saved.revision)
 
 
 def latest(tx: Tx, flows: Collection[str] | None = None) -> dict[str, Saved]:
-    """By flow, of these flows or of all."""
+    """Return, by flow, the latest save of these flows or of all."""
     if flows is None:
         found = tx.all(f"{_SELECT} WHERE is_latest")
     else:
@@ -73,7 +73,7 @@ def newest(tx: Tx, flow: str, limit: int) -> list[Saved]:
 
 
 def of_version(tx: Tx, version: str) -> list[Saved]:
-    """Oldest first. They differ only in what a version leaves out, such as schedules and comments."""
+    """Return a version's saves, oldest first. They differ only in such things as schedules and comments."""
     return list(
         map(Saved._make, tx.all(f"{_SELECT} WHERE version = ? AND renamed_to IS NULL ORDER BY number", version))
     )
@@ -88,12 +88,12 @@ def remove(tx: Tx, flow: str) -> None:
 
 
 def file_starts(tx: Tx, flow: str) -> dict[str, int]:
-    """By stamp, each file of the flow that a server has had. The one that was started on last has the highest."""
+    """Map the stamp of each file that the flow has had to a number, which is highest for the latest start."""
     return dict(tx.all("SELECT stamp, last_start FROM sf_files WHERE flow = ?", flow))
 
 
 def note_file_start(tx: Tx, flow: str, stamp: str) -> None:
-    """Call it under the lock."""
+    """Note that a server has started on this file. The caller must hold `lock`."""
     sql = (
         "INSERT INTO sf_files VALUES (?, ?, ?) ON CONFLICT (flow, stamp) DO UPDATE SET last_start = excluded.last_start"
     )
@@ -101,7 +101,7 @@ def note_file_start(tx: Tx, flow: str, stamp: str) -> None:
 
 
 def unsaved_versions(tx: Tx, flow: str, limit: int) -> list[tuple[str, float]]:
-    """Those that came from files, newest first, with their times. The bodies of loops are no versions of their own."""
+    """Return the versions that came from files, with their times, newest first. Loop bodies are left out."""
     saves = "SELECT 1 FROM sf_sources s WHERE s.version = f.version"
     sql = (
         "SELECT version, created_at FROM sf_flows f WHERE name = ? AND NOT is_body"
@@ -115,6 +115,6 @@ def has_version(tx: Tx, version: str) -> bool:
 
 
 def last_purge(tx: Tx, subject: str) -> tuple[str | None, float] | None:
-    """Who purged a flow, and when. `subject` is its name as the audit stores it."""
+    """Return who last purged a flow, and when. `subject` is its name as the audit stores it."""
     sql = "SELECT actor, at FROM sf_audit WHERE action = 'flow.purged' AND subject = ? ORDER BY id DESC LIMIT 1"
     return next(iter(tx.all(sql, subject)), None)

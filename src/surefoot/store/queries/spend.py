@@ -35,14 +35,14 @@ def release_all(tx: Tx, step_id: str) -> list[SpendRow]:
 
 
 def worth(tx: Tx, step_ids: list[str]) -> list[tuple[str, int, int, int, float | None]]:
-    """By model, what doing these steps again would cost: calls, input and output tokens, and dollars."""
+    """Return, by model, what doing these steps again would cost: calls, input and output tokens, and dollars."""
     where = "step_id {among} AND kind = 'billed'"
     found = tx.all(f"SELECT model, {_SUMS} FROM sf_spend WHERE {where} GROUP BY model", step_ids)
     return [(model, int(calls), int(sent), int(received), cost) for model, calls, sent, received, cost in found]
 
 
 def totals(tx: Tx, by: Sequence[str], since: float, flow: str | None) -> list[Any]:
-    """The `by` columns, then the kind, whether it has a price, and the sums."""
+    """Sum the ledger. Each row has the `by` columns, the kind, whether it has a price, and then the sums."""
     columns = ", ".join([*(_DAY[tx.dialect] if name == "day" else name for name in by), "kind", "cost_usd IS NOT NULL"])
     where = "at >= ? AND flow = COALESCE(?, flow)"
     return tx.all(f"SELECT {columns}, {_SUMS} FROM sf_spend WHERE {where} GROUP BY {columns}", since, flow)

@@ -53,7 +53,7 @@ def _blueprints(tx: Tx, run_ids: Iterable[str]) -> dict[str, Blueprint]:
 
 
 def by_ids(tx: Tx, ids: list[str], known: Mapping[str, Blueprint] | None = None) -> list[StepRow]:
-    """In the order of their ids. `known` has the blueprints of their runs, if the caller has them all."""
+    """Return steps in the order of their ids. `known` has their runs' blueprints, if the caller has them all."""
     found = {step.id: step for step in tasks.by_ids(tx, ids)}
     if others := [id for id in ids if id not in found and _ID.fullmatch(id)]:
         known = known or _blueprints(tx, {id[:-6] for id in others})
@@ -66,7 +66,7 @@ def by_ids(tx: Tx, ids: list[str], known: Mapping[str, Blueprint] | None = None)
 
 
 def moved(tx: Tx, of: Mapping[str, Blueprint]) -> dict[str, StepRow]:
-    """By id, the steps of these runs that are stored."""
+    """Return, by id, the steps of these runs that have moved, and so are stored."""
     run_ids, sql = list(of), f"SELECT {_SNAPSHOT} FROM {tasks.in_runs('sf_journal', 'step_id')} AND s.state IS NOT NULL"
     return {step.id: step for step in (*_latest(tx.often(sql, run_ids), of), *tasks.of_runs(tx, run_ids))}
 

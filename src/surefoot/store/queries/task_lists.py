@@ -10,7 +10,7 @@ from surefoot.model.states import Stage, TaskStatus
 from surefoot.store.base import Tx
 from surefoot.store.queries import steps
 
-# On PostgreSQL, one row would make every run's last commit wait for every other's.
+# The tally has many rows. With only one, each run's last commit on PostgreSQL would wait for all the others.
 TALLY_SHARDS = 256
 FAILURES = (TaskStatus.FAILED, TaskStatus.DEAD_LETTER)
 NOTHING = "nothing"
@@ -51,7 +51,7 @@ class TaskFilter:
 
 
 def newest(tx: Tx, wanted: TaskFilter, before: Place | None, limit: int) -> list[StepRow]:
-    """One walk down an index for each status that could match, merged."""
+    """List tasks, newest first. This walks down an index for each status that could match, and merges them."""
     statuses = [each for each in (FAILURES if wanted.unresolved else TaskStatus) if wanted.status in (None, each)]
     found: list[Place] = []
     for status in statuses:
@@ -91,7 +91,7 @@ def _succeeded(tx: Tx, wanted: TaskFilter, before: Place | None, limit: int) -> 
 
 
 class _Source(NamedTuple):
-    """A table, and its columns."""
+    """A table that holds tasks, and the names of its key, time and id columns."""
 
     table: str
     key: str
@@ -130,7 +130,7 @@ def tally(tx: Tx, shard: int, succeeded: int) -> None:
 
 
 def counts(tx: Tx) -> list[tuple[str, str, int]]:
-    """By status and stage."""
+    """Count the tasks by status and stage."""
     found = tx.all("SELECT status, stage, COUNT(*) FROM sf_tasks GROUP BY status, stage")
     unfinished = "SELECT steps_succeeded FROM sf_runs WHERE ended_at IS NULL AND fingerprint >= '' AND id = root_id"
     ((succeeded,),) = tx.all(f"SELECT SUM(succeeded) FROM (SELECT succeeded FROM sf_tallies UNION ALL {unfinished}) n")
@@ -138,7 +138,7 @@ def counts(tx: Tx) -> list[tuple[str, str, int]]:
 
 
 def waiting_counts(tx: Tx) -> list[tuple[str, str, int]]:
-    """Of running tasks, by the kind of wait and the stage."""
+    """Count the running tasks that are in a wait, by the kind of wait and the stage."""
     where = f"wait_kind IS NOT NULL AND status = '{TaskStatus.RUNNING}'"
     return tx.all(f"SELECT wait_kind, stage, COUNT(*) FROM sf_tasks WHERE {where} GROUP BY wait_kind, stage")
 
@@ -148,7 +148,7 @@ def unresolved(tx: Tx, status: TaskStatus) -> int:
 
 
 def queues(tx: Tx) -> list[tuple[str, int, float]]:
-    """Each queue key with ready steps, how many, and since when the oldest has been ready."""
+    """Return each queue key that has ready steps, their number, and when the oldest became ready."""
     sql = "SELECT queue_key, COUNT(*), MIN(queued_at) FROM sf_tasks WHERE queued_at IS NOT NULL GROUP BY queue_key"
     return tx.all(sql)
 

@@ -14,7 +14,7 @@ from surefoot.model.states import OPEN_STEP_STATES, StepState, TaskStatus
 from surefoot.store.base import Table, Tx
 from surefoot.store.queries.journal import pack_details, unpack_details
 
-# In the order of the table, where those that change at each step of a chain come last, side by side.
+# The columns are in the table's order, where those that change at each step of a chain come last.
 TASKS = Table(
     "sf_tasks",
     (
@@ -100,20 +100,20 @@ def of_runs(tx: Tx, run_ids: list[str]) -> list[StepRow]:
 
 
 def in_runs(table: str, column: str) -> str:
-    """A join that finds the rows `s` of some runs by the range of their step ids, so no other index is needed."""
+    """Return a join that finds the rows `s` of some runs by the range of their step ids, with no other index."""
     bounds = f"s.{column} > r.id || '-' AND s.{column} < r.id || '.'"
     return f"sf_runs r CROSS JOIN {table} s WHERE r.id {{among}} AND {bounds}"
 
 
 def waiting_for(tx: Tx, kind: str, key: str, limit: int, run_id: str | None = None) -> list[StepRow]:
-    """Those who have waited longest first, by priority."""
+    """Return the steps in this wait, by priority and then with older runs first."""
     where = " WHERE wait_kind IS NOT NULL AND wait_kind = ? AND wait_key = ? AND key > ? AND key < ?"
     among = step_id_range(run_id) if run_id else ("", "~")
     return list(map(_step, tx.all(_SELECT + where + " ORDER BY priority DESC, key LIMIT ?", kind, key, *among, limit)))
 
 
 def waiting_in_vain_for_budget(tx: Tx, limit: int) -> list[tuple[str, str]]:
-    """Step and root ids, where no call is in flight whose end would wake them."""
+    """Return the step and root ids of budget waits that no call in flight could end."""
     sql = (
         "SELECT s.id, s.root_id FROM sf_tasks s CROSS JOIN sf_runs r WHERE s.wait_kind = 'budget'"
         " AND r.id = s.root_id AND r.calls_in_flight = 0 AND r.pause IS NULL LIMIT ?"
@@ -122,8 +122,8 @@ def waiting_in_vain_for_budget(tx: Tx, limit: int) -> list[tuple[str, str]]:
 
 
 def busy_queue_keys(tx: Tx) -> dict[str, tuple[int, str]]:
-    """The queue keys that have ready steps, with the rank of the first. It costs a few index look-ups for each."""
-    # No join and no MIN: planned while the table is small, PostgreSQL would scan for those ever after.
+    """Map each queue key that has ready steps to the rank of its first, at a few index look-ups for each."""
+    # This avoids joins and MIN. If it planned those while the table was small, PostgreSQL would scan ever after.
     first = (
         "SELECT {} FROM sf_tasks WHERE queued_at IS NOT NULL {} ORDER BY queue_key, priority DESC, key LIMIT 1".format
     )
@@ -140,9 +140,9 @@ def busy_queue_keys(tx: Tx) -> dict[str, tuple[int, str]]:
 def queued(
     tx: Tx, queue_key: str, *, root_id: str | None, lacking: Collection[str], suspects: bool, limit: int
 ) -> list[tuple[str, str]]:
-    """Ids of ready steps and of their roots, which are now locked: by priority, then older runs first.
+    """Return the ids of ready steps and of their roots, which this locks: by priority, then older runs first.
 
-    `lacking` holds `version:step` for code that the worker has not.
+    `lacking` holds `version:step` for each step whose code the worker does not have.
     """
     where, params = ["s.queued_at IS NOT NULL", "s.queue_key = ?"], list[object]([queue_key])
     if root_id is not None:
@@ -167,7 +167,7 @@ def any_leased(tx: Tx, root_id: str) -> bool:
 
 
 def leases_of(tx: Tx, owner: str) -> dict[str, int]:
-    """The token of each step that a worker holds."""
+    """Return the token of each step that a worker holds."""
     return dict(tx.all("SELECT id, token FROM sf_tasks WHERE owner IS NOT NULL AND owner = ?", owner))
 
 
@@ -178,12 +178,12 @@ def renew(tx: Tx, owner: str, ids: list[str], until: float) -> int:
 
 
 def earliest_lease_ends(tx: Tx) -> dict[str, float]:
-    """For each worker that holds steps."""
+    """Return when the first lease ends, for each worker that holds steps."""
     return dict(tx.all("SELECT owner, MIN(lease_until) FROM sf_tasks WHERE owner IS NOT NULL GROUP BY owner"))
 
 
 def leased_to(tx: Tx, owner: str, *, ending_before: float, limit: int) -> list[tuple[str, str]]:
-    """Step and root ids."""
+    """Return the step and root ids of a worker's leases that end before the given time."""
     sql = "SELECT id, root_id FROM sf_tasks WHERE owner IS NOT NULL AND owner = ? AND lease_until < ? LIMIT ?"
     return tx.all(sql, owner, ending_before, limit)
 
@@ -194,6 +194,6 @@ def next_timer(tx: Tx) -> float | None:
 
 
 def timers_due(tx: Tx, limit: int) -> list[tuple[str, str]]:
-    """Step and root ids."""
+    """Return the step and root ids of timers that are due, the earliest first."""
     sql = "SELECT id, root_id FROM sf_tasks WHERE wake_at IS NOT NULL AND wake_at <= ? ORDER BY wake_at LIMIT ?"
     return tx.all(sql, tx.now, limit)

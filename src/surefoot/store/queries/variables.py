@@ -17,7 +17,7 @@ def add(tx: Tx, run_id: str, name: str, seq: int, step_id: str, value: str) -> N
 
 
 def current(tx: Tx, run_id: str) -> dict[str, str]:
-    """At two index look-ups for each name, however often it was written."""
+    """Return each variable's latest value, at two index look-ups for each name however often it was written."""
     sql = """
         WITH RECURSIVE named(name) AS (
             SELECT MIN(name) FROM sf_variables WHERE run_id = ?
@@ -32,7 +32,7 @@ def current(tx: Tx, run_id: str) -> dict[str, str]:
 
 
 def writes(tx: Tx, run_id: str, step_id: str | None = None, since: int | None = None) -> list[Write]:
-    """Oldest first."""
+    """Return a run's writes, oldest first. `step_id` and `since` narrow them to one step, or from one `seq` on."""
     where = "run_id = ? AND step_id = COALESCE(?, step_id) AND seq >= COALESCE(?, seq) ORDER BY seq"
     sql = f"SELECT name, step_id, value, seq FROM sf_variables WHERE {where}"
     return [Write(*row) for row in tx.all(sql, run_id, step_id, since)]

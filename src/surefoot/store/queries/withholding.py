@@ -7,7 +7,7 @@ from surefoot.store.base import Tx
 
 
 def steps_still_shown(tx: Tx, root_id: str) -> frozenset[str] | None:
-    """None if the run has read nothing that is withheld."""
+    """Return the steps whose outputs may still be shown, or None if the run has read nothing that is withheld."""
     spared = [
         frozenset(values.decode(steps))
         for subjects, steps in tx.all("SELECT subjects, spares FROM sf_readings WHERE root_id = ?", root_id)
@@ -17,7 +17,7 @@ def steps_still_shown(tx: Tx, root_id: str) -> frozenset[str] | None:
 
 
 def holder_of_case(case: Mapping[str, object]) -> str:
-    """What stands for a test case here. It follows the recordings, and not the name."""
+    """Return the id that stands for a test case here. It depends on the recordings, and not on the name."""
     return f"case {values.fingerprint(case['recordings'])}"
 
 

@@ -23,7 +23,7 @@ from surefoot.store.damage import Damaged, missing_tables
 from surefoot.store.file_lock import FileLock
 from surefoot.store.sqlite import retirement
 
-# More than an ordinary commit writes.
+# A trial write is larger than an ordinary commit.
 _PROBE_BYTES = 256 * 2**10
 _REFUSALS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
 _ATTRIBUTE = "user.surefoot"
@@ -34,7 +34,7 @@ class Unwritable(TransientError):
 
 
 def judged(error: sqlite3.Error, path: Path) -> Exception:
-    """The error itself, unless it is about the file and not about the statement."""
+    """Translate an error about the file or its disk. An error about the statement is returned as it is."""
     code = getattr(error, "sqlite_errorcode", None)
     if code is None:
         return error
@@ -74,7 +74,7 @@ def damaged(path: Path, how: str) -> Damaged:
 
 
 def disk_fault(path: Path) -> str | None:
-    """Found by writing a file beside the database. Never by opening the database, since closing it drops its locks."""
+    """Probe the disk with a file beside the database. Opening and closing the database would drop its locks."""
     files = [each for suffix in ("", "-wal", "-shm", "-lock") if (each := Path(f"{path}{suffix}")).is_file()]
     try:
         with tempfile.TemporaryFile(dir=path.parent) as probe:
@@ -117,7 +117,7 @@ def find_damage(path: Path, seconds: float) -> None:
             except sqlite3.Error as error:
                 verdict.set_exception(judged(error, path))
 
-    # On a thread, since older SQLite cannot be interrupted in the middle of this.
+    # The check runs on a thread, since older SQLite cannot be interrupted in the middle of it.
     threading.Thread(target=check, name="surefoot-integrity", daemon=True).start()
     try:
         if (found := verdict.result(seconds)) != "ok":
@@ -161,7 +161,7 @@ def emptied(path: Path) -> Damaged | None:
 
 
 def forget_if_deleted(path: Path) -> None:
-    """Otherwise the new file could be taken for the old one, if it gets the same inode number."""
+    """Forget a deleted file's inode number, or a new file that got the same number would be taken for it."""
     if not path.exists() and _noted_inode(path):
         with contextlib.closing(FileLock(lock_path(path))) as lock:
             lock.leave_inode("")
@@ -180,7 +180,7 @@ def _has_attribute(path: Path) -> bool:
 
 
 def _set_attribute(path: Path) -> bool:
-    """False if the system has no such attributes."""
+    """Set the attribute, or return False if the system has no extended attributes."""
     if sys.platform != "linux":
         return False
     try:

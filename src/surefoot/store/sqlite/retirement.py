@@ -9,7 +9,7 @@ from typing import NamedTuple
 from surefoot.store.base import Tx
 
 TABLE = "sf_retired"
-# How `faults` recognises the triggers' error.
+# `faults` recognises the triggers' error by these words.
 REFUSAL = "This database is read-only"
 
 

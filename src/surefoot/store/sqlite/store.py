@@ -21,7 +21,7 @@ from surefoot.store.sqlite import faults
 # Each idle connection keeps its own page cache and three descriptors.
 _IDLE_READERS = 8
 _STUCK_SECONDS = 10
-# A second's worth. No healthy transaction of ours is that long, unless it is very large.
+# These probes take a second. No healthy transaction of ours is that long, unless it is very large.
 _PROBES = 20
 # The notes that a writer leaves in the lock file, for other processes. A write that fails is repeated every second.
 _DAMAGE_NOTE, _FAILING_NOTE, _FAILING_SECONDS = "damaged", "failing", 3
@@ -63,7 +63,7 @@ class SqliteTx:
         self.now = clock()
 
     def send(self, sql: str, params: Any = (), *, many: bool = False) -> tuple[sqlite3.Cursor, list[Any]]:
-        # Judged here, on our own connection: the same error from a step's own database is the step's failure.
+        # Errors are translated only here, since the same error from a step's own database is the step's failure.
         try:
             cursor = self._connection.executemany(sql, params) if many else self._connection.execute(sql, params)
             return cursor, cursor.fetchall()
@@ -101,13 +101,13 @@ class SqliteTx:
         return self.send(_revision(table), (key,))[1] == [(revision,)]
 
     def prove_by(self, is_stored: Callable[[Tx], bool]) -> None:
-        """A commit has no reply that could be lost."""
+        """SQLite needs no proof, since a commit has no reply that could be lost."""
 
     def has_table(self, name: str) -> bool:
         return bool(self.all("SELECT 1 FROM sqlite_master WHERE name = ?", name))
 
     def lock_schema(self) -> None:
-        """The write lock is that lock already."""
+        """The write lock, which this transaction holds, already guards the schema."""
 
     def execute_named(self, sql: str, params: Mapping[str, Any]) -> Rows:
         self.require_open()
@@ -196,7 +196,7 @@ class SqliteStore(StopsAtDamage):
                 self._lock.leave_note("")
 
     def failing_write(self) -> str | None:
-        """Why some process is repeating a write just now. It may be larger than ours, or have limits of its own."""
+        """Say why some process is repeating a write just now. Its write may fail where a small one would not."""
         kind, _, rest = self._lock.note().partition(" ")
         moment, _, reason = rest.partition(" ")
         return reason if kind == _FAILING_NOTE and time.time() - float(moment) < _FAILING_SECONDS else None
@@ -210,11 +210,11 @@ class SqliteStore(StopsAtDamage):
 
     def _met_damage(self, message: str) -> None:
         super()._met_damage(message)
-        # Otherwise each restart of a worker would use up an attempt of the step that meets the damage.
+        # Without this note, each restart of a worker would use up an attempt of the step that meets the damage.
         self._lock.leave_note(_DAMAGE_NOTE)
 
     def _recheck(self) -> None:
-        """Another process met damage. The file may have been restored since."""
+        """Scan the file after another process met damage, since it may have been restored meanwhile."""
         try:
             faults.require_not_emptied(self.path)
             with contextlib.suppress(TimeoutError):
@@ -246,13 +246,13 @@ class SqliteStore(StopsAtDamage):
         return result
 
     def foreign_commits(self) -> int:
-        """A number that changes when another process commits."""
+        """Return a number that changes when another process commits."""
         while not self._turn.acquire(timeout=_STUCK_SECONDS):
             log.warning("store.blocked: writes to %s are waiting for process %s", self.address, self._lock.signer())
         try:
             return 0 if self._closing.is_set() else int(self._writer.execute("PRAGMA data_version").fetchone()[0])
         except sqlite3.Error:
-            return 0  # this is only a hint, and the next transaction names the fault
+            return 0  # This is only a hint, and the next transaction names the fault.
         finally:
             self._turn.release()
 

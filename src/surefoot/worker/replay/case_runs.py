@@ -1,7 +1,7 @@
 """What a batch of test cases and the steps under it agree on.
 
 A batch is a top-level run with one step. Each case is a child run of that step, as one round of a loop, and the
-case itself is a record of that step.
+case itself is a checkpoint of that step.
 """
 
 import re
@@ -21,7 +21,7 @@ RUN_ID, STEP_KEY = "<<run id>>", "<<idempotency key>>"
 # The event that names a first cause which the run's error cannot.
 CAUSE = "case.cause"
 
-# Overlapping, since an id may follow other capitals and digits.
+# Matches may overlap, since an id may follow other capitals and digits.
 _ID = re.compile(r"(?=([0-7][0-9A-HJKMNP-TV-Z]{25})(-\d{5}(?:-\d+\b)?)?)")
 _ID_TIME_CHARS = 8
 
@@ -42,13 +42,13 @@ def case_checkpoint(number: int) -> str:
 
 
 def origin_of(loop_id: str | None) -> tuple[str, int]:
-    """The id of the step that started a loop, and the loop's round."""
+    """Return the id of the step that started a loop, and the loop's round."""
     step_id, _, number = (loop_id or "").split("/")
     return step_id, int(number)
 
 
 def path_of_child(starter_path: str, graph: Graph, starter: str, child: RunRow) -> str:
-    """`graph` is the one that holds the step named `starter`."""
+    """Return a child run's path in its case. `graph` is the one that holds the step named `starter`."""
     spec = graph.steps[graph.positions[starter]]
     if not spec.loops:
         return starter_path
@@ -56,12 +56,12 @@ def path_of_child(starter_path: str, graph: Graph, starter: str, child: RunRow) 
 
 
 def path_of_step(run_path: str, graph: Graph, name: str) -> str:
-    """As in `lookups[0]/query`. The body of a loop has one step, which needs no name."""
+    """Return a path such as `lookups[0]/query`. The body of a loop has one step, which needs no name."""
     return run_path if graph.body_of else f"{run_path}/{name}" if run_path else name
 
 
 def locate(tx: Tx, run_id: str, name: str) -> tuple[RunRow, str]:
-    """The run of the case that a step belongs to, and the step's path in it."""
+    """Return the run of the case that a step belongs to, and the step's path in it."""
     line = runs.by_ids(tx, [run_id])
     while line[0].depth > 1:
         line[:0] = runs.by_ids(tx, [line[0].parent_id or ""])
@@ -74,7 +74,7 @@ def locate(tx: Tx, run_id: str, name: str) -> tuple[RunRow, str]:
 
 
 def portable(tx: Tx, value: object, root_ids: Collection[str]) -> Any:
-    """With the ids and idempotency keys of these runs, and of their children, replaced by placeholders."""
+    """Replace the ids and idempotency keys of these runs, and of their children, with placeholders."""
     text, earliest = values.encode(value), min(root_ids)[:_ID_TIME_CHARS]
     seen = [found for found in _ID.finditer(text) if found[1] >= earliest]
     known = runs.by_ids(tx, list({found[1] for found in seen})) if seen else []
@@ -87,6 +87,6 @@ def portable(tx: Tx, value: object, root_ids: Collection[str]) -> Any:
 
 
 def note_cause(txn: Transaction, case: RunRow, verdict: Verdict, details: Mapping[str, object]) -> None:
-    """Unless something else has begun to end the case, and so is the first cause."""
+    """Log why the case is ending, unless something else has begun to end it and so is the first cause."""
     if case.ending is None:
         txn.log(case, None, CAUSE, values.encode({"verdict": verdict, **details}))

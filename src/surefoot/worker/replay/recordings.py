@@ -30,7 +30,7 @@ Json = dict[str, Any]
 # The console shows these words too, so only the command line adds the flags that they mean.
 RECORD_AGAIN = "run the case live and record it"
 _REMEDY = f"Nothing was sent. To ask for real and keep the replies, {RECORD_AGAIN}."
-# For choosing the recording to show beside a changed request.
+# These bound the search for the closest recording, which is shown beside a changed request.
 _CANDIDATES, _DIFFERENCES_COUNTED = 200, 50
 
 
@@ -45,13 +45,13 @@ class Replay:
         self._case_run_id, self.case = run.id, attempt.load(stored, "The case", shared=True)
         self._own: Json = {} if claim.row.undoing else self.case.get("recordings", {}).get(self._path, {})
         self._calls: list[Json] = self._own.get("calls", [])
-        self._answered: dict[str, Json] = {}  # by the name of the call's record
+        self._answered: dict[str, Json] = {}  # by the name of the call's checkpoint
         self._unused = dict.fromkeys(range(len(self._calls)))
         self._in_line: deque[tuple[str, str, object]] = deque()
         self._matching = threading.Lock()
 
     def stand_in(self, variables: Variables) -> Outcome | None:
-        """The outcome of a step that its run was given, and so has no calls to replay."""
+        """Return the recorded outcome of a step that its run was given, and that has no calls to replay."""
         if self.is_offline and "output" in self._own:
             attempt = self._attempt
             for name, each in self._own.get("variables", {}).items():
@@ -66,7 +66,7 @@ class Replay:
     def _local(self, value: object) -> str:
         text = values.encode(value).replace(case_runs.RUN_ID, self._attempt.claim.scope_id)
         text = text.replace(case_runs.STEP_KEY, idempotency_key(self._attempt.claim.row))
-        # Only offline, where nothing is sent: in a case, a stranger's text could pass for a mask.
+        # Secrets are filled in only offline, where nothing is sent, since a stranger's text could pass for a mask.
         return self._attempt.secrets.fill_in(text) if self.is_offline else text
 
     @cached_property
@@ -77,7 +77,7 @@ class Replay:
         return found
 
     async def answer(self, key: str, kind: str, request: object) -> Callable[[Any], Any]:
-        """What to call in place of the outside."""
+        """Return a function that gives the recorded reply, to call in place of the outside service."""
         self._in_line.append((key, kind, request))
         await self._attempt.services.threads.call(self._match_in_order)
         call = self._answered[key]
@@ -90,7 +90,7 @@ class Replay:
         return reply
 
     def _match_in_order(self) -> None:
-        """Like requests get their replies in the order of asking, whichever of their threads comes first."""
+        """Give identical requests their replies in the order of asking, whichever thread comes first."""
         attempt = self._attempt
         with self._matching:
             attempt.active.require_live()
@@ -111,7 +111,7 @@ class Replay:
         return self._calls[index]
 
     def _alike_when_masked(self, kind: str, asked: object) -> Iterator[int]:
-        """A password that the flow itself spells out is masked in the recording, and whole in the request."""
+        """Match with credentials masked. A password written in the flow is masked only in the recording."""
         masked = self._attempt.read_credentials()(asked)
         yield from (at for at in self._of_kind(kind) if is_like(self._calls[at]["request"], masked))
 
@@ -134,7 +134,7 @@ class Replay:
         return ErrorInfo("UnrecordedRequest", f"{told}\n{diff({}, asked)}\n{_REMEDY}")
 
     def signal(self, name: str, number: int, timeout: float | None) -> Future[Any] | None:
-        """None if it is to be waited for in earnest."""
+        """Answer a wait from the case, or return None if the step must wait for a real signal."""
         recorded = [each for each in self._own.get("signals", ()) if each["name"] == name][number - 1 : number]
         claim = self._attempt.claim
         if recorded and "data" in recorded[0]:
@@ -152,7 +152,7 @@ class Replay:
         else:
             return None
 
-        # Recorded as the engine would have, so that this run too can be made into a case.
+        # The answer is checkpointed as a real one is, so that this run too can be made into a case.
         def receive(txn: Transaction) -> str | WaitTimeout:
             checkpointing.save(txn, claim, key, text or values.encode(txn.now), quiet=True)
             return text or WaitTimeout(f'Signal "{name}" did not come within {timeout:g} s.')
@@ -160,7 +160,7 @@ class Replay:
         return self._attempt.write(receive)
 
     def _end_case(self, verdict: Verdict, error: ErrorInfo) -> NoReturn:
-        """The whole case, so that no default or catch on the way up can make a pass of it."""
+        """Fail the whole case, so that no default or catch on the way up can turn it into a pass."""
         claim = self._attempt.claim
         details = {"message": error.message, "runId": claim.run_id, "step": claim.spec.name, "stepPath": self._path}
 
@@ -178,7 +178,7 @@ class Replay:
 
 
 def described(error: Exception, scrub: Callable[[str], str]) -> Json:
-    """What is recorded of a call that raised."""
+    """Describe a call's error, as it is stored for test cases."""
     kind = type(error)
     return {
         "type": f"{kind.__module__}:{kind.__name__}",
@@ -188,7 +188,7 @@ def described(error: Exception, scrub: Callable[[str], str]) -> Json:
 
 
 def _revived(error: Json) -> Exception:
-    """Of the same class, if that is already imported: a case's file must not be able to import anything."""
+    """Rebuild an error, with its own class if that is imported. A case's file must never cause an import."""
     module, _, name = error["type"].rpartition(":")
     # Cases from the first release name the errors of these two steps by the modules that they were in then.
     module = re.sub(r"^(surefoot\.steps\.(?:sql|http))_", r"\1.", module)
