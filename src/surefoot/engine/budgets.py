@@ -144,10 +144,10 @@ def note_reuse(txn: Transaction, step: StepRow, saved: Iterable[Sequence[Any]]) 
 
 def use_cache(txn: Transaction, claim: Claim, outcome: Succeeded) -> None:
     if outcome.cached:
-        note_reuse(txn, claim.row, values.decode(cache.spent_on(txn.sql, outcome.cached)))
+        spent, computed_by = cache.origin(txn.sql, outcome.cached)
+        note_reuse(txn, claim.row, values.decode(spent))
         # A test case made from this run needs the calls of the step that computed the result.
-        origin = values.encode(cache.computed_by(txn.sql, outcome.cached))
-        checkpoints.replace(txn.sql, claim.step_id, '["cached"]', claim.attempt, origin)
+        checkpoints.replace(txn.sql, claim.step_id, '["cached"]', claim.attempt, values.encode(computed_by))
         credentials.add(txn.sql, claim.root_id, outcome.credentials or {})
         return
     key, *markers = outcome.cache_as

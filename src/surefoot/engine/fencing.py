@@ -15,7 +15,11 @@ def still_held(step: StepRow | None, claim: Claim) -> StepRow | None:
 def require_held(step: StepRow | None, claim: Claim) -> StepRow:
     if held := still_held(step, claim):
         return held
-    raise Stopped(f'Step "{claim.spec.name}" of run {claim.run_id} is no longer this worker\'s.')
+    raise lost(claim)
+
+
+def lost(claim: Claim) -> Stopped:
+    return Stopped(f'Step "{claim.spec.name}" of run {claim.run_id} is no longer this worker\'s.')
 
 
 def locked(txn: Transaction, claim: Claim) -> StepRow:

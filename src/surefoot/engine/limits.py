@@ -50,12 +50,8 @@ def free_left(txn: Transaction, claim: Claim) -> None:
 
 def left_under(tx: Tx, top: RunRow) -> list[Permit]:
     """Return the permits that ended attempts have left, in this run and in its children."""
-
-    def is_under(run_id: str | None) -> bool:
-        found = runs.by_ids(tx, [run_id]) if run_id and run_id != top.id else []
-        return run_id == top.id or any(run.root_id == top.root_id and is_under(run.parent_id) for run in found)
-
-    return [permit for permit in permits.left(tx) if is_under(permit.left_in_run)]
+    left = permits.left(tx)
+    return [permit for permit in left if any(run.id == top.id for run in runs.lineage(tx, permit.left_in_run))]
 
 
 def _ahead_of(tx: Tx, step: StepRow, guard: Guard, reach: permits.Reach) -> int:

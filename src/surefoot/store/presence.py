@@ -26,6 +26,9 @@ class Presence:
         lock.acquire()
         return lock
 
+    def is_here(self, worker_id: str) -> bool:
+        return (self._folder / worker_id).exists()
+
     def is_dead(self, worker_id: str) -> bool:
         """Whether the worker is known to have died. That cannot be known of a worker on another host."""
         try:

@@ -34,7 +34,7 @@ class Admission:
         if gate is not None:
             self._maintenance.start()
 
-    def admit(self, attempt: Attempt, me: Claimant, given: list[Guard]) -> Wait | None:
+    def admit(self, me: Claimant, attempt: Attempt, given: list[Guard]) -> Wait | None:
         claim, guards = attempt.claim, [_checked(attempt, guard) for guard in given]
         gated = next((guard for guard in guards if guard.is_single_flight), None)
         ticket = None

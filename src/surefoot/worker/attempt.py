@@ -94,10 +94,7 @@ class Attempt(StepStore):
         if not (found := self.credentials_in(value)):
             return None
 
-        def add(txn: Transaction) -> None:
-            credentials.add(txn.sql, fencing.locked(txn, self.claim).root_id, found)
-
-        return self.write(add)
+        return self.write(lambda txn: credentials.add(txn.sql, fencing.locked(txn, self.claim).root_id, found))
 
     def note_arguments(self, written: Any, rendered: Any) -> None:
         if not self._has_kept_arguments:

@@ -100,7 +100,7 @@ class Calls:
         """Return the names of the calls that had checkpoints when this attempt first asked."""
         if self._earlier is None:
             read = partial(checkpoints.names_starting, step_id=self._attempt.claim.step_id, prefix='["call",')
-            self._earlier = await self._attempt.services.threads.call(partial(self._attempt.read, read))
+            self._earlier = await self._attempt.aread(read)
         return self._earlier
 
     def _read(self, text: str, kind: str) -> Any:
@@ -132,7 +132,7 @@ class Calls:
                 written = attempt.write(lambda txn: self._settle(txn, reserving, bills[-1], key, text, messages))
         attempt.active.require_live()
         if not await asyncio.wrap_future(written):
-            raise Stopped(f'Step "{claim.spec.name}" of run {claim.run_id} is no longer this worker\'s.')
+            raise fencing.lost(claim)
         self._stored_messages.update(each.hash for each in messages)
         return text
 

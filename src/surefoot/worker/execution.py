@@ -116,9 +116,10 @@ class Execution:
         if entry is not None and entry.output == cache.READS_MORE:
             self._cache_key = wide = self._wide_key()
             entry = attempt.read(lambda tx: cache.get(tx, wide))
-        if entry is None or not are_unchanged(values.split(entry.variables)[1].get(_SECRETS, {}), settings):
+        annex = values.split(entry.variables)[1] if entry else {}
+        if entry is None or not are_unchanged(annex.get(_SECRETS, {}), settings):
             return None
-        if changed := first_change(values.split(entry.variables)[1][_FILES], self._code.function):
+        if changed := first_change(annex[_FILES], self._code.function):
             self._changed = changed
             return None
         written = values.decode(entry.variables)
@@ -130,7 +131,7 @@ class Execution:
         for name in written if self._cache_key != self._narrow_key else ():
             attempt.variables.note_read(values.decode(name))
         attempt.variables.written |= written
-        held = values.split(entry.variables)[1].get(cache.CREDENTIALS, {})
+        held = annex.get(cache.CREDENTIALS, {})
         if self._claim.spec.use == "http":
             held |= attempt.credentials_in(values.decode(entry.output))  # An old entry lists none.
         return Succeeded(entry.output, self._assignments(entry.output), cached=entry.key, credentials=held)

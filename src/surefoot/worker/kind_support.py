@@ -5,8 +5,8 @@ from concurrent.futures import Future
 from typing import Any
 
 from surefoot.engine import fencing
+from surefoot.engine.history import checkpointing
 from surefoot.engine.runs import retry
-from surefoot.engine.transaction import Transaction
 from surefoot.store.queries import checkpoints
 from surefoot.worker.attempt import Attempt
 from surefoot.worker.context import Context
@@ -34,24 +34,13 @@ async def hide_credentials(ctx: Context, message: object, unrecorded: object = N
 
 def replace_checkpoint(attempt: Attempt, key: str, text: str) -> Future[None]:
     """Overwrite a checkpoint. The write is fenced, so it fails for a worker that has lost the step."""
-    claim = attempt.claim
-
-    def replace(txn: Transaction) -> None:
-        step = fencing.locked(txn, claim)
-        checkpoints.replace(txn.sql, step.id, key, claim.attempt, txn.put(claim.root_id, text))
-
-    return attempt.write(replace)
+    return attempt.write(lambda txn: checkpointing.replace(txn, attempt.claim, key, text))
 
 
 def remove_checkpoint(attempt: Attempt, key: str) -> Future[None]:
-    def remove(txn: Transaction) -> None:
-        checkpoints.remove(txn.sql, fencing.locked(txn, attempt.claim).id, key)
-
-    return attempt.write(remove)
+    return attempt.write(lambda txn: checkpoints.remove(txn.sql, fencing.locked(txn, attempt.claim).id, key))
 
 
 async def was_retried_for(attempt: Attempt) -> bool:
     """Whether the error that the top-level run was last retried from came from this step."""
-    return await attempt.services.threads.call(
-        lambda: attempt.read(lambda tx: retry.was_retried_for(tx, attempt.claim))
-    )
+    return await attempt.aread(lambda tx: retry.was_retried_for(tx, attempt.claim))

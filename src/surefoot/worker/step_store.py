@@ -77,6 +77,9 @@ class StepStore:
     def read(self, work: Callable[[Tx], T]) -> T:
         return self.services.core.store.read(work)
 
+    async def aread(self, work: Callable[[Tx], T]) -> T:
+        return await self.services.threads.call(lambda: self.read(work))
+
     def write(self, command: Callable[[Transaction], T]) -> Future[T]:
         return self.services.committer.write(self.claim, command)
 

@@ -58,9 +58,7 @@ class Sweeper:
         # A process that works on only one run leaves pruning to the workers.
         is_worker = me.only_root is None and self._heartbeat.slots > 0
         expired = is_worker and pruner.has_expired(tx, self._keep_seconds)
-        findings = rescuer.look(
-            tx, me, self._presence.is_dead, lambda id: (self._core.store.presence_folder / id).exists()
-        )
+        findings = rescuer.look(tx, me, self._presence.is_dead, self._presence.is_here)
         return findings, deadlock.suspects(tx), self._agenda(tx), expired
 
     def _agenda(self, tx: Tx) -> scheduler.Agenda:

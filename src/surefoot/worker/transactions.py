@@ -9,7 +9,6 @@ from surefoot.engine import fencing
 from surefoot.engine.history import checkpointing
 from surefoot.engine.transaction import Transaction
 from surefoot.model.database import Database
-from surefoot.model.errors import Stopped
 from surefoot.model.rows import StepRow
 from surefoot.store.base import Contended, Tx
 from surefoot.store.queries import checkpoints, tasks
@@ -101,10 +100,7 @@ class _Transaction(Generic[T]):
             raise Contended("the step changed meanwhile") from None
 
     def _fence(self, tx: Tx) -> StepRow:
-        claim = self._claim
-        if step := fencing.still_held(tasks.lock(tx, claim.step_id), claim):
-            return step
-        raise Stopped(f'Step "{claim.spec.name}" of run {claim.run_id} is no longer this worker\'s.')
+        return fencing.require_held(tasks.lock(tx, self._claim.step_id), self._claim)
 
     def _call(self, tx: Tx) -> str:
         def guarded(db: Database) -> T:

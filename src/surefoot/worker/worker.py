@@ -14,13 +14,12 @@ from surefoot.engine.core import Core
 from surefoot.engine.effects import Effects
 from surefoot.engine.tasks.claim import Claimant
 from surefoot.model.queue_keys import parse_queue_key
-from surefoot.model.work import AttemptOutcome, Catalog, Claim, Failed, Guard, HandedBack, Outcome, Wait
+from surefoot.model.work import AttemptOutcome, Catalog, Claim, Failed, HandedBack, Outcome
 from surefoot.store.presence import Presence, new_worker_id
 from surefoot.store.queries import large_values, tasks
 from surefoot.worker import event_loop
 from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.admission import Admission
-from surefoot.worker.attempt import Attempt
 from surefoot.worker.committer import Committer
 from surefoot.worker.context import Context
 from surefoot.worker.event_loop import StepLoop
@@ -76,6 +75,7 @@ class Worker:
         self._changed = threading.Condition()
         self.draining, self.signalled = False, threading.Event()
         self._admission, self._observers = admission, observers
+        self._admit = functools.partial(admission.admit, self.claimant)
         self.broker: Broker | None = None
         self._threads, self._loop = ThreadPool(), StepLoop(loop)
         self._services = Services(
@@ -244,9 +244,6 @@ class Worker:
             log.warning(
                 "step.exited: %s has ended, and what it started raised %r", _named(claim), error, extra=_about(claim)
             )
-
-    def _admit(self, attempt: Attempt, guards: list[Guard]) -> Wait | None:
-        return self._admission.admit(attempt, self.claimant, guards)
 
     def _failure(self, execution: Execution, error: BaseException) -> Outcome:
         outcome = execution.failure(error)

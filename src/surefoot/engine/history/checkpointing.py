@@ -62,10 +62,13 @@ def forget_one(txn: Transaction, claim: Claim, name: str) -> bool:
     return stored is not None
 
 
+def replace(txn: Transaction, claim: Claim, name: str, value: str) -> None:
+    checkpoints.replace(txn.sql, locked(txn, claim).id, name, claim.attempt, txn.put(claim.root_id, value))
+
+
 def set_aside(txn: Transaction, claim: Claim, name: str, value: str) -> None:
     """Store a call that failed. Only people and test cases read it: no later attempt is answered from it."""
-    step = locked(txn, claim)
-    checkpoints.replace(txn.sql, step.id, _aside(name), claim.attempt, txn.put(claim.root_id, value))
+    replace(txn, claim, _aside(name), value)
 
 
 def _aside(call_name: str) -> str:

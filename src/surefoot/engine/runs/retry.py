@@ -1,5 +1,6 @@
 """Retrying a run that ended in error, or one of its failed tasks. Either way, the whole run is reopened."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 from surefoot.engine import compensation, planner
@@ -98,10 +99,8 @@ def retry_task(txn: Transaction, seen: StepRow) -> None:
 
 
 def is_retryable(tx: Tx, step: StepRow) -> bool:
-    line = runs.by_ids(tx, [step.run_id]) if step.state in FAILED_STEP_STATES else []
-    while line and line[-1].parent_id:
-        line += runs.by_ids(tx, [line[-1].parent_id])
-    # These are the checks that `retry` makes. The last is made by `reopen`, for a run that has read withheld data.
+    line = runs.lineage(tx, step.run_id) if step.state in FAILED_STEP_STATES else []
+    # These are the checks that `retry_task` makes. The last is made by `reopen`, for a run with withheld data.
     return (
         _refusal(tx, step, line) is None
         and callers.has_flows(tx, line[-1])
@@ -142,13 +141,12 @@ def was_retried_for(tx: Tx, claim: Claim) -> bool:
     """Whether the error that the top-level run was last retried from came from this step."""
     if claim.row.undoing:
         return True  # The error lists the undos that failed.
-    (run,) = runs.by_ids(tx, [claim.run_id])
-    cause = _cause_before_retry(tx, run)
+    line = runs.lineage(tx, claim.run_id)
+    cause = _cause_before_retry(tx, line[0])
     if cause is None or cause.step != claim.spec.name:
         return False
-    while run.parent_id is not None:
-        child, (run,) = run, runs.by_ids(tx, [run.parent_id])
-        cause = _cause_before_retry(tx, run)
+    for child, parent in itertools.pairwise(line):
+        cause = _cause_before_retry(tx, parent)
         # A loop's failure gives the id of the child that cut it short.
         if cause is None or child.id not in (cause.data or ""):
             return False

@@ -47,13 +47,9 @@ class Submitted:
     passed_over: str | None = None  # an unfinished run with this input, on another version of the flow
 
 
-def _alive(tx: Tx, is_dead: Callable[[str], bool]) -> set[str]:
-    return {each.id for each in workers.known(tx) if each.alive_until > tx.now and not is_dead(each.id)}
-
-
 def orphans(tx: Tx, version: str, is_dead: Callable[[str], bool]) -> list[RunRow]:
     waited_for = runs.awaited(tx, version, _ORPHANS_REMEMBERED)
-    alive = _alive(tx, is_dead) if waited_for else set()
+    alive = workers.alive(tx, is_dead) if waited_for else {}
     return [run for run in waited_for if run.submitter not in alive]
 
 
@@ -73,7 +69,7 @@ class Submissions:
     def _find_orphans(self, picking: list[Submission], is_dead: Callable[[str], bool]) -> None:
         tx, fingerprints = self._txn.sql, list({submission.fingerprint for submission in picking})
         if alike := runs.unfinished_like(tx, fingerprints, not_from=picking[0].submitter or ""):
-            alive = _alive(tx, is_dead)
+            alive = workers.alive(tx, is_dead)
             for run in reversed(alike):
                 if run.submitter not in alive:
                     self._orphans.setdefault(run.fingerprint, []).append(run)

@@ -25,7 +25,7 @@ _RUNS_NAMED = 5
 def require_none(tx: Tx, flow: str, action: str) -> None:
     """Raise a Conflict that names the flow's callers, if it has any. `action` is a word such as "purged"."""
     reasons = []
-    if saved := _saved_callers(tx, flow):
+    if saved := _leading_to(flow, {name: graph.children for name, graph in saved_graphs(tx).items()}):
         named = [f'"{name}"' + (f' (through "{via}")' if via != flow else "") for name, via in saved.items()]
         reasons.append(f"These saved flows call it: {', '.join(named)}. First take the call out, or purge the caller.")
     if found := list(itertools.islice(_calling_runs(tx, flow), _RUNS_NAMED + 1)):
@@ -47,10 +47,6 @@ def saved_graphs(tx: Tx) -> dict[str, Graph]:
         for name, saved in sorted(sources.latest(tx).items())
         if saved.renamed_to is None and not saved.has_ended
     }
-
-
-def _saved_callers(tx: Tx, flow: str) -> dict[str, str]:
-    return _leading_to(flow, {name: graph.children for name, graph in saved_graphs(tx).items()})
 
 
 def _leading_to(flow: str, calls: Mapping[str, tuple[str, ...]]) -> dict[str, str]:
@@ -92,7 +88,7 @@ def _may_call(tx: Tx, root: RunRow, flow: str, leading: set[str]) -> bool:
 
 
 def require_flows(txn: Transaction, run: RunRow, action: str) -> None:
-    """For a top-level run that is about to go on. `action` is as in "The run cannot be retried"."""
+    """Refuse to go on with a run whose flows are renamed or purged. `action` is a word such as "retried"."""
     if _uses_saved_flows(txn.sql, run):
         # A rename or a purge either comes first, or sees that this run is unfinished.
         sources.lock(txn.sql)

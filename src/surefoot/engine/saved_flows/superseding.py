@@ -43,12 +43,8 @@ def start_on(txn: Transaction, files: Mapping[str, File], declarations: Mapping[
 
 def left_behind(tx: Tx, files: Mapping[str, File], is_dead: Callable[[str], bool]) -> list[Saved]:
     """Return the saves that were made over an older file than these, which no live process has any more."""
-    held = {
-        stamp
-        for worker in workers.known(tx)
-        if worker.alive_until > tx.now and not is_dead(worker.id)
-        for stamp in values.decode(worker.serves).get("files", ())
-    }
+    alive = workers.alive(tx, is_dead).values()
+    held = {stamp for worker in alive for stamp in values.decode(worker.serves).get("files", ())}
     found = []
     for name, saved in sources.latest(tx, files).items():
         if saved.stands_in and not saved.outranks(files[name]) and saved.file_stamp not in held:

@@ -22,12 +22,9 @@ def get(tx: Tx, key: str) -> Entry | None:
     return Entry(*found[0]) if found else None
 
 
-def spent_on(tx: Tx, key: str) -> str:
-    return next((spent for (spent,) in tx.all("SELECT spent FROM sf_cache WHERE key = ?", key)), "[]")
-
-
-def computed_by(tx: Tx, key: str) -> str | None:
-    return next((step_id for (step_id,) in tx.all("SELECT computed_by FROM sf_cache WHERE key = ?", key)), None)
+def origin(tx: Tx, key: str) -> tuple[str, str | None]:
+    """Return what was spent on an entry, and the id of the step that computed it."""
+    return next(iter(tx.all("SELECT spent, computed_by FROM sf_cache WHERE key = ?", key)), ("[]", None))
 
 
 def put(tx: Tx, entry: Entry, flow: str, ttl: float | None, spent: str, step_id: str | None = None) -> None:

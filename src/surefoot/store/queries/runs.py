@@ -43,6 +43,14 @@ def by_ids(tx: Tx, ids: list[str]) -> list[RunRow]:
     return from_columns(tx.often(_SELECT + " WHERE id {among}", ids))
 
 
+def lineage(tx: Tx, run_id: str) -> list[RunRow]:
+    """Return the run and each run above it, nearest first, or nothing if it has been deleted."""
+    line = by_ids(tx, [run_id])
+    while line and line[-1].parent_id and (parent := by_ids(tx, [line[-1].parent_id])):
+        line += parent
+    return line
+
+
 def lock(tx: Tx, ids: list[str]) -> list[RunRow]:
     # Rows are locked in the order of their ids, so that two batches never wait for each other.
     return from_columns(tx.often(_SELECT + " WHERE id {among} ORDER BY id {lock}", ids))
@@ -71,12 +79,12 @@ def unfinished_like(tx: Tx, fingerprints: list[str], *, not_from: str) -> list[R
 
 def awaited(tx: Tx, version: str, limit: int) -> list[RunRow]:
     """Return the unfinished runs without a key whose submitter was waiting for the output."""
-    where = " WHERE ended_at IS NULL AND fingerprint > '' AND awaited AND key IS NULL AND version = ? LIMIT ?"
+    where = f" WHERE {_UNFINISHED} AND awaited AND key IS NULL AND version = ? LIMIT ?"
     return from_columns(tx.all(_SELECT + where, version, limit))
 
 
 def any_unfinished(tx: Tx, version: str, submitter: str) -> bool:
-    sql = "SELECT 1 FROM sf_runs WHERE ended_at IS NULL AND fingerprint > '' AND version = ? AND submitter = ? LIMIT 1"
+    sql = f"SELECT 1 FROM sf_runs WHERE {_UNFINISHED} AND version = ? AND submitter = ? LIMIT 1"
     return bool(tx.all(sql, version, submitter))
 
 
@@ -91,9 +99,8 @@ def unfinished_with_pins(tx: Tx, pins: str, *, other_than: list[str]) -> list[st
 
 
 def first_unfinished(tx: Tx, flows: list[str]) -> str | None:
-    return next(
-        (id for (id,) in tx.all(f"SELECT id FROM sf_runs WHERE {_UNFINISHED} AND flow {{among}} LIMIT 1", flows)), None
-    )
+    found = tx.all(f"SELECT id FROM sf_runs WHERE {_UNFINISHED} AND flow {{among}} LIMIT 1", flows)
+    return found[0][0] if found else None
 
 
 def open_children(tx: Tx, root_id: str, parent_id: str | None = None) -> list[RunRow]:
@@ -198,9 +205,8 @@ def clear_undos(tx: Tx, run_id: str) -> None:
 
 def find_request(tx: Tx, root_id: str, key: str) -> tuple[str, str] | None:
     """Return the fingerprint of the request that came with this key, and the answer that it got."""
-    return next(
-        iter(tx.all("SELECT request, answer FROM sf_requests WHERE root_id = ? AND key = ?", root_id, key)), None
-    )
+    found = tx.all("SELECT request, answer FROM sf_requests WHERE root_id = ? AND key = ?", root_id, key)
+    return next(iter(found), None)
 
 
 def add_request(tx: Tx, root_id: str, key: str, request: str, answer: str) -> None:

@@ -28,7 +28,7 @@ def promise(tx: Tx, root_id: str, name: str, seq: int, step_id: str) -> None:
 def unread_answers(tx: Tx, root_id: str) -> list[tuple[str, int, str]]:
     """Return the name and seq of each signal that found a step waiting, and that step's id."""
     sql = "SELECT name, seq, asked_by FROM sf_signals WHERE root_id = ? AND asked_by IS NOT NULL"
-    return [(name, seq, asked_by) for name, seq, asked_by in tx.all(sql, root_id)]
+    return tx.all(sql, root_id)
 
 
 def release(tx: Tx, step_ids: list[str]) -> list[tuple[str, str, int, str]]:

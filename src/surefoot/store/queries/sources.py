@@ -74,9 +74,8 @@ def newest(tx: Tx, flow: str, limit: int) -> list[Saved]:
 
 def of_version(tx: Tx, version: str) -> list[Saved]:
     """Return a version's saves, oldest first. They differ only in such things as schedules and comments."""
-    return list(
-        map(Saved._make, tx.all(f"{_SELECT} WHERE version = ? AND renamed_to IS NULL ORDER BY number", version))
-    )
+    sql = f"{_SELECT} WHERE version = ? AND renamed_to IS NULL ORDER BY number"
+    return list(map(Saved._make, tx.all(sql, version)))
 
 
 def source_of(tx: Tx, revision: str) -> str | None:

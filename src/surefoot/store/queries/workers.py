@@ -1,5 +1,7 @@
 """The workers that are, or lately were, alive."""
 
+from collections.abc import Callable
+
 from surefoot.model.rows import WorkerRow
 from surefoot.store.base import Tx
 
@@ -18,3 +20,8 @@ def remove(tx: Tx, ids: list[str]) -> None:
 
 def known(tx: Tx) -> list[WorkerRow]:
     return [WorkerRow(*row) for row in tx.all(f"SELECT {', '.join(WorkerRow._fields)} FROM sf_workers")]
+
+
+def alive(tx: Tx, is_dead: Callable[[str], bool]) -> dict[str, WorkerRow]:
+    """Return, by id, the workers whose heartbeat is current and that are not known to have died."""
+    return {each.id: each for each in known(tx) if each.alive_until > tx.now and not is_dead(each.id)}

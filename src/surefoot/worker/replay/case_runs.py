@@ -62,9 +62,7 @@ def path_of_step(run_path: str, graph: Graph, name: str) -> str:
 
 def locate(tx: Tx, run_id: str, name: str) -> tuple[RunRow, str]:
     """Return the run of the case that a step belongs to, and the step's path in it."""
-    line = runs.by_ids(tx, [run_id])
-    while line[0].depth > 1:
-        line[:0] = runs.by_ids(tx, [line[0].parent_id or ""])
+    line = [run for run in reversed(runs.lineage(tx, run_id)) if run.depth >= 1 or run.id == run_id]
     path, graph = "", graphs.load(tx, line[0].version)
     for child in line[1:]:
         (starter,) = steps.by_ids(tx, [origin_of(child.loop_id)[0]])
