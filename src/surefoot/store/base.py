@@ -60,7 +60,7 @@ class Table:
         return ", ".join(self.columns)
 
     def write_changes(self, tx: "Tx", changes: Iterable[tuple[Sequence[Any], Sequence[Any]]], always: int = 0) -> None:
-        """Each change is a row as it is stored, or empty if it is new, and the row as it is now.
+        """Write changed rows. Each change is the stored row, which is empty for a new one, and the row as it is now.
 
         Only the columns that differ are written, and the last `always` ones. SQLite would rewrite the indexes on any
         other column that an update named.

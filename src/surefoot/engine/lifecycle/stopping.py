@@ -106,7 +106,7 @@ def is_caught(tx: Tx, graph: Graph, position: int, step: StepRow) -> bool:
 
 
 def fail_parents(txn: Transaction, run: RunRow, error: ErrorInfo) -> None:
-    """Each parent fails at the step that started its child. That step is stopped, so a retry takes it up again."""
+    """Fail each parent at the step that started its child. That step is stopped, so a retry takes it up again."""
     lineage = txn.lineage(run)
     if txn.run(run.root_id).replay:
         lineage = lineage[:-1]  # A test case fails alone, and its batch goes on.

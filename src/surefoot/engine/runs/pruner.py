@@ -18,7 +18,7 @@ _BATCH_RUNS, _BATCH_STEPS = 200, 5_000
 
 
 def delete(txn: Transaction, run_id: str) -> int:
-    """Returns the number of runs removed, children included."""
+    """Delete a run that has ended, and return the number of runs removed, its children included."""
     run = top_level(txn, run_id, "delete")
     if run.state not in FINAL_RUN_STATES:
         raise Conflict(f'Run {run.id} is in state "{run.state}". Terminate it first.').with_command(

@@ -85,7 +85,7 @@ def _usage(run: RunRow) -> replies.Usage:
 def search_children(
     tx: Tx, top: RunRow, search: str, *, deep: bool, after: str, state: RunState | None, limit: int
 ) -> list[RunRow]:
-    """The children of `top` that have every word of `search`, by id. With `deep`, they may be at any depth."""
+    """Return the children of `top` that match every word of `search`, by id. With `deep`, search all depths."""
     if deep:
         within, below = {top.id}, []
         for run in runs.descendants(tx, top.root_id):
