@@ -7,18 +7,11 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from surefoot.engine.lifecycle.creation import Given
-from surefoot.engine.lifecycle.preconditions import position_of
-from surefoot.model import values
 from surefoot.model.errors import InputError
-from surefoot.model.ids import step_id
-from surefoot.model.states import StepState
-from surefoot.service.engine import Engine
+from surefoot.service.engine import Engine, service_of
 from surefoot.service.flow import Flow
-from surefoot.service.run import Run
-from surefoot.service.runtime import Runtime
-from surefoot.store.base import Tx
-from surefoot.store.queries import large_values, permits, schedules, steps, tasks
+from surefoot.service.rehearsal import Rehearsal
+from surefoot.service.service import Service
 from surefoot.worker.secrets import whole_output
 
 __all__ = ["ClockedEngine", "run_step"]
@@ -44,11 +37,13 @@ class ClockedEngine(Engine):
         self._starts_at = now
         super().__init__(db or f"sqlite:///{self._folder.name}/test.db", flows=flows, **settings)
 
-    def _open_runtime(self) -> Runtime:
-        runtime = super()._open_runtime()
+    def _before_start(self, service: Service) -> None:
         if self._starts_at is not None:
-            runtime.core.store.skew = self._starts_at.timestamp() - runtime.core.store.read(lambda tx: tx.now)
-        return runtime
+            Rehearsal(service).start_at(self._starts_at.timestamp())
+
+    @property
+    def _rehearsal(self) -> Rehearsal:
+        return Rehearsal(service_of(self))
 
     async def __aexit__(self, *details: object) -> None:
         await super().__aexit__(*details)
@@ -57,13 +52,11 @@ class ClockedEngine(Engine):
     @property
     def now(self) -> datetime.datetime:
         """The time on the engine's clock, in UTC."""
-        return datetime.datetime.fromtimestamp(self._runtime.core.store.read(lambda tx: tx.now), datetime.UTC)
+        return datetime.datetime.fromtimestamp(self._rehearsal.now(), datetime.UTC)
 
     async def settle(self) -> None:
         """Wait until all that can happen without time passing has happened."""
-        while await asyncio.to_thread(self._runtime.core.store.read, self._is_busy):
-            if worker := self._runtime.worker:
-                worker.sweep_now()
+        while await asyncio.to_thread(self._rehearsal.sweep_if_busy):
             await asyncio.sleep(_POLL_SECONDS)
 
     async def advance(self, by: float | datetime.timedelta) -> None:
@@ -74,37 +67,10 @@ class ClockedEngine(Engine):
         left = by.total_seconds() if isinstance(by, datetime.timedelta) else by
         if not left >= 0:
             raise InputError("The clock cannot go back.")
-        store = self._runtime.core.store
         await self.settle()
         while left > 0:
-            jump = max(0.0, min(left, await asyncio.to_thread(store.read, self._until_next)))
-            store.skew, left = store.skew + jump, left - jump
-            if worker := self._runtime.worker:
-                await asyncio.to_thread(worker.beat)
+            left -= await asyncio.to_thread(self._rehearsal.skip, left)
             await self.settle()
-
-    def _until_next(self, tx: Tx) -> float:
-        worker = self._runtime.worker
-        ticks = schedules.soonest(tx, worker.claimant.reach.flows, 1) if worker and worker.claimant.queue_keys else []
-        moments = (tasks.next_timer(tx), permits.next_expiry(tx), *(each.next_at for each in ticks))
-        return min(filter(None, moments), default=float("inf")) - tx.now
-
-    def _is_busy(self, tx: Tx) -> bool:
-        worker = self._runtime.worker
-        if worker is None or not self.settings.slots:
-            return False
-        me = worker.claimant
-        return bool(
-            tasks.leases_of(tx, me.id)
-            or any(map(me.serves, tasks.busy_queue_keys(tx)))
-            or any(permits.line(tx, key, me.reach, 1) for key, _ in permits.wanted_and_free(tx))
-            or tasks.waiting_in_vain_for_budget(tx, 1)
-            or self._until_next(tx) <= 0
-        )
-
-
-def _stored_output(tx: Tx, run_id: str, position: int) -> str | None:
-    return large_values.get(tx, run_id, steps.by_ids(tx, [step_id(run_id, position)])[0].output)
 
 
 def run_step(
@@ -115,29 +81,18 @@ def run_step(
     `input` is the run's input, and `results` maps the steps before this one to their outputs. Sleeps and back-offs are
     skipped. A skipped step gives None, a failure raises RunFailed, and a wait that nothing will end raises InputError.
     """
-    graph = flow._definition().graph
-    position = position_of(graph, step)
-    outputs = {position_of(graph, name): values.pack(value) for name, value in (results or {}).items()}
-    given = {at: Given(StepState.SKIPPED) for at in range(len(graph.steps)) if at != position}
-    for at in {*graph.predecessors[position], *outputs} - {position}:
-        failed = (at, position) in graph.error_edges
-        error = values.encode({"type": "Error", "message": values.decode(outputs.get(at)), "traceback": None})
-        given[at] = (
-            Given(StepState.FAILED, error=error) if failed else Given(StepState.SUCCESS, outputs.get(at, "null"))
-        )
 
     async def work() -> Any:
         async with ClockedEngine(flows=[flow], **settings) as engine:
-            runtime = engine._runtime
-            run = Run(runtime, (await asyncio.wrap_future(runtime.submit(flow, input, {}, given=given))).run_id)
+            rehearsal = engine._rehearsal
+            run = engine.get(await asyncio.to_thread(rehearsal.submit_alone, flow, step, input, results or {}))
             await engine.settle()
             while (await run.describe())["endedAt"] is None:
-                if (pause := runtime.core.store.read(tasks.next_timer)) is None:
+                if (pause := rehearsal.next_timer()) is None:
                     raise InputError(f'Step "{step}" cannot end alone. {(await run.why())["summary"]}')
                 await engine.advance(max(0.0, pause - engine.now.timestamp()))
             await run.result()
-            stored = runtime.core.store.read(lambda tx: _stored_output(tx, run.id, position))
-            return whole_output({step: stored}, runtime.settings)[step]
+            return whole_output({step: rehearsal.stored_output(flow, step, run.id)}, engine.settings)[step]
 
     with ThreadPoolExecutor(1) as own_loop:  # so that async tests can call this too
         return own_loop.submit(asyncio.run, work()).result()

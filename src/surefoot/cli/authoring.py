@@ -11,8 +11,7 @@ from surefoot.cli.arguments import FileArgument
 from surefoot.flows.mermaid import mermaid
 from surefoot.model.errors import InputError
 from surefoot.service.declared import definitions_of
-from surefoot.service.files import load_flows, locate
-from surefoot.service.flow import Flow
+from surefoot.service.flow import Flow, load_flows, locate
 from surefoot.terminal import render
 from surefoot.terminal.session import Terminal
 
@@ -25,7 +24,7 @@ def check(
     for file in files:
         path, _ = locate(file)
         try:
-            definitions = [each for flow in load_flows(file, Flow) for each in definitions_of(flow)]
+            definitions = [each for flow in load_flows(file) for each in definitions_of(flow)]
         except InputError as error:
             faults += [fault if fault.startswith(f"{path}:") else f"{path}: {fault}" for fault in error.faults]
             continue

@@ -12,8 +12,7 @@ from surefoot.model.errors import InputError
 from surefoot.model.states import RunState
 from surefoot.model.usage import Budget
 from surefoot.service.declared import definitions_of
-from surefoot.service.files import load_flows
-from surefoot.service.flow import Flow
+from surefoot.service.flow import Flow, load_flows
 from surefoot.service.runs import Runs
 from surefoot.terminal import render
 from surefoot.terminal.session import Terminal
@@ -26,7 +25,7 @@ WithOption = Annotated[
 def _act(terminal: Terminal, prefix: str, file: str | None, action: Callable[[Runs, str], str | None]) -> None:
     """Act on a run and show it. With a `file`, work on it first. `action` returns an id if it made a new run."""
     run = terminal.service.runs.find(prefix)
-    flows = load_flows(file, Flow) if file else []
+    flows = load_flows(file) if file else []
     if flows and not any(run["flow"] == each.graph.name for flow in flows for each in definitions_of(flow)):
         raise InputError(f'{file} has no flow "{run["flow"]}", which run {run["id"]} is of.')
     start_worker = terminal.service.foreground.prepare(flows) if flows else None

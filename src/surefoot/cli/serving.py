@@ -12,15 +12,14 @@ from surefoot.cli.working import SlotsOption
 from surefoot.extras import require_extra
 from surefoot.model.states import Role
 from surefoot.service.engine import Engine, distinct_flows, engine_on
-from surefoot.service.files import load_flows
-from surefoot.service.flow import Flow
+from surefoot.service.flow import load_flows
 from surefoot.terminal import render
 from surefoot.terminal.session import Terminal
 
 
 def _engine(terminal: Terminal, files: list[str] | None) -> Engine:
     terminal.be_patient()
-    flows = distinct_flows(flow for file in files or () for flow in load_flows(file, Flow))
+    flows = distinct_flows(flow for file in files or () for flow in load_flows(file))
     return engine_on(terminal.service, flows, **terminal.given_settings)
 
 

@@ -9,8 +9,7 @@ from surefoot.cli.arguments import DollarsOption, FileArgument, TokensOption, pa
 from surefoot.model.errors import InputError
 from surefoot.service.declared import RunOptions
 from surefoot.service.engine import distinct_flows
-from surefoot.service.files import load_flows
-from surefoot.service.flow import Flow
+from surefoot.service.flow import Flow, load_flows
 from surefoot.terminal import render
 from surefoot.terminal.session import Terminal
 
@@ -83,7 +82,7 @@ def worker(
     terminal.given_settings.update(slots=slots, queues=queue or None)
     if not files and not for_server:
         raise InputError("Name the files whose flows it should work on.")
-    flows = distinct_flows(flow for file in files or () for flow in load_flows(file, Flow))
+    flows = distinct_flows(flow for file in files or () for flow in load_flows(file))
     terminal.be_patient()
     service = terminal.service
     service.foreground.take_up(flows)

@@ -17,12 +17,17 @@ _CHANGED = "changed"
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 
 
-def plain_input(flow: str, given: object) -> dict[str, Any]:
-    """The given input as tagged JSON. Raise `InputError` unless it is an object that can be stored."""
+def storable(value: object, what: str) -> str:
+    """The stored form of a value that a person gave. Raise `InputError` if it has none."""
     try:
-        plain = values.unpack(values.pack({} if given is None else given, "The input"))
+        return values.pack(value, what)
     except UnstorableValue as error:
         raise InputError(str(error)) from None
+
+
+def plain_input(flow: str, given: object) -> dict[str, Any]:
+    """The given input as tagged JSON. Raise `InputError` unless it is an object that can be stored."""
+    plain = values.unpack(storable({} if given is None else given, "The input"))
     if not isinstance(plain, dict):
         raise InputError(f'The input of flow "{flow}" must be a JSON object, not {tags.json_type(plain).__name__}.')
     return plain
@@ -62,10 +67,7 @@ def check_again(flow: str, model: Any, stored: dict[str, Any], changes: dict[str
 
 def to_stored(checked: dict[str, Any], given: Mapping[str, Any], also: Iterable[str] = ()) -> str:
     """Pack an input, noting the names that validation changed, so that a later edit is validated the same way."""
-    try:
-        text = values.pack(checked, "The input")
-    except UnstorableValue as error:
-        raise InputError(str(error)) from None
+    text = storable(checked, "The input")
     changed = {name for name in given if name in checked and checked[name] != given[name]}
     return values.join(text, {_CHANGED: sorted({*changed, *also})}) if changed or also else text
 

@@ -21,9 +21,9 @@ from surefoot.server.callers import Viewer
 from surefoot.server.console import add_console
 from surefoot.server.middleware import Admission
 from surefoot.server.streams import Streams
+from surefoot.service.callers import give_up_after
 from surefoot.service.engine import Engine, flows_of, service_of, start_counting
 from surefoot.service.offer import Offer
-from surefoot.service.patience import give_up_after
 
 _OWN = (task_routes, run_routes, control_routes, flow_routes, case_routes, fleet_routes)
 _READY_SECONDS = 3

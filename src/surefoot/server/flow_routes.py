@@ -7,7 +7,7 @@ from pydantic import Field
 
 from surefoot.model import replies
 from surefoot.server.callers import Admin, Viewer
-from surefoot.service import flow_views
+from surefoot.service.offer import step_kinds
 from surefoot.web import Router, Shape
 
 router = Router(tags=["flows"])
@@ -42,7 +42,7 @@ def save_flow(caller: Admin, body: Save) -> replies.Flow:
 @router.post("/flow-checks")
 def check_flow(caller: Admin, body: Source) -> replies.Checked:
     """Every fault that saving this would meet, with its line."""
-    return flow_views.checked(caller.offer.library, body.source)
+    return caller.offer.check(body.source)
 
 
 @router.get("/flows/{name:path}")
@@ -68,7 +68,7 @@ def get_version(caller: Viewer, version: str, revision: str | None = None) -> re
 @router.get("/kinds")
 def list_kinds(caller: Viewer) -> list[replies.Kind]:
     """The step kinds, each with the JSON Schema of its arguments."""
-    return flow_views.step_kinds()
+    return step_kinds()
 
 
 @router.get("/schedules")

@@ -13,7 +13,7 @@ from mcp.server.stdio import stdio_server
 
 from surefoot.model.errors import InputError, SurefootError
 from surefoot.model.states import RunState
-from surefoot.service.actors import acting
+from surefoot.service.callers import acting
 from surefoot.service.declared import definitions_of
 from surefoot.service.engine import Engine, flows_of
 from surefoot.service.flow import Flow

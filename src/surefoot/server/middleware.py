@@ -11,12 +11,10 @@ from surefoot.server.auth import Auth
 from surefoot.server.bodies import bounded
 from surefoot.server.callers import OwnCaller
 from surefoot.server.problems import Refusal, from_error
-from surefoot.service.actors import acting
+from surefoot.service.callers import PATIENCE_SECONDS, acting, give_up_after
 from surefoot.service.engine import Engine, service_of
 from surefoot.service.offer import Offer
-from surefoot.service.patience import give_up_after
 
-_PATIENCE_SECONDS = 10
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer", "X-Frame-Options": "DENY"}
 
 
@@ -29,7 +27,7 @@ class Admission:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        give_up_after(_PATIENCE_SECONDS)
+        give_up_after(PATIENCE_SECONDS)
         headers, path = Headers(scope=scope), scope["path"].removeprefix(scope.get("root_path", ""))
         is_data = path.startswith("/api/") or path == "/metrics"
 
@@ -49,7 +47,7 @@ class Admission:
                 name, role = await self._auth.identify(scope)
                 acting.set(name)
                 receive = await bounded(receive, headers)
-                give_up_after(_PATIENCE_SECONDS)  # again, so that a slow upload uses none of it
+                give_up_after(PATIENCE_SECONDS)  # again, so that a slow upload uses none of it
                 service, offer, key = service_of(self._engine), self._offer, headers.get("idempotency-key") or None
                 if offer is None or offer.service is not service:
                     offer = self._offer = await asyncio.to_thread(self._open_offer)  # which makes applications' tables

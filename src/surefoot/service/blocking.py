@@ -1,21 +1,24 @@
 """Working in the foreground, until a run ends or a signal says stop."""
 
 import contextlib
+import contextvars
 import logging
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from surefoot.engine.runs.submit import Submitted
 from surefoot.model.errors import InputError, StoreError
+from surefoot.service.callers import PATIENCE_SECONDS
 from surefoot.service.declared import DeclaredFlow, RunOptions
-from surefoot.service.patience import stored_or_closed
 from surefoot.service.runtime import Runtime
 from surefoot.store import health
 from surefoot.worker.secrets import whole_output
+from surefoot.worker.threads import fulfil, start_thread
 
 log = logging.getLogger("surefoot")
 
@@ -65,8 +68,18 @@ class Foreground:
         return self.once_stored(lambda: self._runtime.submit(flow, input, options).result())
 
     def once_stored(self, submit: Callable[[], T]) -> T:
-        """Call a function that submits a run. If the database cannot be written for long, raise StoreError."""
-        return stored_or_closed(self._runtime, submit)
+        """Call a function that submits a run. If this gives up with StoreError, the run will never be stored."""
+        done, context = Future[T](), contextvars.copy_context()
+        start_thread("submit", lambda: fulfil(done, lambda: context.run(submit)))
+        store, deadline = self._runtime.core.store, time.monotonic() + PATIENCE_SECONDS
+        while not wait([done], timeout=1).done:
+            if time.monotonic() > deadline and (fault := health.first_fault(store, scan_seconds=0)):
+                # Closing stops the committer's retries, so the run cannot be stored after we have said that it was not.
+                store.close()
+                if wait([done], timeout=1).done and not done.exception():
+                    break
+                raise fault
+        return done.result()
 
     @contextlib.contextmanager
     def catching_signals(self) -> Iterator[None]:

@@ -17,7 +17,7 @@ from surefoot.worker.context import Context
 
 class Cases(StoredCases):
     def __init__(self, service: Service) -> None:
-        super().__init__(service._runtime.core, service._runtime.settings, service._runtime.definition_of)
+        super().__init__(service._runtime.core, service._runtime.settings, service._runtime.catalog.by_name.get)
 
 
 class Batches(StoredBatches):

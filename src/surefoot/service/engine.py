@@ -38,15 +38,16 @@ class Engine:
     async def __aenter__(self) -> Self:
         if self._open is not None:
             raise SurefootError("The engine is already open.")
-        self._open = Service(await asyncio.to_thread(self._start, asyncio.get_running_loop()))
+        self._open = await asyncio.to_thread(self._start, asyncio.get_running_loop())
         return self
 
-    def _open_runtime(self) -> Runtime:
-        return Runtime(self.settings)
+    def _before_start(self, service: Service) -> None:
+        """For a subclass: the database is open, and no flow or worker has used it yet."""
 
-    def _start(self, loop: asyncio.AbstractEventLoop) -> Runtime:
-        runtime = self._open_runtime()
+    def _start(self, loop: asyncio.AbstractEventLoop) -> Service:
+        service = Service(runtime := Runtime(self.settings))
         try:
+            self._before_start(service)
             if self._counts:
                 runtime.metrics()
             for flow in self._flows:
@@ -56,7 +57,7 @@ class Engine:
         except BaseException:
             runtime.close()
             raise
-        return runtime
+        return service
 
     async def __aexit__(self, *_: object) -> None:
         """Steps in progress get the grace period to finish, and are then handed back."""

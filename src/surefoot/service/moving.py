@@ -1,7 +1,6 @@
 """Moving a deployment from SQLite to PostgreSQL, and going back to the file."""
 
 import contextlib
-import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,10 +10,10 @@ from surefoot.extras import is_slim, left_out
 from surefoot.model.database import Schema
 from surefoot.model.errors import Conflict, InputError, NotFound
 from surefoot.model.settings import Settings
+from surefoot.service.callers import PATIENCE_SECONDS, give_up_after
 from surefoot.service.declared import definitions_of
-from surefoot.service.files import load_flows
-from surefoot.service.flow import Flow
-from surefoot.store.base import Tx, give_up_at
+from surefoot.service.flow import load_flows
+from surefoot.store.base import Tx
 from surefoot.store.connect import connect
 from surefoot.store.migrations.runner import applied_versions, migrate
 from surefoot.store.migrations.schema import ENGINE_SCHEMA
@@ -23,8 +22,6 @@ from surefoot.store.queries import workers
 from surefoot.store.sqlite import retirement
 from surefoot.store.sqlite.store import SqliteStore
 
-# A fault that passes, such as a lost connection, starts the copy again only this soon after the start.
-_PATIENCE_SECONDS = 10
 # Only their own migrations can make these in PostgreSQL, and the slim distribution lacks them.
 _APPLICATION_SCHEMAS = {"data", "knowledge", "research"}
 
@@ -45,7 +42,7 @@ class CopyReport(TypedDict):
 
 def schemas_in(files: Iterable[str]) -> list[Schema]:
     """The schemas that the flows in these files and their children use."""
-    flows = [flow for file in files for flow in load_flows(file, Flow)]
+    flows = [flow for file in files for flow in load_flows(file)]
     return [schema for flow in flows for each in definitions_of(flow) for schema in each.schemas]
 
 
@@ -64,7 +61,8 @@ def copy_database(
     """
     if not to.lower().startswith("postgres"):
         raise InputError("The copy goes to PostgreSQL. Give a URL such as postgresql://user@host/jobs")
-    give_up_at.set(time.monotonic() + _PATIENCE_SECONDS)
+    # A transient error, such as a lost connection, starts the copy again only if it comes this soon after the start.
+    give_up_after(PATIENCE_SECONDS)
     with (
         contextlib.closing(_open_file(settings)) as source,
         contextlib.closing(connect(to, settings.lease_seconds)) as target,

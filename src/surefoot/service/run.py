@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from surefoot.model.usage import Budget
-from surefoot.service.actors import acting, local_user
+from surefoot.service.callers import acting, local_user
 from surefoot.service.flow import Flow
 from surefoot.service.runs import Runs
 from surefoot.service.runtime import Runtime

@@ -1,30 +1,38 @@
 """Everything that can be asked of runs, or done to them."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import wait
 from typing import Any, NamedTuple, TypeVar
 
 from surefoot.engine import tokens
 from surefoot.engine.diagnosis import reasons
+from surefoot.engine.display import Display
 from surefoot.engine.history import signals
 from surefoot.engine.runs import control, pruner
+from surefoot.engine.runs.fork import Forking, fork, pin_fork
 from surefoot.engine.runs.idempotency import once
 from surefoot.engine.runs.retry import retry
 from surefoot.engine.runs.submit import Submitted
 from surefoot.engine.transaction import Transaction
 from surefoot.engine.views import run_views
+from surefoot.flows.inputs import plain_input, storable
 from surefoot.model import replies, values
+from surefoot.model.errors import InputError, StoreError
+from surefoot.model.graph import Graph
+from surefoot.model.masks import Mask
 from surefoot.model.rows import RunRow
 from surefoot.model.states import RunState
 from surefoot.model.usage import NO_BUDGET, Budget
 from surefoot.model.validation import name_fault
-from surefoot.service import forks
+from surefoot.service import edits
 from surefoot.service.declared import DeclaredFlow, RunOptions
 from surefoot.service.paging import Page, page_of, time_cursor, time_key
-from surefoot.service.patience import stored_or_unknown
 from surefoot.service.runtime import Runtime
 from surefoot.service.store_reasons import with_store_reason
-from surefoot.store.base import Tx
-from surefoot.store.queries import runs
+from surefoot.store import health
+from surefoot.store.base import Tx, give_up_at
+from surefoot.store.queries import graphs, large_values, runs
 
 T = TypeVar("T")
 
@@ -47,7 +55,16 @@ class Runs:
         self._runtime, self._store = runtime, runtime.core.store
 
     def submit(self, flow: DeclaredFlow, input: object, options: RunOptions) -> Submitted:
-        return stored_or_unknown(self._runtime, self._runtime.submit(flow, input, options))
+        """For a request. The store stays open, so if this gives up with StoreError, the run may yet be stored."""
+        answer = self._runtime.submit(flow, input, options)
+        while not wait([answer], timeout=1).done:
+            try:
+                health.ping(self._store)
+                if time.monotonic() > give_up_at.get():
+                    health.try_writing(self._store)
+            except StoreError as error:
+                raise StoreError(f"{error} The run may yet start, so look for it, or repeat it by its key.") from None
+        return answer.result()
 
     def newest(
         self,
@@ -154,7 +171,7 @@ class Runs:
         self, run_id: str, name: str, data: object, step: str | None, wait: str | None = None, key: str | None = None
     ) -> bool:
         """Whether a step was waiting for it. No data is sent as an empty object, since a skipped wait reads as null."""
-        text = self._runtime.mask(forks.storable({} if data is None else data, "The signal's data"))
+        text = self._runtime.mask(storable({} if data is None else data, "The signal's data"))
         request = ["signal", name, values.decode(text), step, wait]
         return self._act(run_id, key, request, lambda txn: signals.send(txn, run_id, name, text, step, wait))
 
@@ -169,8 +186,39 @@ class Runs:
         key: str | None = None,
     ) -> str:
         """Returns the id of the new run."""
-        names = [redo] if isinstance(redo, str) else redo
-        return forks.fork(self._runtime, run_id, names, outputs, input, onto, budget, key)
+        runtime = self._runtime
+
+        def read(tx: Tx) -> tuple[Graph, str, Mask]:
+            run = run_views.exactly(tx, run_id)
+            input = large_values.get(tx, run.root_id, run.input) or "{}"
+            return graphs.load(tx, run.version), input, Display(tx, run.root_id).mask
+
+        graph, original, mask = self._store.read(read)
+        if onto is not None and onto.name != graph.name:
+            raise InputError(f'Run {run_id} is of flow "{graph.name}", not "{onto.name}".')
+        definition = onto._definition() if onto else runtime.catalog.by_name.get(graph.name)
+        if definition is not None and onto is None and not (definition.has_input_model and input):
+            definition = None  # so the input is checked against the run's own version
+        changed = edits.changed_input(runtime, graph, original, mask, plain_input(graph.name, input), definition)
+        graph = onto._definition().graph if onto else graph
+        names = [redo] if isinstance(redo, str) else list(redo)
+        if input and not names and not outputs:
+            # Nobody has said which steps the new input affects, so all of them run again.
+            names = [step.name for step in graph.steps if not step.after]
+        how = Forking(
+            names,
+            {
+                name: runtime.mask(edits.packed(f'The value for step "{name}"', value))
+                for name, value in outputs.items()
+            },
+            changed,
+            None if onto is None else graph,
+            budget,
+            runtime.worker.id if runtime.worker else None,
+        )
+        request = ["fork", how.redo, how.outputs, how.input, how.onto and graph.version, budget.tokens, budget.usd]
+        family = None if onto is None else runtime.catalog.family_of(onto._definition())
+        return self._act(run_id, key, request, lambda txn: pin_fork(txn, fork(txn, run_id, how), family))
 
     def delete(self, run_id: str) -> int:
         """Returns how many runs were deleted, its children included."""

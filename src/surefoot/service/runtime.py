@@ -1,20 +1,21 @@
 """Wires one process together: its store, committer, worker and flows. `Service` is the way in to it."""
 
 import asyncio
-import functools
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from surefoot.cluster.addresses import amqp_url, redis_url
+from surefoot.cluster.gates import Gate
 from surefoot.cluster.wakeups import open_wakeups
 from surefoot.engine.core import Core
 from surefoot.engine.effects import Effects
 from surefoot.engine.runs.control import debug_settings
 from surefoot.engine.runs.submit import Submission, Submitted, orphans
 from surefoot.engine.transaction import Transaction
-from surefoot.extras import require_part
+from surefoot.extras import require_extra, require_part
 from surefoot.flows.definition import Definition
 from surefoot.flows.inputs import plain_input
 from surefoot.model import values
@@ -25,13 +26,13 @@ from surefoot.model.rows import RunRow
 from surefoot.model.usage import Budget
 from surefoot.model.validation import priority_fault
 from surefoot.monitoring import logs
-from surefoot.service import integrations
-from surefoot.service.actors import acting
+from surefoot.service.callers import acting
 from surefoot.service.catalog import Catalog
 from surefoot.service.declared import DeclaredFlow, RunOptions, require_known
 from surefoot.service.results import Results
 from surefoot.service.schedules import Schedules
-from surefoot.store.base import Tx
+from surefoot.store import deployment
+from surefoot.store.base import Store, Tx
 from surefoot.store.connect import open_store
 from surefoot.store.migrations.runner import migrate
 from surefoot.store.presence import Presence
@@ -45,6 +46,7 @@ from surefoot.worker.threads import MaintenanceTask, contained
 from surefoot.worker.worker import Worker
 
 if TYPE_CHECKING:
+    from surefoot.cluster.broker import Broker
     from surefoot.model.settings import Settings
     from surefoot.monitoring.metrics import Metrics
 
@@ -59,12 +61,18 @@ _MOST_OVERRUNS, _LEAST_IDLE_SECONDS = 2, 3.0
 class Runtime:
     def __init__(self, settings: "Settings") -> None:
         self.settings = settings
-        self._observers: list[Observer] = integrations.tracing(settings)
+        self._observers: list[Observer] = []
+        if settings.tracing:
+            require_extra("tracing", "opentelemetry", "TRACING")
+            from surefoot.monitoring.tracing import Tracing
+
+            self._observers.append(Tracing())
         self.core = Core(store := open_store(settings.db, settings.lease_seconds))
         try:
-            integrations.require_durable(settings, store)
+            if settings.profile == "production" and (faults := store.read(deployment.durability_faults)):
+                raise InputError("The production profile refuses this database:", faults)
             self._salt = store.read(salt_of)
-            gate, self._broker = integrations.open_gate(settings, store), integrations.open_broker(settings, store)
+            gate, self._broker = _open_gate(settings, store), _open_broker(settings, store)
         except BaseException:
             store.close()
             raise
@@ -125,9 +133,6 @@ class Runtime:
             raise NotFound(f"The engine has no flow {given!r:.220}.{advice}")
         return known[given]
 
-    def definition_of(self, name: str) -> Definition | None:
-        return self.catalog.by_name.get(name)
-
     def register(self, flow: DeclaredFlow) -> None:
         """Make the tables of the flow and of its children, and let the worker take their steps."""
         family = flow._family()
@@ -136,7 +141,7 @@ class Runtime:
             require_none_in_flow(definition.graph, self.settings)
         with self._registering:
             for definition in definitions:
-                self.take_up(definition.schemas)
+                self._start_schemas(definition.schemas)
                 self._refuse_twin(definition)
             # Noted before our worker can end them, or a restarted program would not find its run and pay again.
             for run in self.core.store.read(lambda tx: orphans(tx, definitions[0].graph.version, self.is_dead)):
@@ -148,11 +153,11 @@ class Runtime:
             self.worker.flows_changed()
             self.schedules.declare(definitions)
 
-    def take_up(self, schemas: Sequence[Schema]) -> None:
+    def _start_schemas(self, schemas: Sequence[Schema]) -> None:
         migrate(self.core.store, schemas)
         for schema in schemas:
-            if schema.on_start is not None and schema.name not in self._started:
-                self.write(functools.partial(_start, schema, self.settings))
+            if (on_start := schema.on_start) is not None and schema.name not in self._started:
+                self.write(lambda db: on_start(db, self.settings))
                 self._started.add(schema.name)
 
     def write(self, fn: Callable[[Database], T]) -> T:
@@ -214,10 +219,8 @@ class Runtime:
             self._broker.consumer = worker
         return worker
 
-    def submit(
-        self, flow: DeclaredFlow, input: object, options: RunOptions, *, pick_up: bool = False, **more: Any
-    ) -> Future[Submitted]:
-        return self._committer.submit(self.submission(flow, input, options, pick_up=pick_up, **more))
+    def submit(self, flow: DeclaredFlow, input: object, options: RunOptions, **more: Any) -> Future[Submitted]:
+        return self._committer.submit(self.submission(flow, input, options, **more))
 
     def submission(
         self, flow: DeclaredFlow, input: object, options: RunOptions, *, pick_up: bool = False, **more: Any
@@ -317,14 +320,25 @@ class Runtime:
 
     def _woken(self) -> None:
         self.results.may_have_ended()
-        worker = self.worker
-        if worker is not None:
+        if self.worker is not None:
             self._committer.look_for_work()
 
 
-def _start(schema: Schema, settings: "Settings", db: Database) -> None:
-    assert schema.on_start is not None
-    schema.on_start(db, settings)
+def _open_gate(settings: "Settings", store: Store) -> Gate | None:
+    if (url := redis_url(settings)) is None:
+        return None
+    from surefoot.cluster.redis_gate import GateWithFallback, RedisGate
+
+    gate = RedisGate(url, deployment.name(store))
+    return GateWithFallback(gate) if settings.falls_back else gate
+
+
+def _open_broker(settings: "Settings", store: Store) -> "Broker | None":
+    if (url := amqp_url(settings)) is None:
+        return None
+    from surefoot.cluster.broker import Broker
+
+    return Broker(url, deployment.name(store))
 
 
 def _key(key: str | None) -> str | None:

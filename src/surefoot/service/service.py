@@ -13,8 +13,8 @@ from surefoot.model import replies
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import InputError, SurefootError
 from surefoot.model.states import Role
-from surefoot.service.actors import local_user
 from surefoot.service.blocking import Foreground
+from surefoot.service.callers import local_user
 from surefoot.service.paging import Page, page_of
 from surefoot.service.runs import Runs
 from surefoot.service.runtime import Runtime

@@ -21,9 +21,9 @@ from surefoot.model.errors import SurefootError
 from surefoot.model.settings import Settings, load_settings
 from surefoot.model.states import STANDING_RUN_STATES, How, RunState
 from surefoot.monitoring import logs
+from surefoot.service.callers import PATIENCE_SECONDS, give_up_after
 from surefoot.service.declared import RunOptions
 from surefoot.service.flow import Flow
-from surefoot.service.patience import PATIENCE_SECONDS, give_up_after
 from surefoot.service.service import Service, open_service
 from surefoot.terminal.live import following
 from surefoot.terminal.render import run_report
