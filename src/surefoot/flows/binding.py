@@ -6,7 +6,7 @@ from typing import Any
 
 from surefoot.flows.signatures import Parameter, Signature
 from surefoot.model import tags, values
-from surefoot.model.conversion import fit
+from surefoot.model.conversion import convert, convert_input, convert_item, fit
 from surefoot.model.errors import PermanentError, did_you_mean
 from surefoot.model.graph import COMPUTED
 from surefoot.model.work import Scope
@@ -56,17 +56,37 @@ class Callee:
 @dataclass(frozen=True, slots=True)
 class Bound:
     signature: Signature
-    edges: Mapping[str, str]  # by parameter, the step whose output it gets
+    edges: frozenset[str]  # the parameters that get the output of the step of their name
     inputs: frozenset[str]
     takes_loop_names: bool
     input_is_validated: bool  # by the flow's own model, whose validators must not run again
     passed_on: frozenset[str]  # arguments that only name a value which is past its validators, as an edge does
 
     def arguments(self, scope: Scope, given: Mapping[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
-        more = more if self.takes_loop_names else {}
-        return self.signature.arguments(
-            scope, given, self.edges, more, self.inputs, self.input_is_validated, self.passed_on
-        )
+        """Each parameter gets what was given for it, or a name of the loop, or a step's output, or the run's input."""
+        found = {name: tags.untagged(value) for name, value in given.items()}
+        for name in given if self.signature.others_are_text else ():
+            found[name] = convert_item(given[name], str, f'Argument "{name}"')
+        for parameter in self.signature.parameters:
+            name, hint = parameter.name, parameter.hint
+            if name in given:
+                what = f'Argument "{name}" of step "{scope.claim.spec.name}"'
+                found[name] = fit(given[name], hint, what, is_raw=name not in self.passed_on)
+            elif name in more and self.takes_loop_names:
+                found[name] = (convert_item if name == "item" else convert)(more[name], hint, f'"{name}"')
+            elif name in self.edges:
+                found[name] = convert(scope.output_of(name), hint, f'The output of step "{name}"')
+            elif name in self.inputs and (value := scope.input_named(name)):
+                found[name] = (convert if self.input_is_validated else convert_input)(value[0], hint, f'Input "{name}"')
+        return found
 
     def __call__(self, scope: Scope, more: Mapping[str, Any], given: Mapping[str, Any] | None = None) -> Any:
-        return self.signature.call(scope, self.arguments(scope, given or {}, more))
+        signature, arguments = self.signature, self.arguments(scope, given or {}, more)
+        if signature.context is not None:
+            arguments[signature.context] = scope.context
+        leading = [
+            arguments.pop(each.name, each.default)
+            for each in signature.parameters
+            if each.positional and (each.name in arguments or not each.required)
+        ]
+        return signature.fn(*leading, **arguments)

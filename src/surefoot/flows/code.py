@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from surefoot.flows import kinds, loops
+from surefoot.flows import kinds
 from surefoot.flows.binding import Bound, Callee
 from surefoot.flows.definition import Definition
+from surefoot.flows.loops import Evaluator, Loop
 from surefoot.flows.versions import Child
 from surefoot.model import tags, values
 from surefoot.model.conversion import Unfaithful, convert
@@ -17,7 +18,6 @@ from surefoot.model.graph import COMPUTED, OWN_KEY, StepSpec
 from surefoot.model.work import Guard, Scope, StepCode
 
 Names = Mapping[str, Any]
-Evaluator = Callable[[Scope, Names], Any]
 _LOOP_NAMES = ("item", "index", "previous", "result")
 _ONLY_A_NAME = re.compile(r"\s*\{\{\s*(steps|vars|input|previous|result)\b[\w.\[\]'\"-]*\s*\}\}\s*")
 
@@ -125,7 +125,7 @@ class _Builder:
         child_input = self._written("with", written) if child and written is not None else None
         if child_input and not spec.loops and has_templates(written):
             child_input = partial(_noting, written, child_input)
-        loop = loops.Loop(
+        loop = Loop(
             spec,
             child,
             items=self._expression("for_each", items) if isinstance(items, str) else self._written("for_each", items),
@@ -185,13 +185,13 @@ class _Builder:
         raise _NoCode
 
     def _bind(self, option: str, callee: Callee, written: Any) -> Bound:
-        spec, edges, inputs = self._spec, {}, set()
+        spec, edges, inputs = self._spec, set(), set()
         for parameter in callee.free(written, ()):
             name = parameter.name
             if self._definition.keeps_default(parameter):
                 continue
             if name in spec.after or name in spec.sees or (option == "undo" and name == spec.name):
-                edges[name] = name
+                edges.add(name)
             elif parameter.required and name in self._definition.names and name not in (spec.name, *_LOOP_NAMES):
                 raise _NoCode
             else:
@@ -202,7 +202,7 @@ class _Builder:
             for name, each in (written.items() if isinstance(written, dict) else ())
             if (named := _ONLY_A_NAME.fullmatch(str(each))) and (named[1] != "input" or has_model)
         )
-        return Bound(callee.signature, edges, frozenset(inputs), not callee.is_kind, has_model, passed_on)
+        return Bound(callee.signature, frozenset(edges), frozenset(inputs), not callee.is_kind, has_model, passed_on)
 
 
 def has_templates(written: Any) -> bool:

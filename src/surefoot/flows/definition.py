@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,17 +11,18 @@ from typing import Any
 
 from surefoot.flows import inputs, kinds
 from surefoot.flows.binding import Callee
-from surefoot.flows.defaults import Defaults
-from surefoot.flows.options import Declared
-from surefoot.flows.schedules import read_schedules
-from surefoot.flows.signatures import Parameter, Signature, read_signature
+from surefoot.flows.options import Declared, unknown_key
+from surefoot.flows.signatures import Defaults, Parameter, Signature, read_signature
 from surefoot.model import values
+from surefoot.model.cron import Schedule, next_tick
 from surefoot.model.database import Schema
 from surefoot.model.errors import InputError, UnstorableValue, ValidationIssue, did_you_mean
 from surefoot.model.graph import COMPUTED, Graph, StepSpec
 from surefoot.model.hints import UnusableHint, usable
 from surefoot.model.pins import File
 from surefoot.model.validation import graph_issues, step_issue
+
+_SCHEDULE_KEYS = ("cron", "timezone", "input")
 
 
 @dataclass
@@ -73,7 +75,7 @@ class Definition:
         self._issues += map(ValidationIssue, self._defaults.faults(self._inputs))
         self._issues += graph_issues(self.graph)
         self._issues += self._template_issues()
-        self.schedules = read_schedules(declaration.schedule, self.check_input, self._issues)
+        self.schedules = _read_schedules(declaration.schedule, self.check_input, self._issues)
         if self._issues:
             raise InputError(f'Flow "{declaration.name}" is not valid:', declaration.describe(self._issues))
 
@@ -206,9 +208,33 @@ class Definition:
     def check_input(self, given: dict[str, Any]) -> dict[str, Any]:
         name, declared = self._declaration.name, self._declaration.input
         if faults := list(self._defaults.faults(given)):
-            raise InputError(f'The input of flow "{name}" is not valid:', faults)
+            raise inputs.invalid_input(name, faults)
         if self._schema is not None:
             return inputs.check_against_schema(name, self._schema, given)
         if self.has_input_model:
             return inputs.check_against_model(name, declared, given)
         return inputs.check_against_parameters(name, self._inputs, given)
+
+
+def _read_schedules(
+    given: Any, check_input: Callable[[dict[str, Any]], dict[str, Any]], issues: list[ValidationIssue]
+) -> list[Schedule]:
+    """Read a flow's `schedule`, which is a cron expression, a mapping, or a list of either."""
+    schedules = []
+    for number, each in enumerate([] if given is None else given if isinstance(given, list | tuple) else [given]):
+        path: tuple[str | int, ...] = ("schedule", number) if each is not given else ("schedule",)
+        parts = each if isinstance(each, Mapping) else {"cron": each}
+        issues += (
+            ValidationIssue(f"schedule: {unknown_key(key, _SCHEDULE_KEYS)}", *path, key)
+            for key in parts
+            if key not in _SCHEDULE_KEYS
+        )
+        cron, zone = str(parts.get("cron") or ""), str(parts.get("timezone") or "UTC")
+        try:
+            next_tick(cron, zone, time.time())
+            schedules.append(Schedule(cron, zone, values.pack(check_input(inputs.plain_input("", parts.get("input"))))))
+        except ValueError as error:
+            issues.append(ValidationIssue(f"schedule: {error}", *path))
+        except InputError as error:
+            issues += (ValidationIssue(f"schedule: input {fault}", *path, "input") for fault in error.faults)
+    return schedules

@@ -10,8 +10,7 @@ from surefoot.flows.signatures import Parameter
 from surefoot.model import instances, tags, values
 from surefoot.model.conversion import Unfaithful, check
 from surefoot.model.errors import InputError, UnstorableValue, ValidationIssue, did_you_mean
-from surefoot.model.hint_shapes import is_json
-from surefoot.model.hints import NO_HINT
+from surefoot.model.hints import NO_HINT, is_json
 
 _CHANGED = "changed"
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
@@ -38,11 +37,11 @@ def check_against_model(flow: str, model: Any, given: dict[str, Any]) -> dict[st
     try:
         checked, faults = check(given, model, "The input")
     except Unfaithful as error:
-        raise _invalid(flow, [str(error)]) from None
+        raise invalid_input(flow, [str(error)]) from None
     except Exception as error:
-        raise _invalid(flow, [f"{model.__name__} raised {type(error).__name__}: {error}"]) from error
+        raise invalid_input(flow, [f"{model.__name__} raised {type(error).__name__}: {error}"]) from error
     if faults:
-        raise _invalid(flow, faults)
+        raise invalid_input(flow, faults)
     return plain_input(flow, dict(iter(checked)))
 
 
@@ -61,7 +60,7 @@ def check_again(flow: str, model: Any, stored: dict[str, Any], changes: dict[str
     twice = [name for name in stored if name in after and name not in changes and before[name] != stored[name]]
     if twice and (model.__pydantic_decorators__.model_validators or any(name not in kept for name in twice)):
         reason = f"{model.__name__} would change it twice, and compute from that. Give it again, as you first did."
-        raise _invalid(flow, [f"{name}: {reason}" for name in twice])
+        raise invalid_input(flow, [f"{name}: {reason}" for name in twice])
     return after | kept
 
 
@@ -160,7 +159,7 @@ def check_against_schema(flow: str, schema: dict[str, Any], given: dict[str, Any
                 reason = error.message.replace(repr(error.instance), "it", 1)[:300]
                 faults.append(f"{'.'.join(map(str, [name, *error.absolute_path]))}: {reason}.")
     if faults := faults + list(_misspelt(given, schema["properties"])):
-        raise _invalid(flow, faults)
+        raise invalid_input(flow, faults)
     return given | {name: own.get("default") for name, own in schema["properties"].items() if name not in given}
 
 
@@ -199,7 +198,7 @@ def check_against_parameters(
             faults[f'{name}: missing. Step "{needing}" needs it.'] = None
     faults.update(dict.fromkeys(_misspelt(given, wanted)))
     if faults:
-        raise _invalid(flow, list(faults))
+        raise invalid_input(flow, list(faults))
     return checked
 
 
@@ -250,5 +249,5 @@ def _with_defaults(given: Any, made: Any) -> Any:
     return tags.container(filled, like=given)
 
 
-def _invalid(flow: str, faults: list[str]) -> InputError:
+def invalid_input(flow: str, faults: list[str]) -> InputError:
     return InputError(f'The input of flow "{flow}" is not valid:', faults)

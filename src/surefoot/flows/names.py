@@ -1,8 +1,7 @@
 """The names that templates can use: checked when a flow loads, and supplied when a step runs."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -18,34 +17,15 @@ _EVERYWHERE = ("input", "steps", "errors", "vars", "secrets", "run")
 _EXPRESSIONS = ("when", "until", "for_each")
 
 
-class _Any:
-    def __contains__(self, name: object) -> bool:
-        return True
-
-    def __iter__(self) -> Iterator[str]:
-        raise TypeError("secrets cannot be listed")
-
-
-def _missing(kind: str, known: Callable[[], Iterable[str]]) -> Callable[[str], str]:
-    return lambda name: f'there is no {kind} "{name}".{did_you_mean(name, known())}'.rstrip("?")
-
-
 def variables(scope: Scope) -> Names:
-    return Names(lambda: _Variables(scope), scope.variable, _missing("variable", scope.variable_names))
+    def is_set(name: object) -> bool:
+        return isinstance(name, str) and scope.has_variable(name)
+
+    return Names("variable", scope.variable_names, scope.variable, is_set)
 
 
-@dataclass(frozen=True)
-class _Variables:
-    scope: Scope
-
-    def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self.scope.has_variable(name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.scope.variable_names())
-
-    def __len__(self) -> int:
-        return len(self.scope.variable_names())
+def _list_secrets() -> Collection[str]:
+    raise TypeError("secrets cannot be listed")
 
 
 def supplied(scope: Scope) -> dict[str, Any]:
@@ -59,25 +39,16 @@ def supplied(scope: Scope) -> dict[str, Any]:
         own = [claim.spec.name] if claim.row.undoing else []
         return dict.fromkeys([*(graph.steps[at].name for at in sorted(found)), *own])
 
-    class Earlier:
-        """Tells which steps come before a step. A direct predecessor, the usual case, needs no walk of the graph."""
+    def is_earlier(name: object) -> bool:
+        # A direct predecessor, the usual case, needs no walk of the graph.
+        return name in claim.results or name in earlier()
 
-        def __contains__(self, name: object) -> bool:
-            return name in claim.results or name in earlier()
-
-        def __iter__(self) -> Iterator[str]:
-            return iter(earlier())
-
-        def __len__(self) -> int:
-            return len(earlier())
-
-    inputs = cache(scope.input_names)
     tick = scope.context.scheduled_for
     return {
-        "input": Names(inputs, lambda name: scope.input_named(name, shared=True)[0], _missing("input", inputs)),
-        "steps": Names(Earlier, lambda name: scope.output_of(name, shared=True), _missing("earlier step", earlier)),
-        "errors": Names(Earlier, scope.error_of, _missing("earlier step", earlier)),
-        "secrets": Names(_Any, scope.secret),
+        "input": Names("input", cache(scope.input_names), lambda name: scope.input_named(name, shared=True)[0]),
+        "steps": Names("earlier step", earlier, lambda name: scope.output_of(name, shared=True), is_earlier),
+        "errors": Names("earlier step", earlier, scope.error_of, is_earlier),
+        "secrets": Names("secret", _list_secrets, scope.secret, lambda name: True),
         "run": {"id": claim.scope_id, "scheduled_for": tick and tick.isoformat()},
     }
 

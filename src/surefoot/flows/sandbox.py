@@ -3,7 +3,7 @@
 import contextvars
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined, filters, pass_eval_context
@@ -12,6 +12,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from surefoot.model import tags
+from surefoot.model.errors import did_you_mean
 from surefoot.model.limits import MAX_ITEMS, MAX_VALUE_BYTES
 
 # The most loop iterations and calls in one template. This limit is the only way to stop one that runs away.
@@ -102,19 +103,23 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
 
 class Names(Mapping[str, Any]):
-    """`input`, `steps` and the like: each value is fetched when it is asked for."""
+    """`input`, `steps` and the like: each value is fetched when it is asked for. `has` spares listing them all."""
 
     def __init__(
-        self, known: Callable[[], Any], fetch: Callable[[str], Any], missing: Callable[[str], str] | None = None
+        self,
+        kind: str,
+        known: Callable[[], Collection[str]],
+        fetch: Callable[[str], Any],
+        has: Callable[[object], bool] | None = None,
     ) -> None:
-        self._known, self._fetch, self._missing = known, fetch, missing
+        self._kind, self._known, self._fetch, self._has = kind, known, fetch, has or (lambda name: name in known())
         self._fetched: dict[str, Any] = {}
 
-    def missing(self, name: Any) -> str | None:
-        return self._missing and self._missing(str(name))
+    def missing(self, name: Any) -> str:
+        return f'there is no {self._kind} "{name}".{did_you_mean(str(name), self._known())}'.rstrip("?")
 
     def __contains__(self, name: object) -> bool:
-        return name in self._fetched or name in self._known()
+        return name in self._fetched or self._has(name)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self:

@@ -3,14 +3,11 @@
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from surefoot.model import tags
-from surefoot.model.conversion import convert, convert_input, convert_item, fit
 from surefoot.model.hints import NO_HINT, resolve
-from surefoot.model.work import Scope
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,43 +31,6 @@ class Signature:
     @property
     def wanted(self) -> list[Parameter]:
         return [parameter for parameter in self.parameters if parameter.name != self.context]
-
-    def arguments(
-        self,
-        scope: Scope,
-        given: Mapping[str, Any],
-        edges: Mapping[str, str],
-        more: Mapping[str, Any],
-        inputs: Container[str],
-        input_is_validated: bool,
-        passed_on: Container[str],
-    ) -> dict[str, Any]:
-        """Each parameter gets what was given for it, or a name of the loop, or a step's output, or the run's input."""
-        found = {name: tags.untagged(value) for name, value in given.items()}
-        for name in given if self.others_are_text else ():
-            found[name] = convert_item(given[name], str, f'Argument "{name}"')
-        for parameter in self.parameters:
-            name, hint = parameter.name, parameter.hint
-            if name in given:
-                what = f'Argument "{name}" of step "{scope.claim.spec.name}"'
-                found[name] = fit(given[name], hint, what, is_raw=name not in passed_on)
-            elif name in more:
-                found[name] = (convert_item if name == "item" else convert)(more[name], hint, f'"{name}"')
-            elif name in edges:
-                found[name] = convert(scope.output_of(edges[name]), hint, f'The output of step "{edges[name]}"')
-            elif name in inputs and (value := scope.input_named(name)):
-                found[name] = (convert if input_is_validated else convert_input)(value[0], hint, f'Input "{name}"')
-        return found
-
-    def call(self, scope: Scope, arguments: dict[str, Any]) -> Any:
-        if self.context is not None:
-            arguments[self.context] = scope.context
-        leading = [
-            arguments.pop(each.name, each.default)
-            for each in self.parameters
-            if each.positional and (each.name in arguments or not each.required)
-        ]
-        return self.fn(*leading, **arguments)
 
 
 def read_signature(fn: Any, context_type: type) -> Signature:
@@ -106,3 +66,48 @@ def _hint(parameter: inspect.Parameter, fn: Callable[..., Any], context_type: ty
         raise ValueError(
             f'the type hint of "{parameter.name}" cannot be read: {error}. Define it at the top of the module.'
         ) from None
+
+
+class Defaults:
+    """The steps' default arguments. A name whose default differs between steps is not treated as an input.
+
+    It is taken for a value that was bound into the step, as in `lambda to=person: ...`.
+    """
+
+    def __init__(self, functions: Iterable[tuple[str, Signature]], declared: Collection[str]) -> None:
+        self.differing: dict[str, tuple[str, str]] = {}  # by name, two steps that disagree
+        self.bound_in_a_loop: set[str] = set()  # of those, the names on which one function's copies disagree
+        first: dict[str, tuple[str, Any]] = {}
+        first_in_code: dict[tuple[str, int], Any] = {}
+        for step, signature in functions:
+            for parameter in (each for each in signature.wanted if not each.required):
+                name, default = parameter.name, parameter.default
+                other, its_default = first.setdefault(name, (step, default))
+                if other != step and not _are_same(default, its_default):
+                    self.differing.setdefault(name, (other, step))
+                if not _are_same(default, first_in_code.setdefault((name, _code_of(signature.fn)), default)):
+                    self.bound_in_a_loop.add(name)
+        # The flow says outright that these are inputs.
+        for name in {*declared} - self.bound_in_a_loop:
+            self.differing.pop(name, None)
+
+    def faults(self, names: Collection[str]) -> Iterator[str]:
+        """Yield a fault for each of these input names whose default differs, since the steps would not get it."""
+        for name in sorted((self.differing.keys() - self.bound_in_a_loop) & {*names}):
+            one, other = self.differing[name]
+            yield (
+                f'{name}: steps "{one}" and "{other}" have different defaults for it, so it is not an input. '
+                "Give both the same default, rename one, or declare it in the flow's `input`."
+            )
+
+
+def _code_of(fn: Any) -> int:
+    plain = inspect.unwrap(fn)
+    return id(getattr(plain, "__code__", plain))
+
+
+def _are_same(one: Any, other: Any) -> bool:
+    try:
+        return one is other or bool(one == other)
+    except (TypeError, ValueError):  # as arrays do
+        return False

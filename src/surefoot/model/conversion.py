@@ -18,20 +18,23 @@ from typing import Annotated, Any
 from surefoot.model import instances, tags, values
 from surefoot.model.classes import classes_in, field_hints, generic_origin
 from surefoot.model.errors import PermanentError, UnstorableValue
-from surefoot.model.hint_shapes import (
+from surefoot.model.hints import (
     MAPPINGS,
+    NO_HINT,
     OPEN,
     SCALARS,
     SEQUENCES,
     UNIONS,
+    adapter,
     bare,
+    faults_of,
     is_json,
+    is_plain,
     is_typed_dict,
     member_hints,
     members_of,
     required_keys,
 )
-from surefoot.model.hints import NO_HINT, adapter, faults_of, is_plain
 from surefoot.model.revival import CannotRevive, Reviver, unquoted
 from surefoot.model.tags import Kind, Tagged
 

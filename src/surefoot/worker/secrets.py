@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from surefoot.model import values
 from surefoot.model.errors import ErrorInfo, InputError, PermanentError
 from surefoot.model.graph import Graph
-from surefoot.model.spellings import SHORTEST_ASKED_FOR, SHORTEST_OTHER, numbers, spellings_of
+from surefoot.model.masks import SHORTEST_ASKED_FOR, SHORTEST_OTHER, numbers, spellings_of
 from surefoot.store.base import Tx
 from surefoot.store.queries import access
 
