@@ -95,7 +95,7 @@ notes = _Notes()
 
 
 class Call:
-    """A cached step's function is running for as long as one of these is in `calls`."""
+    """Marks a call of a cached step's function. It is in `calls` for as long as the call runs."""
 
     def __init__(self, step: object) -> None:
         self.step = id(step)

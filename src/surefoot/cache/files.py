@@ -16,7 +16,7 @@ _LARGEST_READ = 8 * 2**20
 _NOT_LISTED = re.compile(r"^\.|^__pycache__$|-(wal|shm|journal|lock|workers)$")
 _ABSENT = "absent"
 
-# What is read to make a digest is not read by the step.
+# True while a digest is being made, so that the hooks do not count those reads as the step's.
 is_digesting = contextvars.ContextVar("surefoot_digesting", default=False)
 
 

@@ -122,7 +122,7 @@ class FilesRead:
             for (use, path), was in (written | self._read).items()
             if (real := os.path.realpath(path)) not in ignored
         }
-        # Another copy of the project has the same key, and files of its own.
+        # Note the project's folders: a copy of it elsewhere has the same key, but its files may differ.
         projects = [each for each in sys.path if each and any(path.startswith(each + os.sep) for _, path in files)]
         return {
             "paths": [[use, scrub(path), each] for (use, path), each in files.items()],

@@ -25,7 +25,7 @@ _PLACES = ("__name__", "__file__", "__path__", "__package__", "__spec__")
 # A library's object changes as it is used, and steps that are not cached may move its clocks.
 _BY_USE = Allowed(Change.ANY, Change.TICK)
 _FILLED_ONCE = Allowed(Change.FILLING | Change.GROWTH)
-# Stands for what cannot be known, so that no other process's entry matches.
+# Goes into the key in place of a value that cannot be read, so that no other process's entry matches.
 _THIS_PROCESS = secrets.token_hex(16)
 
 

@@ -12,7 +12,7 @@ from surefoot.cache.ownership import Ownership
 from surefoot.cache.scope import MISSING, Scope, member
 
 CONTAINERS = (list, dict, set, deque, bytearray)
-# What these set is the object's configuration.
+# An attribute that one of these sets is the object's configuration, and not its state.
 CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "model_post_init")
 # A method of the user's that has one of these names seems to be called by any code that uses a dict or a list.
 _COMMON_METHODS = frozenset(name for kind in (*CONTAINERS, str) for name in dir(kind) if not name.startswith("_"))

@@ -51,7 +51,7 @@ class StoredBatches:
         budget: Budget,
         key: str | None,
     ) -> Started:
-        """An unfinished batch that was asked for in the same way is given back. So is the one that `key` was given."""
+        """Start a batch. If one has this `key`, or an unfinished one had the same request, return that instead."""
         if how["record"] and not how["live"]:
             raise InputError(
                 "Only calls that are really made can be recorded, so the batch must be live."
@@ -91,7 +91,7 @@ class StoredBatches:
         return started
 
     def _is_alike(self, tx: Tx, batch: RunRow, asked: Json, pins: str) -> bool:
-        """Whether going on with it gives what a new batch would: the same cases, on the same versions."""
+        """Whether an unfinished batch has the same cases and the same versions as a new one would have."""
         if _plan(tx, batch) != asked:
             return False
         now = read_pins(pins)

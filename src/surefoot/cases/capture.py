@@ -87,7 +87,7 @@ class _Reader:
                 return None
             (earlier,), (source,) = found, runs.by_ids(tx, [found[0].run_id])
             self.root_ids.add(source.root_id)
-            # Equal values are stored alike, large ones included.
+            # Comparing the stored outputs is enough, since equal values have the same stored form, even large ones.
             is_same = (earlier.state, earlier.output) == (step.state, step.output) and earlier.id != step.id
             if not is_same or (is_forked and (source.version, source.input) != (run.version, run.input)):
                 return None
@@ -110,7 +110,7 @@ class _Reader:
 
     def _read_step(self, run: RunRow, step: StepRow, path: str) -> None:
         records = [(values.decode(each.name), each.value) for each in checkpoints.of_step(self._tx, step.id)]
-        # Users' own records have text for a name. An undo's have numbers below zero.
+        # Leave out the user's own checkpoints, whose names are text, and an undo's, whose numbers are below zero.
         engines = [(name, stored) for name, stored in records if isinstance(name, list)]
         found = {"calls": self._calls(run, engines), "signals": self._signals(run, engines)}
         if any(found.values()):

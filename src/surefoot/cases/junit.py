@@ -19,7 +19,7 @@ _ELEMENTS: dict[str | None, str | None] = {
 
 
 def as_junit(report: Batch) -> bytes:
-    """A case that could not be taken to its end is an error."""
+    """The report as JUnit XML. A case that could not run to its end counts as an error, and not as a failure."""
     tags = [_ELEMENTS.get(case["verdict"], "error") for case in report["cases"]]
     counts, flow = Counter(tags), _text(report["flow"])
     totals = {"tests": len(tags), "failures": counts["failure"], "errors": counts["error"]}

@@ -86,7 +86,7 @@ def _departures(expect: Json, found: Json, mask: Mask) -> Iterator[tuple[str, st
 def _cause(tx: Tx, run: RunRow) -> Json:
     if noted := journal.first_event(tx, run.id, case_runs.CAUSE):
         return dict(load(tx, run.root_id, noted.data))
-    # A run keeps the error that began its end, also if it is then terminated. Undos fail only after the cause.
+    # A run keeps its first error even if it is then terminated. A failed undo is never the first cause.
     while (error := load(tx, run.root_id, run.error)) and error["type"] != "UndoFailed":
         if child := _failed_child(tx, run, error):
             run = child
@@ -106,7 +106,7 @@ def _failed_child(tx: Tx, run: RunRow, error: Json) -> RunRow | None:
     if error["type"] != "ChildFailed":
         return None
     (step,) = steps.by_ids(tx, [step_id(run.id, graphs.load(tx, run.version).positions[error["step"]])])
-    # An undo since then has raised the step's generation.
+    # Look at earlier generations too, since an undo after the failure raises the step's generation.
     for generation in range(step.generation, -1, -1):
         prefix = loop_prefix(step.id, generation)
         if (loop := loops.last_between(tx, prefix, prefix + "~")) and loop.cause:
@@ -115,5 +115,5 @@ def _failed_child(tx: Tx, run: RunRow, error: Json) -> RunRow | None:
 
 
 def stops_the_batch(tx: Tx, run: RunRow, result: Json) -> bool:
-    """Also when an earlier cause has decided the verdict."""
+    """Whether the case's run was terminated, even if an earlier failure has decided its verdict."""
     return result["verdict"] == Verdict.TERMINATED or journal.first_event(tx, run.id, "terminating") is not None

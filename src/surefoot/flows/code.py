@@ -95,7 +95,7 @@ class _Builder:
         kept = {name: written[name] for name in callee.verbatim if isinstance(written, dict) and name in written}
         templates = {k: v for k, v in written.items() if k not in kept} if kept else written or {}
         rendered = self._written("with", templates)
-        # An undo's `with` is not the one that its step shows.
+        # Keep the arguments for people if the graph cannot show them: they are rendered, or they are an undo's.
         is_kept = written is not None and (option == "undo" or has_templates(templates)) and written != COMPUTED
 
         def given(scope: Scope, names: Names) -> Names:

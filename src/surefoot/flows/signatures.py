@@ -109,5 +109,5 @@ def _code_of(fn: Any) -> int:
 def _are_same(one: Any, other: Any) -> bool:
     try:
         return one is other or bool(one == other)
-    except (TypeError, ValueError):  # as arrays do
+    except (TypeError, ValueError):  # comparing arrays raises
         return False

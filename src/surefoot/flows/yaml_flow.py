@@ -17,7 +17,7 @@ _WORDS = {"yes": True, "on": True, "no": False, "off": False}
 def read_flow(text: str, label: str, default_name: str) -> tuple[Declaration, Callable[[Callable[[str], Any]], None]]:
     """The flow without its steps, and a function that adds them, given a way to load child flows.
 
-    They come apart so that a flow can be its own child. `label` names the file in messages.
+    The steps are added later so that a flow can be its own child. `label` names the file in messages.
     """
     try:
         document = Document(text)

@@ -162,7 +162,7 @@ class Graph:
 
     @cached_property
     def plain_sources(self) -> frozenset[int]:
-        """Steps whose success is all that each of their successors waits for."""
+        """Steps that are the only predecessor of each of their successors, and whose failure no step catches."""
         plain = (at for at, following in enumerate(self.successors) if self.joins.isdisjoint(following))
         return frozenset(plain) - self.caught
 

@@ -93,17 +93,17 @@ RUN_MOVES: dict[RunState, frozenset[RunState]] = {
     RunState.ERROR: frozenset({RunState.RUNNING}),
 }
 
-# A finished child is not the end of the story: its parent may fail, and then have it undone.
+# A finished child runs again if its parent fails and has it undone.
 CHILD_RUN_MOVES = RUN_MOVES | {RunState.FINISHED: frozenset({RunState.RUNNING})}
 
 STEP_MOVES: dict[StepState, frozenset[StepState]] = {
     StepState.PENDING: frozenset(StepState) - FAILED_STEP_STATES - {StepState.WAITING, StepState.SUCCESS},
     StepState.RUNNING: frozenset(StepState),
     StepState.WAITING: frozenset({StepState.PENDING, StepState.TERMINATED, StepState.CANCELED}),
-    # To be undone, or because what it was computed from has been.
+    # A step leaves success to be undone, or because a step that it was computed from has been undone.
     StepState.SUCCESS: frozenset({StepState.PENDING, StepState.CANCELED}),
     StepState.SKIPPED: frozenset({StepState.PENDING}),
-    # To success: its undo failed, so what it did still stands.
+    # A step goes back to success if it was its undo that failed, since what it did still stands.
     **{state: frozenset({StepState.PENDING, StepState.SUCCESS}) for state in REOPENED_BY_RETRY},
 }
 

@@ -2,7 +2,7 @@
 
 A tagged value is an ordinary str, number, list or dict to templates and to the rest of the engine, so its tags go
 wherever it goes. Only `conversion` acts on them, and users' code never sees one. A container with a tagged member is
-itself tagged, if only with nothing, so a value that is not `Tagged` is plain JSON all the way down.
+itself `Tagged`, even if it has no tags of its own, so a value that is not `Tagged` is plain JSON all the way down.
 """
 
 import datetime
@@ -23,7 +23,7 @@ def _on_amounts(name: str, *, reflected: bool = False) -> Callable[..., Any]:
 
     def method(self: "DecimalText", other: object) -> Any:
         if (theirs := _amount(other)) is None:
-            # Beside ordinary text, it is text.
+            # When the other operand is ordinary text, this one is treated as text too.
             return as_text(self, other) if as_text and not reflected and isinstance(other, str) else NotImplemented
         made = apply(theirs, _amount(self)) if reflected else apply(_amount(self), theirs)
         return made if isinstance(made, bool) else self.like(made)

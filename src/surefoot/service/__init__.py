@@ -1,1 +1,1 @@
-"""Flow, Engine and the run handle: they wire the lower layers together."""
+"""The one way in to the engine: `Service`, and the public `Flow`, `Engine` and `Run` that are built on it."""

@@ -102,7 +102,7 @@ class Foreground:
         """Until a signal says stop, or the run ends, pauses or reaches a breakpoint. Raises StoreError on damage."""
         ending = self._runtime.results.output_of(run_id, or_standing=True) if run_id else Future[Any]()
         while not self.signals:
-            # A full disk is waited out, since a finished step may be unsaved. Damage does not mend itself.
+            # Wait for a full disk to clear, since a finished step may be unsaved. Waiting cannot mend damage.
             if run_id and (damage := health.known_damage(self._runtime.core.store)):
                 raise StoreError(damage)
             if wait([ending], _TICK_SECONDS).done:
@@ -135,6 +135,6 @@ def run_to_end(flow: DeclaredFlow, input: object, db: str | None, options: RunOp
                 wait([output], _TICK_SECONDS)
             foreground.drain()
     if foreground.signals:
-        # The steps are safe. Now the signal does what it would have done without us.
+        # The steps have been stored or handed back, so let the signal have its usual effect.
         signal.raise_signal(foreground.signals[0])
     return whole_output(output.result(), runtime.settings)

@@ -21,7 +21,7 @@ class Cases(StoredCases):
 
 
 class Batches(StoredBatches):
-    """Keep one for each service."""
+    """Starts batches of test cases. Keep one for each service, since it remembers the flows that run them."""
 
     def __init__(self, service: Service) -> None:
         super().__init__(service._runtime.core, service._runtime.apply)

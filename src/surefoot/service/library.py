@@ -108,7 +108,7 @@ class Library:
     def refresh(self) -> Shelf:
         """Take up what any server has saved. A file that has changed since then wins."""
         store = self._runtime.core.store
-        # Not under the guard: while the database is away, a request must not queue behind one who waits for ever.
+        # Read before locking: while the database is away, a thread that waits for it for ever may hold the lock.
         if store.read(sources.latest) == (shelf := self._shelf).saves:
             return shelf
 
@@ -173,7 +173,7 @@ class Library:
         return graph, revision
 
     def _require_callers_fit(self, txn: Transaction, new: Definition, shelf: Shelf) -> None:
-        """A call that fails already is no reason to refuse, or one broken caller would stop every edit."""
+        """Refuse a save that breaks a caller. One that is broken already is ignored, or it would stop every edit."""
         name, saves = new.graph.name, sources.latest(txn.sql)
         old = shelf.flows[name]._definition() if name in shelf.flows else None
         graphs = callers.saved_graphs(txn.sql) | {

@@ -40,7 +40,7 @@ _VERSIONS_LISTED = 100
 
 
 class Offer:
-    """Making one lets this process's worker take all of it. Only an admin is shown the credentials in a flow."""
+    """Registers all these flows with this process's worker. Only an admin is shown the credentials in a flow."""
 
     def __init__(self, service: Service, started: Iterable[DeclaredFlow], applications: Iterable[DeclaredFlow]) -> None:
         self.service, runtime, self._store = service, service._runtime, service._store

@@ -27,7 +27,7 @@ class Results:
         self._waiters: dict[str, list[Future[Output]]] = defaultdict(list)
         self._suspects: set[str] = set()
         self._until_standing: set[str] = set()
-        # Made here just now, with no sign since that they have moved on elsewhere. Waiting for one needs no first look.
+        # Runs that this process has just created, and that nothing shows to have ended. A new waiter need not read one.
         self._unfinished: set[str] = set()
         self._next_full_look = 0.0
         self._closed = False
@@ -84,7 +84,7 @@ class Results:
                 self._next_full_look = time.monotonic() + self._poll_seconds
                 self._suspects.update(self._waiters)
                 self._unfinished.clear()
-            # One who starts to wait during the read may have retried the run, and must not get its earlier failure.
+            # Count the waiters now. One that comes during the read may follow a retry, and must not get the old error.
             waiting = {id: len(self._waiters[id]) for id in self._suspects if id in self._waiters}
             ids, self._suspects = list(waiting), set()
         try:

@@ -78,7 +78,7 @@ class Runtime:
             raise
         self._admission = Admission(self.core, gate, settings.lease_seconds, self._sweep_soon)
         self.worker: Worker | None = None
-        self.actor: str | None = None  # for what this process does in nobody else's name
+        self.actor: str | None = None  # the name in the audit when the caller has set none
         self.catalog = Catalog()
         self._named: dict[str, DeclaredFlow] = {}
         self._started: set[str] = set()
@@ -143,7 +143,7 @@ class Runtime:
             for definition in definitions:
                 self._start_schemas(definition.schemas)
                 self._refuse_twin(definition)
-            # Noted before our worker can end them, or a restarted program would not find its run and pay again.
+            # Note the orphans before our worker can finish them, or a restarted program would start anew and pay again.
             for run in self.core.store.read(lambda tx: orphans(tx, definitions[0].graph.version, self.is_dead)):
                 self._orphans.setdefault((run.version, run.fingerprint), []).append(run)
             for definition in reversed(definitions):
@@ -181,6 +181,7 @@ class Runtime:
             return self.core.store.write(timed, for_user=True)
 
     def _refuse_twin(self, definition: Definition) -> None:
+        """Refuse a flow that has another's version and its own functions, while the other has runs in progress."""
         version, me = definition.graph.version, self.worker.id if self.worker else ""
         if self.catalog.by_version.get(version, definition) is definition or not definition.has_functions:
             return

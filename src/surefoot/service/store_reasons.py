@@ -1,4 +1,4 @@
-"""The reason for `why` that no row can give: the database itself cannot be written, or is damaged."""
+"""Adds to `why` the reasons that are not in a run's rows: the database cannot be written, or is damaged."""
 
 import time
 import weakref
