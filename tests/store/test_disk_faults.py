@@ -125,7 +125,7 @@ def test_a_file_that_cannot_be_opened_on_its_disk_says_why(tmp_path):
 
 
 async def test_a_request_does_not_wait_for_ever_on_a_full_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(middleware, "_PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(middleware, "PATIENCE_SECONDS", 0.5)
     flow = Flow("plain")
     flow.add("only", lambda text: 1)
     with small_disk(tmp_path / "disk", 8) as disk:
