@@ -18,6 +18,7 @@ from surefoot.store.migrations.runner import migrate
 from surefoot.store.migrations.schema import ENGINE_SCHEMA
 from surefoot.store.queries import checkpoints, journal, runs, steps, task_lists
 from tests.promises.test_stored_databases import restore
+from tests.servers import Postgres
 
 BEFORE_THE_JOURNAL = Schema("surefoot", ENGINE_SCHEMA.migrations[:6])
 RENAMED = {"queue_key": "lane", "wait_permits": "wait_seats", "has_permit": "seated"}
@@ -119,3 +120,14 @@ def test_it_is_refused_while_an_older_worker_is_alive(db_url):
         assert store.read(read_before) == before
         open_store(db_url).close()
         assert store.read(read_after) == before
+
+
+def test_a_role_that_was_granted_the_old_tables_can_use_the_new_ones():
+    with Postgres() as server, older(server.url) as store:
+        store.write(lambda tx: tx.run('CREATE ROLE "a clerk"; GRANT SELECT, INSERT ON sf_steps TO "a clerk"'))
+        migrate(store, [ENGINE_SCHEMA])
+        sql = "SELECT table_name, privilege_type FROM information_schema.table_privileges WHERE grantee = 'a clerk'"
+        tables = ("sf_tasks", "sf_journal", "sf_joins", "sf_messages")
+        assert set(store.read(lambda tx: tx.all(sql))) == {
+            (name, may) for name in tables for may in ("SELECT", "INSERT")
+        }

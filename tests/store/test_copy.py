@@ -311,3 +311,21 @@ def test_after_a_kill_at_most_one_side_takes_writes_and_the_same_command_finishe
     new.open("work")
     new.worker()
     assert new.ended(run)["state"] == "finished"
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_new_rows_are_numbered_and_dated_as_they_were(old, new, is_named):
+    file = old.flow("""
+    made = "CREATE TABLE notes (id INTEGER PRIMARY KEY, at TEXT DEFAULT CURRENT_TIMESTAMP, body TEXT)"
+    flow = Flow("notes", schemas=[Schema("notes", [lambda db: db.execute(made)])])
+
+    @flow.step
+    def add(ctx: Context):
+        return ctx.transact("add", lambda db: db.execute("INSERT INTO notes (body) VALUES ('x')").rowcount)
+    """)
+    old.json("run", file)
+    copy(old, new, *[file] * is_named)
+    new.json("run", file, env={"PGTZ": "Asia/Shanghai"})
+    (first, then), (second, now) = on_server(new, "SELECT id, at FROM notes ORDER BY id")
+    apart = datetime.datetime.fromisoformat(now) - datetime.datetime.fromisoformat(then)
+    assert (first, second, len(now)) == (1, 2, len(then)) and apart < datetime.timedelta(hours=1)

@@ -1,5 +1,7 @@
 """A conversation is stored once, and is whole wherever it is shown or used."""
 
+import asyncio
+
 import pytest
 
 from surefoot import Flow, RunFailed, Usage
@@ -59,3 +61,43 @@ async def test_a_fork_keeps_the_conversation_when_its_original_is_deleted(engine
     assert await requests_shown(fork) == before and asked == [*range(TURNS), "failed"]
     await fork.delete()
     assert await engine.read(lambda db: db.execute("SELECT * FROM sf_messages").fetchall()) == []
+
+
+async def test_a_fork_takes_no_conversation_of_a_step_that_it_does_again(engine):
+    async def ask(ctx, text):
+        await ctx.acall("model", {"messages": [text, text * 500]}, lambda bill: "ok")
+
+    flow = Flow("private")
+
+    @flow.step
+    async def read(ctx, text: str):
+        await ask(ctx, text)
+
+    @flow.step(after="read", attempts=1)
+    async def write(ctx):
+        await ask(ctx, "public")
+        raise ValueError
+
+    original = await engine.submit(flow, {"text": "PRIVATE"})
+    await asyncio.gather(original.result(), return_exceptions=True)
+    fork = await original.fork("read", input={"text": "anonymous"})
+    await asyncio.gather(fork.result(), return_exceptions=True)
+    await original.delete()
+    bodies = "SELECT body FROM sf_messages UNION ALL SELECT body FROM sf_values"
+    left = str(await engine.read(lambda db: db.execute(bodies).fetchall()))
+    assert "public" in left and "PRIVATE" not in left
+
+
+async def test_odd_names_in_a_call_give_the_same_on_both_databases(engine):
+    flow = Flow("odd")
+
+    @flow.step
+    async def call(ctx, kind: str):
+        usage = Usage("a\0b", 1, 1, 0.5)
+        return await ctx.acall(kind, {}, lambda bill: bill(usage), worst=usage)
+
+    run = await engine.submit(flow, {"kind": "model"})
+    await run.result()
+    assert (await run.describe())["usage"]["costUsd"] == 0.5
+    with pytest.raises(RunFailed, match="kind must be printable text of 1 to 200"):
+        await engine.run(flow, {"kind": "k" * 6000})

@@ -24,7 +24,14 @@ _DOLLARS_LEEWAY = 1e-12
 
 def _row(txn: Transaction, step: StepRow, kind: str, model: str, *counts: Any) -> SpendRow:
     flow = txn.run(step.root_id).flow
-    return SpendRow(secrets.token_hex(12), step.root_id, step.run_id, step.id, flow, model, txn.now, kind, *counts)
+    return SpendRow(
+        secrets.token_hex(12), step.root_id, step.run_id, step.id, flow, _storable(model), txn.now, kind, *counts
+    )
+
+
+def _storable(model: str) -> str:
+    """A provider names the model, and a bill must not be lost because PostgreSQL refuses a NUL in that name."""
+    return model.replace("\0", "\ufffd")
 
 
 def reserve(txn: Transaction, claim: Claim, worst: Usage) -> SpendRow | Wait | PermanentError:
@@ -103,7 +110,9 @@ def settle_call(txn: Transaction, claim: Claim, reserved: SpendRow, billed: Usag
         _risk(txn, txn.run(run.root_id), reserved, -1)
     if billed is not None:
         sent, received = billed.input_tokens or 0, billed.output_tokens or 0
-        line = reserved._replace(id=f"{reserved.id}+", kind="billed", model=billed.model, cost_usd=billed.cost_usd)
+        line = reserved._replace(
+            id=f"{reserved.id}+", kind="billed", model=_storable(billed.model), cost_usd=billed.cost_usd
+        )
         txn.effects.billed.append(line._replace(input_tokens=sent, output_tokens=received))
         spend.add(txn.sql, txn.effects.billed[-1:])
         for each in txn.lineage(run) if run else ():

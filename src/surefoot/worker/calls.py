@@ -16,10 +16,11 @@ from surefoot.engine import budgets, fencing
 from surefoot.engine.history import checkpointing
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
-from surefoot.model.errors import Stopped, StoreError, Throttled, UnstorableValue
+from surefoot.model.errors import PermanentError, Stopped, StoreError, Throttled, UnstorableValue
 from surefoot.model.masks import unfinished_word
 from surefoot.model.rows import SpendRow
 from surefoot.model.usage import Usage
+from surefoot.model.validation import name_fault
 from surefoot.model.work import Suspended
 from surefoot.store.queries import checkpoints, conversations
 from surefoot.store.queries.conversations import Message
@@ -74,6 +75,8 @@ class Calls:
     async def call(self, kind: str, request: object, fn: Callable[[Bill], Any], worst: Usage | None) -> Any:
         attempt = self._attempt
         attempt.require_free(f"A {kind} call")
+        if problem := name_fault("A call's kind", kind):
+            raise PermanentError(problem)
         prefix, plain = self._identify(kind, request)
         vacant = self._vacant.get(prefix)
         key = f"{prefix}{vacant.pop(0) if vacant else attempt.next_number(prefix)}]"

@@ -192,8 +192,8 @@ def _carry_replies(txn: Transaction, source: RunRow, fork: RunRow, new_ids: Mapp
         for writer, name, stored in checkpoints.starting_in_runs(txn.sql, run_ids, prefix)
         if writer in places
     }
-    if found:
-        conversations.copy(txn.sql, source.id, fork.id)
+    calls = (values.decode(txn.load(source.id, stored)) for stored in found.values())
+    conversations.copy(txn.sql, source.id, fork.id, calls)
     for (id, name), stored in found.items():
         checkpoints.add(txn.sql, id, name, 0, txn.put(fork.id, txn.load(source.id, stored) or "null"))
 

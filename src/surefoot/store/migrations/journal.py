@@ -92,6 +92,11 @@ CREATE INDEX sf_journal_of_name ON sf_journal (name, turn_at) WHERE name IS NOT 
 CREATE INDEX sf_journal_notes ON sf_journal (step_id) WHERE kind = 'step.note';
 CREATE INDEX sf_journal_recoveries ON sf_journal (at) WHERE kind = 'step.recovering'
 """
+# Whoever could use the old table can use those that replace it.
+_GRANTS = """
+SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+FROM pg_class, aclexplode(COALESCE(relacl, acldefault('r', relowner))) WHERE pg_class.oid = 'sf_steps'::regclass
+"""
 # PostgreSQL logs an updated row from its first changed byte to its last, so these go to the end, side by side.
 _PROGRESS_COLUMNS = dict.fromkeys(("steps_due", "steps_running", "steps_succeeded", "steps_open"), "INTEGER") | {
     "last_event": "BIGINT",
@@ -139,6 +144,8 @@ def add_journal(db: Database) -> None:
     run_script(db, _TABLES)
     if db.dialect == "postgresql":
         _move_progress_columns(db)
+        for privilege, role in db.execute(_GRANTS).fetchall():
+            db.execute(f"GRANT {privilege} ON sf_tasks, sf_journal, sf_joins, sf_messages TO {role}")
     ((total,),) = db.execute("SELECT COALESCE(SUM(step_count + last_event), 0) FROM sf_runs")
     progress, graphs = Progress("Upgrading the database", int(total)), _Graphs(db)
     _copy_events(db, graphs, progress)

@@ -20,6 +20,12 @@ WITH RECURSIVE chain (depth, parent, body) AS (
 )
 SELECT COALESCE((SELECT v.body FROM sf_values v WHERE v.root_id = ? AND v.hash = SUBSTR(chain.body, 1, 65)), chain.body)
 FROM chain ORDER BY depth DESC"""
+_REACHED = """
+WITH RECURSIVE reached (hash, parent, body) AS (
+    SELECT hash, parent, body FROM sf_messages WHERE root_id = ? AND hash {among} UNION
+    SELECT m.hash, m.parent, m.body FROM reached JOIN sf_messages m ON m.root_id = ? AND m.hash = reached.parent
+)
+SELECT hash, parent, body FROM reached"""
 
 
 class Message(NamedTuple):
@@ -55,10 +61,12 @@ def put_back(tx: Tx, root_id: str, call: dict[str, Any]) -> dict[str, Any]:
     return call
 
 
-def copy(tx: Tx, source_id: str, root_id: str) -> None:
-    large = "root_id = ? AND hash IN (SELECT SUBSTR(body, 1, 65) FROM sf_messages WHERE root_id = ?)"
-    sql = f"INSERT INTO sf_values SELECT ?, hash, body FROM sf_values WHERE {large} ON CONFLICT DO NOTHING"
-    tx.run(sql, root_id, source_id, source_id)
-    tx.run(
-        "INSERT INTO sf_messages SELECT ?, hash, parent, body FROM sf_messages WHERE root_id = ?", root_id, source_id
+def copy(tx: Tx, source_id: str, root_id: str, calls: Iterable[dict[str, Any]]) -> None:
+    """Give another run the messages of these calls, and no others."""
+    heads = [head for call in calls for head in call.get(_LISTS, {}).values()]
+    found = tx.all(_REACHED, source_id, heads, source_id) if heads else []
+    add(
+        tx,
+        root_id,
+        (Message(hash, parent, large_values.get(tx, source_id, body) or "") for hash, parent, body in found),
     )
