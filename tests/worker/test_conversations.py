@@ -51,6 +51,23 @@ async def test_each_message_is_stored_once_and_every_request_is_shown_whole(engi
     assert str(await engine.read(lambda db: db.execute(texts).fetchall())).count("turn 1 ") == 1
 
 
+async def test_a_reply_that_joins_the_conversation_is_not_stored_again(engine):
+    flow, messages = Flow("replying"), [message(0)]
+
+    @flow.step
+    async def chat(ctx):
+        for turn in (1, 3, 5):
+            reply = await ctx.acall("model", {"messages": messages}, lambda bill, n=turn: {"message": message(n)})
+            messages.append(reply["message"])
+
+    run = await engine.submit(flow)
+    await run.result()
+    (attempt,) = await run.attempts("chat")
+    assert [each["value"]["request"]["messages"] for each in attempt["records"]] == [messages[:n] for n in (1, 2, 3)]
+    bodies = "SELECT body FROM sf_messages UNION ALL SELECT body FROM sf_values"
+    assert str(await engine.read(lambda db: db.execute(bodies).fetchall())).count("turn 1 ") == 1
+
+
 async def test_a_fork_keeps_the_conversation_when_its_original_is_deleted(engine):
     original = await engine.submit(chatting(asked := [], fails=True))
     with pytest.raises(RunFailed):

@@ -45,6 +45,7 @@ class Calls:
         # This holds, by request, the numbers of forgotten replies. The next such requests reuse those numbers.
         self._vacant: dict[str, list[int]] = {}
         self._earlier: set[str] | None = None
+        self._last_call = ""
         self._stored_messages: set[str] = set()
         self._tokens: list[str] = []
         self._tokens_sent_at = 0.0
@@ -137,6 +138,7 @@ class Calls:
         if not await asyncio.wrap_future(written):
             raise fencing.lost(claim)
         self._stored_messages.update(each.hash for each in messages)
+        self._last_call = text
         return text
 
     async def _noting_failure(
@@ -181,7 +183,7 @@ class Calls:
         if text is None or not fencing.still_held(txn.step(claim.step_id), claim):
             return False
         checkpointing.save(txn, claim, key, text)
-        conversations.add(txn.sql, claim.root_id, messages)
+        conversations.add(txn.sql, claim.root_id, messages, self._last_call)
         return True
 
     def _note_reuse(self, txn: Transaction, key: str, usage: Usage) -> None:

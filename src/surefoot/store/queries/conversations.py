@@ -8,24 +8,19 @@ from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
 from surefoot.model import values
+from surefoot.model.limits import INLINE_VALUE_CHARS
 from surefoot.store.base import Tx
 from surefoot.store.queries import large_values
 
 # Under this name, a call's checkpoint maps fields of its request to the hashes of the lists that were there.
 _LISTS = "lists"
-_CHAIN = """
-WITH RECURSIVE chain (depth, parent, body) AS (
-    SELECT 0, parent, body FROM sf_messages WHERE root_id = ? AND hash = ? UNION ALL
-    SELECT depth + 1, m.parent, m.body FROM chain JOIN sf_messages m ON m.root_id = ? AND m.hash = chain.parent
-)
-SELECT COALESCE((SELECT v.body FROM sf_values v WHERE v.root_id = ? AND v.hash = SUBSTR(chain.body, 1, 65)), chain.body)
-FROM chain ORDER BY depth DESC"""
-_REACHED = """
+_CHAINS = """
 WITH RECURSIVE reached (hash, parent, body) AS (
     SELECT hash, parent, body FROM sf_messages WHERE root_id = ? AND hash {among} UNION
     SELECT m.hash, m.parent, m.body FROM reached JOIN sf_messages m ON m.root_id = ? AND m.hash = reached.parent
 )
-SELECT hash, parent, body FROM reached"""
+SELECT hash, parent, body, (SELECT v.body FROM sf_values v WHERE v.root_id = ? AND v.hash = SUBSTR(reached.body, 1, 65))
+FROM reached"""
 
 
 class Message(NamedTuple):
@@ -48,25 +43,38 @@ def take_out(call: dict[str, Any], stored: Container[str]) -> tuple[dict[str, An
     return (call | {"request": request | dict.fromkeys(heads), _LISTS: heads} if heads else call), messages
 
 
-def add(tx: Tx, root_id: str, messages: Iterable[Message]) -> None:
+def add(tx: Tx, root_id: str, messages: Iterable[Message], last_call: str = "") -> None:
+    """A model's reply comes back as a message of the next request. It is stored as its place in `last_call`."""
     for hash, parent, body in messages:
-        row = root_id, hash, parent, large_values.put(tx, root_id, body)
-        tx.later("INSERT INTO sf_messages VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", *row)
+        if len(body) > INLINE_VALUE_CHARS and (start := last_call.find(body)) >= 0:
+            stored = f"{large_values.put(tx, root_id, last_call)} {start} {start + len(body)}"
+        else:
+            stored = large_values.put(tx, root_id, body)
+        tx.later("INSERT INTO sf_messages VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", root_id, hash, parent, stored)
+
+
+def _chains(tx: Tx, root_id: str, heads: list[str]) -> dict[str, Message]:
+    found = {}
+    for hash, parent, stored, large in tx.all(_CHAINS, root_id, heads, root_id, root_id) if heads else ():
+        start, end = map(int, stored.split()[1:] or (0, len(large))) if large_values.is_reference(stored) else (0, 0)
+        found[hash] = Message(hash, parent, large[start:end] if end else stored)
+    return found
 
 
 def put_back(tx: Tx, root_id: str, call: dict[str, Any]) -> dict[str, Any]:
-    """Restore the lists of a stored call's request. A call that had none taken out is returned as it is."""
-    for field, head in call.pop(_LISTS, {}).items():
-        call["request"][field] = [values.decode(body) for (body,) in tx.all(_CHAIN, root_id, head, root_id, root_id)]
+    """Return a stored call of any kind, with its whole request."""
+    heads = call.pop(_LISTS, {})
+    messages = _chains(tx, root_id, list(heads.values()))
+    for field, head in heads.items():
+        items = call["request"][field] = []
+        while head:
+            _, head, body = messages[head]
+            items.append(values.decode(body))
+        items.reverse()
     return call
 
 
 def copy(tx: Tx, source_id: str, root_id: str, calls: Iterable[dict[str, Any]]) -> None:
     """Give another run the messages of these calls, and no others."""
     heads = [head for call in calls for head in call.get(_LISTS, {}).values()]
-    found = tx.all(_REACHED, source_id, heads, source_id) if heads else []
-    add(
-        tx,
-        root_id,
-        (Message(hash, parent, large_values.get(tx, source_id, body) or "") for hash, parent, body in found),
-    )
+    add(tx, root_id, _chains(tx, source_id, heads).values())
