@@ -78,14 +78,15 @@ async def test_code_gets_values_whole_and_nothing_stored_or_shown_holds_a_secret
     flow.add("page", page, backoff=0, set={"copied": "{{ result }}"})
     flow.add("edge", take, undo=lambda result: got.update(undo=result))
     flow.add("context", lambda ctx, page: got.update(results=ctx.results["page"], vars=ctx.vars["kept"]))
-    flow.add("template", take, after="page", args={"page": "{{ vars.copied }}"}, cache=True)
+    flow.add("template", lambda page: page, after="page", args={"page": "{{ vars.copied }}"}, cache=True)
     flow.add("each", take, after="page", for_each="[steps.page]", args={"page": "{{ item }}"})
     flow.add("nested", child, after="page", args={"page": "{{ steps.page }}"})
     run = await engine.submit(flow)
     output = await run.result()
     assert output == {"edge": value, "context": None, "template": value, "each": [value], "nested": {"in_child": value}}
-    assert (await (await run.fork("template")).result())["template"] == value
-    assert len(got) == 12 and [way for way, each in got.items() if each != value] == []
+    fork = await run.fork("template")
+    assert (await fork.result())["template"] == value and {"cached": True} in [e["data"] for e in await fork.events()]
+    assert len(got) == 11 and [way for way, each in got.items() if each != value] == []
     shown = await run.describe()
     assert shown["output"]["edge"]["next"] == "[secret SHOP_URL]/orders?from=[secret SHOP_URL]"
     for text in (
