@@ -22,12 +22,13 @@ class Tasks:
 
     def newest(self, cursor: str | None, limit: int, **wanted: Any) -> Page[replies.ListedTask]:
         def read(tx: Tx) -> Page[replies.ListedTask]:
-            def show(step: StepRow) -> replies.ListedTask:
-                return {**task_views.described(tx, step), "retryable": retry.is_retryable(tx, step)}
+            found = task_lists.newest(tx, task_lists.TaskFilter(**wanted), time_key(cursor), limit + 1)
+            retryable = retry.retryable(tx, found)
 
-            return page_of(
-                task_lists.newest(tx, task_lists.TaskFilter(**wanted), time_key(cursor), limit + 1), limit, _key, show
-            )
+            def show(step: StepRow) -> replies.ListedTask:
+                return {**task_views.described(tx, step), "retryable": step.id in retryable}
+
+            return page_of(found, limit, _key, show)
 
         return self._store.read(read)
 

@@ -98,14 +98,16 @@ def retry_task(txn: Transaction, seen: StepRow) -> None:
     reopen(txn, line[-1])
 
 
-def is_retryable(tx: Tx, step: StepRow) -> bool:
-    line = runs.lineage(tx, step.run_id) if step.state in FAILED_STEP_STATES else []
-    # These are the checks that `retry_task` makes. The last is made by `reopen`, for a run with withheld data.
-    return (
-        _refusal(tx, step, line) is None
-        and callers.has_flows(tx, line[-1])
-        and withholding.steps_still_shown(tx, step.root_id) is None
-    )
+def retryable(tx: Tx, tasks: Sequence[StepRow]) -> set[str]:
+    """Return the ids of those that `retry_task` would accept. It reads what they share once."""
+    if not (failed := [step for step in tasks if step.state in FAILED_STEP_STATES]):
+        return set()
+    own = runs.by_ids(tx, [step.run_id for step in failed])
+    lines = {run.id: runs.lineage(tx, run.id) if run.parent_id else [run] for run in own}
+    causes = [step for step in failed if _refusal(tx, step, lines[step.run_id]) is None]
+    roots = {step.root_id: lines[step.run_id][-1] for step in causes}
+    refused = callers.lacking_flows(tx, roots.values()) | withholding.withheld_among(tx, list(roots))
+    return {step.id for step in causes if step.root_id not in refused}
 
 
 def _refusal(tx: Tx, step: StepRow, line: Sequence[RunRow]) -> str | None:

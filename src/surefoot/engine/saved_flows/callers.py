@@ -5,7 +5,7 @@ no worker would take that run.
 """
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from surefoot.engine.lifecycle import stopping
 from surefoot.engine.transaction import Transaction
@@ -96,9 +96,11 @@ def require_flows(txn: Transaction, run: RunRow, action: str) -> None:
             raise Conflict(f"The run cannot be {action}: {refusal}")
 
 
-def has_flows(tx: Tx, run: RunRow) -> bool:
-    """Whether `require_flows` would let this stored run go on. It takes no lock."""
-    return not _uses_saved_flows(tx, run) or _refusal(tx, run, steps.of_run(tx, run.id)) is None
+def lacking_flows(tx: Tx, roots: Collection[RunRow]) -> set[str]:
+    """Return the ids of the stored runs that `require_flows` would refuse. It takes no lock."""
+    kinds = {(run.version, run.pins): run for run in roots}
+    saved = {kind for kind, run in kinds.items() if _uses_saved_flows(tx, run)}
+    return {run.id for run in roots if (run.version, run.pins) in saved and _refusal(tx, run, steps.of_run(tx, run.id))}
 
 
 def _uses_saved_flows(tx: Tx, run: RunRow) -> bool:

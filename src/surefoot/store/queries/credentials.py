@@ -12,7 +12,7 @@ def add(tx: Tx, root_id: str, found: Credentials) -> None:
 
 
 def of_run(tx: Tx, root_id: str) -> Credentials:
-    found = tx.all("SELECT named FROM sf_credentials WHERE root_id = ?", root_id)
+    found = tx.often("SELECT named FROM sf_credentials WHERE root_id = ?", root_id)
     return dict(values.decode(named) for (named,) in found)
 
 

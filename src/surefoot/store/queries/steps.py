@@ -23,6 +23,7 @@ _ID = re.compile(r"\w+-\d{5}", re.ASCII)
 _SNAPSHOT = "s.seq, s.step_id, s.at, s.state, s.token, s.turn_at, s.details"
 # The fields of a StepRow between its status and its details.
 _NOT_A_TASK = (*[None] * 7, ())
+_STAGE_AND_STATUS = {StepState.SUCCESS: (Stage.SUCCEEDED, TaskStatus.SUCCEEDED)}
 
 
 class Blueprint(Struct, gc=False):
@@ -88,6 +89,6 @@ def of_run(tx: Tx, run_id: str) -> list[StepRow]:
 def _latest(entries: list[Any], runs: Mapping[str, Blueprint]) -> Iterator[StepRow]:
     for _, id, at, state, token, turn_at, details in {row[1]: row for row in sorted(entries)}.values():
         step = runs[id[:-6]].step(int(id[-5:]))
-        stage, status = (Stage.SUCCEEDED, TaskStatus.SUCCEEDED) if state == StepState.SUCCESS else (None, None)
+        stage, status = _STAGE_AND_STATUS.get(state, (None, None))
         changed = (at, tasks.STATES[state], stage, token, turn_at, status, *_NOT_A_TASK)
         yield StepRow(*astuple(step)[:8], *changed, *journal.unpack_details(details))

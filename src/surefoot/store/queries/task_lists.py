@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from surefoot.model.ids import step_id_range
 from surefoot.model.rows import StepRow
-from surefoot.model.states import Stage, TaskStatus
+from surefoot.model.states import UNSETTLED_STATUSES, Stage, TaskStatus
 from surefoot.store.base import Tx
 from surefoot.store.queries import steps
 
@@ -36,6 +36,15 @@ ELSE NOT EXISTS (
         OR (line.state IN ('failed', 'error') AND r.ending IS NULL AND r.state != 'error')
 ) END"""
 
+_IS_LEASED = ("listed_at IS NOT NULL", "listed_at IS NULL")
+# Most of these have no task at all, and one kept query says so more quickly than a search of each.
+_KINDS_PRESENT = " UNION ALL ".join(
+    f"SELECT * FROM (SELECT status, {is_leased} FROM sf_tasks WHERE status = '{status}' AND {condition}"
+    " ORDER BY listed_at LIMIT 1) t"
+    for status in sorted(UNSETTLED_STATUSES)
+    for is_leased, condition in enumerate(_IS_LEASED)
+)
+
 Place = tuple[float, str]  # in a list: a task's time and its id
 
 
@@ -54,22 +63,27 @@ def newest(tx: Tx, wanted: TaskFilter, before: Place | None, limit: int) -> list
     """List tasks, newest first. This walks down an index for each status that could match, and merges them."""
     statuses = [each for each in (FAILURES if wanted.unresolved else TaskStatus) if wanted.status in (None, each)]
     found: list[Place] = []
-    for status in statuses:
-        if status is not TaskStatus.SUCCEEDED:
-            found += _not_succeeded(tx, status, wanted, before, limit)
-        elif wanted.stage in (None, Stage.SUCCEEDED) and wanted.waits_for in (None, NOTHING):
-            found += _succeeded(tx, wanted, before, limit)
+    for status, is_leased in tx.often(_KINDS_PRESENT):
+        if status in statuses:
+            found += _not_succeeded(tx, status, is_leased, wanted, before, limit)
+    if (
+        TaskStatus.SUCCEEDED in statuses
+        and wanted.stage in (None, Stage.SUCCEEDED)
+        and wanted.waits_for in (None, NOTHING)
+    ):
+        found += _succeeded(tx, wanted, before, limit)
     ids = [id for _, id in heapq.nlargest(limit, found)]
     return sorted(steps.by_ids(tx, ids), key=lambda step: (step.turn_at, step.id), reverse=True) if ids else []
 
 
-def _not_succeeded(tx: Tx, status: TaskStatus, wanted: TaskFilter, before: Place | None, limit: int) -> list[Place]:
+def _not_succeeded(
+    tx: Tx, status: str, is_leased: bool, wanted: TaskFilter, before: Place | None, limit: int
+) -> list[Place]:
     equal = {"stage": wanted.stage, "name": wanted.name, "flow": wanted.flow}
     equal[f"COALESCE(wait_kind, '{NOTHING}')"] = wanted.waits_for
-    rest = equal, wanted.run_id, before, limit
-    where = [f"status = '{status}'", *[_UNRESOLVED] * wanted.unresolved]
-    waiting = _walk(tx, _Source("sf_tasks", "key", "listed_at", "id"), [*where, "listed_at IS NOT NULL"], *rest)
-    return waiting + _walk(tx, _Source("sf_tasks", "key", "turn_at", "id"), [*where, "listed_at IS NULL"], *rest)
+    where = [f"status = '{status}'", _IS_LEASED[is_leased], *[_UNRESOLVED] * wanted.unresolved]
+    source = _Source("sf_tasks", "key", "turn_at" if is_leased else "listed_at", "id")
+    return _walk(tx, source, where, equal, wanted.run_id, before, limit)
 
 
 def _succeeded(tx: Tx, wanted: TaskFilter, before: Place | None, limit: int) -> list[Place]:

@@ -10,10 +10,15 @@ def steps_still_shown(tx: Tx, root_id: str) -> frozenset[str] | None:
     """Return the steps whose outputs may still be shown, or None if the run has read nothing that is withheld."""
     spared = [
         frozenset(values.decode(steps))
-        for subjects, steps in tx.all("SELECT subjects, spares FROM sf_readings WHERE root_id = ?", root_id)
+        for subjects, steps in tx.often("SELECT subjects, spares FROM sf_readings WHERE root_id = ?", root_id)
         if tx.all("SELECT 1 FROM sf_withheld WHERE subject {among} LIMIT 1", values.decode(subjects))
     ]
     return frozenset.intersection(*spared) if spared else None
+
+
+def withheld_among(tx: Tx, root_ids: list[str]) -> set[str]:
+    readers = tx.often("SELECT DISTINCT root_id FROM sf_readings WHERE root_id {among}", root_ids)
+    return {id for (id,) in readers if steps_still_shown(tx, id) is not None}
 
 
 def holder_of_case(case: Mapping[str, object]) -> str:
