@@ -87,11 +87,13 @@ def settle_call(txn: Transaction, claim: Claim, reserved: SpendRow, billed: Usag
     """Replace a reservation with the bill, if any. This is not fenced: a stale worker's spend is real too."""
     txn.lock([reserved.root_id])
     run, step = txn.find_run(reserved.run_id), txn.step(reserved.step_id)
-    in_time = spend.release(txn.sql, reserved.id)
+    if held := fencing.still_held(step, claim):
+        # Reservations are written off only when their step stops running, so this one is there, and needs no read.
+        spend.release_later(txn.sql, reserved.id)
+        held.calls_in_flight -= 1
+        txn.touch(held)
+    in_time = held is not None or spend.release(txn.sql, reserved.id)
     if in_time and step is not None:
-        if fencing.still_held(step, claim):
-            step.calls_in_flight -= 1
-            txn.touch(step)
         _landed(txn, reserved)
     if billed is not None and (billed.input_tokens is None or billed.output_tokens is None):
         if in_time:

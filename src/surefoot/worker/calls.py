@@ -182,7 +182,7 @@ class Calls:
             budgets.settle_call(txn, claim, reserved, billed)
         if text is None or not fencing.still_held(txn.step(claim.step_id), claim):
             return False
-        checkpointing.save(txn, claim, key, text)
+        checkpointing.save_call(txn, claim, key, text)
         conversations.add(txn.sql, claim.root_id, messages, self._last_call)
         return True
 

@@ -26,6 +26,13 @@ def save(txn: Transaction, claim: Claim, name: str, value: str, *, quiet: bool =
     return None
 
 
+def save_call(txn: Transaction, claim: Claim, name: str, value: str) -> None:
+    """Like `save`, with no read. The step has just made this call because it found no checkpoint for it."""
+    step, run = locked(txn, claim), txn.run(claim.run_id)
+    txn.log(run, step, "step.recorded", values.encode({"name": label_of(name)}))
+    checkpoints.add_unless_taken(txn.sql, step.id, name, claim.attempt, txn.put(claim.root_id, value), run.last_event)
+
+
 def confirm(txn: Transaction, claim: Claim, name: str) -> None:
     """Write the event of a checkpoint that was committed without it."""
     step, run = locked(txn, claim), txn.run(claim.run_id)

@@ -53,6 +53,11 @@ def add(tx: Tx, step_id: str, name: str, attempt: int, value: str, seq: int = 0)
     tx.insert(CHECKPOINTS, [(step_id, name, attempt, tx.now, value, seq)])
 
 
+def add_unless_taken(tx: Tx, step_id: str, name: str, attempt: int, value: str, seq: int) -> None:
+    sql = f"INSERT INTO sf_checkpoints ({CHECKPOINTS.listed}) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    tx.later(sql, step_id, name, attempt, tx.now, value, seq)
+
+
 def replace(tx: Tx, step_id: str, name: str, attempt: int, value: str) -> None:
     remove(tx, step_id, name)
     add(tx, step_id, name, attempt, value)

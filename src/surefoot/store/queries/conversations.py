@@ -4,6 +4,7 @@ A list is a chain of rows. Each has one message and the hash of the list up to i
 """
 
 import hashlib
+import marshal
 from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
@@ -34,10 +35,11 @@ def take_out(call: dict[str, Any], stored: Container[str]) -> tuple[dict[str, An
     request, heads, messages = call["request"], {}, []
     for field, items in request.items() if call["kind"] == "model" and isinstance(request, dict) else ():
         head = ""
-        for body in map(values.encode, items) if isinstance(items, list) else ():
-            parent, head = head, hashlib.blake2b((head + body).encode(), digest_size=16).hexdigest()
+        for item in items if isinstance(items, list) else ():
+            # Every earlier message is hashed again at each turn, and marshal is many times quicker than JSON.
+            parent, head = head, hashlib.blake2b(head.encode() + marshal.dumps(item, 2), digest_size=16).hexdigest()
             if head not in stored:
-                messages.append(Message(head, parent, body))
+                messages.append(Message(head, parent, values.encode(item)))
         if head:
             heads[field] = head
     return (call | {"request": request | dict.fromkeys(heads), _LISTS: heads} if heads else call), messages

@@ -30,6 +30,10 @@ def release(tx: Tx, id: str) -> bool:
     return bool(tx.often("DELETE FROM sf_reservations WHERE id = ? RETURNING 1", id))
 
 
+def release_later(tx: Tx, id: str) -> None:
+    tx.later("DELETE FROM sf_reservations WHERE id = ?", id)
+
+
 def release_all(tx: Tx, step_id: str) -> list[SpendRow]:
     return [SpendRow(*row) for row in tx.all("DELETE FROM sf_reservations WHERE step_id = ? RETURNING *", step_id)]
 
