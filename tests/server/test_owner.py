@@ -50,7 +50,8 @@ def test_another_user_of_the_machine_needs_a_token(api):
 
 @AS_ROOT
 def test_another_user_who_gets_the_port_of_the_owners_connection_is_still_refused(api):
-    with socket.create_connection(("127.0.0.1", api.base_url.port)) as own:
+    # Bound first, since a port that `connect` picks may be shared with other connections, and curl could not bind it.
+    with socket.create_connection(("127.0.0.1", api.base_url.port), source_address=("", 0)) as own:
         own.sendall(b"GET /api/me HTTP/1.1\r\nHost: localhost\r\n\r\n")
         assert b" 200 " in own.recv(1000)
         port = own.getsockname()[1]
