@@ -17,15 +17,8 @@ from surefoot.model.database import Schema
 from surefoot.model.errors import Conflict, InputError, StoreError, did_you_mean
 from surefoot.store import deployment
 from surefoot.store.base import Tx
-from surefoot.store.copy.tables import (
-    Definition,
-    Progress,
-    TableCopy,
-    attempt,
-    create_tables,
-    read_definitions,
-    requoted,
-)
+from surefoot.store.copy.definitions import Definition, attempt, create_tables, read_definitions, requoted
+from surefoot.store.copy.rows import Progress, TableCopy
 from surefoot.store.migrations.runner import apply_migrations, migrate
 from surefoot.store.migrations.schema import ENGINE_SCHEMA
 from surefoot.store.postgres.store import PostgresStore
