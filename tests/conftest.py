@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +26,21 @@ def sqlite_url(tmp_path):
 @pytest.fixture
 def postgres_url():
     with servers.scratch_database() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def pgvector_server():
+    programs = os.environ.get("TEST_PGVECTOR_BIN")
+    if not programs or not Path(programs, "postgres").exists():
+        servers.missing("PostgreSQL with pgvector (TEST_PGVECTOR_BIN)")
+    with servers.Postgres("-F", programs=programs) as server:
+        yield server
+
+
+@pytest.fixture
+def pgvector_url(pgvector_server):
+    with servers.scratch_database(pgvector_server.url) as url:
         yield url
 
 

@@ -1,12 +1,9 @@
 import contextlib
-import os
-from pathlib import Path
 
 import pytest
 
 from surefoot import Engine, knowledge
 from surefoot.knowledge.caching import caches
-from tests import servers
 from tests.knowledge.embeddings import Endpoint
 from tests.processes import Cli
 
@@ -68,21 +65,6 @@ def sqlite_cli(tmp_path, sqlite_url):
 def endpoint():
     with Endpoint() as server:
         yield server
-
-
-@pytest.fixture(scope="session")
-def pgvector_server():
-    programs = os.environ.get("TEST_PGVECTOR_BIN")
-    if not programs or not Path(programs, "postgres").exists():
-        servers.missing("PostgreSQL with pgvector (TEST_PGVECTOR_BIN)")
-    with servers.Postgres("-F", programs=programs) as server:
-        yield server
-
-
-@pytest.fixture
-def pgvector_url(pgvector_server):
-    with servers.scratch_database(pgvector_server.url) as url:
-        yield url
 
 
 @pytest.fixture(params=["sqlite", "postgres", "pgvector"])

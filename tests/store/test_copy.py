@@ -163,6 +163,26 @@ def test_search_gives_the_same_answers_and_takes_new_documents(old, new, tmp_pat
         assert not [text for text in endpoint.take() if "burns" in text or "clinic" in text]
 
 
+def test_copied_vectors_go_to_pgvector_without_being_embedded_again(old, pgvector_url, tmp_path):
+    (tmp_path / "garage.md").write_text("The car is red.")
+    (tmp_path / "clinic.md").write_text("A doctor will see you.")
+    with Endpoint() as endpoint, Cli(tmp_path, pgvector_url) as new:
+        old.env |= endpoint.env
+        new.env = old.env | new.env
+        old.json("kb", "add", "t", "garage.md", "clinic.md")
+        endpoint.take()
+        assert copy(old, new)["notMoved"] == []
+
+        def found():
+            hits = new.json("kb", "search", "t", "automobile")
+            return [topic["index"] for topic in new.json("kb", "list")], [hit["document"] for hit in hits]
+
+        assert found() == (["numpy"], ["garage.md"])
+        new.json("kb", "add", "t")
+        assert found() == (["pgvector"], ["garage.md"])
+        assert set(endpoint.take()) <= {"automobile"}
+
+
 def test_tables_whose_schema_is_not_named_keep_their_values_keys_and_checks(old, new):
     on_file(
         old,
