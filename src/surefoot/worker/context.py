@@ -17,11 +17,10 @@ from surefoot.model.hints import return_hint, usable
 from surefoot.model.limits import MAX_KEY_BYTES
 from surefoot.model.usage import Usage
 from surefoot.model.validation import is_seconds, name_fault, stage_fault
-from surefoot.store.user_transaction import call_with_database
 from surefoot.worker.attempt import Attempt
 from surefoot.worker.calls import Bill, Calls
 from surefoot.worker.checkpoint_names import CheckpointNames, Site, call_site
-from surefoot.worker.transactions import transact
+from surefoot.worker.transactions import read, transact
 
 if TYPE_CHECKING:
     from surefoot.model.settings import Settings
@@ -191,7 +190,7 @@ class Context:
     def read(self, fn: Callable[[Database], T]) -> T:
         """Call `fn(db)` on a read-only snapshot of the engine's database. Its value is not checkpointed."""
         self._attempt.require_free("ctx.read")
-        return self._attempt.services.core.store.read(lambda tx: call_with_database(tx, fn), for_user=True)
+        return read(self._attempt, fn)
 
     async def aread(self, fn: Callable[[Database], T]) -> T:
         """Like `read`, for an async step. `fn` itself is not async."""

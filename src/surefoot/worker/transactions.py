@@ -12,7 +12,7 @@ from surefoot.model.database import Database
 from surefoot.model.rows import StepRow
 from surefoot.store.base import Contended, Tx
 from surefoot.store.queries import checkpoints, tasks
-from surefoot.store.user_transaction import Repeatable, call_with_time_limit
+from surefoot.store.user_transaction import Repeatable, call_with_database, call_with_time_limit
 from surefoot.worker.attempt import Attempt
 from surefoot.worker.step_store import in_transaction
 from surefoot.worker.threads import start_thread
@@ -30,6 +30,10 @@ def transact(attempt: Attempt, key: str, fn: Callable[[Database], T], encode: Ca
         if lacks_event:
             attempt.write(lambda txn: checkpointing.confirm(txn, attempt.claim, key)).result()
     return stored
+
+
+def read(attempt: Attempt, fn: Callable[[Database], T]) -> T:
+    return attempt.services.core.store.read(lambda tx: call_with_database(tx, fn), for_user=True)
 
 
 @contextlib.contextmanager
