@@ -14,6 +14,7 @@ from surefoot.store.base import Contended, Tx
 from surefoot.store.queries import checkpoints, tasks
 from surefoot.store.user_transaction import Repeatable, call_with_database, call_with_time_limit
 from surefoot.worker.attempt import Attempt
+from surefoot.worker.replay import offline_writes
 from surefoot.worker.step_store import in_transaction
 from surefoot.worker.threads import start_thread
 
@@ -22,6 +23,9 @@ T = TypeVar("T")
 
 def transact(attempt: Attempt, key: str, fn: Callable[[Database], T], encode: Callable[[T], str]) -> str:
     """Return the checkpoint under `key`: an earlier one, or the encoded value of `fn(db)`."""
+    if attempt.is_offline:
+        with _counted_as_progress(attempt):
+            return offline_writes.transact(attempt, key, fn, encode)
     transaction = _Transaction(attempt, key, repeatable := Repeatable(fn), encode)
     with _counted_as_progress(attempt), repeatable.writing():
         stored, lacks_event = attempt.read(transaction.earlier)
@@ -33,6 +37,8 @@ def transact(attempt: Attempt, key: str, fn: Callable[[Database], T], encode: Ca
 
 
 def read(attempt: Attempt, fn: Callable[[Database], T]) -> T:
+    if attempt.is_offline:
+        return offline_writes.read(attempt, fn)
     return attempt.services.core.store.read(lambda tx: call_with_database(tx, fn), for_user=True)
 
 

@@ -206,6 +206,11 @@ class PostgresTx:
         """Apply settings for the rest of the transaction, and then run statements that have no parameters."""
         self._send("; ".join([*(f"SET LOCAL {each}" for each in settings), *statements]).encode())
 
+    def become_read_only(self) -> None:
+        """From here on a write is the application's own error, and no sign of a standby."""
+        self.configure(["transaction_read_only = on"])
+        self._writes = False
+
     def all(self, sql: str, *params: object) -> list[Any]:
         return self._link.rows(self._send(self._link.bound(_native(sql), params)))
 
