@@ -4,12 +4,13 @@ import dataclasses
 
 from surefoot import Usage
 from surefoot.engine import budgets, limits, loops
-from surefoot.engine.history import checkpointing, signals, timers
+from surefoot.engine.history import checkpointing, signals, timers, waits
 from surefoot.model import values
 from surefoot.model.errors import ErrorInfo, PermanentError
 from surefoot.model.graph import Graph, StepSpec
 from surefoot.model.states import WaitKind
 from surefoot.model.work import AttemptOutcome, Failed, Guard, Skipped, Succeeded, Wait
+from surefoot.store.queries.checkpoints import Place
 
 WORST = Usage("model", 10, 90, None)
 LIMITS = {"limit:one": 1, "limit:two": 2}
@@ -86,15 +87,21 @@ def _deed(world, claim):
         case "fails" if not claim.row.reopened:
             return PermanentError()
         case "sleeps":
-            return world.write(claim, lambda txn: timers.sleep(txn, claim, 1, 30, None))
+            return world.write(claim, lambda txn: _receive(txn, claim, timers.Timer(1, 30)))
         case "asks":
             timeout = 50 if claim.spec.attempts == 2 else None
-            return world.write(claim, lambda txn: signals.receive(txn, claim, "go", 1, timeout))
+            return world.write(claim, lambda txn: _receive(txn, claim, signals.Signal("go", 1, timeout)))
         case "pays":
             return (yield from _pay(world, claim))
         case "loops":
             return _loop(world, claim)
     return None
+
+
+def _receive(txn, claim, awaited):
+    ended = next((name for name in awaited.endings if checkpointing.load(txn.sql, claim, name)), None)
+    got = (ended,) if ended else waits.receive(txn, claim, awaited, lambda _: Place(1))
+    return got if isinstance(got, Wait) else None if got[0] == awaited.endings[0] else PermanentError()
 
 
 def _pay(world, claim):

@@ -2,9 +2,21 @@
 
 from surefoot.ai.asking import aask, ask
 from surefoot.ai.endpoint import has_model, require_model
-from surefoot.ai.reply import IncompleteReply, InvalidReply, Reply, ToolCall
+from surefoot.ai.reply import IncompleteReply, InvalidReply, Reply, ToolCall, TooManyTurns
+from surefoot.ai.tools import tool
 from surefoot.extras import require_part
 
 require_part("ai")
 
-__all__ = ["IncompleteReply", "InvalidReply", "Reply", "ToolCall", "aask", "ask", "has_model", "require_model"]
+__all__ = [
+    "IncompleteReply",
+    "InvalidReply",
+    "Reply",
+    "TooManyTurns",
+    "ToolCall",
+    "aask",
+    "ask",
+    "has_model",
+    "require_model",
+    "tool",
+]

@@ -3,13 +3,17 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from surefoot import Context, PermanentError, Usage
 from surefoot.ai.calling import recorded_call
 from surefoot.ai.extraction import read_json, split_reasoning
 from surefoot.ai.question import DEFAULT_REPAIRS, MAX_REPAIRS, Question
-from surefoot.ai.reply import InvalidReply, Json, Reply, ToolCall
+from surefoot.ai.reply import InvalidReply, Json, Reply, ToolCall, total_of
+from surefoot.ai.tool_loop import DEFAULT_MAX_TURNS, Toolbox, run_tools
+from surefoot.worker import kind_support
+
+T = TypeVar("T")
 
 _NOTED_REPLY_CHARS = 2_000
 
@@ -19,23 +23,26 @@ Check = Callable[[Reply], object]
 class _Arguments(TypedDict, total=False):
     messages: Sequence[Mapping[str, Any]] | None
     system: str | None
-    schema: Any
-    tools: Sequence[Mapping[str, Any]] | None
+    tools: Sequence[Mapping[str, Any] | Callable[..., Any]] | None
     tool_choice: str | None
     model: str | None
     max_tokens: int
     temperature: float | None
     options: Mapping[str, Any] | None
+    check: Check | None
+    repairs: int
+    max_turns: int
 
 
-def ask(
-    ctx: Context,
-    prompt: str | None = None,
-    *,
-    check: Check | None = None,
-    repairs: int = DEFAULT_REPAIRS,
-    **arguments: Unpack[_Arguments],
-) -> Reply:
+@overload
+def ask(ctx: Context, prompt: str | None = None, *, schema: type[T], **arguments: Unpack[_Arguments]) -> Reply[T]: ...
+
+
+@overload
+def ask(ctx: Context, prompt: str | None = None, *, schema: Any = None, **arguments: Unpack[_Arguments]) -> Reply: ...
+
+
+def ask(ctx: Context, prompt: str | None = None, *, schema: Any = None, **arguments: Unpack[_Arguments]) -> Reply:
     """Ask the model from a sync step, and return its `Reply`. A later attempt gets the recorded reply for free.
 
     - `prompt`: the user's turn. It follows `messages` if both are given.
@@ -44,31 +51,65 @@ def ask(
     - `schema`: a JSON Schema, or a type that Pydantic validates. The parsed reply becomes `reply.data`.
     - `check`: is called with the reply, and raises a `ValueError` to reject it.
     - `repairs`: how often a rejected reply is sent back with its fault, up to 10. Then `InvalidReply` is raised.
-    - `tools`: a list of `{name, description, parameters}`. The model's calls are in `reply.tool_calls`.
+    - `tools`: functions, which are called for the model until it answers. A `ValueError` from one goes back to it.
+      Or a list of `{name, description, parameters}`, and then the model's calls are in `reply.tool_calls`.
+    - `max_turns`: how many replies a loop of functions may take, 20 by default. Then `TooManyTurns` is raised.
     - `tool_choice`: `auto` (the default), `required`, `none`, or a tool's name.
     - `model`: another model at the same endpoint, in place of the `model` setting.
     - `max_tokens`: the longest reply, reasoning included. The default is 4,096.
     - `temperature`: from 0 to 2. It is left out for a model that refuses it.
     - `options`: more fields for the provider, such as `{"seed": 1}`.
     """
-    reply: Reply = ctx.block_on(aask(ctx, prompt, check=check, repairs=repairs, **arguments))
+    reply: Reply = ctx.block_on(aask(ctx, prompt, schema=schema, **arguments))
     return reply
 
 
+@overload
 async def aask(
-    ctx: Context,
-    prompt: str | None = None,
-    *,
-    check: Check | None = None,
-    repairs: int = DEFAULT_REPAIRS,
-    **arguments: Unpack[_Arguments],
+    ctx: Context, prompt: str | None = None, *, schema: type[T], **arguments: Unpack[_Arguments]
+) -> Reply[T]: ...
+
+
+@overload
+async def aask(
+    ctx: Context, prompt: str | None = None, *, schema: Any = None, **arguments: Unpack[_Arguments]
+) -> Reply: ...
+
+
+async def aask(
+    ctx: Context, prompt: str | None = None, *, schema: Any = None, **arguments: Unpack[_Arguments]
 ) -> Reply:
     """Ask the model from an async step. The arguments are those of `ask`, and `check` may be async."""
-    if type(repairs) is not int or not 0 <= repairs <= MAX_REPAIRS:
-        raise PermanentError(f"`repairs` must be from 0 to {MAX_REPAIRS}, not {repairs!r}.")
     if unknown := arguments.keys() - _Arguments.__optional_keys__:
         raise PermanentError(f"A model call has no argument {min(unknown)!r}. A provider's own go in `options`.")
-    question = Question.of(prompt, **arguments)
+    given: Json = dict(arguments)
+    check, repairs, max_turns = (
+        given.pop("check", None),
+        given.pop("repairs", DEFAULT_REPAIRS),
+        given.pop("max_turns", None),
+    )
+    if type(repairs) is not int or not 0 <= repairs <= MAX_REPAIRS:
+        raise PermanentError(f"`repairs` must be from 0 to {MAX_REPAIRS}, not {repairs!r}.")
+    if max_turns is not None and (type(max_turns) is not int or max_turns < 1):
+        raise PermanentError(f"`max_turns` must be a whole number from 1, not {max_turns!r}.")
+    tools = list(given.get("tools") or ())
+    if not any(map(callable, tools)):
+        return await _ask(ctx, Question.of(prompt, schema=schema, **given), check, repairs)
+    if not all(map(callable, tools)):
+        raise PermanentError("`tools` must be all functions, which are called for you, or all declarations.")
+    toolbox = Toolbox(tools)
+    given["tools"] = toolbox.declared
+    question = Question.of(prompt, schema=schema, **given)
+
+    async def turn(messages: list[Json] | None) -> Reply:
+        nonlocal question
+        question = question if messages is None else question.continued(messages)
+        return await _ask(ctx, question, check and (lambda reply: reply.tool_calls or check(reply)), repairs)
+
+    return await run_tools(ctx, toolbox, turn, max_turns or DEFAULT_MAX_TURNS)
+
+
+async def _ask(ctx: Context, question: Question, check: Check | None, repairs: int) -> Reply:
     requests, records = [question.request], []
     while True:
         records.append(await recorded_call(ctx, requests[-1]))
@@ -80,17 +121,19 @@ async def aask(
         except ValueError as error:
             fault = str(error)
         said = _as_text(records[-1]["message"])
-        ctx.note("The model's reply was refused.", fault=fault, reply=said[:_NOTED_REPLY_CHARS])
+        if not kind_support.is_replaying(ctx):
+            ctx.note("The model's reply was refused.", fault=fault, reply=said[:_NOTED_REPLY_CHARS])
         if len(records) > repairs:
             break
         complaint = f"That reply cannot be used. {fault}\nReply again in full, with that corrected."
         # Only the latest failure is shown, so that the prompt does not grow with each repair.
         turns = [{"role": "assistant", "content": said}, {"role": "user", "content": complaint}]
         requests.append(question.request | {"messages": question.request["messages"] + turns})
-    # Forget the rejected replies, or every later attempt would replay them and fail in the same way.
+        kind_support.expect_repair(ctx, requests[-2], requests[-1], fault)
+    invalid = InvalidReply(fault, len(records))
     for request, record in zip(requests, records, strict=True):
-        await ctx.aforget("model", request, reply=record)
-    raise InvalidReply(fault, len(records))
+        await kind_support.distrust(ctx, request, record, invalid)
+    raise invalid
 
 
 def _read(question: Question, records: list[Json]) -> Reply:
@@ -105,7 +148,8 @@ def _read(question: Question, records: list[Json]) -> Reply:
         raise ValueError(f"The reply must call {'a tool' if choice == 'required' else choice}.")
     shape = question.shape
     data = read_json(text, shape.accept, shape.schema) if shape and not calls else None
-    return Reply(text, data, calls, message.get("reasoning_content") or thoughts, message, _total(records))
+    reasoning, usage = message.get("reasoning_content") or thoughts, total_of(list(map(_usage, records)))
+    return Reply(text, data, calls, reasoning, message, usage, [*question.messages, message])
 
 
 def _tool_call(question: Question, call: Json) -> ToolCall:
@@ -131,9 +175,5 @@ def _as_text(message: Json) -> str:
     return "\n".join([split_reasoning(message["content"] or "")[1], *calls]).strip() or "(nothing)"
 
 
-def _total(records: list[Json]) -> Usage:
-    def total(name: str) -> Any:
-        parts = [record["usage"][name] for record in records]
-        return None if None in parts else sum(parts)
-
-    return Usage(records[-1]["model"], total("inputTokens"), total("outputTokens"), total("costUsd"))
+def _usage(record: Json) -> Usage:
+    return Usage(record["model"], *(record["usage"][name] for name in ("inputTokens", "outputTokens", "costUsd")))

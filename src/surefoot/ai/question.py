@@ -28,6 +28,7 @@ class Question:
     request: Json
     shape: Shape | None
     tools: dict[str, Shape]
+    system: list[Json]  # the message that the `system` argument became, if there is one
 
     @classmethod
     def of(
@@ -71,7 +72,21 @@ class Question:
             "temperature": temperature,
             "options": dict(options) if options else None,
         }
-        return cls(_sendable({name: value for name, value in request.items() if value is not None}), shape, shapes)
+        sendable = _sendable({name: value for name, value in request.items() if value is not None})
+        return cls(sendable, shape, shapes, sendable["messages"][: bool(system)])
+
+    @property
+    def messages(self) -> list[Json]:
+        messages: list[Json] = self.request["messages"]
+        return messages[len(self.system) :]
+
+    def continued(self, messages: list[Json]) -> "Question":
+        """The next turn of a tool loop. `messages` begin with this turn's, which need no second check."""
+        added = _sendable({"messages": messages[len(self.messages) :]})["messages"]
+        request = self.request | {"messages": self.request["messages"] + added}
+        # A choice that held for every turn would never let the model answer.
+        request.pop("tool_choice", None)
+        return Question(request, self.shape, self.tools, self.system)
 
 
 def text_of(content: object) -> str:
@@ -138,7 +153,9 @@ def _tool(given: object) -> tuple[Json, Shape]:
     if not isinstance(tool, Mapping) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", str(tool.get("name") or "")):
         raise PermanentError("A tool is {name, description, parameters}. Its name has up to 64 of A-Z a-z 0-9 _ -.")
     parameters = tool.get("parameters") or tool.get("input_schema") or {"type": "object", "properties": {}}
-    shape = Shape.of(parameters, f'`parameters` of tool "{tool["name"]}"')
+    shape = (
+        parameters if isinstance(parameters, Shape) else Shape.of(parameters, f'`parameters` of tool "{tool["name"]}"')
+    )
     return {"name": tool["name"], "description": tool.get("description") or "", "parameters": shape.schema}, shape
 
 

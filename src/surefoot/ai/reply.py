@@ -1,13 +1,16 @@
 """A model's reply, and the errors for one that cannot be used."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic
 
 from pydantic_core import to_json
+from typing_extensions import TypeVar
 
-from surefoot import SurefootError, Usage
+from surefoot import PermanentError, SurefootError, Usage
 
 Json = dict[str, Any]
+Data = TypeVar("Data", default=Any)
 
 
 class IncompleteReply(SurefootError):
@@ -31,6 +34,12 @@ class InvalidReply(SurefootError):
         )
 
 
+class TooManyTurns(PermanentError):
+    """The model was still calling tools after `max_turns` replies. The calls of the last one were not made."""
+
+    code = "too_many_turns"
+
+
 @dataclass(frozen=True, slots=True)
 class ToolCall:
     """A model's request to call the tool `name`. `arguments` have been checked against the tool's parameters."""
@@ -46,7 +55,7 @@ class ToolCall:
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(Generic[Data]):
     """A model's answer.
 
     - `text`: the answer, without the reasoning.
@@ -54,12 +63,22 @@ class Reply:
     - `tool_calls`: the calls that the model asks for.
     - `reasoning`: the model's thoughts, if the provider shows them.
     - `message`: the reply in the form to append to `messages`, to continue the conversation.
-    - `usage`: the tokens and cost, including those of replies that were rejected and repaired.
+    - `usage`: the tokens and cost, including those of replies that were repaired and of earlier turns of a tool loop.
+    - `messages`: the whole conversation with this reply, without `system`. Pass it as `messages` to go on.
     """
 
     text: str
-    data: Any
+    data: Data
     tool_calls: list[ToolCall]
     reasoning: str
     message: Json
     usage: Usage
+    messages: list[Json] = field(default_factory=list, repr=False)
+
+
+def total_of(usages: Sequence[Usage]) -> Usage:
+    def total(name: str) -> Any:
+        parts = [getattr(usage, name) for usage in usages]
+        return None if None in parts else sum(parts)
+
+    return Usage(usages[-1].model, total("input_tokens"), total("output_tokens"), total("cost_usd"))

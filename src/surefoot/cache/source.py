@@ -75,7 +75,7 @@ def _settled_hash(fn: Any, learned: State) -> Source:
     for name in cells.histories:
         what = name if isinstance(name, str) else "a list"
         spots.append(f"it adds to {what} and also uses what that holds, so its output depends on earlier calls")
-    if reach.has_flow and names & {"run", "submit"}:
+    if reach.has_flow and names & {"run", "arun", "submit"}:
         spots.append("it may run a flow by itself, and an edit to that flow would go unnoticed")
     used = {package_of(library_name(scope, path, ownership)) for scope in scopes for path in scope.usage.loads}
     return Source(

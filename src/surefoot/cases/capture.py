@@ -7,6 +7,7 @@ from surefoot.cases.credentials import credentials_of
 from surefoot.cases.shape import Json, input_hash
 from surefoot.engine import scheduler
 from surefoot.engine.display import require_shown
+from surefoot.engine.history.checkpointing import OF_TRANSACTION, is_of_undo
 from surefoot.engine.lifecycle.outputs import load, outputs_of
 from surefoot.engine.variables import given_output
 from surefoot.model import values
@@ -109,10 +110,18 @@ class _Reader:
         return {"output": self._load(run, step.output)} | ({"variables": written} if written else {})
 
     def _read_step(self, run: RunRow, step: StepRow, path: str) -> None:
-        records = [(values.decode(each.name), each.value) for each in checkpoints.of_step(self._tx, step.id)]
-        # Leave out the user's own checkpoints, whose names are text, and an undo's, whose numbers are below zero.
+        own = (each for each in checkpoints.of_step(self._tx, step.id) if not each.name.startswith(">"))
+        records = [(values.decode(each.name), each.value) for each in own if not is_of_undo(each.name)]
         engines = [(name, stored) for name, stored in records if isinstance(name, list)]
-        found = {"calls": self._calls(run, engines), "signals": self._signals(run, engines)}
+        # A replay answers a `once` or a tool as a whole, and never gets to the calls inside it.
+        inside = {each for name, stored in engines if name[0] == "inside" for each in self._load(run, stored)["names"]}
+        outer = [(name, stored) for name, stored in records if values.encode(name) not in inside]
+        found = {
+            "calls": self._calls(run, [(name, stored) for name, stored in outer if isinstance(name, list)]),
+            "once": self._named(run, outer),
+            "signals": self._signals(run, engines),
+            "approvals": self._approvals(run, engines),
+        }
         if any(found.values()):
             self.recordings[path] = {key: entries for key, entries in found.items() if entries}
         graph = graphs.load(self._tx, run.version)
@@ -135,7 +144,7 @@ class _Reader:
         """A step's calls, in the order first answered. A reply that was kept replaces one that was set aside."""
         by_request: dict[str, dict[int, str]] = defaultdict(dict)
         for name, stored in records:
-            if name[0] in ("call", "unusable") and name[3] > 0:
+            if name[0] in ("call", "unusable"):
                 numbered = by_request[f"{name[1]} {name[2]}"]
                 if name[0] == "call" or name[3] not in numbered:
                     numbered[name[3]] = stored
@@ -143,12 +152,29 @@ class _Reader:
         whole = (conversations.put_back(self._tx, run.root_id, call) for call in calls)
         return [{key: value for key, value in call.items() if key != "usage"} for call in whole]
 
+    def _named(self, run: RunRow, records: list[tuple[Any, str]]) -> list[Json]:
+        """The value of each `once`, or its error if it never had one. A `transact` is run again, so it needs none."""
+        found: dict[str, Json] = {}
+        for name, stored in records:
+            if isinstance(name, str):
+                value, annex = for_a_case(large_values.get(self._tx, run.root_id, stored) or "null")
+                if not annex.get(OF_TRANSACTION):
+                    found[name] = {"value": value} | ({"types": annex["types"]} if "types" in annex else {})
+            elif name[0] == "failed" and len(name) == 2:
+                found.setdefault(name[1], {"error": self._load(run, stored)})
+        return [{"name": name} | each for name, each in found.items()]
+
+    def _approvals(self, run: RunRow, records: list[tuple[list[Any], str]]) -> list[Json]:
+        answers = (self._load(run, stored) for name, stored in records if name[0] == "decision")
+        return [{"request": each["request"], **each["decision"]} for each in answers]
+
     def _signals(self, run: RunRow, records: list[tuple[list[Any], str]]) -> list[Json]:
-        """The signals that a step waited for. An entry with no `data` is a wait that timed out."""
+        """The signals that a step waited for. An entry with no `data` is a wait that timed out or lost a race."""
         waits: dict[tuple[str, int], Json] = {}
         for name, stored in records:
-            if name[0] in ("signal", "timeout") and name[2] > 0:
+            if name[0] in ("signal", "timeout", "timed out"):
                 wait = waits.setdefault((name[1], name[2]), {"name": name[1]})
                 if name[0] == "signal":
                     wait["data"] = self._load(run, stored)
-        return [waits[place] for place in sorted(waits)]
+        last = dict(sorted(waits))
+        return [waits.get((name, n), {"name": name}) for name, count in last.items() for n in range(1, count + 1)]

@@ -15,6 +15,8 @@ Json = dict[str, Any]
 _FAULTS_SHOWN = 20
 _TEXT = {"type": "string"}
 _OBJECT = {"type": "object"}
+_FLAG = {"type": "boolean"}
+_TEXT_OR_NULL = {"type": ["string", "null"]}
 
 
 def _only(required: tuple[str, ...] = (), **properties: Json) -> Json:
@@ -26,14 +28,23 @@ def _list_of(item: Json) -> Json:
 
 
 _ERROR = _only(
-    ("type", "message"), type={"type": "string", "pattern": r"^[\w.:]+$"}, message=_TEXT, permanent={"type": "boolean"}
+    ("type", "message"), type={"type": "string", "pattern": r"^[\w.:]+$"}, message=_TEXT, permanent=_FLAG, state=_OBJECT
 )
 _CALL = _only(("kind", "request"), kind=_TEXT, request={}, reply={}, error=_ERROR) | {
     "if": {"not": {"required": ["error"]}},
     "then": {"required": ["reply"]},
 }
+_ONCE = _only(("name",), name=_TEXT, value={}, types={"type": "array"}, error=_ERROR) | {
+    "if": {"not": {"required": ["error"]}},
+    "then": {"required": ["value"]},
+}
+_APPROVAL = _only(
+    ("request", "approved"), request={}, approved=_FLAG, by=_TEXT_OR_NULL, reason=_TEXT_OR_NULL, data={}, expired=_FLAG
+)
 _STEP = _only(
     calls=_list_of(_CALL),
+    once=_list_of(_ONCE),
+    approvals=_list_of(_APPROVAL),
     signals=_list_of(_only(("name",), name=_TEXT, data={})),
     output={},
     variables=_OBJECT,

@@ -42,6 +42,9 @@ def _recall(txn: Transaction, run: RunRow, step: StepRow, child: RunRow) -> None
         txn.touch(step)
         if step.state is StepState.CANCELED:
             txn.log_with_step(run, step, "step.undone")
+    # If the step's code started the child, a retry must not be given the output that has been undone.
+    round = int((child.loop_id or "").rpartition("/")[2] or 0) if not child.is_replaced else 0
+    checkpoints.remove(txn.sql, step.id, values.encode(["output", child.flow, round]))
     if step.state is StepState.SUCCESS:
         _take_back(txn, run, step)
 

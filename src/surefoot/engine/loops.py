@@ -13,10 +13,10 @@ from surefoot.engine.transaction import Transaction
 from surefoot.model import tags, values
 from surefoot.model.errors import ChildFailed, ErrorInfo, PermanentError
 from surefoot.model.graph import Graph
-from surefoot.model.ids import loop_prefix
+from surefoot.model.ids import loop_id, loop_prefix
 from surefoot.model.limits import MAX_DEPTH, MAX_ITEMS, MAX_STEPS, MAX_TREE_STEPS
 from surefoot.model.rows import LoopRow, RunRow
-from surefoot.model.states import Recall, RunState, StepState, WaitKind
+from surefoot.model.states import Recall, RunState, WaitKind
 from surefoot.model.work import Claim, Round, Wait
 from surefoot.store.base import Tx
 from surefoot.store.queries import graphs, loops, runs
@@ -32,8 +32,8 @@ def latest(tx: Tx, claim: Claim) -> LoopRow | None:
     return loops.last_between(tx, prefix, prefix + "~")
 
 
-def wait_for(loop_id: str) -> Wait:
-    return Wait(WaitKind.CHILDREN, "Its child runs are unfinished.", loop_id)
+def wait_for(id: str) -> Wait:
+    return Wait(WaitKind.CHILDREN, "Its child runs are unfinished.", id)
 
 
 def start(txn: Transaction, claim: Claim, number: int, graph: Graph, inputs: list[str]) -> Wait | PermanentError:
@@ -48,7 +48,7 @@ def start(txn: Transaction, claim: Claim, number: int, graph: Graph, inputs: lis
     graphs.save(txn.sql, graph)
     graphs.remember(graph)
     concurrency = min(claim.spec.concurrency or _DEFAULT_CONCURRENCY, max(1, MAX_STEPS // len(graph.steps)))
-    id = f"{loop_prefix(step.id, step.generation)}{number:06d}"
+    id = loop_id(step.id, step.generation, number)
     loop = LoopRow(
         *(id, root.id, run.id, step.id, graph.version, concurrency, claim.spec.collect),
         unstarted=len(inputs),
@@ -74,9 +74,9 @@ def _limit_passed(run: RunRow, root: RunRow, items: int, planned: int) -> str | 
     return None
 
 
-def resume(txn: Transaction, claim: Claim, loop_id: str) -> Wait:
+def resume(txn: Transaction, claim: Claim, id: str) -> Wait:
     """Go on after a manual retry. Finished children stay, failed ones reopen, and terminated ones are replaced."""
-    step, loop = fencing.locked(txn, claim), txn.loop(loop_id)
+    step, loop = fencing.locked(txn, claim), txn.loop(id)
     if txn.run(claim.run_id).ending is not None:
         return wait_for(loop.id)
     loop.halted, loop.cause, loop.reopened = False, None, step.reopened
@@ -117,7 +117,7 @@ def go_on(txn: Transaction, loop: LoopRow) -> None:
             txn.child_opened(child)
         loop.unstarted -= room
         loop.active += room
-    if loop.is_over and step.state is StepState.WAITING and step.wait_key == loop.id:
+    if loop.is_over and (step.wait_key == loop.id or (step.waits and step.waits_for(WaitKind.CHILDREN))):
         txn.wake(step)
 
 
@@ -139,14 +139,9 @@ def child_ended(txn: Transaction, child: RunRow, parent: RunRow) -> None:
 
 def gather(tx: Tx, loop: LoopRow, claim: Claim, read: Callable[[str | None], Any]) -> Round:
     """Collect the children's results through `read`. Raises ChildFailed if a child cut the loop short."""
-    if loop.cause is not None:
-        (child,) = runs.by_ids(tx, [loop.cause])
-        error = _error(tx, child)
-        which = f"Item {child.item}" if claim.spec.for_each else "The child"
-        where = f' at step "{error["step"]}"' if error["step"] and claim.spec.child else ""
-        raise ChildFailed(f"{which} (run {child.id}) failed{where}: {error['type']}: {error['message']}")
-    if loop.halted:
-        raise ChildFailed("Its child runs were stopped before they had all finished.")
+    if loop.halted or loop.cause is not None:
+        which = "Item {item}" if claim.spec.for_each else "The child"
+        raise ChildFailed(why_halted(tx, loop, which, names_step=bool(claim.spec.child)))
     children = runs.of_loop(tx, loop.id)
     stored = stored_outputs(tx, [child for child in children if child.state is RunState.FINISHED])
     outputs = {id: tags.container({name: read(text) for name, text in each.items()}) for id, each in stored.items()}
@@ -158,6 +153,15 @@ def gather(tx: Tx, loop: LoopRow, claim: Claim, read: Callable[[str | None], Any
         for child in children
     ]
     return Round(int(loop.id.rpartition("/")[2]), results)
+
+
+def why_halted(tx: Tx, loop: LoopRow | None, which: str, *, names_step: bool) -> str:
+    if loop is None or loop.cause is None:
+        return "Its child runs were stopped before they had all finished."
+    (child,) = runs.by_ids(tx, [loop.cause])
+    error = _error(tx, child)
+    where = f' at step "{error["step"]}"' if error["step"] and names_step else ""
+    return f"{which.format(item=child.item)} (run {child.id}) failed{where}: {error['type']}: {error['message']}"
 
 
 def _error(tx: Tx, child: RunRow) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class Worklist:
     runs: dict[str, RunRow] = field(default_factory=dict)
     loops: dict[str, LoopRow] = field(default_factory=dict)
     cut_off: list[StepRow] = field(default_factory=list)  # steps that stopped with paid calls in flight
-    ended_after_wait: list[str] = field(default_factory=list)  # steps that may have been promised a signal
+    ended_after_wait: list[str] = field(default_factory=list)  # steps that may have a signal or an approval left
 
 
 class Transaction(Rows):
@@ -113,7 +113,7 @@ class Transaction(Rows):
         if state not in OPEN_STEP_STATES:
             step.wake_at, step.begun = None, False
             # A step that is woken for a signal has been claimed before, and needs another claim to succeed.
-            if step.token > (state is _SUCCESS):
+            if step.token > (state is _SUCCESS) or step.has_approvals:
                 self.worklist.ended_after_wait.append(step.id)
         elif step.wake_at is not None:
             self.effects.next_timer = min(step.wake_at, self.effects.next_timer or step.wake_at)
@@ -127,6 +127,7 @@ class Transaction(Rows):
                 self._giving_up_permits.append(step.id)
         if state is not _WAITING:
             step.wait_kind = step.wait_key = step.wait_reason = step.wait_permits = None
+            step.waits = ()
 
     def hold(self, run: RunRow, step: StepRow, held: bool) -> None:
         _count(run, step, -1)

@@ -57,3 +57,7 @@ def batch_flow_name(flow: str) -> str:
 def loop_prefix(step_id: str, generation: int) -> str:
     """A loop's id is this and the number of its round."""
     return f"{step_id}/{generation}/"
+
+
+def loop_id(step_id: str, generation: int, round: int) -> str:
+    return f"{loop_prefix(step_id, generation)}{round:06d}"

@@ -28,6 +28,8 @@ MAX_TREE_STEPS = 1_000_000
 MAX_ITEMS = 100_000
 # Past this many in one attempt, a throttle is an error like any other.
 MAX_THROTTLES = 30
+# A step that gets further between its errors regains its attempts, but only so often without a wait in between.
+MAX_REGAINS = 100
 # A service that asks for a longer pause than a day is refusing, not throttling.
 MAX_THROTTLE_SECONDS = 86_400
 # Taking a permit reads the permits of its key.

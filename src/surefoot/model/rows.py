@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from surefoot.model.states import UNSETTLED_STATUSES, RunState, StepState, TaskStatus
+from surefoot.model.states import UNSETTLED_STATUSES, ApprovalState, RunState, StepState, TaskStatus, WaitKind
 
-BY_OPERATOR = "An operator paused it."  # any other pause is a budget's
+# The reasons for a pause. Any other is a budget's.
+BY_OPERATOR = "An operator paused it."
+DIVERGED = "A step no longer asks what it has acted on."
 
 
 class RunRow(Struct, gc=False):
@@ -82,7 +84,7 @@ class RunRow(Struct, gc=False):
 
     @property
     def is_paused_by_budget(self) -> bool:
-        return self.pause not in (None, BY_OPERATOR)
+        return self.pause not in (None, BY_OPERATOR, DIVERGED)
 
 
 class StepRow(Struct, gc=False):
@@ -129,6 +131,14 @@ class StepRow(Struct, gc=False):
     attempts_forgiven: int = 0  # used before the last manual retry
     crashes: int = 0  # in a row
     suspect: bool = False  # it may be what keeps killing its worker, and has one attempt left
+    waits: tuple[tuple[str, str | None], ...] = ()  # if it waits for the first of several things, their kinds and keys
+    has_approvals: bool = False
+    reach: int = 0  # how far its history went at its last error
+    attempts_regained: int = 0  # used before it last got further than that
+    times_regained: int = 0  # since it last waited
+
+    def waits_for(self, kind: WaitKind) -> bool:
+        return self.wait_kind == kind or any(each == kind for each, _ in self.waits)
 
     @property
     def is_task(self) -> bool:
@@ -180,6 +190,26 @@ class EventRow(NamedTuple):
     kind: str
     step: str | None
     data: str | None
+
+
+class ApprovalRow(NamedTuple):
+    id: str
+    root_id: str
+    run_id: str
+    step_id: str
+    flow: str
+    step: str
+    request: str
+    asked_at: float
+    deadline: float | None
+    state: str = ApprovalState.OPEN.value
+    closed_at: float | None = None
+    decision: str | None = None  # the fields of a Decision
+
+    def state_at(self, now: float) -> ApprovalState:
+        """It expires at its deadline, though that is stored only when a worker next runs its step."""
+        is_late = self.state == ApprovalState.OPEN and self.deadline is not None and self.deadline <= now
+        return ApprovalState.EXPIRED if is_late else ApprovalState(self.state)
 
 
 class Permit(NamedTuple):

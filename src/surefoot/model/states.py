@@ -44,8 +44,10 @@ class Stage(StrEnum):
     LEASE_ACQUIRED = "LEASE_ACQUIRED"
     SIGNAL_WAIT = "SIGNAL_WAIT"
     TIMER_WAIT = "TIMER_WAIT"
+    APPROVAL_WAIT = "APPROVAL_WAIT"
     CHILDREN_WAIT = "CHILDREN_WAIT"
     BUDGET_WAIT = "BUDGET_WAIT"
+    DIVERGED_WAIT = "DIVERGED_WAIT"
     THROTTLE_WAIT = "THROTTLE_WAIT"
     RECOVERING = "RECOVERING"
     SUCCEEDED = "SUCCEEDED"
@@ -60,8 +62,18 @@ class WaitKind(StrEnum):
     THROTTLE = "throttle"
     TIMER = "timer"
     SIGNAL = "signal"
+    APPROVAL = "approval"
     CHILDREN = "children"
     BUDGET = "budget"
+    DIVERGED = "diverged"  # an operator, since its code no longer asks what it has acted on
+
+
+class ApprovalState(StrEnum):
+    OPEN = "open"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    WITHDRAWN = "withdrawn"
 
 
 class Recall(StrEnum):
@@ -72,8 +84,10 @@ class Recall(StrEnum):
     RETRY = "retry"  # it has failed, and is reopened when its loop has room
 
 
+# A step's own code asks for these.
+DECLARED_WAITS = frozenset({WaitKind.TIMER, WaitKind.SIGNAL, WaitKind.APPROVAL, WaitKind.CHILDREN})
 # In these waits an attempt is under way, and keeps its permits.
-MID_ATTEMPT_WAITS = frozenset({WaitKind.TIMER, WaitKind.SIGNAL, WaitKind.CHILDREN, WaitKind.BUDGET})
+MID_ATTEMPT_WAITS = DECLARED_WAITS | {WaitKind.BUDGET, WaitKind.DIVERGED}
 ENGINE_STAGES = frozenset(Stage)
 # Where a step that declares no stage of its own is while it waits.
 STAGE_OF_WAIT = {kind: Stage[f"{kind.name}_WAIT"] for kind in (*MID_ATTEMPT_WAITS, WaitKind.THROTTLE)}

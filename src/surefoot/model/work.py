@@ -97,6 +97,7 @@ class Wait(Struct, frozen=True):
     until: float | None = None
     seconds: float | None = None
     permits: int | None = None
+    parts: tuple["Wait", ...] = ()  # if it is for the first of several things
 
 
 Outcome = Succeeded | Skipped | Failed | HandedBack | Wait
@@ -211,5 +212,9 @@ class Catalog(Protocol):
     def stamps(self) -> list[str]: ...
 
     def family_at(self, graph: Graph) -> Family: ...
+
+    def request_of(self, flow: object, input: object) -> tuple[str, dict[str, Any]]: ...
+
+    def prepare_child(self, scope: Scope, name: str, input: dict[str, Any]) -> tuple[Graph, dict[str, Any]]: ...
 
     def find(self, graph: Graph, spec: StepSpec, undoing: bool = False) -> StepCode | None: ...

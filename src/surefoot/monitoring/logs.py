@@ -24,8 +24,8 @@ def tell(effects: Effects) -> None:
     # A pause that nobody asked for is a warning, or a program that waits for the run would hang without a word.
     for run in effects.stopped:
         if run.parent_id is None and run.pause not in (None, BY_OPERATOR):
-            advice = f"Raise it with: surefoot resume {run.id}"
-            log.warning("run.paused: run %s: %s %s", run.id, run.pause, advice, extra={"run": run.id})
+            advice = "Raise it with: surefoot resume" if run.is_paused_by_budget else "See how with: surefoot why"
+            log.warning("run.paused: run %s: %s %s %s", run.id, run.pause, advice, run.id, extra={"run": run.id})
 
 
 class JsonFormatter(logging.Formatter):

@@ -1,13 +1,19 @@
 """The flows whose code this process has."""
 
+import contextlib
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from surefoot.flows.code import code_for
 from surefoot.flows.definition import Definition
+from surefoot.flows.inputs import plain_input
 from surefoot.flows.versions import Child, pinned_child
+from surefoot.model.errors import InputError, PermanentError, did_you_mean
 from surefoot.model.graph import Graph, StepSpec
 from surefoot.model.pins import Family, File
-from surefoot.model.work import StepCode
+from surefoot.model.work import Scope, StepCode
+from surefoot.service.declared import DeclaredFlow
 
 
 class Catalog:
@@ -50,6 +56,27 @@ class Catalog:
         own = self.family_of(file).files if (file := self._files.get(graph.name)) else {}
         return Family(graph, files={**{name: each.file for name, each in self._files.items()}, **own})
 
+    def request_of(self, flow: object, input: object) -> tuple[str, dict[str, Any]]:
+        """The name and plain input of a child that a step asks for. Raises PermanentError unless it can run here."""
+        name = flow.name if isinstance(flow, DeclaredFlow) else flow
+        if not isinstance(name, str):
+            raise PermanentError(f"ctx.run takes a Flow, or the name of one, not {flow!r:.60}.")
+        if (known := self.by_name.get(name)) is None:
+            raise PermanentError(
+                f'This worker has no flow "{name:.200}".{did_you_mean(name, self.by_name)} After a restart nothing '
+                "would run it. Make it outside the step and name it in the step's code, or start the worker with it."
+            )
+        if isinstance(flow, DeclaredFlow) and flow._definition() is not known and flow._definition().has_functions:
+            raise PermanentError(f'This worker has another flow named "{name}", whose code would run. Rename one.')
+        with _as_permanent(name):
+            return name, plain_input(name, input)
+
+    def prepare_child(self, scope: Scope, name: str, input: dict[str, Any]) -> tuple[Graph, dict[str, Any]]:
+        """The version of the flow to start, and the input as that has checked it."""
+        version = pinned_child(scope, self.by_name[name], self.can_run)
+        with _as_permanent(name):
+            return version.graph, version.check_input(input)
+
     def can_run(self, graph: Graph) -> bool:
         bodies = [graph.body(spec) for spec in graph.steps if spec.has_body]
         return all(self.find(each, spec) for each in (graph, *bodies) for spec in each.steps)
@@ -69,3 +96,11 @@ class Catalog:
         if code := code_for(flow, spec, undoing=undoing, child=child):
             bound[key] = code
         return code
+
+
+@contextlib.contextmanager
+def _as_permanent(flow: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise PermanentError(f'Flow "{flow}" was not started: {error}') from None

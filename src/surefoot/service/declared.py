@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
 from surefoot.flows.definition import Declaration, Definition
+from surefoot.flows.mentions import flows_mentioned
 from surefoot.worker.context import Context
 
 
@@ -41,8 +42,15 @@ class DeclaredFlow:
         """This flow, and every flow that it may start."""
         family = [self]
         for flow in family:
-            family += [child for child in flow._definition().children.values() if child not in family]
+            flow._definition()
+            family += [child for child in dict.fromkeys(flow._children()) if child not in family]
         return family
+
+    def _children(self) -> list["DeclaredFlow"]:
+        """The flows that are its steps, and those that its code may give to `ctx.run`."""
+        steps = self._declaration.steps
+        functions = {id(fn): fn for step in steps for fn in step.functions.values() if callable(fn)}
+        return [*(step.child for step in steps if step.child), *flows_mentioned(functions.values(), DeclaredFlow)]
 
 
 def require_known(owner: str, options: Mapping[str, Any], known: type) -> None:

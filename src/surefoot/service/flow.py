@@ -171,7 +171,7 @@ def load_flows(reference: str) -> list[Flow]:
 def _load_flow(reference: str) -> Flow:
     """The one flow in the file that is not the child of another, or the one that is named."""
     found = load_flows(reference)
-    children = [step.child for flow in found for step in flow._declaration.steps if step.child is not flow]
+    children = [child for flow in found for child in flow._children() if child is not flow]
     flows = [flow for flow in found if flow not in children] or found
     if len(flows) > 1:
         raise InputError(

@@ -1,5 +1,6 @@
-"""The `wait` and `sleep` kinds."""
+"""The `wait`, `approval` and `sleep` kinds."""
 
+import dataclasses
 import datetime
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +14,14 @@ _ONE_OF = "sleep takes either seconds or until."
 async def wait(ctx: Context, signal: str | None = None, timeout: float | None = None) -> Any:
     """Wait for a signal, and output its data. `signal` defaults to the step's name. `timeout` is in seconds."""
     return await await_tagged(ctx, signal or ctx.step, timeout)
+
+
+async def approval(ctx: Context, request: Any, timeout: float | None = None) -> dict[str, Any]:
+    """Show `request` to a person, and wait for their answer. The output is {approved, by, reason, data, expired}.
+
+    If `timeout`, in seconds, passes first, it is not approved and has expired.
+    """
+    return dataclasses.asdict(await ctx.aconfirm(request, timeout))
 
 
 async def sleep(ctx: Context, seconds: float | None = None, until: datetime.datetime | None = None) -> None:

@@ -20,6 +20,9 @@ class ActiveTask:
         self._ended = threading.Lock()
         self._executing: list[Callable[[], bool]] = []  # for each thread or task in the step's code, whether it counts
         self.has_background_work: Callable[[], bool] = lambda: False
+        self.thread: int | None = None  # of a sync step
+        self.main_task: asyncio.Task[Any] | None = None  # of an async one
+        self.started: set[asyncio.Task[Any]] | None = None  # its other unfinished tasks, if the loop lets us see them
 
     @property
     def ended(self) -> bool:
@@ -34,6 +37,11 @@ class ActiveTask:
         """Whether its code is running. That can outlast the attempt, since a thread cannot be interrupted."""
         is_in_its_code = any(counts() for counts in list(self._executing))
         return is_in_its_code or (self._was_cut_short() and self.has_background_work())
+
+    @property
+    def has_jobs(self) -> bool:
+        """Whether a job that it gave to an executor is running."""
+        return len(self._executing) > 1
 
     def _was_cut_short(self) -> bool:
         """Whether it timed out or was handed back. Otherwise, what it left running is meant to outlive it."""
@@ -51,7 +59,7 @@ class ActiveTask:
 
     def interrupt(self) -> None:
         """Cancel an async step. A sync step cannot be canceled, and meets `Stopped` when it next uses `ctx`."""
-        for task in set(self._tasks):
+        for task in dict.fromkeys(self._tasks.copy()):
             with contextlib.suppress(RuntimeError):
                 task.get_loop().call_soon_threadsafe(task.cancel)
 

@@ -1,7 +1,9 @@
 """One attempt at a step: what it reads of its run, and what it has gathered."""
 
 import contextlib
+import contextvars
 import re
+import threading
 from collections import defaultdict
 from concurrent.futures import Future
 from typing import Any, TypeVar
@@ -17,7 +19,7 @@ from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_ITEMS
 from surefoot.model.masks import Mask
 from surefoot.model.rows import StepRow
-from surefoot.model.work import Round, Suspended, Wait
+from surefoot.model.work import Outcome, Round, Suspended, Wait
 from surefoot.store.queries import credentials, graphs, large_values, sources, steps
 from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.replay.recordings import Replay
@@ -30,6 +32,9 @@ T = TypeVar("T")
 MOST_CHARS = 50_000
 _ONLY_A_SECRET = re.compile(r"\{\{\s*secrets\.\w+\s*\}\}")
 _SECRETS = re.compile(r"\bsecrets\b")
+_making_context = threading.Lock()
+
+running_attempt: contextvars.ContextVar["Attempt | None"] = contextvars.ContextVar("surefoot_attempt", default=None)
 
 
 class Attempt(StepStore):
@@ -39,16 +44,17 @@ class Attempt(StepStore):
         self._has_kept_arguments = self.claim.row.begun
         self.read_its_run = False  # through the context, beyond its arguments
         self.template_names: dict[str, Any] | None = None
-        self.wait: Wait | None = None
+        self.verdict: Outcome | None = None  # how it ends, whatever its code does from now on
         self.replay: Replay | None = None
         self.counts: dict[str, int] = defaultdict(int)
         self.made_context: Any = None
 
     @property
     def context(self) -> Any:
-        if self.made_context is None:
-            self.made_context = self.services.make_context(self)
-        return self.made_context
+        if (context := self.made_context) is None:
+            with _making_context:  # Several of the step's threads may be the first to ask.
+                context = self.made_context = self.made_context or self.services.make_context(self)
+        return context
 
     @property
     def is_offline(self) -> bool:
@@ -79,7 +85,7 @@ class Attempt(StepStore):
     def granted(self, answer: T | Wait | PermanentError) -> T:
         if isinstance(answer, Wait):
             # The wait is noted, so that it holds even if the step's code swallows the exception.
-            self.wait = self.wait or answer
+            self.verdict = self.verdict or answer
             raise Suspended(answer)
         if isinstance(answer, PermanentError):
             raise answer

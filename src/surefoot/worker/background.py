@@ -2,7 +2,7 @@
 
 None of it stops when the step times out, so the step's key must stay taken. And a file that it reads is one that a
 cached step's output depends on. Python has no hook for starting such work, so importing this module wraps the methods
-that do. A call from outside a guarded or cached step passes straight through.
+that do. The wrappers also tell a thread whose step it works for. A call from outside a step passes straight through.
 """
 
 import asyncio
@@ -21,10 +21,13 @@ from typing import Any
 
 from surefoot.cache import files_read
 from surefoot.cache.ownership import Ownership, package_of
+from surefoot.worker.attempt import running_attempt
+from surefoot.worker.history import flights
 
 _LEAST_BEFORE_PRUNING = 100
 
 _current: contextvars.ContextVar["Background | None"] = contextvars.ContextVar("surefoot_background", default=None)
+_INHERITED: tuple[contextvars.ContextVar[Any], ...] = (_current, files_read.watcher, running_attempt, flights.innermost)
 
 
 class Background:
@@ -55,17 +58,30 @@ class Background:
 
     def inherited_by(self, job: Callable[..., Any]) -> Callable[..., Any]:
         """Wrap a job so that its thread gets our context variables, which threads do not inherit."""
-        files = files_read.watcher.get()
+        inherited = [(variable, variable.get()) for variable in _INHERITED]
 
         def run(*args: Any, **options: Any) -> Any:
-            ours, watching = _current.set(self), files_read.watcher.set(files)
+            tokens = [variable.set(value) for variable, value in inherited]
             try:
                 return job(*args, **options)
             finally:
-                _current.reset(ours)
-                files_read.watcher.reset(watching)
+                for token in tokens:
+                    token.var.reset(token)
 
         return run
+
+
+class _Unfollowed(Background):
+    """For a step that is neither guarded nor cached. Its threads inherit from it, and nothing waits for them."""
+
+    def __init__(self) -> None:
+        pass
+
+    def add(self, is_running: Callable[[], bool]) -> None:
+        pass
+
+    def add_if_own(self, caller: FrameType | None, is_running: Callable[[], bool]) -> None:
+        pass
 
 
 def _submit(step: Background, submit: Any, pool: Any, job: Any, /, *args: Any, **options: Any) -> Future[Any]:
@@ -130,7 +146,7 @@ def _wrap(owner: type, name: str, inside_a_step: Callable[..., Any]) -> None:
 
     @functools.wraps(original)
     def wrapper(*args: Any, **options: Any) -> Any:
-        step = _current.get()
+        step = _current.get() or (running_attempt.get() and _Unfollowed())
         return original(*args, **options) if step is None else inside_a_step(step, original, *args, **options)
 
     setattr(owner, name, wrapper)

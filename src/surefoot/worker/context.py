@@ -2,39 +2,38 @@
 
 import asyncio
 import datetime
-import inspect
-from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from surefoot.engine import fencing
-from surefoot.engine.history import checkpointing, signals, timers
 from surefoot.model import ids, tags, values
-from surefoot.model.conversion import convert
 from surefoot.model.database import Database
+from surefoot.model.decision import Decision
 from surefoot.model.errors import PermanentError
-from surefoot.model.hints import return_hint, usable
-from surefoot.model.limits import MAX_KEY_BYTES
-from surefoot.model.usage import Usage
-from surefoot.model.validation import is_seconds, name_fault, stage_fault
+from surefoot.model.validation import stage_fault
+from surefoot.model.work import Failed, Outcome
 from surefoot.worker.attempt import Attempt
-from surefoot.worker.calls import Bill, Calls
-from surefoot.worker.checkpoint_names import CheckpointNames, Site, call_site
-from surefoot.worker.transactions import read, transact
+from surefoot.worker.history.checkpoint_names import call_site
+from surefoot.worker.history.parts import History
+from surefoot.worker.history.sending import Bill, Worst
+from surefoot.worker.history.waits import Duration
+from surefoot.worker.pace import BLOCKING, run_now
+from surefoot.worker.tokens import Tokens
+from surefoot.worker.transactions import read
 
 if TYPE_CHECKING:
     from surefoot.model.settings import Settings
 
 T = TypeVar("T")
-Duration = float | datetime.timedelta
 
 
 class Context:
     """A step's link to its run. Declare a parameter of this type to receive it."""
 
     def __init__(self, attempt: Attempt) -> None:
-        self._attempt, self._claim, self._calls = attempt, attempt.claim, Calls(attempt)
-        self._threads, self._names = attempt.services.threads, CheckpointNames(lambda: attempt.variables.written)
+        self._attempt, self._claim, self._tokens = attempt, attempt.claim, Tokens(attempt)
+        self._history = History(attempt, self._tokens)
+        self._awaiting = self._history.awaiting
         # cached_property will not do: in Python 3.11 it holds one lock for all instances, here across a read.
         self._input: dict[str, Any] | None = None
         self._results: dict[str, Any] | None = None
@@ -121,71 +120,70 @@ class Context:
 
     def stream(self, text: str) -> None:
         """Pass a piece of growing text to whoever watches the run. It counts as progress."""
-        self._calls.stream(text)
+        self._tokens.add(text)
 
-    def once(self, name: str, fn: Callable[[], T], *, returns: Any = None) -> Any:
+    @overload
+    def once(self, name: str, fn: Callable[[], object], *, returns: type[T]) -> T: ...
+
+    @overload
+    def once(self, name: str, fn: Callable[[], object], *, returns: Any = None) -> Any: ...
+
+    def once(self, name: str, fn: Callable[[], object], *, returns: Any = None) -> Any:
         """Call `fn` and checkpoint its value. If the name already has a checkpoint, return that instead.
 
         The value is read back from the checkpoint even the first time, as the type `returns` or `fn`'s return hint.
         In a loop, give each call its own name. The same name with the same bound values gives the first value again,
         and with other values it fails the step.
         """
-        site = call_site()
-        key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
-        stored = self._attempt.checkpoint(key)
-        if stored is None:
-            with self._names.calling(name, site, fn):
-                value = fn()
-            if inspect.iscoroutine(value):
-                value.close()
-                raise PermanentError(f"ctx.once({name!r}) was given an async function. Use: await ctx.aonce(...)")
-            stored = self._save(key, value, hint).result()
-        return self._revive(key, stored, hint)
+        return run_now(self._history.named.once(BLOCKING, name, call_site(), fn, returns))
 
-    async def aonce(self, name: str, fn: Callable[[], Awaitable[T] | T], *, returns: Any = None) -> Any:
+    @overload
+    async def aonce(self, name: str, fn: Callable[[], object], *, returns: type[T]) -> T: ...
+
+    @overload
+    async def aonce(self, name: str, fn: Callable[[], object], *, returns: Any = None) -> Any: ...
+
+    async def aonce(self, name: str, fn: Callable[[], object], *, returns: Any = None) -> Any:
         """Like `once`, for an async step. `fn` may be async."""
-        site = call_site()
-        key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
-        async with self._calls.in_flight():
-            stored = await self._threads.call(lambda: self._attempt.checkpoint(key))
-            if stored is None:
-                with self._names.calling(name, site, fn):
-                    value = await given if inspect.isawaitable(given := fn()) else given
-                stored = await asyncio.wrap_future(self._save(key, value, hint))
-        return self._revive(key, stored, hint)
+        return await self._history.named.once(self._awaiting, name, call_site(), fn, returns)
 
-    async def acall(self, kind: str, request: object, fn: Callable[[Bill], Any], *, worst: Usage | None = None) -> Any:
+    async def acall(self, kind: str, request: object, fn: Callable[[Bill], Any], *, worst: Worst = None) -> Any:
         """Make an outside call once, and return its JSON reply. A later attempt gets the reply that was stored.
 
         The call is known by `kind` and the JSON `request`. `fn(bill)` makes it, and passes what it cost to `bill`.
         With `worst`, that usage is first reserved against the run's budget, and the step waits if there is no room.
+        It may be a function that gives the usage, which is called only if the call must be made.
         """
-        return await self._calls.call(kind, request, fn, worst)
+        return await self._history.calls.call(self._awaiting, kind, request, fn, worst)
 
     async def aforget(self, kind: str, request: object, *, reply: object = ...) -> None:
         """Drop this stored reply to the request, or all of them if none is given, so that it is asked anew."""
-        await (self._calls.forget(kind, request) if reply is ... else self._calls.forget_reply(kind, request, reply))
+        calls, pace = self._history.calls, self._awaiting
+        await (calls.forget(pace, kind, request) if reply is ... else calls.forget_reply(pace, kind, request, reply))
 
-    def transact(self, name: str, fn: Callable[[Database], T], *, returns: Any = None) -> Any:
+    @overload
+    def transact(self, name: str, fn: Callable[[Database], object], *, returns: type[T]) -> T: ...
+
+    @overload
+    def transact(self, name: str, fn: Callable[[Database], object], *, returns: Any = None) -> Any: ...
+
+    def transact(self, name: str, fn: Callable[[Database], object], *, returns: Any = None) -> Any:
         """Call `fn(db)` in a transaction on the engine's database, so that its writes happen exactly once.
 
         They commit together with a checkpoint of `fn`'s value under `name`, which later attempts get as in `once`.
         `fn` may be called again if the transaction is rolled back, so it must have no other effect.
         """
-        return self._transact(name, call_site(), fn, returns)
+        return run_now(self._history.named.transact(BLOCKING, name, call_site(), fn, returns))
 
-    async def atransact(self, name: str, fn: Callable[[Database], T], *, returns: Any = None) -> Any:
+    @overload
+    async def atransact(self, name: str, fn: Callable[[Database], object], *, returns: type[T]) -> T: ...
+
+    @overload
+    async def atransact(self, name: str, fn: Callable[[Database], object], *, returns: Any = None) -> Any: ...
+
+    async def atransact(self, name: str, fn: Callable[[Database], object], *, returns: Any = None) -> Any:
         """Like `transact`, for an async step. `fn` itself is not async."""
-        site = call_site()
-        return await self._threads.call(lambda: self._transact(name, site, fn, returns))
-
-    def _transact(self, name: str, site: Site, fn: Callable[[Database], T], returns: Any) -> Any:
-        key, hint = self._key(name, site, fn), usable(returns or return_hint(fn))
-        if pinning := self._attempt.pin_variables():
-            pinning.result()  # This checkpoint bypasses the committer, so it must wait for that write.
-        with self._names.calling(name, site, fn):
-            stored = transact(self._attempt, key, fn, lambda value: self._pack(key, value, hint))
-        return self._revive(key, stored, hint)
+        return await self._history.named.transact(self._awaiting, name, call_site(), fn, returns)
 
     def read(self, fn: Callable[[Database], T]) -> T:
         """Call `fn(db)` on a read-only snapshot of the engine's database. Its value is not checkpointed."""
@@ -194,33 +192,51 @@ class Context:
 
     async def aread(self, fn: Callable[[Database], T]) -> T:
         """Like `read`, for an async step. `fn` itself is not async."""
-        return await self._threads.call(lambda: self.read(fn))
+        return await self._awaiting.call(lambda: self.read(fn))
 
     def sleep(self, until: Duration | datetime.datetime) -> None:
         """Wait for so many seconds, for a timedelta, or until a datetime that has a time zone.
 
         The step holds no worker meanwhile. It is then called again from the top, and this call returns at once.
         """
-        self._attempt.granted(self._sleep(until).result())
+        run_now(self._history.waits.sleep(BLOCKING, until))
 
     async def asleep(self, until: Duration | datetime.datetime) -> None:
         """Like `sleep`, for an async step."""
-        self._attempt.granted(await asyncio.wrap_future(self._sleep(until)))
+        await self._history.waits.sleep(self._awaiting, until)
 
     def wait_for(self, signal: str, timeout: Duration | None = None) -> Any:
         """Wait as `sleep` does for the signal with this name, and return its data.
 
         Raises WaitTimeout if `timeout`, in seconds or as a timedelta, passes first.
         """
-        return tags.untagged(self._data(signal, self._receive(signal, timeout).result()))
+        return tags.untagged(run_now(self._history.waits.receive(BLOCKING, signal, timeout)))
 
     async def await_for(self, signal: str, timeout: Duration | None = None) -> Any:
-        """Like `wait_for`, for an async step."""
-        return tags.untagged(await self._await_tagged(signal, timeout))
+        """Like `wait_for`, for an async step. Several waits may be gathered, or raced with `asyncio.wait`."""
+        return tags.untagged(await self._history.waits.receive(self._awaiting, signal, timeout))
 
-    async def _await_tagged(self, signal: str, timeout: Duration | None) -> Any:
-        """Like `await_for`, but keep the types that the signal was sent with, as the `wait` kind does."""
-        return self._data(signal, await asyncio.wrap_future(self._receive(signal, timeout)))
+    def confirm(self, request: object, timeout: Duration | None = None) -> Decision:
+        """Show the JSON `request` to a person, and wait as `sleep` does for their `Decision`, true if approved.
+
+        If `timeout` passes first, the decision is false and has `expired`. A changed request is a new question.
+        """
+        return run_now(self._history.waits.confirm(BLOCKING, request, timeout))
+
+    async def aconfirm(self, request: object, timeout: Duration | None = None) -> Decision:
+        """Like `confirm`, for an async step."""
+        return await self._history.waits.confirm(self._awaiting, request, timeout)
+
+    def run(self, flow: object, input: object = None) -> dict[str, Any]:
+        """Start a child run of `flow`, a Flow or its name, with this `input`. Wait as `sleep` does for its output.
+
+        It shares this run's budget, and is started once however often the step is called. Raises ChildFailed.
+        """
+        return run_now(self._history.waits.run(BLOCKING, flow, input))
+
+    async def arun(self, flow: object, input: object = None) -> dict[str, Any]:
+        """Like `run`, for an async step. Several may be gathered."""
+        return await self._history.waits.run(self._awaiting, flow, input)
 
     def block_on(self, work: Coroutine[Any, Any, T]) -> T:
         """Run async code from a sync step. Unlike the step itself, it is canceled when the step is stopped."""
@@ -234,36 +250,15 @@ class Context:
 
         return asyncio.run(interruptibly())
 
-    def _sleep(self, until: Duration | datetime.datetime) -> Future[Any]:
-        self._attempt.require_free("A sleep")
-        number = self._attempt.next_number("timer")
-        if not isinstance(until, datetime.datetime):
-            seconds, since = self._seconds("a sleep", until), None
-        elif until.tzinfo is None:
-            raise PermanentError(f'Step "{self.step}": {until} has no time zone, so each worker could read it its way.')
-        else:
-            seconds, since = 0.0, until.timestamp()
-        if self._attempt.is_offline:
-            seconds, since = 0.0, None
-        return self._attempt.write(lambda txn: timers.sleep(txn, self._claim, number, seconds, since))
+    async def _land(self) -> None:
+        await self._history.suspension.land(self._awaiting, has_returned=True)
 
-    def _receive(self, signal: str, timeout: Duration | None) -> Future[Any]:
-        self._attempt.require_free("A signal")
-        what = "a signal's name"
-        self._require(name_fault(what, signal) or self._attempt.secrets.name_fault(what, signal))
-        number = self._attempt.next_number(f"signal {signal}")
-        seconds = None if timeout is None else self._seconds("a timeout", timeout)
-        if (replay := self._attempt.replay) and (answer := replay.signal(signal, number, seconds)):
-            return answer
-        return self._attempt.write(lambda txn: signals.receive(txn, self._claim, signal, number, seconds))
-
-    def _data(self, signal: str, answer: Any) -> Any:
-        return self._attempt.load(self._attempt.granted(answer), f'Signal "{signal}"')
-
-    def _seconds(self, what: str, given: Duration) -> float:
-        seconds = given.total_seconds() if isinstance(given, datetime.timedelta) else given
-        self._require(None if is_seconds(seconds) else f"{what} must be from 0 seconds to a year, not {given!r:.60}.")
-        return seconds
+    def _end(self, error: BaseException | None, outcome: Outcome | None) -> None:
+        """The step's code has returned, or has raised `error`. `outcome` is None for a success."""
+        self._history.suspension.close()
+        if error is None:
+            self._tokens.send()
+        self._history.trail.end(error, has_failed=isinstance(outcome, Failed))
 
     def _require(self, fault: str | None) -> None:
         if fault:
@@ -272,31 +267,3 @@ class Context:
     def _peek(self) -> Attempt:
         self._attempt.read_its_run = True
         return self._attempt
-
-    def _key(self, name: str, site: Site, fn: Callable[..., Any]) -> str:
-        self._attempt.require_free(f"Record {name!r}")
-        if not isinstance(name, str) or len(values.encode(name).encode()) > MAX_KEY_BYTES:
-            raise PermanentError(f"A record's name must be text of at most {MAX_KEY_BYTES:,} bytes, not {name!r:.60}.")
-        self._names.use(name, site, fn)
-        name = self._attempt.secrets.scrub(name)
-        return values.encode(["undo", name] if self._claim.row.undoing else name)
-
-    def _describe(self, key: str) -> str:
-        return f'The value of {key} in step "{self.step}"'
-
-    def _pack(self, key: str, value: object, hint: Any) -> str:
-        """Encode and mask a checkpoint's value. Call this just before writing it, since it pins variables."""
-        attempt, text = self._attempt, values.pack(value, self._describe(key))
-        if values.has_losses(text):
-            convert(values.unpack(text), hint, self._describe(key))  # Fail now, not in every later attempt.
-        if value is not None:
-            self._attempt.pin_variables()
-        return attempt.secrets.noting_reads(attempt.secrets.mask(text))
-
-    def _save(self, key: str, value: object, hint: Any) -> Future[str]:
-        text = self._pack(key, value, hint)
-        return self._attempt.write(lambda txn: checkpointing.save(txn, self._claim, key, text) or text)
-
-    def _revive(self, key: str, stored: str, hint: Any) -> Any:
-        self._attempt.active.note_progress()
-        return convert(self._attempt.load(stored, self._describe(key)), hint, self._describe(key))

@@ -167,6 +167,7 @@ def _attach_hooks(loop: asyncio.AbstractEventLoop, user: object) -> None:
                 name: _scheduler(getattr(loop, name), at) for name, at in _CALLBACK_AT.items() if hasattr(loop, name)
             }
             hooks["run_in_executor"] = functools.partial(_run_in_executor, loop.run_in_executor)
+            hooks["create_task"] = functools.partial(_create_task, loop.create_task)
             _hooked[loop] = _Hooked(set(), {name: vars(loop).get(name) for name in hooks})
             vars(loop).update(hooks)
         if loop in _hooked:
@@ -206,6 +207,19 @@ def _call_back(step: Owner, callback: Callable[..., object], *args: object) -> N
         if is_from_a_signal(error):
             raise
         step.fail(error)
+
+
+def _create_task(create: Callable[..., asyncio.Task[Any]], *args: Any, **options: Any) -> asyncio.Task[Any]:
+    """Note a step's tasks, so that one of them that must wait knows whether others can go on."""
+    task, step = create(*args, **options), owner.get()
+    if step is not None and (started := step.active.started) is not None:
+        started.add(task)
+        task.add_done_callback(started.discard)
+    return task
+
+
+def is_hooked(loop: asyncio.AbstractEventLoop) -> bool:
+    return loop in _hooked
 
 
 def _run_in_executor(run: Callable[..., Any], executor: Executor | None, func: Callable[..., Any], *args: Any) -> Any:

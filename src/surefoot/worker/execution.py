@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from surefoot.cache import cells, file_hooks
@@ -13,13 +13,8 @@ from surefoot.cache.source import Source, source_hash
 from surefoot.engine.history import checkpointing
 from surefoot.engine.variables import given_output
 from surefoot.model import values
-from surefoot.model.errors import PermanentError, Throttled
-from surefoot.model.limits import MAX_THROTTLE_SECONDS
-from surefoot.model.states import WaitKind
 from surefoot.model.work import (
     Assignments,
-    AttemptOutcome,
-    Failed,
     Guard,
     Hook,
     Outcome,
@@ -31,6 +26,7 @@ from surefoot.model.work import (
 from surefoot.store.queries import cache
 from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.attempt import Attempt
+from surefoot.worker.outcomes import outcome_of
 from surefoot.worker.replay.recordings import Replay
 from surefoot.worker.secrets import SecretUnavailable, are_unchanged
 from surefoot.worker.step_store import Services
@@ -174,10 +170,10 @@ class Execution:
     def success(self, value: object) -> Outcome:
         attempt = self.attempt
         self._returned()
-        if attempt.made_context:
-            attempt.made_context._calls.send_tokens()
-        if attempt.wait is not None:
-            return attempt.wait
+        if context := attempt.made_context:
+            context._end(None, attempt.verdict)
+        if attempt.verdict is not None:
+            return attempt.verdict
         what = f'The output of step "{self._claim.spec.name}"'
         whole = values.pack(value, what)
         if self._code.check_output and values.has_losses(whole):
@@ -225,34 +221,16 @@ class Execution:
                 raise
             finally:
                 if self.attempt.made_context and not self.active.ended:
-                    await self.attempt.made_context._calls.land(close=True)
+                    await self.attempt.made_context._land()
         if self._code.sets or self._narrow_key:
             return await self.attempt.services.threads.call(lambda: self.success(value))
         return self.success(value)
 
     def failure(self, error: BaseException) -> Outcome:
         self._call = None
-        causes, scrub = list(_leaves(error)), self.attempt.scrub
         if asyncio._get_running_loop() is None and not isinstance(error, Suspended):
             self.attempt.read_credentials()
-        if any(isinstance(each, PermanentError) for each in causes):
-            return Failed(AttemptOutcome.PERMANENT, self.attempt.secrets.error_info(error, scrub))
-        if all(isinstance(each, Suspended | Throttled) for each in causes):
-            if isinstance(first := causes[0], Suspended):
-                return first.wait
-            longest = max((each for each in causes if isinstance(each, Throttled)), key=lambda each: each.seconds or 0)
-            if not (longest.seconds or 0) <= MAX_THROTTLE_SECONDS:
-                refusal = PermanentError(f"{longest} It asks for a pause of {longest.seconds:,.0f} s, over a day.")
-                return Failed(AttemptOutcome.PERMANENT, self.attempt.secrets.error_info(refusal, scrub))
-            return Wait(
-                WaitKind.THROTTLE, scrub(longest.reason), seconds=0 if self.attempt.is_offline else longest.seconds
-            )
-        return Failed(AttemptOutcome.ERROR, self.attempt.secrets.error_info(error, scrub))
-
-
-def _leaves(error: BaseException) -> Iterator[BaseException]:
-    if isinstance(error, BaseExceptionGroup):
-        for each in error.exceptions:
-            yield from _leaves(each)
-    else:
-        yield error
+        outcome = self.attempt.verdict or outcome_of(self.attempt, error)
+        if context := self.attempt.made_context:
+            context._end(error, outcome)
+        return outcome

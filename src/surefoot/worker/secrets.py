@@ -235,6 +235,11 @@ class Secrets:
         return values.join(text, {_READ: sorted(self._read)}) if self._read else text
 
     @property
+    def count(self) -> int:
+        """How many spellings are masked. While this stays the same, so does the masked form of a value."""
+        return len(self._hidden) + len(self._numbers)
+
+    @property
     def has_read_any(self) -> bool:
         return bool(self._read)
 

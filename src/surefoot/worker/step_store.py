@@ -16,7 +16,7 @@ from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.errors import PermanentError, StoreError
 from surefoot.model.masks import Mask
-from surefoot.model.work import Claim
+from surefoot.model.work import Catalog, Claim
 from surefoot.store.base import Store, Tx
 from surefoot.store.queries import credentials, large_values
 from surefoot.worker.active_task import ActiveTask
@@ -64,6 +64,7 @@ class Services:
     hidden: dict[str, str]
     salt: str
     make_context: Callable[[Any], Any]  # It makes an Attempt's Context. Both import this module.
+    catalog: Catalog
 
 
 class StepStore:

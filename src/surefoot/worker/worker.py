@@ -20,6 +20,7 @@ from surefoot.store.queries import large_values, tasks
 from surefoot.worker import event_loop
 from surefoot.worker.active_task import ActiveTask
 from surefoot.worker.admission import Admission
+from surefoot.worker.attempt import running_attempt
 from surefoot.worker.committer import Committer
 from surefoot.worker.context import Context
 from surefoot.worker.event_loop import StepLoop
@@ -83,6 +84,7 @@ class Worker:
             hidden=always_hidden(options),
             salt=core.store.read(salt_of),
             make_context=Context,
+            catalog=catalog,
         )
         presence = Presence(core.store.presence_folder)
         self._presence_lock = presence.announce(self.id)
@@ -211,7 +213,8 @@ class Worker:
         if not execution.is_plain and (outcome := execution.before(self._admit)) is not None:
             return outcome
         active.require_live()
-        with self._observed(active.claim):
+        active.thread = threading.get_ident()
+        with self._observed(execution):
             value = execution.call()
         if not inspect.iscoroutine(value):
             return execution.success(value)
@@ -223,8 +226,10 @@ class Worker:
     async def _run_async(self, execution: Execution, work: Callable[[], Awaitable[object]]) -> None:
         active = execution.active
         event_loop.owner.set(event_loop.Owner(active, functools.partial(self._exited, execution)))
+        active.thread, active.main_task = None, asyncio.current_task()
+        active.started = set() if event_loop.is_hooked(asyncio.get_running_loop()) else None
         try:
-            with active.executing(), self._observed(active.claim):
+            with active.executing(), self._observed(execution):
                 outcome = await execution.awaited(work)
         except BaseException as error:
             if event_loop.is_from_a_signal(error):
@@ -258,7 +263,7 @@ class Worker:
 
     def _end(self, execution: Execution, outcome: Outcome) -> None:
         # The two refer to each other, and would keep the step's inputs until the next collection of cycles.
-        execution.attempt.made_context = None
+        execution.attempt.made_context = execution.active.main_task = None
         if execution.active.end():
             self._finish(execution.active, outcome)
 
@@ -267,8 +272,9 @@ class Worker:
         self._lingering.keep_permits(active, outcome)
         self._committer.finish(active.claim, outcome)
 
-    def _observed(self, claim: Claim) -> contextlib.AbstractContextManager[object]:
-        current_claim.set(claim)
+    def _observed(self, execution: Execution) -> contextlib.AbstractContextManager[object]:
+        current_claim.set(claim := execution.active.claim)
+        running_attempt.set(execution.attempt)
         if not self._observers:
             return contextlib.nullcontext()
         stack = contextlib.ExitStack()

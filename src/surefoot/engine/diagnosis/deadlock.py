@@ -31,7 +31,7 @@ def blocked_steps(tx: Tx, start: RunRow) -> list[StepRow] | None:
     seen, keys = {step.id: step for step in frontier}, set()
     while frontier:
         step = frontier.pop()
-        if step.wait_kind not in (WaitKind.LEASE, WaitKind.CHILDREN):
+        if step.wait_kind not in (WaitKind.LEASE, WaitKind.CHILDREN) or step.waits_for(WaitKind.TIMER):
             return None
         if step.wait_key in keys:
             continue
@@ -56,7 +56,8 @@ def _holders(tx: Tx, step: StepRow) -> list[StepRow]:
 
 
 def _steps_below(tx: Tx, step: StepRow) -> list[StepRow]:
-    children = [run for run in runs.open_children(tx, step.root_id, step.run_id) if run.loop_id == step.wait_key]
+    found = runs.open_children(tx, step.root_id, step.run_id)
+    children = [run for run in found if (run.loop_id or "").startswith(f"{step.id}/")]
     if not children or any(map(_is_moving, children)):
         return []
     return [each for each in steps.of_runs(tx, [run.id for run in children]) if each.state is StepState.WAITING]

@@ -6,20 +6,21 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from surefoot.engine.display import Display
-from surefoot.engine.history.signals import signal_name
+from surefoot.engine.history.signals import wanted_signals
 from surefoot.engine.lifecycle.outputs import load
 from surefoot.engine.limits import left_under
 from surefoot.model import replies, values
 from surefoot.model.queue_keys import parse_queue_key
-from surefoot.model.rows import BY_OPERATOR, Permit, RunRow, StepRow
+from surefoot.model.rows import BY_OPERATOR, DIVERGED, Permit, RunRow, StepRow
 from surefoot.model.states import OPEN_STEP_STATES, RunState, StepState, WaitKind
 from surefoot.model.times import iso, span
 from surefoot.store.base import Tx
-from surefoot.store.queries import permits, runs, steps, workers
+from surefoot.store.queries import approvals, permits, runs, steps, workers
 
 _NEXT_SWEEP = "The next sweep takes the step over."
 _HOLDERS_NAMED = 3
 _REASONS_SHOWN = 20
+_REQUEST_CHARS = 1_000
 # Nobody needs to act on these, so they come last.
 _HEALTHY = ("children", "running", "queued")
 
@@ -93,13 +94,18 @@ class Diagnosis:
 
     def _waiting(self, run: RunRow, step: StepRow) -> Reason:
         said, idle = values.decode(step.wait_reason), self._unattended(run, step)
+        if step.waits_for(WaitKind.APPROVAL) and (asked := self._approval(run, step)):
+            return asked
         match step.wait_kind:
             case WaitKind.SIGNAL:
-                name = signal_name(step.wait_key)
-                ends = "" if step.wake_at is None else f", and gives up {self._when(step.wake_at)}"
-                cause = f'It has wanted signal "{name}" for {span(self._tx.now - step.updated_at)}{ends}.'
-                send = f"surefoot signal {run.id} {shlex.quote(name)} --step {shlex.quote(step.name)}"
+                names, verb = wanted_signals(step), "goes on" if step.waits else "gives up"
+                ends = "" if step.wake_at is None else f", and {verb} {self._when(step.wake_at)}"
+                listed = '" or "'.join(names)
+                cause = f'It has wanted signal "{listed}" for {span(self._tx.now - step.updated_at)}{ends}.'
+                send = f"surefoot signal {run.id} {shlex.quote(names[0])} --step {shlex.quote(step.name)}"
                 return Reason("signal", cause, f"Send it with: {send}", "")
+            case WaitKind.DIVERGED:
+                return _diverged(run, Display(self._tx, run.root_id).quotation(said))
             case WaitKind.TIMER:
                 return Reason("timer", f"It is sleeping, and wakes {self._when(step.wake_at)}.", *idle)
             case WaitKind.THROTTLE:
@@ -114,6 +120,17 @@ class Diagnosis:
             case WaitKind.GATE:
                 return Reason("redis", said, "Check it with: surefoot doctor", "Check that Redis is running.")
         return Reason("children", said, f"List them with: surefoot runs --parent {run.id}", "")
+
+    def _approval(self, run: RunRow, step: StepRow) -> Reason | None:
+        if not (asked := approvals.open_of_step(self._tx, step.id)):
+            return None
+        first, request = asked[0], values.encode(Display(self._tx, run.root_id)(asked[0].request, step.name))
+        ends = "" if first.deadline is None else f", and gives up {self._when(first.deadline)}"
+        shown = request[:_REQUEST_CHARS] + "…" * (len(request) > _REQUEST_CHARS)
+        cause = f"It has waited {span(self._tx.now - first.asked_at)} for approval of {shown}{ends}."
+        cause += f" It has asked for {len(asked) - 1:,} more." if asked[1:] else ""
+        cause += "".join(f' It also wants signal "{name}".' for name in wanted_signals(step))
+        return Reason("approval", cause, f"Answer with: surefoot approve {first.id}, or surefoot reject {first.id}", "")
 
     def _when(self, moment: float | None) -> str:
         return f"in {span(max(0.0, (moment or 0) - self._tx.now))}, at {iso(moment)}"
@@ -163,8 +180,16 @@ class Diagnosis:
         return None
 
 
+def _diverged(run: RunRow, cause: str) -> Reason:
+    resume = f"surefoot resume {run.root_id}"
+    remedy = f"Put the old code back and go on with: {resume}. Or do the step over with: {resume} --restart-step"
+    return Reason("diverged", cause, remedy, "Put the old code back and resume it, or restart the step.")
+
+
 def _paused(run: RunRow) -> Reason:
     resume = f"surefoot resume {run.root_id}"
+    if run.pause == DIVERGED:
+        return _diverged(run, DIVERGED)
     if run.pause == BY_OPERATOR:
         return Reason("paused", BY_OPERATOR, f"Go on with: {resume}", "Resume it to go on.")
     flag = "--budget-usd X" if "$" in (run.pause or "") else "--budget-tokens N"
@@ -179,9 +204,11 @@ def why(tx: Tx, run: RunRow, stuck_writer: str | None = None) -> replies.Why:
         if stuck_writer is not None:
             cause = f"Process {stuck_writer} is stuck inside a write to the SQLite file, and holds up all others."
             found.append((Reason("stuck_writer", cause, f"Thaw it with kill -CONT {stuck_writer}, or end it."), None))
-        if run.pause is not None:
+        of_steps = sorted(_of_tree(tx, run), key=lambda pair: _rank(pair[0]))
+        # The step that diverged says more than its run can.
+        if run.pause is not None and not (run.pause == DIVERGED and of_steps and of_steps[0][0].code == "diverged"):
             found.append((_paused(run), None))
-        found += sorted(_of_tree(tx, run), key=lambda pair: (pair[0].code in _HEALTHY, pair[0].code == "children"))
+        found += of_steps
     if not found:
         cause = "Nothing in it is ready, running or waiting."
         found.append((Reason("deadlock", cause, "A worker's sweeps will end it in error, with a snapshot."), None))
@@ -204,6 +231,10 @@ def why(tx: Tx, run: RunRow, stuck_writer: str | None = None) -> replies.Why:
     state = f"has ended in state {run.state}" if run.ended_at else f"is {run.state}".replace("init", "not started")
     summary = f"Run {run.id} {state}. " + (f'Step "{step.name}": ' if step else "") + show.text(str(first))
     return {"runId": run.id, "state": run.state.value, "summary": summary, "reasons": reasons[:_REASONS_SHOWN]}
+
+
+def _rank(reason: Reason) -> tuple[bool, ...]:
+    return reason.code != "diverged", reason.code in _HEALTHY, reason.code == "children"
 
 
 def _of_tree(tx: Tx, top: RunRow) -> list[tuple[Reason, StepRow | None]]:

@@ -1,4 +1,4 @@
-"""A pause, by an operator or by a budget. It covers a top-level run and all its children."""
+"""A pause, by an operator, a budget or a divergence. It covers a top-level run and all its children."""
 
 from surefoot.engine.transaction import Transaction
 from surefoot.model.rows import RunRow, StepRow
@@ -19,8 +19,8 @@ def set_pause(txn: Transaction, root: RunRow, reason: str | None) -> list[StepRo
 
 
 def lift(txn: Transaction, root: RunRow) -> None:
-    """End the pause. Steps that wait for the budget try again, and pause the run if it is still too small."""
+    """End the pause. The steps that caused it try again, and pause the run anew if the cause is still there."""
     txn.effects.wants_sweep = True  # Its steps are in line for permits again.
     for step in set_pause(txn, root, None):
-        if step.wait_kind == WaitKind.BUDGET:
+        if step.wait_kind in (WaitKind.BUDGET, WaitKind.DIVERGED):
             txn.wake(step)

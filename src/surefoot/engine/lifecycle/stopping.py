@@ -12,7 +12,7 @@ from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.errors import ErrorInfo
 from surefoot.model.graph import Graph
-from surefoot.model.rows import LoopRow, RunRow, StepRow
+from surefoot.model.rows import BY_OPERATOR, LoopRow, RunRow, StepRow
 from surefoot.model.states import (
     ENGINE_STAGES,
     FAILED_STEP_STATES,
@@ -42,8 +42,8 @@ def fail_run(txn: Transaction, run: RunRow, step: str | None, error: ErrorInfo) 
         if each.state in (StepState.PENDING, StepState.WAITING):
             stop(txn, run, each)
     halt_loops(txn, run)
-    if run.parent_id is None and run.is_paused_by_budget:
-        # What the budget held back will not run now, so there is nothing for anyone to resume.
+    if run.parent_id is None and run.pause not in (None, BY_OPERATOR):
+        # What the pause held back will not run now, so there is nothing for anyone to resume.
         pausing.lift(txn, run)
     txn.mark_changed(run)
 

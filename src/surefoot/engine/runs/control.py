@@ -6,6 +6,7 @@ from surefoot.engine import limits
 from surefoot.engine.display import require_shown
 from surefoot.engine.lifecycle import pausing, stopping
 from surefoot.engine.lifecycle.preconditions import position_of, require_unfinished, top_level
+from surefoot.engine.runs.restart import restart_diverged
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.errors import Conflict
@@ -23,12 +24,16 @@ def pause(txn: Transaction, run_id: str) -> None:
         pausing.set_pause(txn, run, BY_OPERATOR)
 
 
-def resume(txn: Transaction, run_id: str, budget: Budget = NO_BUDGET) -> None:
-    """End a pause. If there is none, continue from a breakpoint to the next one."""
+def resume(txn: Transaction, run_id: str, budget: Budget = NO_BUDGET, *, restart_step: bool = False) -> list[str]:
+    """End a pause. If there is none, continue from a breakpoint to the next one.
+
+    With `restart_step`, the steps that have diverged start over. Returns the effects that may then happen again.
+    """
     run = require_unfinished(top_level(txn, run_id, "resume"), "resumed")
     if run.pause is None and not run.steps_held and budget == NO_BUDGET:
         raise Conflict(f'Run {run.id} is in state "{run.state}", and is neither paused nor at a breakpoint.')
     require_shown(txn.sql, run.id, "resumed")
+    repeats = restart_diverged(txn, run) if restart_step else []
     was_paused = run.pause is not None
     set_budget(txn, run, budget)
     if run.pause is not None:
@@ -38,6 +43,7 @@ def resume(txn: Transaction, run_id: str, budget: Budget = NO_BUDGET) -> None:
         txn.log_action(run, "resumed")
         for step in (step for step in txn.all_steps(run) if step.held):
             txn.hold(run, step, False)
+    return repeats
 
 
 def _unpause(txn: Transaction, run: RunRow) -> None:

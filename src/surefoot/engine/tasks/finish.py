@@ -6,15 +6,24 @@ from msgspec.structs import replace
 
 from surefoot.engine import budgets, compensation, planner, variables
 from surefoot.engine.fencing import still_held
-from surefoot.engine.history import signals
-from surefoot.engine.lifecycle import advance, stopping
+from surefoot.engine.history import waits
+from surefoot.engine.lifecycle import advance, pausing, stopping
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.errors import ErrorInfo
-from surefoot.model.limits import MAX_THROTTLES
-from surefoot.model.rows import RunRow, StepRow
-from surefoot.model.states import ENGINE_STAGES, MID_ATTEMPT_WAITS, STAGE_OF_WAIT, Stage, StepState, WaitKind
+from surefoot.model.limits import MAX_REGAINS, MAX_THROTTLES
+from surefoot.model.rows import DIVERGED, RunRow, StepRow
+from surefoot.model.states import (
+    DECLARED_WAITS,
+    ENGINE_STAGES,
+    MID_ATTEMPT_WAITS,
+    STAGE_OF_WAIT,
+    Stage,
+    StepState,
+    WaitKind,
+)
 from surefoot.model.work import OFFLINE, AttemptOutcome, Claim, Failed, HandedBack, Outcome, Skipped, Succeeded, Wait
+from surefoot.store.queries import checkpoints
 
 # A throttle that names no time waits for the first of these, which doubles up to the second.
 _THROTTLE_SECONDS, _LONGEST_THROTTLE_SECONDS = 1.0, 60.0
@@ -69,6 +78,8 @@ def _succeed(txn: Transaction, run: RunRow, step: StepRow, claim: Claim, outcome
     txn.move(run, step, StepState.SUCCESS, "step.succeeded", **({"cached": True} if outcome.cached else {}))
     if claim.spec.undo is not None and not claim.spec.has_body and not outcome.is_given:
         compensation.remember(txn, run, step.id)
+    if run.children_open:
+        stopping.halt_loops(txn, run, only=step)  # It has gone on without a child that it started.
     if assigned:
         variables.write(txn, claim, assigned)
     if outcome.cached or outcome.cache_as:
@@ -78,7 +89,8 @@ def _succeed(txn: Transaction, run: RunRow, step: StepRow, claim: Claim, outcome
 
 def fail(txn: Transaction, run: RunRow, step: StepRow, outcome: AttemptOutcome, error: ErrorInfo) -> None:
     spec = txn.spec(step)
-    used = step.attempts - step.attempts_forgiven
+    _reward_progress(txn, step)
+    used = step.attempts - max(step.attempts_forgiven, step.attempts_regained)
     state, delay = planner.after_failure(spec, outcome, used, txn.chance.fraction())
     delay *= txn.run(run.root_id).replay != OFFLINE
     step.error = txn.put(run.root_id, values.encode(error.as_json()))
@@ -102,6 +114,17 @@ def fail(txn: Transaction, run: RunRow, step: StepRow, outcome: AttemptOutcome, 
     else:
         step.stage = Stage.RECOVERING
         txn.move(run, step, state, "step.recovering", **details)
+
+
+def _reward_progress(txn: Transaction, step: StepRow) -> None:
+    """Forget a step's earlier errors and throttles if it has got further since. New checkpoints alone prove nothing.
+
+    A prompt that holds the time makes one in every attempt, and would be paid for without end.
+    """
+    if (reach := checkpoints.reach(txn.sql, step.id)) > step.reach and step.times_regained < MAX_REGAINS:
+        step.attempts_regained, step.crashes, step.throttles = step.attempts - 1, 0, 0
+        step.times_regained += 1
+    step.reach = reach
 
 
 def _fail_for_good(
@@ -140,6 +163,7 @@ def _give_back_attempt(txn: Transaction, run: RunRow, step: StepRow) -> bool:
 
 def _wait(txn: Transaction, run: RunRow, step: StepRow, wait: Wait) -> None:
     if wait.kind is WaitKind.THROTTLE:
+        _reward_progress(txn, step)
         if step.throttles >= MAX_THROTTLES:
             error = ErrorInfo("Throttled", f"{wait.reason} That has happened {MAX_THROTTLES} times in a row.")
             fail(txn, run, step, AttemptOutcome.ERROR, error)
@@ -150,19 +174,18 @@ def _wait(txn: Transaction, run: RunRow, step: StepRow, wait: Wait) -> None:
         step.throttles += 1
     elif wait.kind in MID_ATTEMPT_WAITS:
         step.begun = True
+        step.times_regained *= wait.kind not in DECLARED_WAITS
     else:
         step.stage = Stage.LEASE_WAIT
     if not _give_back_attempt(txn, run, step):
         return
     if step.stage == Stage.LEASE_ACQUIRED:
         step.stage = STAGE_OF_WAIT[wait.kind]
-    step.wait_kind, step.wait_key, step.wait_reason = wait.kind, wait.key, values.encode(wait.reason)
-    step.wait_permits, step.wake_at = wait.permits, wait.until
+    waits.note(step, wait)
     txn.move(run, step, StepState.WAITING, "step.waiting", message=wait.reason, waitsFor=wait.kind)
-    # What the step waits for may have happened since it last checked.
-    if wait.kind is WaitKind.CHILDREN:
-        txn.mark_loop_changed(txn.loop(wait.key))
-    elif wait.kind is WaitKind.SIGNAL and signals.has_come(txn, step, wait):
-        txn.wake(step)
+    if wait.kind in DECLARED_WAITS:
+        waits.check_again(txn, step, wait)
+    elif wait.kind is WaitKind.DIVERGED and txn.run(run.root_id).pause is None:
+        pausing.set_pause(txn, txn.run(run.root_id), DIVERGED)
     elif wait.kind in (WaitKind.LEASE, WaitKind.BUDGET):
         txn.effects.wants_sweep = True

@@ -6,8 +6,8 @@ from typing import Any
 
 from surefoot.engine.diagnosis.reasons import Diagnosis, Reason
 from surefoot.engine.display import WITHHELD, Display
-from surefoot.engine.history.checkpointing import arguments_checkpoint, label_of
-from surefoot.engine.history.signals import open_wait, signal_name
+from surefoot.engine.history.checkpointing import arguments_checkpoint, is_bookkeeping, label_of
+from surefoot.engine.history.signals import open_wait, wanted_signals
 from surefoot.model import replies, values
 from surefoot.model.errors import InputError, NotFound, did_you_mean
 from surefoot.model.graph import COMPUTED, Graph, StepSpec
@@ -15,7 +15,7 @@ from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_TREE_STEPS
 from surefoot.model.queue_keys import parse_queue_key
 from surefoot.model.rows import AttemptRow, RunRow, StepRow
-from surefoot.model.states import RunState, StepState, WaitKind
+from surefoot.model.states import RunState, StepState
 from surefoot.model.times import iso
 from surefoot.store.base import Tx
 from surefoot.store.queries import checkpoints, graphs, journal, runs, steps, variables
@@ -160,7 +160,7 @@ def _step(show: Display, row: StepRow, hold_up: Reason | None, payloads: bool) -
         "attempts": row.attempts,
         "output": show(row.output, row.name) if payloads else None,
         "error": show.report(row.error, row.name),
-        "signal": signal_name(row.wait_key) if row.wait_kind == WaitKind.SIGNAL else None,
+        "signal": next(iter(wanted_signals(row)), None),
         "waitId": open_wait(row),
         "waitingFor": show.text(str(hold_up)) if hold_up else None,
         "waitingInWords": show.text(hold_up.told_in_words) if hold_up else None,
@@ -190,8 +190,8 @@ def attempts(tx: Tx, run: RunRow, name: str) -> list[replies.Attempt]:
     for event in journal.notes_of(tx, step.id):
         note = show.report(event.data, name)
         notes[note["attempt"]].append({"at": iso(event.at), "text": note["text"], "data": note["data"]})
-    for _, key, number, at, value, _ in checkpoints.of_step(tx, step.id):
-        if key != arguments_checkpoint(number):
+    for _, key, number, at, value, *_ in checkpoints.of_step(tx, step.id):
+        if not is_bookkeeping(key):
             label = show.text(label_of(key))
             records[max(number, 1)].append({"at": iso(at), "name": label, "value": show.checkpoint(key, value)})
     return [

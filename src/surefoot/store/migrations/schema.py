@@ -4,6 +4,7 @@ from surefoot.model.database import Database, Schema
 from surefoot.store.migrations.credentials_backfill import note_stored_credentials
 from surefoot.store.migrations.dialects import run_script
 from surefoot.store.migrations.first import create_tables
+from surefoot.store.migrations.history import add_history
 from surefoot.store.migrations.journal import add_journal
 from surefoot.store.migrations.revisions import add_revisions
 
@@ -58,5 +59,14 @@ def add_readings(db: Database) -> None:
 
 ENGINE_SCHEMA = Schema(
     "surefoot",
-    [create_tables, extend_tables, address_answers, note_stored_credentials, add_revisions, add_readings, add_journal],
+    [
+        create_tables,
+        extend_tables,
+        address_answers,
+        note_stored_credentials,
+        add_revisions,
+        add_readings,
+        add_journal,
+        add_history,
+    ],
 )

@@ -6,6 +6,17 @@ from surefoot.store.base import Table, Tx
 from surefoot.store.queries.tasks import in_runs
 
 
+class Place(NamedTuple):
+    """Where a result comes in its step's history."""
+
+    # How many results the step had been given since it started from the top. It is 0 for a checkpoint that is none.
+    number: int = 0
+    is_concurrent: bool = False  # another result came while this one was awaited
+
+
+NOWHERE = Place()
+
+
 class Checkpoint(NamedTuple):
     step_id: str
     name: str
@@ -15,6 +26,8 @@ class Checkpoint(NamedTuple):
     # Its place in the journal: the number of its event, or of the last one before it if it has none. It is 0 if the
     # checkpoint is older than the journal, or is no act of the step's own.
     seq: int
+    place: int  # this and the next are its Place
+    is_concurrent: bool
 
 
 CHECKPOINTS = Table("sf_checkpoints", Checkpoint._fields)
@@ -31,7 +44,7 @@ def value(tx: Tx, step_id: str, name: str) -> str | None:
 
 
 def of_step(tx: Tx, step_id: str) -> list[Checkpoint]:
-    return list(map(Checkpoint._make, tx.all(f"{_SELECT} WHERE step_id = ? ORDER BY at, seq, name", step_id)))
+    return list(map(Checkpoint._make, tx.often(f"{_SELECT} WHERE step_id = ? ORDER BY at, seq, place, name", step_id)))
 
 
 def starting(tx: Tx, step_id: str, prefix: str) -> list[tuple[str, str]]:
@@ -39,8 +52,9 @@ def starting(tx: Tx, step_id: str, prefix: str) -> list[tuple[str, str]]:
     return tx.all(f"SELECT name, value FROM sf_checkpoints {_STARTING}", step_id, prefix, prefix + "~")
 
 
-def names_starting(tx: Tx, step_id: str, prefix: str) -> set[str]:
-    return {name for (name,) in tx.often(f"SELECT name FROM sf_checkpoints {_STARTING}", step_id, prefix, prefix + "~")}
+def reach(tx: Tx, step_id: str) -> int:
+    """How far the step has got."""
+    return tx.all("SELECT MAX(place) FROM sf_checkpoints WHERE step_id = ?", step_id)[0][0] or 0
 
 
 def starting_in_runs(tx: Tx, run_ids: list[str], prefix: str) -> list[tuple[str, str, str]]:
@@ -49,13 +63,13 @@ def starting_in_runs(tx: Tx, run_ids: list[str], prefix: str) -> list[tuple[str,
     return tx.all(f"SELECT s.step_id, s.name, s.value FROM {where}", run_ids, prefix, prefix + "~")
 
 
-def add(tx: Tx, step_id: str, name: str, attempt: int, value: str, seq: int = 0) -> None:
-    tx.insert(CHECKPOINTS, [(step_id, name, attempt, tx.now, value, seq)])
+def add(tx: Tx, step_id: str, name: str, attempt: int, value: str, seq: int = 0, place: Place = NOWHERE) -> None:
+    tx.insert(CHECKPOINTS, [(step_id, name, attempt, tx.now, value, seq, *place)])
 
 
-def add_unless_taken(tx: Tx, step_id: str, name: str, attempt: int, value: str, seq: int) -> None:
-    sql = f"INSERT INTO sf_checkpoints ({CHECKPOINTS.listed}) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-    tx.later(sql, step_id, name, attempt, tx.now, value, seq)
+def add_unless_taken(tx: Tx, step_id: str, name: str, attempt: int, value: str, seq: int, place: Place) -> None:
+    sql = f"INSERT INTO sf_checkpoints ({CHECKPOINTS.listed}) VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    tx.later(sql, step_id, name, attempt, tx.now, value, seq, *place)
 
 
 def replace(tx: Tx, step_id: str, name: str, attempt: int, value: str) -> None:
@@ -67,6 +81,14 @@ def confirm(tx: Tx, step_id: str, name: str, seq: int) -> bool:
     """Give a checkpoint its event. Return False unless a negative attempt marks it as still lacking one."""
     sql = f"UPDATE sf_checkpoints SET attempt = -attempt, seq = ? {_NAMED} AND attempt < 0"
     return bool(tx.run(sql, seq, step_id, name))
+
+
+def set_place(tx: Tx, step_id: str, name: str, place: Place) -> None:
+    tx.later(f"UPDATE sf_checkpoints SET place = ?, is_concurrent = ? {_NAMED} AND place = 0", *place, step_id, name)
+
+
+def forget_order(tx: Tx, step_id: str) -> None:
+    tx.run("UPDATE sf_checkpoints SET place = 0, is_concurrent = FALSE WHERE step_id = ?", step_id)
 
 
 def remove(tx: Tx, step_id: str, name: str) -> None:

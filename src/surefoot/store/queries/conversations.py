@@ -4,11 +4,13 @@ A list is a chain of rows. Each has one message and the hash of the list up to i
 """
 
 import hashlib
+import itertools
 import marshal
 from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
 from surefoot.model import values
+from surefoot.model.dialogue import is_instruction
 from surefoot.model.limits import INLINE_VALUE_CHARS
 from surefoot.store.base import Tx
 from surefoot.store.queries import large_values
@@ -31,18 +33,33 @@ class Message(NamedTuple):
 
 
 def take_out(call: dict[str, Any], stored: Container[str]) -> tuple[dict[str, Any], list[Message]]:
-    """Split a model call into the call without its lists, and the messages not known to be `stored`."""
-    request, heads, messages = call["request"], {}, []
+    """Split a model call into the call without its lists, and the messages past any head that is `stored`."""
+    request, heads, messages = call["request"], dict[str, Any](), list[Message]()
     for field, items in request.items() if call["kind"] == "model" and isinstance(request, dict) else ():
-        head = ""
-        for item in items if isinstance(items, list) else ():
-            # Every earlier message is hashed again at each turn, and marshal is many times quicker than JSON.
-            parent, head = head, hashlib.blake2b(head.encode() + marshal.dumps(item, 2), digest_size=16).hexdigest()
-            if head not in stored:
-                messages.append(Message(head, parent, values.encode(item)))
-        if head:
-            heads[field] = head
+        if isinstance(items, list) and items:
+            # Instructions at the front have a chain of their own, so that changing them does not renew the rest.
+            front = sum(1 for _ in itertools.takewhile(is_instruction, items))
+            found = [_chain(part, stored, messages) for part in (items[:front], items[front:]) if part]
+            heads[field] = found if found[1:] else found[0]
     return (call | {"request": request | dict.fromkeys(heads), _LISTS: heads} if heads else call), messages
+
+
+def _chain(items: list[Any], stored: Container[str], new: list[Message]) -> str:
+    hashes = [""]
+    for item in items:
+        # Every earlier message is hashed again at each turn, and marshal is many times quicker than JSON.
+        hashes.append(hashlib.blake2b(hashes[-1].encode() + marshal.dumps(item, 2), digest_size=16).hexdigest())
+    known = next((at for at in range(len(items), 0, -1) if hashes[at] in stored), 0)
+    new += (Message(hashes[at + 1], hashes[at], values.encode(items[at])) for at in range(known, len(items)))
+    return hashes[-1]
+
+
+def _parts(head: str | list[str]) -> list[str]:
+    return head if isinstance(head, list) else [head]
+
+
+def heads_of(call: dict[str, Any]) -> list[str]:
+    return [part for head in call.get(_LISTS, {}).values() for part in _parts(head)]
 
 
 def add(tx: Tx, root_id: str, messages: Iterable[Message], last_call: str = "") -> None:
@@ -65,18 +82,18 @@ def _chains(tx: Tx, root_id: str, heads: list[str]) -> dict[str, Message]:
 
 def put_back(tx: Tx, root_id: str, call: dict[str, Any]) -> dict[str, Any]:
     """Return a stored call of any kind, with its whole request."""
-    heads = call.pop(_LISTS, {})
-    messages = _chains(tx, root_id, list(heads.values()))
-    for field, head in heads.items():
+    messages = _chains(tx, root_id, heads_of(call))
+    for field, parts in call.pop(_LISTS, {}).items():
         items = call["request"][field] = []
-        while head:
-            _, head, body = messages[head]
-            items.append(values.decode(body))
+        for head in reversed(_parts(parts)):
+            while head:
+                _, head, body = messages[head]
+                items.append(values.decode(body))
         items.reverse()
     return call
 
 
 def copy(tx: Tx, source_id: str, root_id: str, calls: Iterable[dict[str, Any]]) -> None:
     """Give another run the messages of these calls, and no others."""
-    heads = [head for call in calls for head in call.get(_LISTS, {}).values()]
+    heads = [head for call in calls for head in heads_of(call)]
     add(tx, root_id, _chains(tx, source_id, heads).values())

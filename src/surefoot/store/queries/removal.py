@@ -8,6 +8,7 @@ _BY_STEP = {
     "sf_permits": "step_id",
     "sf_reservations": "step_id",
     "sf_checkpoints": "step_id",
+    "sf_approvals": "step_id",
     "sf_joins": "step_id",
     "sf_items": "loop_id",
     "sf_loops": "id",

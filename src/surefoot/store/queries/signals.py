@@ -1,6 +1,13 @@
 """Signals that have been sent and not yet consumed."""
 
+from typing import NamedTuple
+
 from surefoot.store.base import Tx
+
+
+class Sent(NamedTuple):
+    seq: int
+    at: float
 
 
 def add(tx: Tx, root_id: str, name: str, seq: int, run_id: str, data: str, by: str | None, for_one_wait: bool) -> None:
@@ -8,13 +15,13 @@ def add(tx: Tx, root_id: str, name: str, seq: int, run_id: str, data: str, by: s
     tx.run(sql, root_id, name, seq, run_id, tx.now, data, by, for_one_wait)
 
 
-def first_for(tx: Tx, root_id: str, name: str, run_id: str, step_id: str, deadline: float | None) -> int | None:
+def first_for(tx: Tx, root_id: str, name: str, run_id: str, step_id: str, deadline: float | None) -> Sent | None:
     """Find the signal promised to this step, or else the oldest one sent to its run or its top-level run."""
     sql = (
-        "SELECT seq FROM sf_signals WHERE root_id = ? AND name = ? AND run_id IN (?, root_id)"
+        "SELECT seq, at FROM sf_signals WHERE root_id = ? AND name = ? AND run_id IN (?, root_id)"
         " AND COALESCE(promised_to, ?) = ? AND at <= COALESCE(?, at) ORDER BY promised_to IS NULL, seq LIMIT 1"
     )
-    return next((seq for (seq,) in tx.all(sql, root_id, name, run_id, step_id, step_id, deadline)), None)
+    return next(map(Sent._make, tx.all(sql, root_id, name, run_id, step_id, step_id, deadline)), None)
 
 
 def promise(tx: Tx, root_id: str, name: str, seq: int, step_id: str) -> None:

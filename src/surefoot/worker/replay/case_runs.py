@@ -51,7 +51,8 @@ def path_of_child(starter_path: str, graph: Graph, starter: str, child: RunRow) 
     """Return a child run's path in its case. `graph` is the one that holds the step named `starter`."""
     spec = graph.steps[graph.positions[starter]]
     if not spec.loops:
-        return starter_path
+        # A child that the step's code has started is known by its flow, and by a hash of its input.
+        return starter_path if spec.child else f"{starter_path}/{child.flow}[{origin_of(child.loop_id)[1]}]"
     return f"{starter_path}[{child.item if spec.for_each is not None else origin_of(child.loop_id)[1]}]"
 
 

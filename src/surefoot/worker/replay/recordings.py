@@ -1,28 +1,30 @@
 """A step of a test case: its calls and waits are answered from what the case has recorded."""
 
 import itertools
-import re
-import sys
+import math
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NoReturn
 
 from surefoot.engine import fencing
-from surefoot.engine.history import checkpointing
+from surefoot.engine.history.approvals import Approval
+from surefoot.engine.history.signals import Signal
 from surefoot.engine.lifecycle import stopping
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.differences import ONLY_MASKED, diff, differences, is_like
-from surefoot.model.errors import ErrorInfo, PermanentError, Stopped, WaitTimeout
+from surefoot.model.errors import ErrorInfo, Stopped
 from surefoot.model.ids import idempotency_key
-from surefoot.model.work import OFFLINE, AttemptOutcome, Failed, Outcome, Succeeded
+from surefoot.model.work import OFFLINE, AttemptOutcome, Claim, Failed, Outcome, Succeeded
 from surefoot.store.queries import checkpoints
+from surefoot.worker.pace import Pace
 from surefoot.worker.replay import case_runs
 from surefoot.worker.replay.case_runs import Verdict
 from surefoot.worker.step_store import StepStore
+from surefoot.worker.stored_errors import revived
 from surefoot.worker.variables import Variables
 
 Json = dict[str, Any]
@@ -32,6 +34,25 @@ RECORD_AGAIN = "run the case live and record it"
 _REMEDY = f"Nothing was sent. To ask for real and keep the replies, {RECORD_AGAIN}."
 # These bound the search for the closest recording, which is shown beside a changed request.
 _CANDIDATES, _DIFFERENCES_COUNTED = 200, 50
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """A wait whose end is known. It is checkpointed as a real one is, so that this run too can be made into a case.
+
+    One with a `moment` stands for time that is skipped. It ends only when nothing else can happen, the earliest first.
+    """
+
+    endings: tuple[str, ...]
+    which: int = 0
+    text: str = "null"
+    moment: float | None = None
+
+    def poll(self, txn: Transaction, claim: Claim) -> float:
+        return self.moment or 0.0
+
+    def take(self, txn: Transaction, claim: Claim) -> tuple[str, str]:
+        return self.endings[self.which], self.text
 
 
 class Replay:
@@ -76,18 +97,49 @@ class Replay:
             found[values.fingerprint([call["kind"], call["request"]])].append(index)
         return found
 
-    async def answer(self, key: str, kind: str, request: object) -> Callable[[Any], Any]:
+    async def answer(self, pace: Pace, key: str, kind: str, request: object) -> Callable[[Any], Any]:
         """Return a function that gives the recorded reply, to call in place of the outside service."""
         self._in_line.append((key, kind, request))
-        await self._attempt.services.threads.call(self._match_in_order)
+        await pace.call(self._match_in_order)
         call = self._answered[key]
 
         async def reply(_: object) -> Any:
             if "error" in call:
-                raise _revived(values.decode(self._local(call["error"])))
+                raise revived(values.decode(self._local(call["error"])))
             return values.decode(self._local(call["reply"]))
 
         return reply
+
+    def once(self, name: str) -> str:
+        """Return the recorded value of a `once`, in its stored form, or raise its recorded error. This blocks."""
+        wanted = self._portable(name)
+        alike = (each for each in self._own.get("once", ()) if is_like(each["name"], wanted))
+        if (found := self._named.get(wanted) or next(alike, None)) is None:
+            told = f'The case has no value for ctx.once({name!r}) in step "{self._path}". Its function was not called.'
+            self._end_case(Verdict.FAILED_STEP, ErrorInfo("UnrecordedRequest", f"{told} To call it, {RECORD_AGAIN}."))
+        if "error" in found:
+            raise revived(values.decode(self._local(found["error"])))
+        return values.join(self._local(found["value"]), {"types": found.get("types")})
+
+    @cached_property
+    def _named(self) -> dict[str, Json]:
+        return {each["name"]: each for each in self._own.get("once", ())}
+
+    async def decision(self, pace: Pace, approval: Approval) -> Given | None:
+        """Answer an approval from the case, or return None if a person must."""
+        asked = await pace.call(lambda: self._portable(values.decode(approval.request)))
+        recorded = [each for each in self._own.get("approvals", ()) if is_like(each["request"], asked)]
+        if found := recorded[approval.number - 1 : approval.number]:
+            fields = {name: each for name, each in found[0].items() if name != "request"}
+            return Given(approval.endings, 0, self._attempt.secrets.mask(approval.checkpoint(self._local(fields))))
+        if self.is_offline:
+            others = [each["request"] for each in self._own.get("approvals", ())]
+            error = await pace.call(lambda: self._mismatch("approval", asked, others))
+            self._end_case(Verdict.FAILED_STEP, error)
+        return None
+
+    def _portable(self, value: object) -> Any:
+        return self._attempt.read(partial(case_runs.portable, value=value, root_ids=[self._attempt.claim.root_id]))
 
     def _match_in_order(self) -> None:
         """Give identical requests their replies in the order of asking, whichever thread comes first."""
@@ -97,8 +149,7 @@ class Replay:
             while self._in_line:
                 key, kind, request = self._in_line[0]
                 if key not in self._answered:
-                    asked = attempt.read(partial(case_runs.portable, value=request, root_ids=[attempt.claim.root_id]))
-                    self._answered[key] = self._take(kind, asked)
+                    self._answered[key] = self._take(kind, self._portable(request))
                 self._in_line.popleft()
 
     def _take(self, kind: str, asked: object) -> Json:
@@ -106,7 +157,8 @@ class Replay:
         alike = (at for at in self._of_kind(kind) if is_like(self._calls[at]["request"], asked))
         found = itertools.chain(same, alike, self._alike_when_masked(kind, asked))
         if (index := next((at for at in found if at in self._unused), None)) is None:
-            self._end_case(Verdict.FAILED_STEP, self._mismatch(kind, asked))
+            left = (self._calls[at]["request"] for at in self._of_kind(kind))
+            self._end_case(Verdict.FAILED_STEP, self._mismatch(kind, asked, left))
         del self._unused[index]
         return self._calls[index]
 
@@ -118,14 +170,14 @@ class Replay:
     def _of_kind(self, kind: str) -> Iterator[int]:
         return (at for at in self._unused if self._calls[at]["kind"] == kind)
 
-    def _mismatch(self, kind: str, request: object) -> ErrorInfo:
+    def _mismatch(self, kind: str, request: object, recorded: Iterable[object]) -> ErrorInfo:
         mask = self._attempt.read_credentials()
         asked = mask(request)
 
-        def distance(recorded: object) -> int:
-            return sum(1 for _ in itertools.islice(differences(recorded, asked), _DIFFERENCES_COUNTED))
+        def distance(other: object) -> int:
+            return sum(1 for _ in itertools.islice(differences(other, asked), _DIFFERENCES_COUNTED))
 
-        left = [mask(self._calls[at]["request"]) for at in itertools.islice(self._of_kind(kind), _CANDIDATES)]
+        left = list(map(mask, itertools.islice(recorded, _CANDIDATES)))
         if left:
             shown = diff(min(left, key=distance), asked) or ONLY_MASKED
             told = f'The {kind} request of step "{self._path}" has changed (- recorded, + now).'
@@ -133,31 +185,21 @@ class Replay:
         told = f'The case has no recording for this {kind} request of step "{self._path}".'
         return ErrorInfo("UnrecordedRequest", f"{told}\n{diff({}, asked)}\n{_REMEDY}")
 
-    def signal(self, name: str, number: int, timeout: float | None) -> Future[Any] | None:
+    def signal(self, signal: Signal) -> Given | None:
         """Answer a wait from the case, or return None if the step must wait for a real signal."""
-        recorded = [each for each in self._own.get("signals", ()) if each["name"] == name][number - 1 : number]
-        claim = self._attempt.claim
+        own = [each for each in self._own.get("signals", ()) if each["name"] == signal.name]
+        recorded = own[signal.number - 1 : signal.number]
         if recorded and "data" in recorded[0]:
             data = {} if recorded[0]["data"] is None else recorded[0]["data"]  # as a signal that is really sent
-            key, text = values.encode(["signal", name, number]), self._attempt.secrets.mask(self._local(data))
-        elif timeout is not None and (recorded or self.is_offline):
-            key, text = values.encode(["timeout", name, number, 0]), None
-        elif self.is_offline:
-            error = ErrorInfo(
-                "Deadlock",
-                f'Step "{self._path}" waits for signal "{name}", and the case holds none. '
-                f"Add it to the case's file, or {RECORD_AGAIN}, and send the signal.",
-            )
-            self._end_case(Verdict.DEADLOCK, error)
-        else:
-            return None
+            return Given(signal.endings, 0, self._attempt.secrets.mask(self._local(data)))
+        if self.is_offline or (recorded and signal.timeout is not None):
+            return Given(signal.endings, 1, "null", math.inf if signal.timeout is None else signal.timeout)
+        return None
 
-        # The answer is checkpointed as a real one is, so that this run too can be made into a case.
-        def receive(txn: Transaction) -> str | WaitTimeout:
-            checkpointing.save(txn, claim, key, text or values.encode(txn.now), quiet=True)
-            return text or WaitTimeout(f'Signal "{name}" did not come within {timeout:g} s.')
-
-        return self._attempt.write(receive)
+    def lacks_signal(self, name: str) -> NoReturn:
+        told = f'Step "{self._path}" waits for signal "{name}", and the case holds none. '
+        remedy = f"Add it to the case's file, or {RECORD_AGAIN}, and send the signal."
+        self._end_case(Verdict.DEADLOCK, ErrorInfo("Deadlock", told + remedy))
 
     def _end_case(self, verdict: Verdict, error: ErrorInfo) -> NoReturn:
         """Fail the whole case, so that no default or catch on the way up can turn it into a pass."""
@@ -175,27 +217,3 @@ class Replay:
         if self._attempt.active.end():
             self._attempt.services.committer.finish(claim, Failed(AttemptOutcome.PERMANENT, error))
         raise Stopped(error.message)
-
-
-def described(error: Exception, scrub: Callable[[str], str]) -> Json:
-    """Describe a call's error, as it is stored for test cases."""
-    kind = type(error)
-    return {
-        "type": f"{kind.__module__}:{kind.__name__}",
-        "message": ErrorInfo.of(error, scrub).message,
-        "permanent": isinstance(error, PermanentError),
-    }
-
-
-def _revived(error: Json) -> Exception:
-    """Rebuild an error, with its own class if that is imported. A case's file must never cause an import."""
-    module, _, name = error["type"].rpartition(":")
-    # Cases from the first release name the errors of these two steps by the modules that they were in then.
-    module = re.sub(r"^(surefoot\.steps\.(?:sql|http))_", r"\1.", module)
-    known = vars(sys.modules[module]).get(name) if module in sys.modules else None
-    is_usable = isinstance(known, type) and issubclass(known, Exception) and not issubclass(known, ExceptionGroup)
-    base: Any = known if is_usable else PermanentError if error.get("permanent") else Exception
-    own = {"__init__": lambda *_: None, "__str__": lambda _: error["message"], "__module__": module}
-    revived: Exception = type(name, (base,), own)()
-    revived.args = (error["message"],)
-    return revived

@@ -8,7 +8,7 @@ from itertools import count
 
 from pydantic import BaseModel, Field
 
-from surefoot import Context, SurefootError, Usage, ai
+from surefoot import Context, PermanentError, SurefootError, Usage, ai
 from surefoot.apps.research import tables
 from surefoot.apps.research.evidence import Evidence
 from surefoot.apps.research.report.compose import NOT_ADVICE
@@ -49,7 +49,15 @@ _TASKS: dict[Section, tuple[str, tuple[Section, ...], tuple[str, str] | None]] =
 }
 
 
-class NothingVerified(SurefootError):
+# After this many drafts with no claim left, the step fails until someone retries it.
+_DRAFTS_PER_TRY = 3
+
+
+class DraftRefused(SurefootError):
+    code = "draft_refused"
+
+
+class NothingVerified(PermanentError):
     code = "nothing_verified"
 
 
@@ -132,7 +140,8 @@ def until_verified(ctx: Context, attempt: Callable[[str], Sequence[Exchange]]) -
         # The replies are recorded, so a later attempt comes past here again at no cost, and goes on.
         if ctx.once(f"nothing verified {number}", lambda: ctx.attempt) == ctx.attempt:
             faults = [fault for each in exchanges for verdict in each.verdicts for fault in verdict.faults]
-            raise NothingVerified(
+            # Each attempt gets further than the last, so the engine would give the step its attempts back.
+            raise (DraftRefused if number % _DRAFTS_PER_TRY else NothingVerified)(
                 f"None of the model's claims passed the verifier. {next(iter(faults), 'It wrote none.')[:300]} "
                 "Retry, or set a stronger model. With no model set, a new run writes by rules."
             )

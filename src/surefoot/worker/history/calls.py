@@ -1,0 +1,242 @@
+"""Calls to the outside: which are answered from the step's history, and which are made."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
+
+from surefoot.engine import budgets, fencing
+from surefoot.engine.history import checkpointing
+from surefoot.engine.history.divergence import Mark
+from surefoot.engine.transaction import Transaction
+from surefoot.model import values
+from surefoot.model.errors import PermanentError, Throttled
+from surefoot.model.usage import Usage
+from surefoot.model.validation import name_fault
+from surefoot.model.work import Suspended
+from surefoot.store.queries.checkpoints import Checkpoint
+from surefoot.worker.attempt import Attempt
+from surefoot.worker.history.departures import Departures
+from surefoot.worker.history.requests import Request, Requests, prefix_of
+from surefoot.worker.history.sending import Bill, Call, Sender, Worst, failure_of
+from surefoot.worker.history.setbacks import Deed
+from surefoot.worker.history.suspension import Suspension
+from surefoot.worker.history.trail import Trail
+from surefoot.worker.pace import Pace
+from surefoot.worker.stored_errors import revived
+from surefoot.worker.tokens import Tokens
+
+
+class Calls:
+    def __init__(
+        self, attempt: Attempt, trail: Trail, suspension: Suspension, departures: Departures, tokens: Tokens
+    ) -> None:
+        self._attempt, self._trail, self._suspension, self._departures = attempt, trail, suspension, departures
+        self._requests, self._sender = Requests(attempt.secrets), Sender(attempt, trail, tokens)
+        self._highest: dict[str, int] | None = None  # by request, the last number that has a reply
+        self._reinstructed: set[str] = set()  # the requests that were given the reply to other instructions
+        self._must_replay: dict[str, str] = {}
+
+    async def call(self, pace: Pace, kind: str, asked: object, fn: Callable[[Bill], Any], worst: Worst) -> Any:
+        await self._suspension.begin(pace, f"A {kind} call")
+        if problem := name_fault("A call's kind", kind):
+            raise PermanentError(problem)
+        request, is_model = self._requests.identify(kind, asked), kind == "model"
+        call = Call(request, self._key(request), fn, worst, Deed.REPLY if is_model else Deed.EFFECT, is_model)
+        call = await self._from_case(pace, call)
+        if not request.digests:
+            return await self._answer(pace, call, None)
+        with self._trail.lock:
+            mark = self._trail.precedents.ask(call.key, request.digests, self._trail.seconds)
+        try:
+            return await self._answer(pace, call, mark)
+        except BaseException:
+            self._trail.answered(mark, has_reply=False)
+            with self._trail.lock:
+                self._trail.precedents.failed(mark)
+            raise
+
+    async def call_tool(self, pace: Pace, name: str, arguments: object, fn: Callable[[Bill], Any]) -> Any:
+        await self._suspension.begin(pace, f'Tool "{name}"')
+        request = self._requests.identify("tool", {"name": name, "arguments": arguments})
+        # The tool's name leads the hash, so that its earlier calls are known without reading them.
+        own = values.fingerprint(name)[:8] + "."
+        request = request._replace(prefix=prefix_of("tool", own + values.fingerprint(request.plain)))
+        call = await self._from_case(pace, Call(request, self._key(request), fn, None, Deed.EFFECT, True))
+        self._departures.asked(group := prefix_of("tool", own)[:-2], call.key)
+        if not self._was_asked_before(call.key):
+            await self._departures.check_effect(pace, group, f'The call of tool "{name}"', request.plain)
+        return await self._answer(pace, call, None)
+
+    def _key(self, request: Request) -> str:
+        """Name the call's checkpoint. If an earlier pass had to repeat a failed call, this goes to the repeat."""
+        stored = self._trail.stored
+        while True:
+            key = f"{request.prefix}{(number := self._trail.next_number(request.prefix))}]"
+            is_given_up = key not in stored and failure_of(key) not in stored and checkpointing.aside(key) in stored
+            if not is_given_up or self._attempt.is_offline or abs(number) >= self._last_answered(request.prefix):
+                return key
+
+    def _last_answered(self, prefix: str) -> int:
+        if self._highest is None:
+            parts = (name[:-1].rpartition(",") for name in self._trail.stored if name.startswith('["call",'))
+            self._highest = dict(sorted((head + ",", abs(int(number))) for head, _, number in parts))
+        return self._highest.get(prefix, 0)
+
+    def _was_asked_before(self, key: str) -> bool:
+        return key in self._trail.stored or checkpointing.aside(key) in self._trail.stored
+
+    async def _from_case(self, pace: Pace, call: Call) -> Call:
+        if not (replay := self._attempt.replay) or not replay.is_offline:
+            return call
+        fn = await replay.answer(pace, call.key, call.request.kind, call.request.plain)
+        return dataclasses.replace(call, fn=fn, worst=None)
+
+    async def _answer(self, pace: Pace, call: Call, mark: Mark | None) -> Any:
+        trail = self._trail
+        if own := trail.stored.get(call.key):
+            with trail.lock:
+                is_free = mark is None or trail.precedents.take_own(mark)
+            if not is_free:
+                doubt = "Two model calls differ only in their instructions, and one of them is new."
+                await self._departures.pause_run(
+                    pace, f"{doubt} It is not clear which had the reply that was acted on."
+                )
+            reply = await self._replay(pace, call, own)
+            trail.answered(mark, has_reply=True)
+            return reply
+        if failure := trail.stored.get(failure_of(call.key)):
+            await self._fail_again(pace, call, failure)
+        if mark is not None:
+            if old := await self._with_other_instructions(pace, call, mark):
+                self._reinstructed.add(call.request.prefix)
+                await self._departures.note_instructions(pace, call.request, old)
+                return await self._replay(pace, call, trail.stored[old.key])
+            if cause := self._must_replay.get(call.request.prefix):
+                await self._departures.pause_run(pace, cause)
+            trail.asking(mark)
+            if not self._was_asked_before(call.key):
+                await self._departures.check_model_call(pace, call.request, mark)
+        reply = await self._make(pace, call)
+        trail.answered(mark, has_reply=True)
+        return reply
+
+    async def _with_other_instructions(self, pace: Pace, call: Call, mark: Mark) -> Mark | None:
+        trail = self._trail
+        if trail.precedents.with_other_instructions(mark) is None:
+            return None
+        # A branch whose request has not changed has the first claim to its reply.
+        await pace.give_way()
+        aside = trail.stored.get(checkpointing.aside(call.key))
+        error = aside and values.decode(await trail.text_of(pace, aside)).get("error")
+        if error and trail.precedents.with_other_instructions(mark):
+            # This very request once failed, and the step acted on what it asked in its place. So it fails again.
+            raise revived(error)
+        with trail.lock:
+            if old := trail.precedents.with_other_instructions(mark):
+                trail.precedents.give_away(old)
+        return old
+
+    async def _replay(self, pace: Pace, call: Call, stored: Checkpoint) -> Any:
+        attempt, row = self._attempt, self._attempt.claim.row
+        text = await self._trail.replay(pace, stored, call.deed)
+        checkpoint = self._read(text, call.request.kind)
+        self._sender.note_stored(text, checkpoint)
+        # Starting again after a wait is not a saving: without the engine, there would have been no second pass.
+        is_carried = not stored.attempt and not self._trail.precedents.was_acted_on(stored.name)
+        if checkpoint["usage"] and stored.attempt != row.attempts and (not row.begun or is_carried):
+            attempt.write(lambda txn: self._note_reuse(txn, Usage(**checkpoint["usage"])))
+        attempt.active.note_progress()
+        return checkpoint["reply"]
+
+    async def _fail_again(self, pace: Pace, call: Call, failure: Checkpoint) -> NoReturn:
+        aside = self._trail.stored[checkpointing.aside(call.key)]
+        error = revived(values.decode(await self._trail.text_of(pace, aside))["error"])
+        await self._trail.replay(pace, failure, None)
+        self._note_setback(call, error)
+        raise error
+
+    def _note_setback(self, call: Call, error: Exception) -> None:
+        # A tool's error is history once a model has been told of it. A step may collect its failed model calls and
+        # raise at the end, so those are asked again unless it has waited since.
+        passed_by = Deed.WAIT if call.deed is Deed.REPLY else Deed.REPLY
+        trail = self._trail
+        trail.setbacks.add(error, trail.ticket, passed_by, lambda txn: trail.remove(txn, failure_of(call.key)))
+
+    async def _make(self, pace: Pace, call: Call) -> Any:
+        trail, suspension = self._trail, self._suspension
+        await suspension.catch_up(pace)
+        try:
+            if call.request.kind in checkpointing.READING_KINDS:
+                # A call that is reserved needs no read to check the fence, since its reservation does.
+                if call.worst is None:
+                    await trail.check_fence(pace)
+                text = await self._sender.send(pace, call)
+            else:
+                async with trail.acting(pace):
+                    text = await self._sender.send(pace, call)
+        except Suspended as suspended:
+            await suspension.halt(pace, suspended.wait)
+        except Throttled:
+            if not trail.flights.enclosing():
+                await suspension.land(pace)
+            raise
+        except Exception as error:
+            if call.keeps_failure:
+                self._note_setback(call, error)
+            raise
+        self._attempt.active.note_progress()
+        return self._read(text, call.request.kind)["reply"]
+
+    def _read(self, text: str, kind: str) -> Any:
+        return values.decode(self._attempt.whole(text, f"The recorded reply to a {kind} call"))
+
+    def _note_reuse(self, txn: Transaction, usage: Usage) -> None:
+        saved = (usage.model, 1, usage.input_tokens or 0, usage.output_tokens or 0, usage.cost_usd)
+        budgets.note_reuse(txn, fencing.locked(txn, self._attempt.claim), [saved])
+
+    async def forget(self, pace: Pace, kind: str, asked: object) -> None:
+        attempt, prefix = self._attempt, self._requests.identify(kind, asked).prefix
+        await self._trail.load(pace)
+        self._drop([f"{prefix}{number}]" for number in range(1, self._last_answered(prefix) + 1)])
+        self._trail.count_anew(prefix)
+        await pace.result(attempt.write(lambda txn: checkpointing.forget(txn, attempt.claim, prefix)))
+
+    async def forget_reply(self, pace: Pace, kind: str, asked: object, reply: object) -> None:
+        """Forget one reply only. The step may have had good ones to the same request, as when it samples."""
+        prefix = self._requests.identify(kind, asked).prefix
+        await self._trail.load(pace)
+        for number in await self._numbers_of(pace, kind, prefix, reply):
+            forget = partial(checkpointing.forget_one, claim=self._attempt.claim, name=f"{prefix}{number}]")
+            if await pace.result(self._attempt.write(forget)):
+                self._drop([f"{prefix}{number}]"])
+                self._trail.give_back(prefix, number)
+                return
+
+    async def distrust(self, pace: Pace, asked: object, reply: object, error: Exception) -> None:
+        """Forget a model's reply if the attempt fails, or every later attempt would replay it and fail alike."""
+        prefix, trail = self._requests.identify("model", asked).prefix, self._trail
+        names = [f"{prefix}{number}]" for number in await self._numbers_of(pace, "model", prefix, reply)]
+
+        def forget(txn: Transaction) -> None:
+            any(checkpointing.forget_one(txn, self._attempt.claim, name) for name in names)
+
+        trail.setbacks.add(error, trail.ticket, Deed.WAIT, forget)
+
+    def expect_repair(self, asked: object, repair: object, fault: str) -> None:
+        """A reply that was acted on cannot be repaired now. If it was at the time, the repair has a checkpoint."""
+        if self._reinstructed and self._requests.identify("model", asked).prefix in self._reinstructed:
+            cause = f"A reply that the step has acted on does not fit its schema or tools any more. {fault}"
+            self._must_replay[self._requests.identify("model", repair).prefix] = self._attempt.scrub(cause)
+
+    async def _numbers_of(self, pace: Pace, kind: str, prefix: str, reply: object) -> list[int]:
+        """The numbers under which this pass has had this reply, the latest first."""
+        numbers = self._trail.numbers_used(prefix)[::-1]
+        texts = await pace.call(lambda: [self._attempt.checkpoint(f"{prefix}{number}]") for number in numbers])
+        return [n for n, text in zip(numbers, texts, strict=True) if text and self._read(text, kind)["reply"] == reply]
+
+    def _drop(self, keys: list[str]) -> None:
+        with self._trail.lock:
+            for key in keys:
+                self._trail.stored.pop(key, None)
+                self._trail.precedents.unasked.pop(key, None)

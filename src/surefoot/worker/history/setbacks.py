@@ -1,0 +1,58 @@
+"""Failures that a step has been told of. One that it got past is history, and one that stopped it is tried again."""
+
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from surefoot.engine.transaction import Transaction
+
+
+class Deed(IntEnum):
+    """What a step may go on to. Each is surer proof than the one before that it has put a failure behind it."""
+
+    EFFECT = 0
+    REPLY = 1
+    WAIT = 2
+
+
+class _Setback(NamedTuple):
+    error: BaseException | None
+    at: int  # how many results had come
+    passed_by: Deed
+    take_back: Callable[[Transaction], object]
+
+
+class Setbacks:
+    def __init__(self) -> None:
+        self._all: list[_Setback] = []
+        self._begun_at = dict.fromkeys(Deed, -1)
+
+    def add(
+        self, error: BaseException | None, at: int, passed_by: Deed, take_back: Callable[[Transaction], object]
+    ) -> None:
+        self._all.append(_Setback(error, at, passed_by, take_back))
+
+    def note(self, deed: Deed, begun_at: int) -> None:
+        for each in Deed:
+            if each <= deed and begun_at > self._begun_at[each]:
+                self._begun_at[each] = begun_at
+
+    def behind(self, error: BaseException | None) -> list[Callable[[Transaction], object]]:
+        """The commands that take back each failure that may have led to the error that ends the attempt."""
+        causes = set(map(id, _causes(error, set())))
+        return [
+            each.take_back for each in self._all if id(each.error) in causes or self._begun_at[each.passed_by] < each.at
+        ]
+
+
+def _causes(error: BaseException | None, seen: set[int]) -> Iterator[BaseException]:
+    if error is None or id(error) in seen:
+        return
+    seen.add(id(error))
+    yield error
+    for inner in (
+        error.__cause__,
+        error.__context__,
+        *(error.exceptions if isinstance(error, BaseExceptionGroup) else ()),
+    ):
+        yield from _causes(inner, seen)

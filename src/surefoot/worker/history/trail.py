@@ -1,0 +1,235 @@
+"""One pass through a step's history. The checkpoints are read once, and replaying them writes nothing."""
+
+import bisect
+import contextlib
+import dataclasses
+import itertools
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from typing import Any
+
+from surefoot.engine import fencing
+from surefoot.engine.history import checkpointing
+from surefoot.engine.history.divergence import Mark, Precedents, encode_marks
+from surefoot.engine.transaction import Transaction
+from surefoot.model import values
+from surefoot.model.errors import StoreError
+from surefoot.store.base import Tx
+from surefoot.store.queries import checkpoints, large_values
+from surefoot.store.queries.checkpoints import Checkpoint, Place
+from surefoot.worker.attempt import Attempt
+from surefoot.worker.history.flights import Flight, Flights
+from surefoot.worker.history.order import Order
+from surefoot.worker.history.setbacks import Deed, Setbacks
+from surefoot.worker.pace import BLOCKING, Pace
+
+MODEL_CALLS, _UNUSED = '["call","model",', '["unused"]'
+
+
+class Trail:
+    """Await `load` before anything else. A *ticket* is the number of results that had come when something was begun."""
+
+    order: Order
+    precedents: Precedents
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt, self._claim = attempt, attempt.claim
+        self.flights, self.setbacks, self.lock = Flights(), Setbacks(), threading.RLock()
+        self.began = attempt.active.began
+        self.stored: dict[str, Checkpoint] = {}  # as they were when the pass began
+        self.is_loaded, self._loading = False, Future[None]()
+        self._is_being_loaded = False
+        self.ticket = self._reach = 0
+        self._counts, self._vacant = Counter[str](), defaultdict[str, list[int]](list)
+        self._inside: dict[str, Any] = {}
+        self.spent: set[str] = set()  # the checkpoints inside other work that has finished
+        self._spent_numbers: set[tuple[str, int]] = set()
+        self._unused: list[str] = []
+        self._unmarked: dict[str, Mark] = {}
+        self._unanswered: dict[str, Mark] = {}
+        self._markers = itertools.count(1)
+
+    async def load(self, pace: Pace) -> None:
+        if self.is_loaded:
+            return
+        with self.lock:
+            is_ours, self._is_being_loaded = not self._is_being_loaded, True
+            if is_ours:
+                self._loading.set_running_or_notify_cancel()  # A branch that is canceled must not cancel it.
+        if is_ours and pace is BLOCKING:
+            self._load()
+        elif is_ours:
+            self._attempt.services.threads.run(self._load)
+        await pace.result(self._loading)
+        self.is_loaded = True
+
+    def _load(self) -> None:
+        try:
+            self._loading.set_result(self._attempt.read(self._read))
+        except BaseException as error:
+            self._loading.set_exception(error)
+
+    def _read(self, tx: Tx) -> None:
+        claim = self._claim
+        found = sorted(checkpoints.of_step(tx, claim.step_id), key=lambda each: (each.seq, each.place))
+        self.stored = {each.name: each for each in found if checkpointing.is_of_undo(each.name) == claim.row.undoing}
+
+        def notes(prefix: str) -> dict[str, Any]:
+            own = (each for name, each in self.stored.items() if name.startswith(prefix))
+            return {each.name: values.decode(large_values.get(tx, claim.root_id, each.value)) for each in own}
+
+        self._inside, self._unused = notes('["inside",'), notes(_UNUSED).get(_UNUSED, [])
+        self.spent = {name for each in self._inside.values() for name in each["names"]}
+        self._spent_numbers = {(name, n) for each in self._inside.values() for name, n in each["numbers"]}
+        gone = self.spent.union(self._unused)
+        self.order = Order([each for each in self.stored.values() if each.place and each.name not in gone])
+        # A test case has its own recordings to be held to, and nobody to resume it.
+        marks = [] if self._attempt.is_offline else itertools.chain.from_iterable(notes('["acted",').values())
+        self.precedents = Precedents(marks, self.stored.keys() - self.spent, is_concurrent=self.order.is_concurrent)
+
+    def next_number(self, name: str) -> int:
+        """Number repeated calls in the same way in every pass. An undo's calls get negative numbers."""
+        with self.lock:
+            if vacant := self._vacant.get(name):
+                number = vacant.pop(0)
+            else:
+                self._counts[name] += 1
+                while (name, self.signed(self._counts[name])) in self._spent_numbers:
+                    self._counts[name] += 1
+                number = self.signed(self._counts[name])
+        for flight in self.flights.enclosing():
+            flight.numbers.append((name, number))
+        return number
+
+    def signed(self, count: int) -> int:
+        return -count if self._claim.row.undoing else count
+
+    def numbers_used(self, name: str) -> list[int]:
+        return [self.signed(count) for count in range(1, self._counts[name] + 1)]
+
+    def give_back(self, name: str, number: int) -> None:
+        with self.lock:
+            bisect.insort(self._vacant[name], number, key=abs)
+
+    def count_anew(self, name: str) -> None:
+        with self.lock:
+            self._counts.pop(name, None)
+            self._vacant.pop(name, None)
+
+    async def text_of(self, pace: Pace, checkpoint: Checkpoint) -> str:
+        if not large_values.is_reference(checkpoint.value):
+            return checkpoint.value
+        attempt, root_id = self._attempt, self._claim.root_id
+        return await pace.call(lambda: attempt.read(lambda tx: large_values.get(tx, root_id, checkpoint.value))) or ""
+
+    async def replay(self, pace: Pace, checkpoint: Checkpoint, deed: Deed | None) -> str:
+        """Give the step a result that it has had before. `deed` is None for a failure."""
+        ticket, text = self.ticket, await self.text_of(pace, checkpoint)
+        is_first = checkpoint.name not in self.order.given
+        await self.order.take_turn(pace, checkpoint.name)
+        if is_first:
+            inside = self._inside.get(_inside_of(checkpoint.name)) if self._inside else None
+            self.place(checkpoint.name, ticket, deed, more=inside["results"] if inside else 0)
+        return text
+
+    def place(self, name: str, ticket: int, deed: Deed | None, *, own: Flight | None = None, more: int = 0) -> Place:
+        """Count a result that has come, and return its place. `more` results had come inside it."""
+        enclosing = [flight for flight in self.flights.enclosing() if flight is not own]
+        # Work that keeps failing may note each of its tries under a new name, which is no progress.
+        counted = more + (deed is not None and not (enclosing and checkpointing.is_users(name)))
+        with self.lock:
+            is_concurrent, self.ticket, self._reach = self.ticket != ticket, self.ticket + 1, self._reach + counted
+            for flight in enclosing:
+                flight.names.append(name)
+                flight.results += counted
+            if deed is not None:
+                self.setbacks.note(deed, ticket)
+            return Place(max(self._reach, 1), is_concurrent)
+
+    def save_inside(self, txn: Transaction, name: str, flight: Flight) -> None:
+        if inside := flight.inside():
+            checkpointing.replace(txn, self._claim, _inside_of(name), values.encode(inside))
+
+    def remove(self, txn: Transaction, *names: str) -> None:
+        step = fencing.locked(txn, self._claim)
+        for name in names:
+            checkpoints.remove(txn.sql, step.id, name)
+            checkpoints.remove(txn.sql, step.id, _inside_of(name))
+
+    def asking(self, call: Mark) -> None:
+        self._unanswered[call.key] = dataclasses.replace(call, is_answered=False)
+
+    def answered(self, call: Mark | None, *, has_reply: bool) -> None:
+        if call is not None:
+            self._unanswered.pop(call.key, None)
+            if has_reply and not self.precedents.was_acted_on(call.key):
+                self._unmarked[call.key] = call
+
+    def marker(self) -> "Marker | None":
+        """What to store before an effect or a wait, if the step has had replies since the last."""
+        if not self._unmarked:
+            return None
+        with self.lock:
+            name = values.encode(["acted", self._claim.token, self.signed(next(self._markers))])
+            return Marker(name, [*self._unmarked.copy().values(), *self._unanswered.copy().values()])
+
+    def save_marker(self, txn: Transaction, marker: "Marker | None") -> None:
+        if marker is not None:
+            checkpointing.add_note(txn, self._claim, marker.name, encode_marks(marker.marks))
+
+    def keep_marker(self, marker: "Marker | None") -> None:
+        for mark in marker.marks if marker else ():
+            (self._unmarked if mark.is_answered else self._unanswered).pop(mark.key, None)
+
+    @contextlib.asynccontextmanager
+    async def acting(self, pace: Pace, *, fences: bool = True) -> AsyncIterator[None]:
+        """Wrap an effect. The marks are stored first, since an effect that a crash cuts short may have happened.
+
+        Either that write or a read checks the fence, so that a stale worker does nothing.
+        """
+        attempt = self._attempt
+        if marker := self.marker():
+            await pace.result(attempt.write(lambda txn: self.save_marker(txn, marker)))
+        elif fences:
+            await self.check_fence(pace)
+        try:
+            yield
+        except Exception as error:
+            # If the effect's error ends the attempt, nothing was done, and a mended prompt is asked anew.
+            if marker:
+                self.setbacks.add(error, self.ticket, Deed.EFFECT, lambda txn: self.remove(txn, marker.name))
+            raise
+        self.keep_marker(marker)
+
+    async def check_fence(self, pace: Pace) -> None:
+        await pace.call(lambda: self._attempt.read(lambda tx: checkpointing.require_claim(tx, self._claim)))
+
+    def end(self, error: BaseException | None, *, has_failed: bool) -> None:
+        """Store what the end of the pass implies. The committer writes this before the outcome."""
+        if not self.is_loaded or self._attempt.active.ended:
+            return
+        commands = self.setbacks.behind(error) if has_failed else []
+        replies = (name for name in self.stored if name.startswith(MODEL_CALLS) and name not in self.spent)
+        unused = [name for name in replies if name not in self.order.given and not self.precedents.was_acted_on(name)]
+        if unused != self._unused and not self._claim.row.undoing:
+            commands.append(lambda txn: checkpointing.replace(txn, self._claim, _UNUSED, values.encode(unused)))
+        with contextlib.suppress(StoreError):
+            for command in commands:
+                self._attempt.write(command)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.began
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Marker:
+    name: str
+    marks: list[Mark]
+
+
+def _inside_of(name: str) -> str:
+    return values.encode(["inside", values.fingerprint(name), -1 if checkpointing.is_of_undo(name) else 1])

@@ -1,0 +1,64 @@
+"""The error of a call or a tool, as it is stored and as it is raised again in a replay."""
+
+import contextlib
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from surefoot.model import values
+from surefoot.model.errors import ErrorInfo, PermanentError, UnstorableValue
+
+Json = dict[str, Any]
+
+# This is room for a provider's whole error response.
+_MOST_STATE_CHARS = 200_000
+
+
+def described(error: Exception, scrub: Callable[[str], str], *, with_state: bool = False) -> Json:
+    """With its `state`, an error can be raised again so that code which quotes or inspects it sees the same."""
+    kind = type(error)
+    plain = {
+        "type": f"{kind.__module__}:{kind.__name__}",
+        "message": ErrorInfo.of(error, scrub).message,
+        "permanent": isinstance(error, PermanentError),
+    }
+    return plain | {"state": _state(error)} if with_state else plain
+
+
+def _state(error: Exception) -> Json:
+    own = {"args": list(error.args), **vars(error)}
+    state = {"attributes": {name: each for name, each in own.items() if _is_small_json(each)}}
+    texts = {"text": str(error), "repr": repr(error)}
+    return state | {name: text for name, text in texts.items() if len(text) <= _MOST_STATE_CHARS}
+
+
+def _is_small_json(value: object) -> bool:
+    with contextlib.suppress(UnstorableValue):
+        return len(text := values.encode(value)) <= _MOST_STATE_CHARS and values.decode(text) == value
+    return False
+
+
+def revived(error: Json) -> Exception:
+    """Rebuild an error, with its own class if that is imported. A case's file must never cause an import."""
+    module, _, name = error["type"].rpartition(":")
+    # Cases from the first release name the errors of these two steps by the modules that they were in then.
+    module = re.sub(r"^(surefoot\.steps\.(?:sql|http))_", r"\1.", module)
+    known = vars(sys.modules[module]).get(name) if module in sys.modules else None
+    is_usable = isinstance(known, type) and issubclass(known, Exception) and not issubclass(known, ExceptionGroup)
+    bases: list[Any] = [*known.__mro__] if is_usable and known else [PermanentError] * bool(error.get("permanent"))
+    state = error.get("state", {})
+    own = {"__init__": lambda *_: None, "__str__": lambda _: state.get("text", error["message"]), "__module__": module}
+    own |= {"__repr__": lambda _: state["repr"]} if "repr" in state else {}
+    made = next(filter(None, (_instance(name, base, own) for base in (*bases, Exception))))
+    attributes = dict(state.get("attributes", {}))
+    made.args = tuple(attributes.pop("args", [error["message"]]))
+    vars(made).update(attributes)
+    return made
+
+
+def _instance(name: str, base: type, own: Json) -> Exception | None:
+    """None for a class that cannot be extended or made, such as Pydantic's ValidationError. A base then stands in."""
+    with contextlib.suppress(TypeError):
+        return made if isinstance(made := type(name, (base,), own)(), Exception) else None
+    return None
