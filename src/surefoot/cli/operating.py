@@ -38,9 +38,17 @@ def _act(terminal: Terminal, prefix: str, file: str | None, action: Callable[[Ru
     raise typer.Exit(after["state"] == RunState.ERROR)
 
 
-def retry(terminal: Terminal, run: RunArgument, file: WithOption = None) -> None:
+def retry(
+    terminal: Terminal,
+    run: RunArgument,
+    failed_items: Annotated[
+        bool,
+        typer.Option("--failed-items", help="Redo the failed items of collect loops, and what follows them."),
+    ] = False,
+    file: WithOption = None,
+) -> None:
     """Reopen the failed and canceled steps of a run in error. Finished steps are kept."""
-    _act(terminal, run, file, Runs.retry)
+    _act(terminal, run, file, lambda runs, id: runs.retry(id, failed_items=failed_items))
 
 
 def pause(terminal: Terminal, run: RunArgument) -> None:

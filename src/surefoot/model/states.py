@@ -102,7 +102,8 @@ _RUN_AFTER_INIT = frozenset(RunState) - {RunState.INIT}
 RUN_MOVES: dict[RunState, frozenset[RunState]] = {
     **{state: _RUN_AFTER_INIT for state in RunState if state not in FINAL_RUN_STATES},
     **{state: frozenset(RunState) for state in STANDING_RUN_STATES},
-    RunState.FINISHED: frozenset(),
+    # A finished run goes on to redo its failed items, or because its parent fails and has it undone.
+    RunState.FINISHED: frozenset({RunState.RUNNING}),
     RunState.TERMINATED: frozenset(),
     RunState.ERROR: frozenset({RunState.RUNNING}),
 }

@@ -16,6 +16,10 @@ from surefoot.web import Router, Shape
 router = Router(prefix="/runs/{runId}", tags=["control"])
 
 
+class Retrying(Shape):
+    failedItems: bool = Field(False, description="Redo the failed items of `collect` loops, and what follows them.")
+
+
 class Stepping(Shape):
     step: str | None = None
 
@@ -68,9 +72,9 @@ def terminate_run(caller: Operator, runId: str, body: Annotated[Terminating, Bod
 
 
 @router.post("/retry")
-def retry_run(caller: Operator, runId: str) -> Run:
-    """Reopen the failed and canceled steps of a run in error. In any other state it is a 409."""
-    caller.service.runs.retry(runId, key=caller.idempotency_key)
+def retry_run(caller: Operator, runId: str, body: Annotated[Retrying, Body(default_factory=Retrying)]) -> Run:
+    """Reopen the failed and canceled steps of a run in error. With `failedItems`, it may also be finished."""
+    caller.service.runs.retry(runId, failed_items=body.failedItems, key=caller.idempotency_key)
     return caller.service.runs.describe(runId)
 
 

@@ -51,9 +51,12 @@ class Run:
         """Why the run is not moving: a `summary`, and `reasons` that each have a `code`, `cause` and `remedy`."""
         return dict(await asyncio.to_thread(self._runs.why, self.id))
 
-    async def retry(self) -> None:
-        """Reopen the failed and canceled steps of a top-level run in `error`. Finished steps are kept."""
-        await self._act(lambda: self._runs.retry(self.id))
+    async def retry(self, *, failed_items: bool = False) -> None:
+        """Reopen the failed and canceled steps of a top-level run in `error`. Finished steps are kept.
+
+        With `failed_items`, also redo the failed items of `collect` loops and what follows, even in a finished run.
+        """
+        await self._act(lambda: self._runs.retry(self.id, failed_items=failed_items))
 
     async def pause(self) -> None:
         """Let the steps in progress go on to their end, and start no others until `resume`."""

@@ -12,7 +12,7 @@ from surefoot.engine.history import signals
 from surefoot.engine.runs import control, pruner
 from surefoot.engine.runs.fork import Forking, fork, pin_fork
 from surefoot.engine.runs.idempotency import once
-from surefoot.engine.runs.retry import retry
+from surefoot.engine.runs.retry import retry, retry_failed_items
 from surefoot.engine.runs.submit import Submitted
 from surefoot.engine.transaction import Transaction
 from surefoot.engine.views import run_views
@@ -150,8 +150,11 @@ class Runs:
         found = self._view(run_id, lambda tx, run: reasons.why(tx, run, stuck))
         return found if stuck else with_store_reason(self._store, found)
 
-    def retry(self, run_id: str, *, key: str | None = None) -> None:
-        self._act(run_id, key, "retry", lambda txn: retry(txn, run_id))
+    def retry(self, run_id: str, *, failed_items: bool = False, key: str | None = None) -> None:
+        if failed_items:
+            self._act(run_id, key, ["retry", {"failedItems": True}], lambda txn: retry_failed_items(txn, run_id))
+        else:
+            self._act(run_id, key, "retry", lambda txn: retry(txn, run_id))
 
     def pause(self, run_id: str, *, key: str | None = None) -> None:
         self._act(run_id, key, "pause", lambda txn: control.pause(txn, run_id))

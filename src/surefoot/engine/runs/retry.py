@@ -1,4 +1,4 @@
-"""Retrying a run that ended in error, or one of its failed tasks. Either way, the whole run is reopened."""
+"""Retrying a run that ended in error, one of its failed tasks, or its failed items. The whole run is reopened."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,8 @@ from surefoot.engine.history import signals
 from surefoot.engine.lifecycle import advance, stopping
 from surefoot.engine.lifecycle.outputs import load
 from surefoot.engine.lifecycle.preconditions import top_level
+from surefoot.engine.runs import failed_items
+from surefoot.engine.runs.failed_items import Redo
 from surefoot.engine.saved_flows import callers
 from surefoot.engine.transaction import Transaction
 from surefoot.engine.variables import Writes, set_again
@@ -32,14 +34,36 @@ def retry(txn: Transaction, run_id: str) -> None:
     reopen(txn, run)
 
 
-def reopen(txn: Transaction, run: RunRow) -> None:
+def retry_failed_items(txn: Transaction, run_id: str) -> None:
+    """Redo the failed items of `collect` loops, and what follows. A run in error is also retried as usual."""
+    run = top_level(txn, run_id, "retry")
+    if run.state not in (RunState.FINISHED, RunState.ERROR):
+        raise Conflict(
+            f'Run {run.id} is in state "{run.state}". Failed items are retried once it is "finished" or in "error".'
+        )
+    if run.replay is not None:
+        raise Conflict(f"Run {run.id} is a batch of test cases. Start another instead.")
+    if (redo := failed_items.survey(txn, run)) is None:
+        raise failed_items.nothing_to_redo(txn, run)
+    reopen(txn, run, redo)
+    # This comes last, since it goes by the steps that are yet to run.
+    callers.require_flows(txn, run, "retried")
+
+
+def reopen(txn: Transaction, run: RunRow, redo: Redo | None = None) -> None:
     require_shown(txn.sql, run.root_id, "retried")
+    failed_items.drop_undone(txn, run)
+    if run.parent_id is not None:
+        redo = failed_items.take_turn(txn, run)
     graph, steps = txn.graph(run), txn.all_steps(run)
     run.ending = run.error = run.recalled = None
-    txn.move_run(run, RunState.RUNNING, "retried", **txn.by())
-    # What was computed from an undone step is out of date.
-    undone = {step.position for step in steps if step.undone}
-    stale, summing = _stale(txn, run, steps, undone) if undone else (set(), {})
+    txn.move_run(run, RunState.RUNNING, "retried", **txn.by(), **({"failedItems": True} if redo else {}))
+    if redo:
+        stale, summing = redo.outdated | redo.setting.keys(), redo.setting
+    else:
+        # What was computed from an undone step is out of date.
+        undone = {step.position for step in steps if step.undone}
+        stale, summing = _stale(txn, run, steps, undone) if undone else (set(), {})
     if stale:
         variables.remove_written_by(txn.sql, run.id, [steps[position].id for position in stale])
         signals.drop_answers(txn, run.root_id, {steps[position].id for position in stale})
@@ -47,16 +71,20 @@ def reopen(txn: Transaction, run: RunRow) -> None:
     for step in steps:
         spec = graph.steps[step.position]
         is_caught = stopping.is_caught(txn.sql, graph, step.position, step)
+        is_gathering = redo is not None and step.position in redo.gathering
         if step.undoing and step.position not in stale:
             step.undoing, step.error, step.stage = False, None, Stage.SUCCEEDED
             txn.move(run, step, StepState.SUCCESS, "step.kept")
             compensation.remember(txn, run, step.id)
-        elif step.position in stale or (step.state in REOPENED_BY_RETRY and not is_caught):
-            if step.position in stale:
+        elif step.position in stale or is_gathering or (step.state in REOPENED_BY_RETRY and not is_caught):
+            if redo and is_gathering:
+                failed_items.gather_again(txn, run, step, redo)
+            elif redo and step.position in redo.outdated:
+                _start_over(txn, step)
+            elif not redo and step.position in stale:
                 # Whoever answered it saw what has been undone since, so it must ask again.
                 checkpoints.remove_starting(txn.sql, step.id, '["signal",')
-            if step.position in stale and (spec.loops or spec.child):
-                step.generation += 1
+                step.generation += bool(spec.loops or spec.child)
             step.attempts_forgiven, step.turn_at, step.stage, step.output = step.attempts, None, None, None
             step.undoing = step.undone = False
             step.reopened += 1
@@ -67,6 +95,13 @@ def reopen(txn: Transaction, run: RunRow) -> None:
         resolved[step.position] = step.state
     advance.carry_out(txn, run, graph, planner.from_states(graph, resolved))
     txn.mark_changed(run)
+
+
+def _start_over(txn: Transaction, step: StepRow) -> None:
+    """Drop all that a step made of its old input. It gets a new idempotency key, and new children."""
+    checkpoints.remove_all(txn.sql, step.id)
+    step.generation += bool(step.token)
+    step.error = None
 
 
 def _stale(txn: Transaction, run: RunRow, steps: list[StepRow], undone: set[int]) -> tuple[set[int], dict[int, str]]:
