@@ -61,10 +61,20 @@ def resume(
     run: RunArgument,
     budget_tokens: TokensOption = None,
     budget_usd: DollarsOption = None,
+    restart_step: Annotated[
+        bool, typer.Option("--restart-step", help="Start a step that has diverged over, and do its effects again.")
+    ] = False,
     file: WithOption = None,
 ) -> None:
     """Go on from a pause or a breakpoint. A budget given here is the new total."""
-    _act(terminal, run, file, lambda runs, id: runs.resume(id, Budget(budget_tokens, budget_usd)))
+
+    def go_on(runs: Runs, id: str) -> None:
+        repeats = runs.resume(id, Budget(budget_tokens, budget_usd), restart_step=restart_step)
+        if restart_step:
+            told = "These effects may happen again:" if repeats else "It had no effect that could happen again."
+            terminal.progress.print(render.text("\n  ".join([f"The step starts over. {told}", *repeats])))
+
+    _act(terminal, run, file, go_on)
 
 
 def step(

@@ -108,8 +108,7 @@ RUN_MOVES: dict[RunState, frozenset[RunState]] = {
     RunState.ERROR: frozenset({RunState.RUNNING}),
 }
 
-# A finished child runs again if its parent fails and has it undone.
-CHILD_RUN_MOVES = RUN_MOVES | {RunState.FINISHED: frozenset({RunState.RUNNING})}
+CHILD_RUN_MOVES = RUN_MOVES
 
 STEP_MOVES: dict[StepState, frozenset[StepState]] = {
     StepState.PENDING: frozenset(StepState) - FAILED_STEP_STATES - {StepState.WAITING, StepState.SUCCESS},

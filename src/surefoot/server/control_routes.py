@@ -16,6 +16,14 @@ from surefoot.web import Router, Shape
 router = Router(prefix="/runs/{runId}", tags=["control"])
 
 
+class Resuming(Budgeted):
+    restartStep: bool = Field(False, description="Start each step that has diverged over, with no history.")
+
+
+class Resumed(Run):
+    repeats: list[str]
+
+
 class Retrying(Shape):
     failedItems: bool = Field(False, description="Redo the failed items of `collect` loops, and what follows them.")
 
@@ -51,10 +59,14 @@ def pause_run(caller: Operator, runId: str) -> Run:
 
 
 @router.post("/resume")
-def resume_run(caller: Operator, runId: str, body: Annotated[Budgeted, Body(default_factory=Budgeted)]) -> Run:
-    """Go on from a pause or a breakpoint. A budget given here is the new total."""
-    caller.service.runs.resume(runId, body.budget(), key=caller.idempotency_key)
-    return caller.service.runs.describe(runId)
+def resume_run(caller: Operator, runId: str, body: Annotated[Resuming, Body(default_factory=Resuming)]) -> Resumed:
+    """Go on from a pause or a breakpoint. A budget given here is the new total.
+
+    `repeats` lists the effects that a restarted step may do again.
+    """
+    runs = caller.service.runs
+    repeats = runs.resume(runId, body.budget(), restart_step=body.restartStep, key=caller.idempotency_key)
+    return {**runs.describe(runId), "repeats": repeats}
 
 
 @router.post("/step")

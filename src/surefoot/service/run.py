@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from surefoot.model.usage import Budget
 from surefoot.service.callers import acting, local_user
@@ -10,6 +10,8 @@ from surefoot.service.flow import Flow
 from surefoot.service.runs import Runs
 from surefoot.service.runtime import Runtime
 from surefoot.worker.secrets import whole_output
+
+T = TypeVar("T")
 
 
 class Run:
@@ -62,9 +64,15 @@ class Run:
         """Let the steps in progress go on to their end, and start no others until `resume`."""
         await self._act(lambda: self._runs.pause(self.id))
 
-    async def resume(self, *, budget_tokens: int | None = None, budget_usd: float | None = None) -> None:
-        """Go on from a pause or a breakpoint. `budget_tokens` and `budget_usd`, if given, are the new totals."""
-        await self._act(lambda: self._runs.resume(self.id, Budget(budget_tokens, budget_usd)))
+    async def resume(
+        self, *, budget_tokens: int | None = None, budget_usd: float | None = None, restart_step: bool = False
+    ) -> list[str]:
+        """Go on from a pause or a breakpoint. `budget_tokens` and `budget_usd`, if given, are the new totals.
+
+        With `restart_step`, each step that has diverged starts over. Returns the effects that may then happen again.
+        """
+        budget = Budget(budget_tokens, budget_usd)
+        return await self._act(lambda: self._runs.resume(self.id, budget, restart_step=restart_step))
 
     async def step(self, name: str | None = None) -> None:
         """Run the step `name`, or the first that is at a breakpoint, and stop before those that follow it."""
@@ -116,10 +124,10 @@ class Run:
         """Remove a top-level run that has ended, with its children and its history."""
         await self._act(lambda: self._runs.delete(self.id))
 
-    async def _act(self, action: Callable[[], object]) -> None:
-        def signed() -> None:
+    async def _act(self, action: Callable[[], T]) -> T:
+        def signed() -> T:
             # The thread has its own copy of the context, so the name does not outlive the action.
             acting.set(acting.get() or self._runtime.actor or local_user("Python"))
-            action()
+            return action()
 
-        await asyncio.to_thread(signed)
+        return await asyncio.to_thread(signed)

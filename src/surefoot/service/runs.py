@@ -159,9 +159,15 @@ class Runs:
     def pause(self, run_id: str, *, key: str | None = None) -> None:
         self._act(run_id, key, "pause", lambda txn: control.pause(txn, run_id))
 
-    def resume(self, run_id: str, budget: Budget, *, key: str | None = None) -> None:
-        request = ["resume", {"budgetTokens": budget.tokens, "budgetUsd": budget.usd}]
-        self._act(run_id, key, request, lambda txn: control.resume(txn, run_id, budget))
+    def resume(self, run_id: str, budget: Budget, *, restart_step: bool = False, key: str | None = None) -> list[str]:
+        """Returns the effects that a restarted step may do again."""
+        given = {"budgetTokens": budget.tokens, "budgetUsd": budget.usd}
+        request = ["resume", given | {"restartStep": True} if restart_step else given]
+        # A key that an earlier release stored has null for its answer.
+        return (
+            self._act(run_id, key, request, lambda txn: control.resume(txn, run_id, budget, restart_step=restart_step))
+            or []
+        )
 
     def step(self, run_id: str, name: str | None, *, key: str | None = None) -> None:
         self._act(run_id, key, ["step", {"step": name}], lambda txn: control.single_step(txn, run_id, name))

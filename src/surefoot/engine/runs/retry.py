@@ -101,7 +101,7 @@ def _start_over(txn: Transaction, step: StepRow) -> None:
     """Drop all that a step made of its old input. It gets a new idempotency key, and new children."""
     checkpoints.remove_all(txn.sql, step.id)
     step.generation += bool(step.token)
-    step.error = None
+    step.error, step.reach = None, 0
 
 
 def _stale(txn: Transaction, run: RunRow, steps: list[StepRow], undone: set[int]) -> tuple[set[int], dict[int, str]]:
