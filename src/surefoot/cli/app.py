@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import authoring, database, inspecting, operating, serving, working
+from surefoot.cli import approving, authoring, database, inspecting, operating, serving, working
 from surefoot.cli.arguments import with_terminal
 from surefoot.cli.log_filter import StoreErrorsInBrief
 from surefoot.extras import MissingPart, distribution
@@ -23,6 +23,7 @@ from surefoot.terminal.session import plain_console, session
 _COMMANDS: list[Callable[..., None]] = [
     *(working.run, working.submit, working.worker, serving.serve),
     *(inspecting.runs, inspecting.show, inspecting.why),
+    *(approving.approvals, approving.approve, approving.reject),
     *(operating.retry, operating.fork, operating.pause, operating.resume, operating.step, operating.signal),
     *(operating.terminate, operating.delete, operating.purge),
     *(authoring.check, authoring.graph, authoring.schema),

@@ -10,6 +10,7 @@ from rich.console import Group
 from surefoot.cli.arguments import RunArgument
 from surefoot.extras import is_slim
 from surefoot.model.database import Schema
+from surefoot.model.errors import InputError
 from surefoot.model.states import RunState
 from surefoot.monitoring.doctor import examine
 from surefoot.terminal import render
@@ -38,14 +39,20 @@ def show(
     terminal: Terminal,
     run: RunArgument,
     step: Annotated[str | None, typer.Option(help="Show this step's attempts instead.")] = None,
+    record: Annotated[str | None, typer.Option(metavar="ID", help="With --step, show this record of it whole.")] = None,
     events: Annotated[bool, typer.Option("--events", help="Show the audit trail instead.")] = False,
     next_: Annotated[bool, typer.Option("--next", help="Show the input of the steps at a breakpoint.")] = False,
 ) -> None:
     """Show one run and its steps."""
     runs = terminal.service.runs
     id = runs.find(run)["id"]
-    if step is not None:
-        attempts = runs.attempts(id, step)
+    if record is not None:
+        if step is None:
+            raise InputError("A record is one step's. Name that with --step.")
+        found = terminal.service.histories.record(id, step, record)
+        terminal.emit(found, "" if terminal.as_json else render.value(found["value"]))
+    elif step is not None:
+        attempts = terminal.service.histories.attempts(id, step, calls=terminal.as_json)
         terminal.emit(attempts, render.attempts_report(attempts))
     elif next_:
         held = runs.held_steps(id)

@@ -7,7 +7,7 @@ from surefoot.engine.lifecycle.outputs import load
 from surefoot.model.errors import Conflict
 from surefoot.model.masks import Mask
 from surefoot.store.base import Tx
-from surefoot.store.queries import conversations, credentials, withholding
+from surefoot.store.queries import credentials, withholding
 
 WITHHELD = "[withheld: it may hold data that has been hidden since]"
 
@@ -29,17 +29,11 @@ class Display:
     def _still_shown(self) -> frozenset[str] | None:
         return withholding.steps_still_shown(self._tx, self._root_id)
 
-    def _withholds(self, step: str | None) -> bool:
+    def withholds(self, step: str | None) -> bool:
         return self._still_shown is not None and step not in self._still_shown
 
     def __call__(self, stored: str | None, output_of: str | None = None) -> Any:
-        return WITHHELD if stored is not None and self._withholds(output_of) else self.given(stored)
-
-    def checkpoint(self, name: str, stored: str) -> Any:
-        # A user's name is a JSON string, in which these quotes would be escaped.
-        if self._withholds(None) or not ('["call","' in name or '["unusable","' in name):
-            return self(stored)
-        return self.mask(conversations.put_back(self._tx, self._root_id, load(self._tx, self._root_id, stored)))
+        return WITHHELD if stored is not None and self.withholds(output_of) else self.given(stored)
 
     def given(self, stored: str | None) -> Any:
         """Show what the run was started with. That is masked but never withheld, since the run did not read it."""
@@ -48,12 +42,12 @@ class Display:
     def report(self, stored: str | None, step: str | None = None) -> Any:
         """Show an error or an event's data. If it is withheld, its shape stays and its quoted text goes."""
         found = self.given(stored)
-        is_whole = not isinstance(found, dict) or not self._withholds(step or found.get("step"))
+        is_whole = not isinstance(found, dict) or not self.withholds(step or found.get("step"))
         return found if is_whole else _unquoted(found)
 
     def quotation(self, text: str) -> str:
         """Show text that may repeat any of the run's values."""
-        return WITHHELD if self._withholds(None) else self.text(text)
+        return WITHHELD if self.withholds(None) else self.text(text)
 
     def text(self, text: str) -> str:
         return self.mask.text(text)

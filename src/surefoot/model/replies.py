@@ -4,19 +4,20 @@ The views build these, so mypy holds them to it. The OpenAPI document and the co
 them, so a class's name is public.
 """
 
-from typing import TYPE_CHECKING, Any, NotRequired
+from typing import TYPE_CHECKING, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict  # before Python 3.12, Pydantic cannot read the one in `typing`
 
 # A reply holds an enum's plain text, and its schema lists the enum's values.
 if TYPE_CHECKING:
+    ApprovalState = str
     Role = str
     RunState = str
     StepState = str
     TaskStatus = str
     WaitKind = str
 else:
-    from surefoot.model.states import Role, RunState, StepState, TaskStatus, WaitKind
+    from surefoot.model.states import ApprovalState, Role, RunState, StepState, TaskStatus, WaitKind
 
 
 class Problem(TypedDict):
@@ -77,6 +78,7 @@ class RunSummary(TypedDict):
     item: int | None
     forkedFrom: str | None
     lastEvent: int
+    metered: bool
     usage: Usage
     budget: Budget
 
@@ -99,6 +101,7 @@ class Step(TypedDict):
     undone: bool
     queue: str
     waitId: str | None
+    approvalId: str | None
     waitingFor: str | None
     waitingInWords: str | None
     leaseOwner: str | None
@@ -122,6 +125,7 @@ class Note(TypedDict):
 
 
 class Record(TypedDict):
+    id: str
     at: str
     name: str
     value: Any
@@ -165,6 +169,87 @@ class Why(TypedDict):
     state: RunState
     summary: str
     reasons: list[Reason]
+
+
+class Decision(TypedDict):
+    approved: bool
+    by: str | None
+    reason: str | None
+    data: Any
+    expired: bool
+
+
+class Approval(TypedDict):
+    id: str
+    runId: str
+    rootId: str
+    flow: str
+    step: str
+    state: ApprovalState
+    request: Any
+    withheld: bool
+    askedAt: str
+    deadline: str | None
+    closedAt: str | None
+    decision: Decision | None
+
+
+class ToolRequest(TypedDict):
+    id: str
+    name: str
+    arguments: str
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+    reasoning: str | None
+    toolCalls: list[ToolRequest]
+    toolCallId: str | None
+
+
+CallStatus = Literal["made", "replayed", "unused", "unusable"]
+
+
+class RecordedCall(TypedDict):
+    record: str
+    at: str
+    attempt: int
+    status: CallStatus
+    error: str | None
+
+
+class Turn(RecordedCall):
+    kind: Literal["turn"]
+    number: int
+    conversation: int
+    branchOf: int | None
+    model: str | None
+    instructions: str | None
+    messages: list[Message]
+    reply: Message | None
+    inputTokens: int | None
+    outputTokens: int | None
+    costUsd: float | None
+
+
+class ToolUse(RecordedCall):
+    kind: Literal["tool"]
+    name: str
+    arguments: Any
+    result: Any
+
+
+class AskedApproval(TypedDict):
+    kind: Literal["approval"]
+    approval: Approval
+
+
+ConversationEntry = Turn | ToolUse | AskedApproval
+
+
+class Count(TypedDict):
+    count: int
 
 
 class Task(TypedDict):

@@ -14,7 +14,17 @@ from pydantic import TypeAdapter
 
 from surefoot.model import replies
 from surefoot.model.errors import StoreError, SurefootError
-from surefoot.server import case_routes, control_routes, fleet_routes, flow_routes, problems, run_routes, task_routes
+from surefoot.server import (
+    approval_routes,
+    case_routes,
+    control_routes,
+    fleet_routes,
+    flow_routes,
+    history_routes,
+    problems,
+    run_routes,
+    task_routes,
+)
 from surefoot.server.applications import applications, open_offer
 from surefoot.server.auth import Auth
 from surefoot.server.callers import Viewer
@@ -25,7 +35,20 @@ from surefoot.service.callers import give_up_after
 from surefoot.service.engine import Engine, flows_of, service_of, start_counting
 from surefoot.service.offer import Offer
 
-_OWN = (task_routes, run_routes, control_routes, flow_routes, case_routes, fleet_routes)
+_OWN = (
+    task_routes,
+    run_routes,
+    history_routes,
+    control_routes,
+    approval_routes,
+    flow_routes,
+    case_routes,
+    fleet_routes,
+)
+# The attempts route is served by `history_routes`.
+run_routes.router.routes[:] = [
+    each for each in run_routes.router.routes if getattr(each, "name", "") != "list_attempts"
+]
 _READY_SECONDS = 3
 _KEY_HEADER = {"name": "idempotency-key", "in": "header", "required": False, "schema": {"type": "string"}}
 
@@ -122,7 +145,7 @@ def _describe_errors_and_tokens(app: FastAPI) -> None:
             operation["responses"].pop("422", None)
             operation["responses"]["default"] = {"description": "A problem", "content": content}
         for path, operations in document["paths"].items():
-            if path.startswith("/api/runs") and "post" in operations:
+            if path.startswith(("/api/runs", "/api/approvals")) and "post" in operations:
                 operations["post"]["parameters"] = [
                     *(each for each in operations["post"].get("parameters", ()) if each != _KEY_HEADER),
                     _KEY_HEADER,

@@ -5,8 +5,11 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeVar, Unpack
 
+from surefoot.model import replies
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import InputError, SurefootError
+from surefoot.model.validation import name_fault
+from surefoot.service.callers import acting, local_user
 from surefoot.service.declared import DeclaredFlow, RunOptions
 from surefoot.service.flow import Flow
 from surefoot.service.run import Run
@@ -96,6 +99,57 @@ class Engine:
     def get(self, run_id: str) -> Run:
         """The handle of a stored run, by its whole id. If there is no such run, its methods raise NotFound."""
         return Run(self._runtime, run_id)
+
+    async def approvals(
+        self,
+        *,
+        state: str = "open",
+        flow: str | None = None,
+        run: str | None = None,
+        after: str | None = None,
+        limit: int = 10_000,
+    ) -> list[dict[str, Any]]:
+        """What steps have asked of people, oldest first. Each has its `id`, `runId`, `step`, `request` and `decision`.
+
+        `state` is "open", "approved", "rejected", "expired", "withdrawn" or "all". `flow` keeps one flow's, and `run`
+        those of the run with this id, with its children's if it is top-level. Up to `limit` are returned, from the one
+        whose id follows `after`.
+        """
+        listed = service_of(self).approvals.list
+        page = await asyncio.to_thread(listed, state=state, flow=flow, run=run, cursor=after, limit=limit)
+        return list(map(dict, page.items))
+
+    async def approve(
+        self, id: str, *, reason: str | None = None, data: object = None, by: str | None = None, key: str | None = None
+    ) -> dict[str, Any]:
+        """Say yes to the approval with this `id`, and return it. Its step gets `reason`, `data` and `by`.
+
+        `by` names who decided, by default the user who runs this program. With `key`, the same answer again does
+        nothing. Raises NotFound, or Conflict if the approval is not open or its request is withheld.
+        """
+        approve = service_of(self).approvals.approve
+        return await self._decide(by, lambda: approve(id, reason=reason, data=data, key=key))
+
+    async def reject(
+        self, id: str, *, reason: str | None = None, data: object = None, by: str | None = None, key: str | None = None
+    ) -> dict[str, Any]:
+        """Say no to the approval with this `id`, and return it. `reason`, `data`, `by` and `key` are as for `approve`.
+
+        Raises NotFound, or Conflict if the approval is not open.
+        """
+        reject = service_of(self).approvals.reject
+        return await self._decide(by, lambda: reject(id, reason=reason, data=data, key=key))
+
+    async def _decide(self, by: str | None, answer: Callable[[], replies.Approval]) -> dict[str, Any]:
+        if by is not None and (fault := name_fault("`by`", by)):
+            raise InputError(fault)
+
+        def signed() -> dict[str, Any]:
+            # The thread has its own copy of the context, so the name does not outlive the answer.
+            acting.set(by or acting.get() or self._runtime.actor or local_user("Python"))
+            return dict(answer())
+
+        return await asyncio.to_thread(signed)
 
     async def purge(self, flow: str, *, confirm: str) -> dict[str, int]:
         """Remove a flow's runs in any state, its versions, schedules, cases, cache and spend, and return the counts.

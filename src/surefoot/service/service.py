@@ -13,8 +13,10 @@ from surefoot.model import replies
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import InputError, SurefootError
 from surefoot.model.states import Role
+from surefoot.service.approvals import Approvals
 from surefoot.service.blocking import Foreground
 from surefoot.service.callers import local_user
+from surefoot.service.histories import Histories
 from surefoot.service.paging import Page, page_of
 from surefoot.service.runs import Runs
 from surefoot.service.runtime import Runtime
@@ -37,6 +39,7 @@ class Service:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._store = runtime, runtime.core.store
         self.runs, self.tasks, self.foreground = Runs(runtime), Tasks(runtime), Foreground(runtime)
+        self.approvals, self.histories = Approvals(runtime), Histories(self._store)
         self.metrics, self.is_ready = runtime.metrics, self._store.is_ready
         self.take_up, self.close = runtime.ensure_registered, runtime.close
 

@@ -17,13 +17,13 @@ from surefoot.model.times import span
 Json = Mapping[str, Any]
 
 _COLOURS = {
-    "green": ("finished", "success", "ok"),
-    "red": ("error", "failed", "terminated", "crash", "timeout", "permanent"),
+    "green": ("finished", "success", "ok", "approved"),
+    "red": ("error", "failed", "terminated", "crash", "timeout", "permanent", "rejected"),
     "cyan": ("running",),
-    "yellow": ("waiting", "paused", "debugging", "warning"),
+    "yellow": ("waiting", "paused", "debugging", "warning", "open"),
 }
 _STYLES = {state: colour for colour, states in _COLOURS.items() for state in states}
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _STEPS_SHOWN = 60
 _VALUE_CHARS = 4_000
 # Which steps keep their row when there are too many to show.
@@ -31,7 +31,7 @@ _INTEREST = {"error": 0, "failed": 0, "terminated": 1, "running": 1, "waiting": 
 
 
 def text(value: object, style: str = "") -> Text:
-    """Control characters are shown as escapes, so that nobody's text can drive the terminal."""
+    """Control characters and direction overrides are shown as escapes, so that no text can drive the terminal."""
     return Text(_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], "" if value is None else str(value)), style)
 
 
@@ -123,7 +123,8 @@ def why_report(found: replies.Why) -> RenderableType:
 def run_report(run: replies.Run) -> RenderableType:
     facts = [f"{run['stepsSucceeded']} of {run['stepCount']} steps succeeded", duration(run["durationSeconds"])]
     facts.append(f"failed attempts: {run['errorCount']}" if run["errorCount"] else "")
-    facts += [f"child runs: {run['childCount']:,}" if run["childCount"] else "", usage(run["usage"])]
+    facts += [f"child runs: {run['childCount']:,}" if run["childCount"] else ""]
+    facts.append(usage(run["usage"]) if run["metered"] else "no metered calls")
     title = Text.assemble(f"Run {run['id']} of ", text(run["flow"], "bold"), ": ", state(run["state"]))
     parts: list[RenderableType] = [title, Text(", ".join(filter(None, facts)), "dim"), "", *_steps(run["steps"])]
     for reason, count in Counter(step["waitingFor"] for step in run["steps"] if step["waitingFor"]).most_common(5):
@@ -162,7 +163,7 @@ def attempts_report(attempts: list[replies.Attempt]) -> RenderableType:
         where = f" at {attempt['stage']}, on {attempt['worker']}, from {attempt['startedAt']}"
         parts += ["", Text.assemble((f"Attempt {attempt['number']}: ", "bold"), state(attempt["outcome"]), text(where))]
         parts += (text(f"  note: {note['text']} {note['data'] or ''}") for note in attempt["notes"])
-        parts += (text(f"  recorded: {record['name']}") for record in attempt["records"])
+        parts += (text(f"  recorded: {record['name']} ({record['id']})") for record in attempt["records"])
         if error := attempt["error"]:
             parts.append(text((error["traceback"] or f"{error['type']}: {error['message']}").rstrip(), "red"))
         elif attempt["endedAt"]:

@@ -25,6 +25,7 @@ from surefoot.service.callers import PATIENCE_SECONDS, give_up_after
 from surefoot.service.declared import RunOptions
 from surefoot.service.flow import Flow
 from surefoot.service.service import Service, open_service
+from surefoot.terminal.approvals import announcing
 from surefoot.terminal.live import following
 from surefoot.terminal.render import run_report
 
@@ -104,7 +105,11 @@ class Terminal:
     def follow(self, run_id: str, *, is_new: bool) -> replies.Run:
         """Show the run's progress while this command works on it, and return it as it then is."""
         self.be_patient()
-        with self.service.foreground.catching_signals(), following(self.service.runs, run_id, is_new, self.progress):
+        with (
+            self.service.foreground.catching_signals(),
+            following(self.service.runs, run_id, is_new, self.progress),
+            announcing(self.service.approvals, run_id, self.progress),
+        ):
             self.wait(run_id)
             self.service.foreground.drain()
         return self.service.runs.describe(run_id)

@@ -8,6 +8,8 @@ from surefoot.engine.diagnosis.reasons import Diagnosis, Reason
 from surefoot.engine.display import WITHHELD, Display
 from surefoot.engine.history.checkpointing import arguments_checkpoint, is_bookkeeping, label_of
 from surefoot.engine.history.signals import open_wait, wanted_signals
+from surefoot.engine.views import calls
+from surefoot.engine.views.calls import Calls
 from surefoot.model import replies, values
 from surefoot.model.errors import InputError, NotFound, did_you_mean
 from surefoot.model.graph import COMPUTED, Graph, StepSpec
@@ -15,10 +17,11 @@ from surefoot.model.ids import step_id
 from surefoot.model.limits import MAX_TREE_STEPS
 from surefoot.model.queue_keys import parse_queue_key
 from surefoot.model.rows import AttemptRow, RunRow, StepRow
-from surefoot.model.states import RunState, StepState
+from surefoot.model.states import RunState, StepState, WaitKind
 from surefoot.model.times import iso
 from surefoot.store.base import Tx
 from surefoot.store.queries import checkpoints, graphs, journal, runs, steps, variables
+from surefoot.store.queries.checkpoints import Checkpoint
 
 Json = dict[str, Any]
 
@@ -64,6 +67,7 @@ def summary(tx: Tx, run: RunRow) -> replies.RunSummary:
         "parentTaskId": run.loop_id and run.loop_id.partition("/")[0],
         "lastEvent": run.last_event,
         "forkedFrom": run.forked_from,
+        "metered": any((run.input_tokens, run.output_tokens, run.cost_usd, run.unknown_calls, run.unpriced_calls)),
         "usage": _usage(run),
         "budget": {"tokens": run.budget_tokens, "usd": run.budget_usd},
     }
@@ -162,6 +166,7 @@ def _step(show: Display, row: StepRow, hold_up: Reason | None, payloads: bool) -
         "error": show.report(row.error, row.name),
         "signal": next(iter(wanted_signals(row)), None),
         "waitId": open_wait(row),
+        "approvalId": row.wait_key if row.wait_kind == WaitKind.APPROVAL else None,
         "waitingFor": show.text(str(hold_up)) if hold_up else None,
         "waitingInWords": show.text(hold_up.told_in_words) if hold_up else None,
         "held": bool(row.held),
@@ -174,12 +179,30 @@ def _step(show: Display, row: StepRow, hold_up: Reason | None, payloads: bool) -
     }
 
 
-def attempts(tx: Tx, run: RunRow, name: str) -> list[replies.Attempt]:
+def step_named(tx: Tx, run: RunRow, name: str) -> StepRow:
     graph = graphs.load(tx, run.version)
     if name not in graph.positions:
         raise NotFound(f'Run {run.id} has no step "{name}".{did_you_mean(name, graph.positions)}')
-    position = graph.positions[name]
-    (step,) = steps.by_ids(tx, [step_id(run.id, position)])
+    return steps.by_ids(tx, [step_id(run.id, graph.positions[name])])[0]
+
+
+def _records(tx: Tx, show: Display, step: StepRow, rows: list[Checkpoint], how: Calls) -> list[replies.Record]:
+    return [
+        {"id": calls.record_id(row.name), "at": iso(row.at), "name": show.text(label_of(row.name)), "value": value}
+        for row, value in zip(rows, calls.shown(tx, step.root_id, show, rows, how), strict=True)
+    ]
+
+
+def record(tx: Tx, run: RunRow, name: str, id: str) -> replies.Record:
+    step = step_named(tx, run, name)
+    rows = [row for row in checkpoints.of_step(tx, step.id) if calls.record_id(row.name) == id]
+    if not rows or is_bookkeeping(rows[0].name):
+        raise NotFound(f'Step "{name}" of run {run.id} has no record {id!r:.60}.')
+    return _records(tx, Display(tx, run.root_id), step, rows, Calls.WHOLE)[0]
+
+
+def attempts(tx: Tx, run: RunRow, name: str, how: Calls = Calls.WHOLE) -> list[replies.Attempt]:
+    graph, step = graphs.load(tx, run.version), step_named(tx, run, name)
     rows = journal.attempts_of(tx, step.id)
     if step.state is StepState.RUNNING or step.begun:
         current = (step.id, step.attempts, step.owner, step.token, step.state.value, step.stage)
@@ -190,10 +213,9 @@ def attempts(tx: Tx, run: RunRow, name: str) -> list[replies.Attempt]:
     for event in journal.notes_of(tx, step.id):
         note = show.report(event.data, name)
         notes[note["attempt"]].append({"at": iso(event.at), "text": note["text"], "data": note["data"]})
-    for _, key, number, at, value, *_ in checkpoints.of_step(tx, step.id):
-        if not is_bookkeeping(key):
-            label = show.text(label_of(key))
-            records[max(number, 1)].append({"at": iso(at), "name": label, "value": show.checkpoint(key, value)})
+    stored = [each for each in checkpoints.of_step(tx, step.id) if not is_bookkeeping(each.name)]
+    for checkpoint, shown in zip(stored, _records(tx, show, step, stored, how), strict=True):
+        records[max(checkpoint.attempt, 1)].append(shown)
     return [
         {
             "number": row.number,
@@ -201,7 +223,7 @@ def attempts(tx: Tx, run: RunRow, name: str) -> list[replies.Attempt]:
             "worker": row.worker,
             "fencingToken": row.token,
             "stage": row.stage,
-            "input": given | rendered_with(tx, show, graph.steps[position], step, row.number),
+            "input": given | rendered_with(tx, show, graph.steps[step.position], step, row.number),
             "notes": notes[row.number],
             "records": records[row.number],
             "output": show(row.output, name),
