@@ -213,10 +213,12 @@ class Execution:
         with self.active.interruptible():
             try:
                 value = await work()
-            except (Exception, Suspended) as error:
+            except (Exception, Suspended, asyncio.CancelledError) as error:
+                if isinstance(error, asyncio.CancelledError) and self.attempt.verdict is None:
+                    raise
                 if self._call:
                     await self.attempt.services.threads.call(self._returned)
-                if not isinstance(error, Suspended):
+                if isinstance(error, Exception):
                     await self.attempt.services.threads.call(self.attempt.read_credentials)
                 raise
             finally:

@@ -81,15 +81,16 @@ BLOCKING = Blocking()
 
 def run_now(work: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine whose pace is BLOCKING."""
-    with contextlib.closing(work):
-        try:
-            work.send(None)
-        except StopIteration as done:
-            result: T = done.value
-            return result
-        except RuntimeError as error:
-            # Python wraps a StopIteration that leaves a coroutine, and the step's code may be waiting to catch it.
-            raise error.__cause__ if isinstance(error.__cause__, StopIteration) else error  # noqa: B904
+    try:
+        work.send(None)
+    except StopIteration as done:
+        result: T = done.value
+        return result
+    except RuntimeError as error:
+        # Python wraps a StopIteration that leaves a coroutine, and the step's code may be waiting to catch it.
+        if error.args == ("coroutine raised StopIteration",) and error.__cause__:
+            raise error.__cause__ from None
+        raise
     raise AssertionError("a blocking call was suspended")
 
 

@@ -32,12 +32,14 @@ class Precedents:
     """What one pass through a step must still ask for, if it is to replay its history."""
 
     def __init__(self, stored: Iterable[dict[str, Any]], answered: Iterable[str], *, is_concurrent: bool) -> None:
-        """`answered` names the checkpoints that the step can still be given."""
-        marks, there = [Mark(**each) for each in stored], set(answered)
+        """`answered` names the checkpoints that the step can still be given, in the order in which they were made."""
+        marks, there = [Mark(**each) for each in stored], {name: at for at, name in enumerate(answered)}
         self._acted = {mark.key: mark for mark in marks if mark.is_answered and mark.key in there}
+        self._order, self._last_acted = there, max((there[key] for key in self._acted), default=-1)
         self.unasked = dict(self._acted)
         self._by_turn = {(mark.dialogue, mark.nth): mark for mark in self._acted.values()}
         self._asked_beside = {mark.key for mark in marks if (mark.dialogue, mark.nth) not in self._by_turn}
+        self._continued = {mark.follows for mark in self._acted.values()}
         self._is_concurrent = is_concurrent
         self._turns: dict[str, set[int]] = defaultdict(set)
         self._lowest_free = Counter[str]()
@@ -61,6 +63,10 @@ class Precedents:
     def was_acted_on(self, key: str) -> bool:
         return key in self._acted
 
+    def may_be_replaced(self, key: str) -> bool:
+        """Whether the step acted on later replies without this one, as after a deploy that has been rolled back."""
+        return bool(self.unasked) and key not in self._acted and self._order.get(key, 0) < self._last_acted
+
     def take_own(self, call: Mark) -> bool:
         """Note that a call has found its own checkpoint. Return False if that has been given to another."""
         self.unasked.pop(call.key, None)
@@ -79,8 +85,7 @@ class Precedents:
         """Whether a new call belongs beside those that have not been asked for, and so replaces none of them."""
         if call.key in self._asked_beside:
             return True
-        is_next_turn = call.follows and not any(each.follows == call.follows for each in self.unasked.values())
-        return bool(self._is_concurrent and is_next_turn)
+        return self._is_concurrent and call.follows is not None and call.follows not in self._continued
 
     def nearest(self, call: Mark) -> Mark:
         """The call that a changed one has most likely replaced."""

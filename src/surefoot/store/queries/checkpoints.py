@@ -44,7 +44,13 @@ def value(tx: Tx, step_id: str, name: str) -> str | None:
 
 
 def of_step(tx: Tx, step_id: str) -> list[Checkpoint]:
-    return list(map(Checkpoint._make, tx.often(f"{_SELECT} WHERE step_id = ? ORDER BY at, seq, place, name", step_id)))
+    return list(map(Checkpoint._make, tx.all(f"{_SELECT} WHERE step_id = ? ORDER BY at, seq, place, name", step_id)))
+
+
+def for_replay(tx: Tx, step_id: str) -> list[Checkpoint]:
+    """A step's checkpoints in order, without the deadlines, which only a wait that is still open reads."""
+    sql = f"{_SELECT} WHERE step_id = ? AND NOT name BETWEEN ? AND ? ORDER BY seq, place, at"
+    return list(map(Checkpoint._make, tx.often(sql, step_id, '["timeout",', '["timer",~')))
 
 
 def starting(tx: Tx, step_id: str, prefix: str) -> list[tuple[str, str]]:

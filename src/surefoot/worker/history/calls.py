@@ -64,7 +64,7 @@ class Calls:
         request = request._replace(prefix=prefix_of("tool", own + values.fingerprint(request.plain)))
         call = await self._from_case(pace, Call(request, self._key(request), fn, None, Deed.EFFECT, True))
         self._departures.asked(group := prefix_of("tool", own)[:-2], call.key)
-        if not self._was_asked_before(call.key):
+        if call.key not in self._trail.stored and checkpointing.aside(call.key) not in self._trail.stored:
             await self._departures.check_effect(pace, group, f'The call of tool "{name}"', request.plain)
         return await self._answer(pace, call, None)
 
@@ -79,12 +79,9 @@ class Calls:
 
     def _last_answered(self, prefix: str) -> int:
         if self._highest is None:
-            parts = (name[:-1].rpartition(",") for name in self._trail.stored if name.startswith('["call",'))
+            parts = (name[:-1].rpartition(",") for name in list(self._trail.stored) if name.startswith('["call",'))
             self._highest = dict(sorted((head + ",", abs(int(number))) for head, _, number in parts))
         return self._highest.get(prefix, 0)
-
-    def _was_asked_before(self, key: str) -> bool:
-        return key in self._trail.stored or checkpointing.aside(key) in self._trail.stored
 
     async def _from_case(self, pace: Pace, call: Call) -> Call:
         if not (replay := self._attempt.replay) or not replay.is_offline:
@@ -94,20 +91,10 @@ class Calls:
 
     async def _answer(self, pace: Pace, call: Call, mark: Mark | None) -> Any:
         trail = self._trail
-        if own := trail.stored.get(call.key):
-            with trail.lock:
-                is_free = mark is None or trail.precedents.take_own(mark)
-            if not is_free:
-                doubt = "Two model calls differ only in their instructions, and one of them is new."
-                await self._departures.pause_run(
-                    pace, f"{doubt} It is not clear which had the reply that was acted on."
-                )
-            reply = await self._replay(pace, call, own)
-            trail.answered(mark, has_reply=True)
-            return reply
-        if failure := trail.stored.get(failure_of(call.key)):
+        own = trail.stored.get(call.key)
+        if own is None and (failure := trail.stored.get(failure_of(call.key))):
             await self._fail_again(pace, call, failure)
-        if mark is not None:
+        if mark is not None and (own is None or trail.precedents.may_be_replaced(call.key)):
             if old := await self._with_other_instructions(pace, call, mark):
                 self._reinstructed.add(call.request.prefix)
                 await self._departures.note_instructions(pace, call.request, old)
@@ -115,9 +102,11 @@ class Calls:
             if cause := self._must_replay.get(call.request.prefix):
                 await self._departures.pause_run(pace, cause)
             trail.asking(mark)
-            if not self._was_asked_before(call.key):
+            if checkpointing.aside(call.key) not in trail.stored:
                 await self._departures.check_model_call(pace, call.request, mark)
-        reply = await self._make(pace, call)
+        if own is not None and mark is not None:
+            await self._departures.take_own(pace, mark)
+        reply = await (self._make(pace, call) if own is None else self._replay(pace, call, own))
         trail.answered(mark, has_reply=True)
         return reply
 

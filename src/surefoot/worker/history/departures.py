@@ -51,6 +51,13 @@ class Departures:
             if old is not None:
                 await self.diverge(pace, "The model request", old.key, request.plain)
 
+    async def take_own(self, pace: Pace, call: Mark) -> None:
+        with self._trail.lock:
+            is_free = self._trail.precedents.take_own(call)
+        if not is_free:
+            cause = "Two model calls differ only in their instructions, and one of them is new."
+            await self.pause_run(pace, f"{cause} It is not clear which had the reply that was acted on.")
+
     def asked(self, group: str, name: str) -> None:
         """Note a call of a tool or a flow, whose checkpoints' names start with `group`."""
         self._unasked(group).pop(name, None)
@@ -65,7 +72,9 @@ class Departures:
         trail = self._trail
         with trail.lock:
             if group not in self._unasked_effects:
-                names = [] if self._attempt.is_offline else [name for name in trail.stored if name.startswith(group)]
+                names = (
+                    [] if self._attempt.is_offline else [name for name in list(trail.stored) if name.startswith(group)]
+                )
                 self._unasked_effects[group] = dict.fromkeys(filter(self._is_binding, names))
             return self._unasked_effects[group]
 

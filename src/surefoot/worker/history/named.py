@@ -46,7 +46,8 @@ class Named:
                 return checkpointing.save(txn, self._claim, key, text, place) or text
 
             with trail.lock:
-                place, written = trail.place(key, ticket, Deed.EFFECT, own=flight), attempt.write(save)
+                place = trail.place(key, ticket, Deed.EFFECT, own=flight)
+                written = attempt.write(save)
             self._made.add(key)
             return self._revive(key, await pace.result(written), hint)
 

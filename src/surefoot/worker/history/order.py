@@ -38,13 +38,10 @@ class Order:
         return time.monotonic() - self.moved_at
 
     @property
-    def has_given_all(self) -> bool:
-        return self._last is None or self._last in self.given
-
-    @property
     def is_caught_up(self) -> bool:
         """Whether the replay has reached the end of the history, or has stopped short of it."""
-        return not self._in_line and (self.has_given_all or self.quiet_seconds > PATIENCE_SECONDS)
+        has_given_all = self._last is None or self._last in self.given
+        return not self._in_line and (has_given_all or self.quiet_seconds > PATIENCE_SECONDS)
 
     async def take_turn(self, pace: Pace, name: str) -> None:
         if (before := self._after.get(name)) and name not in self.given and not blocks_a_loop(pace):

@@ -25,7 +25,7 @@ class _Setback(NamedTuple):
 class Setbacks:
     def __init__(self) -> None:
         self._all: list[_Setback] = []
-        self._begun_at = dict.fromkeys(Deed, -1)
+        self._begun_at = [-1] * len(Deed)  # by deed, the latest time at which one that has finished was begun
 
     def add(
         self, error: BaseException | None, at: int, passed_by: Deed, take_back: Callable[[Transaction], object]
@@ -33,15 +33,15 @@ class Setbacks:
         self._all.append(_Setback(error, at, passed_by, take_back))
 
     def note(self, deed: Deed, begun_at: int) -> None:
-        for each in Deed:
-            if each <= deed and begun_at > self._begun_at[each]:
-                self._begun_at[each] = begun_at
+        self._begun_at[deed] = max(self._begun_at[deed], begun_at)
 
     def behind(self, error: BaseException | None) -> list[Callable[[Transaction], object]]:
         """The commands that take back each failure that may have led to the error that ends the attempt."""
         causes = set(map(id, _causes(error, set())))
         return [
-            each.take_back for each in self._all if id(each.error) in causes or self._begun_at[each.passed_by] < each.at
+            each.take_back
+            for each in self._all
+            if id(each.error) in causes or max(self._begun_at[each.passed_by :]) < each.at
         ]
 
 

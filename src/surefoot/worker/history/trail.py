@@ -74,7 +74,7 @@ class Trail:
 
     def _read(self, tx: Tx) -> None:
         claim = self._claim
-        found = sorted(checkpoints.of_step(tx, claim.step_id), key=lambda each: (each.seq, each.place))
+        found = checkpoints.for_replay(tx, claim.step_id)
         self.stored = {each.name: each for each in found if checkpointing.is_of_undo(each.name) == claim.row.undoing}
 
         def notes(prefix: str) -> dict[str, Any]:
@@ -88,7 +88,8 @@ class Trail:
         self.order = Order([each for each in self.stored.values() if each.place and each.name not in gone])
         # A test case has its own recordings to be held to, and nobody to resume it.
         marks = [] if self._attempt.is_offline else itertools.chain.from_iterable(notes('["acted",').values())
-        self.precedents = Precedents(marks, self.stored.keys() - self.spent, is_concurrent=self.order.is_concurrent)
+        answered = (name for name in self.stored if name not in self.spent)
+        self.precedents = Precedents(marks, answered, is_concurrent=self.order.is_concurrent)
 
     def next_number(self, name: str) -> int:
         """Number repeated calls in the same way in every pass. An undo's calls get negative numbers."""
@@ -141,7 +142,8 @@ class Trail:
         # Work that keeps failing may note each of its tries under a new name, which is no progress.
         counted = more + (deed is not None and not (enclosing and checkpointing.is_users(name)))
         with self.lock:
-            is_concurrent, self.ticket, self._reach = self.ticket != ticket, self.ticket + 1, self._reach + counted
+            is_concurrent = self.ticket - ticket > (len(own.names) if own else 0)
+            self.ticket, self._reach = self.ticket + 1, self._reach + counted
             for flight in enclosing:
                 flight.names.append(name)
                 flight.results += counted
@@ -212,7 +214,7 @@ class Trail:
         if not self.is_loaded or self._attempt.active.ended:
             return
         commands = self.setbacks.behind(error) if has_failed else []
-        replies = (name for name in self.stored if name.startswith(MODEL_CALLS) and name not in self.spent)
+        replies = (name for name in list(self.stored) if name.startswith(MODEL_CALLS) and name not in self.spent)
         unused = [name for name in replies if name not in self.order.given and not self.precedents.was_acted_on(name)]
         if unused != self._unused and not self._claim.row.undoing:
             commands.append(lambda txn: checkpointing.replace(txn, self._claim, _UNUSED, values.encode(unused)))
