@@ -11,10 +11,25 @@ from surefoot.model.graph import Graph, StepSpec
 from surefoot.model.states import WaitKind
 from surefoot.model.work import AttemptOutcome, Failed, Guard, Skipped, Succeeded, Wait
 from surefoot.store.queries.checkpoints import Place
+from tests.simulation import agent
 
 WORST = Usage("model", 10, 90, None)
 LIMITS = {"limit:one": 1, "limit:two": 2}
-_DEEDS = ["plain", "plain", "flaky", "fails", "skips", "skips", "sleeps", "asks", "pays", "pays", "loops"]
+_DEEDS = [
+    "plain",
+    "plain",
+    "flaky",
+    "fails",
+    "skips",
+    "skips",
+    "sleeps",
+    "asks",
+    "pays",
+    "pays",
+    "acts",
+    "acts",
+    "loops",
+]
 
 
 def random_graph(rng, graphs, depth=0):
@@ -91,6 +106,8 @@ def _deed(world, claim):
         case "asks":
             timeout = 50 if claim.spec.attempts == 2 else None
             return world.write(claim, lambda txn: _receive(txn, claim, signals.Signal("go", 1, timeout)))
+        case "acts":
+            return (yield from agent.act(world, claim))
         case "pays":
             return (yield from _pay(world, claim))
         case "loops":

@@ -27,6 +27,7 @@ def check(world, tx):
     every_step = [step for own in steps_of.values() for step in own]
     _check_permits(world, tx, every_step)
     _check_signals(tx, every_step)
+    _check_approvals(tx, every_step)
     _check_budget_pauses(every_run, every_step)
     _check_cache(world.workers, tx, {row.id: row for row in (*every_run, *every_step)})
     _check_attempts(tx, every_step)
@@ -112,6 +113,12 @@ def _check_signals(tx, every_step):
     assert promised <= open_ids, "no signal is kept for a step that has ended"
     loose = tx.all("SELECT seq FROM sf_signals WHERE is_for_one_wait AND promised_to IS NULL")
     assert not loose, "an answer to one wait is never free for another"
+
+
+def _check_approvals(tx, every_step):
+    asking = {id for (id,) in tx.all("SELECT step_id FROM sf_approvals WHERE state = 'open'")}
+    assert asking <= {step.id for step in every_step if step.state in OPEN_STEP_STATES}, "no question outlives its step"
+    assert all(step.id in asking for step in every_step if step.wait_kind == "approval"), "an answer wakes its step"
 
 
 def _check_budget_pauses(every_run, every_step):

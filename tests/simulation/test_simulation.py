@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from surefoot.engine import budgets, fencing, planner, rows
-from surefoot.engine.history import signals
+from surefoot.engine.history import approvals, checkpointing, signals
 from surefoot.engine.tasks import finish
 from tests.simulation.world import World
 
@@ -18,6 +18,7 @@ def world(tmp_path):
 def test_the_invariants_hold_under_faults_and_every_run_comes_to_rest(world):
     kinds = {kind for seed in range(300) for _, kind, _ in world.play(seed)}
     assert kinds >= {"step.recovering", "step.undone", "step.signaled", "step.reused", "retried", "deadlock", "paused"}
+    assert kinds >= {"approval.approved", "approval.withdrawn", "approval.expired", "step.restarted"}
 
 
 def test_a_seed_replays(world):
@@ -50,6 +51,14 @@ def without_passing_signals_on(patch):
     patch.setattr(signals, "pass_on_signals", lambda *_: None)
 
 
+def without_marks(patch):
+    patch.setattr(checkpointing, "add_note", lambda *_: None)
+
+
+def without_withdrawals(patch):
+    patch.setattr(approvals, "withdraw", lambda *_, **__: None)
+
+
 @pytest.mark.parametrize(
     ("sabotage", "broken"),
     [
@@ -58,6 +67,8 @@ def without_passing_signals_on(patch):
         (without_the_reservation, "budget is never passed"),
         (without_new_revisions, "cached rows"),
         (without_passing_signals_on, "no signal is kept"),
+        (without_marks, "acted on is replayed"),
+        (without_withdrawals, "no question outlives"),
     ],
 )
 def test_it_can_fail(world, monkeypatch, sabotage, broken):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from surefoot.engine import limits
 from surefoot.engine.core import Core
 from surefoot.engine.diagnosis import deadlock, reasons
-from surefoot.engine.history import signals
+from surefoot.engine.history import approvals, signals
 from surefoot.engine.propagation import propagate
 from surefoot.engine.row_cache import RowCache
 from surefoot.engine.runs import control, pruner
@@ -25,11 +25,11 @@ from surefoot.store.migrations.runner import migrate
 from surefoot.store.migrations.schema import ENGINE_SCHEMA
 from surefoot.store.queries import permits, runs, tasks
 from surefoot.store.sqlite.store import SqliteStore
-from tests.simulation import flows, invariants
+from tests.simulation import agent, flows, invariants
 
 LEASE_SECONDS, SLOTS = 15, 3
 _TROUBLED_MOVES, _CALM_MOVES = (30, 60, 150), 2_000
-_DECLARED_WAITS = {"signal", "paused", "budget", "limit", "children"}
+_DECLARED_WAITS = {"signal", "paused", "budget", "limit", "children", "approval", "diverged"}
 
 
 @dataclass
@@ -58,6 +58,8 @@ class World:
         self.core = Core(self.store, random.Random(seed))
         self.graphs, self.tokens, self.dead, self.trace = {}, {}, set(), []
         self.effects, self.billed = Counter(), Counter()
+        self.code, self.acted_on, self.acted_under = agent.Code(), {}, {}
+        self.answered, self.approved = set(), set()
         self.lingering = {}  # claims whose code outlives their attempt
         self.tops = [flows.random_graph(self.rng, self.graphs) for _ in range(self.rng.randint(1, 2))]
         self.workers = [self._start_worker(), self._start_worker("b")]
@@ -101,12 +103,17 @@ class World:
         worker = rng.choice(self.workers)
         worker.frozen_for = max(0, worker.frozen_for - 1)
         move = rng.choices(
-            ["work", "claim", "sweep", "crash", "freeze", "lose", "wait", "operate"], [40, 14, 6, 1, 2, 2, 3, 6]
+            ["work", "claim", "sweep", "crash", "freeze", "lose", "wait", "operate", "deploy", "answer"],
+            [40, 14, 6, 1, 2, 2, 3, 6, 3, 3],
         )[0]
         if self.lingering and rng.random() < 0.1:
             self._end_lingering()
         if move == "operate":
             self._operate()
+        elif move == "deploy":
+            self._deploy(worker)
+        elif move == "answer":
+            self._answer()
         elif move == "wait":
             self._pass_time(rng.choice([5, 20, 60]))
         elif move == "crash":
@@ -126,6 +133,24 @@ class World:
             self._claim(worker, loses_reply=move == "lose")
         else:
             self._work(worker, troubled=True, loses_reply=move == "lose")
+
+    def _deploy(self, worker):
+        """New instructions, or another question, which the next such deploy takes back. One worker is replaced."""
+        system, question = self.code
+        self.code = self.rng.choice([agent.Code(system + 1, question), agent.Code(system, 1 - question)])
+        for held, _ in worker.held:
+            self.apply(lambda txn, held=held: finish(txn, held, HandedBack()), worker.cache)
+        self.dead.add(worker.me.id)
+        self.workers[self.workers.index(worker)] = self._start_worker("d")
+
+    def _answer(self):
+        if asked := self.store.read(lambda tx: tx.all("SELECT id, step_id, request FROM sf_approvals ORDER BY id")):
+            (id, *question), is_yes = self.rng.choice(asked[-3:]), self.rng.random() < 0.7
+            with contextlib.suppress(Conflict):
+                self.apply(lambda txn: approvals.decide(txn, id, is_yes))
+                assert id not in self.answered, "an approval is answered once"
+                self.answered.add(id)
+                self.approved |= {tuple(question)} if is_yes else set()
 
     def _end_lingering(self):
         """False if all of it was on workers that have died, whose permits are left to sweeps."""
@@ -198,6 +223,7 @@ class World:
             lambda txn: control.pause(txn, id),
             lambda txn: control.resume(txn, id),
             lambda txn: control.resume(txn, id, Budget(100_000)),
+            lambda txn: control.resume(txn, id, restart_step=True),
             lambda txn: control.terminate(txn, self.rng.choice(below), skip_undo=self.rng.random() < 0.3),
             lambda txn: signals.send(txn, id, "go", "1"),
             lambda txn: signals.send(txn, id, "go", "1", self.rng.choice(["s0", "s1"])),
@@ -206,7 +232,7 @@ class World:
             lambda txn: self.run_ids.append(fork(txn, id, Forking(["s1"]))),
         ]
         with contextlib.suppress(Conflict, NotFound):
-            self.apply(self.rng.choices(actions, [3, 3, 1, 2, 5, 5, 8, 1, 1])[0])
+            self.apply(self.rng.choices(actions, [3, 3, 1, 3, 2, 5, 5, 8, 1, 1])[0])
 
     def _calm_down(self):
         """No more faults: every run must end, or reach a wait that it has declared."""
