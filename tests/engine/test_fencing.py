@@ -5,13 +5,14 @@ import pytest
 from surefoot import Usage
 from surefoot.engine import budgets, fencing, loops
 from surefoot.engine.core import Core
-from surefoot.engine.history import checkpointing, signals, timers
+from surefoot.engine.history import approvals, checkpointing, signals, timers, waits
 from surefoot.engine.limits import take_permits
 from surefoot.engine.tasks.finish import finish
 from surefoot.model.errors import Stopped
 from surefoot.model.work import Guard, HandedBack, Succeeded
 from surefoot.store.connect import open_store
 from surefoot.store.queries import runs
+from surefoot.store.queries.checkpoints import Place
 from surefoot.store.queries.permits import Reach
 from tests.commands import BROKEN, JOIN, claiming, do, states, submitting, sweep
 
@@ -44,8 +45,9 @@ def test_nothing_that_a_stale_claim_writes_is_accepted(core):
         lambda txn: fencing.set_stage(txn, stale, "LATE"),
         lambda txn: fencing.add_event(txn, stale, "step.note", "{}"),
         lambda txn: take_permits(txn, stale, [Guard('"key"', 1)], None, Reach([], None, None)),
-        lambda txn: signals.receive(txn, stale, "go", 1, None),
-        lambda txn: timers.sleep(txn, stale, 1, 5, None),
+        lambda txn: waits.receive(txn, stale, signals.Signal("go", 1), lambda _: Place()),
+        lambda txn: waits.receive(txn, stale, timers.Timer(1, 5), lambda _: Place()),
+        lambda txn: approvals.Approval("1", "one", 1).poll(txn, stale),
         lambda txn: loops.start(txn, stale, 0, JOIN, ["{}"]),
         lambda txn: budgets.reserve(txn, stale, Usage("m", 1, 1, 0.1)),
     ):
