@@ -14,6 +14,7 @@ from pathlib import Path
 import history
 import psycopg
 import scratch
+import sessions
 import workloads
 from workloads import SHORT_RUN, short
 
@@ -157,7 +158,8 @@ async def wal(kind: str) -> str:
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (remote, growth, waits, soak, workers, wal)}
+    every = (remote, growth, waits, sessions.conversation, sessions.past_waits, soak, workers, wal)
+    checks = {check.__name__: check for check in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--db", choices=scratch.KINDS, nargs="+", default=scratch.KINDS)
     parser.add_argument("--only", choices=checks, nargs="+", default=checks)
