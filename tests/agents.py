@@ -1,5 +1,6 @@
 """What the tests of agents share: a model that counts its calls, and deploys of new code onto one database."""
 
+import asyncio
 import contextlib
 import itertools
 
@@ -76,3 +77,11 @@ async def state_of(engine, run):
 async def output_of(engine, run):
     assert await state_of(engine, run) == "finished", (await run.why())["summary"]
     return (await run.result())["act"]
+
+
+async def first_of(**waits):
+    tasks = {asyncio.ensure_future(wait): name for name, wait in waits.items()}
+    done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in pending:
+        task.cancel()
+    return [(tasks[task], task.result()) for task in done]

@@ -51,7 +51,7 @@ async def distrust(ctx: Context, request: object, reply: object, error: Exceptio
 def is_replaying(ctx: Context) -> bool:
     """Whether the step is on its way back to a wait of this attempt, and so has been here before."""
     trail = ctx._history.trail
-    return ctx._claim.row.begun and trail.is_loaded and not trail.order.is_caught_up
+    return ctx._claim.row.begun and trail.is_loaded and not trail.order.has_given_all
 
 
 def expect_repair(ctx: Context, request: object, repair: object, fault: str) -> None:

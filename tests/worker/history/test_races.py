@@ -7,15 +7,8 @@ import pytest
 
 from surefoot import WaitTimeout
 from surefoot.store.base import Store
-from tests.agents import flow_of, output_of, state_of
-
-
-async def first_of(**waits):
-    tasks = {asyncio.ensure_future(wait): name for name, wait in waits.items()}
-    done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    for task in pending:
-        task.cancel()
-    return [(tasks[task], task.result()) for task in done]
+from surefoot.worker.history.order import PATIENCE_SECONDS
+from tests.agents import first_of, flow_of, output_of, state_of
 
 
 async def test_each_race_keeps_its_winner_long_after_the_loser_is_due(engine):
@@ -110,6 +103,21 @@ async def test_no_except_clause_turns_a_wait_into_a_result(engine, catches):
     await run.signal("go", "real")
     await output_of(engine, run)
     assert done == ["real"]
+
+
+async def test_slow_work_that_beat_a_timer_beats_it_again(engine):
+    async def work(ctx):
+        await asyncio.sleep(PATIENCE_SECONDS + 0.5)
+        return await ctx.aonce("done", lambda: 1)
+
+    async def act(ctx):
+        won = await first_of(work=work(ctx), late=ctx.asleep(60))
+        await ctx.asleep(3600)
+        return won
+
+    run = await engine.submit(flow_of(act))
+    await engine.advance(3600)
+    assert await output_of(engine, run) == [["work", 1]]
 
 
 async def test_a_sync_step_can_race_on_a_loop_of_its_own(engine):

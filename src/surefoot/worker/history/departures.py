@@ -16,14 +16,12 @@ from surefoot.model.work import Wait
 from surefoot.store.base import Tx
 from surefoot.store.queries import conversations, large_values
 from surefoot.worker.attempt import Attempt
-from surefoot.worker.history.order import PATIENCE_SECONDS
+from surefoot.worker.history.order import LONGEST_PATIENCE_SECONDS, PATIENCE_SECONDS
 from surefoot.worker.history.requests import Request
 from surefoot.worker.history.suspension import Suspension
 from surefoot.worker.history.trail import Trail
 from surefoot.worker.pace import Pace, blocks_a_loop
 
-# A branch is given as long to reach a call as it took when it had to wait for its replies, but no longer than this.
-_LONGEST_PATIENCE_SECONDS = 60.0
 # A call that is taken for another branch's goes only after those that are not have had time to pause the run.
 _HEAD_START_SECONDS = 0.25
 # Instructions that hold the time differ in every call, and one pass notes no more than this many.
@@ -93,7 +91,8 @@ class Departures:
         while unasked:
             marks = trail.precedents.unasked.copy().values()
             quiet, due = trail.order.quiet_seconds, min((each.asked_after for each in marks), default=0.0)
-            is_overdue = trail.seconds > due + PATIENCE_SECONDS or quiet > _LONGEST_PATIENCE_SECONDS
+            # A branch is given as long to reach a call as it took when it had to wait for its replies.
+            is_overdue = trail.seconds > due + PATIENCE_SECONDS or quiet > LONGEST_PATIENCE_SECONDS
             if blocks_a_loop(pace) or quiet > PATIENCE_SECONDS + _HEAD_START_SECONDS:
                 if is_harmless():
                     return False

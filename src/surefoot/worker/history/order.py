@@ -13,6 +13,10 @@ from surefoot.worker.pace import THREAD_SECONDS, Pace, blocks_a_loop
 
 # If a replay has not moved for this long, what it has not asked for yet is taken to be gone from the code.
 PATIENCE_SECONDS = 2.0
+# Where there is a sign that a branch is still on its way, it may take this long.
+LONGEST_PATIENCE_SECONDS = 60.0
+# Whoever waits for that looks more often than this, so a longer gap means that the whole step was held up.
+_LOOK_SECONDS = 0.1
 
 
 class Order:
@@ -27,7 +31,8 @@ class Order:
         self._in_line: set[str] = set()
         self._is_patient = True
         self.given: set[str] = set()
-        self.moved_at = time.monotonic()
+        self.moved_at = self._looked_at = time.monotonic()
+        self._quiet = 0.0
 
     @property
     def is_concurrent(self) -> bool:
@@ -35,13 +40,18 @@ class Order:
 
     @property
     def quiet_seconds(self) -> float:
-        return time.monotonic() - self.moved_at
+        before, self._looked_at = self._looked_at, time.monotonic()
+        self._quiet += min(self._looked_at - before, _LOOK_SECONDS)
+        return self._quiet
+
+    @property
+    def has_given_all(self) -> bool:
+        return self._last is None or self._last in self.given
 
     @property
     def is_caught_up(self) -> bool:
         """Whether the replay has reached the end of the history, or has stopped short of it."""
-        has_given_all = self._last is None or self._last in self.given
-        return not self._in_line and (has_given_all or self.quiet_seconds > PATIENCE_SECONDS)
+        return not self._in_line and (self.has_given_all or self.quiet_seconds > PATIENCE_SECONDS)
 
     async def take_turn(self, pace: Pace, name: str) -> None:
         if (before := self._after.get(name)) and name not in self.given and not blocks_a_loop(pace):
@@ -51,7 +61,7 @@ class Order:
             finally:
                 self._in_line.discard(name)
         self.given.add(name)
-        self.moved_at = time.monotonic()
+        self.moved_at, self._quiet = time.monotonic(), 0.0
         if turn := self._turns.get(name):
             with _resolving:
                 if not turn.done():
@@ -65,7 +75,7 @@ class Order:
             self._is_patient &= self.quiet_seconds <= PATIENCE_SECONDS
             if not self._is_patient and before not in self._in_line:
                 break
-            await pace.until(turn, PATIENCE_SECONDS / 4)
+            await pace.until(turn, _LOOK_SECONDS)
         if turn.done() and turn.result() != threading.get_ident():
             await pace.sleep(THREAD_SECONDS)
         await pace.give_way()

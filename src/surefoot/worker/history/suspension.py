@@ -25,7 +25,7 @@ from surefoot.store.queries import approvals
 from surefoot.store.queries.checkpoints import Place
 from surefoot.worker.attempt import Attempt
 from surefoot.worker.history.branches import Branches
-from surefoot.worker.history.order import PATIENCE_SECONDS
+from surefoot.worker.history.order import LONGEST_PATIENCE_SECONDS, PATIENCE_SECONDS
 from surefoot.worker.history.setbacks import Deed
 from surefoot.worker.history.trail import Trail
 from surefoot.worker.pace import BLOCKING, THREAD_SECONDS, Awaiting, Pace, blocks_a_loop, run_now
@@ -205,10 +205,12 @@ class Suspension:
                     return
                 time.sleep(_TICK_SECONDS)
                 continue
-            if not trail.order.is_caught_up:
+            # This is read first, since the step must then have had its turn to act on the last of its history.
+            was_caught_up, is_at_work = trail.order.is_caught_up, self._settle()
+            is_on_its_way = is_at_work and not trail.order.has_given_all
+            if not was_caught_up or (is_on_its_way and trail.order.quiet_seconds < LONGEST_PATIENCE_SECONDS):
                 time.sleep(THREAD_SECONDS)
                 continue
-            is_at_work = self._settle()
             parked = [each for each in self._parked.copy() if each.awaited and not each.answer.done()]
             asked = [each for each in parked if not each.is_last_resort]
             if ready:
