@@ -2,7 +2,9 @@
 
 from surefoot.extras import require_extra
 from surefoot.model.database import Database, Schema
+from surefoot.model.decision import Decision
 from surefoot.model.errors import (
+    ChildFailed,
     Conflict,
     InputError,
     NotFound,
@@ -15,15 +17,21 @@ from surefoot.model.errors import (
 from surefoot.model.masks import hide_secrets
 from surefoot.model.text import decode_text
 from surefoot.model.usage import Usage
+from surefoot.service.blocking_run import BlockingRun
+from surefoot.service.client import Client
 from surefoot.service.engine import Engine
 from surefoot.service.flow import Flow
 from surefoot.service.run import Run
 from surefoot.worker.context import Context
 
 __all__ = [
+    "BlockingRun",
+    "ChildFailed",
+    "Client",
     "Conflict",
     "Context",
     "Database",
+    "Decision",
     "Engine",
     "Flow",
     "InputError",

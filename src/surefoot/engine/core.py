@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable
 from typing import TypeVar
 
+from surefoot.engine import intake, notices, streaming
 from surefoot.engine.effects import Effects
 from surefoot.engine.lifecycle.outputs import note_outputs
 from surefoot.engine.propagation import propagate
@@ -19,6 +20,7 @@ class Core:
 
     def __init__(self, store: Store, randomness: random.Random | None = None) -> None:
         self.store = store
+        self.keeps_notices = False  # With no webhook to send them to, the outbox would only grow.
         self._chance = Chance(randomness or random.Random())
 
     def apply(
@@ -30,6 +32,11 @@ class Core:
             txn = Transaction(tx, self._chance, cache or RowCache())
             result = command(txn)
             propagate(txn)
+            intake.hold_back(txn)
+            streaming.index_tokens(txn)
+            streaming.forget_deleted(txn)
+            if self.keeps_notices:
+                notices.add_to_outbox(txn)
             note_outputs(txn)
             txn.flush()
             return result, txn

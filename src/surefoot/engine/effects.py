@@ -22,6 +22,8 @@ class Effects:
     freed_permits: list[Permit] = field(default_factory=list)
     recovered: list[tuple[str, str]] = field(default_factory=list)  # a step's name, and the stage where it stuck
     billed: list[SpendRow] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)  # runs whose input awaits a worker's check
+    has_notices: bool = False
     next_timer: float | None = None
     wants_sweep: bool = False
     has_work_left: bool = False  # whether another worker could take some

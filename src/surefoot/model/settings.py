@@ -49,6 +49,10 @@ class Settings(BaseModel):
     redis_url: str | None = Field(None, repr=False, description="Redis, as a gate in front of single-flight leases.")
     amqp_url: str | None = Field(None, repr=False, description="RabbitMQ, to dispatch steps through.")
     allow_local_lease_fallback: bool | None = Field(None, description="Whether steps may start while Redis is down.")
+    notice_url: str | None = Field(
+        None, repr=False, description="A webhook, told of what needs a person or has failed."
+    )
+    console_url: str | None = Field(None, description="The console's public address, for links in notices.")
     model_url: str | None = Field(None, repr=False, description="The chat model's endpoint.")
     model: str | None = Field(None, description="The chat model's name.")
     model_key: str | None = Field(None, repr=False, description="The chat model's API key.")
@@ -77,6 +81,13 @@ class Settings(BaseModel):
             return json.loads(given) if isinstance(given, str) else given
         except ValueError:
             raise ValueError('write it as JSON: {"model-name": {"input": 0.4, "output": 1.2}}') from None
+
+    @field_validator("notice_url", "console_url")
+    @classmethod
+    def _is_http(cls, given: str | None) -> str | None:
+        if given is not None and not re.fullmatch(r"https?://[^\s/]\S*", given):
+            raise ValueError("it must be an address that starts with https:// or http://")
+        return given
 
     @field_validator("profile", "log_format", "model_api", mode="before")
     @classmethod

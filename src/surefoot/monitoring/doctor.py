@@ -14,12 +14,14 @@ from surefoot.cluster.gates import GateDown
 from surefoot.model.database import Schema
 from surefoot.model.errors import StoreError, SurefootError
 from surefoot.model.settings import Settings, load_settings
+from surefoot.model.times import iso
 from surefoot.store import deployment, health
 from surefoot.store.base import Store, give_up_at
 from surefoot.store.connect import connect
 from surefoot.store.migrations import tasks_view
 from surefoot.store.migrations.runner import NameTaken, applied, rehearse
 from surefoot.store.migrations.schema import ENGINE_SCHEMA
+from surefoot.store.queries import notices
 from surefoot.store.sqlite.store import SqliteStore
 from surefoot.worker.threads import fulfil, start_thread
 
@@ -27,6 +29,8 @@ from surefoot.worker.threads import fulfil, start_thread
 _SCRATCH = "doctor"
 _PATIENCE_SECONDS = 25
 _REPEAT_SECONDS, _SCAN_SECONDS = 3, 8
+# A worker that is alive has tried a notice well within this time.
+_NOTICE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,8 @@ def _database(applications: Callable[[], Sequence[Schema]], settings: Settings) 
             from surefoot.cluster.broker import DEAD_LETTERS, queue_name
 
             yield Finding("rabbitmq", "ok", f"dead letters go to {queue_name(deployment.name(store), DEAD_LETTERS)}")
+        if tables == len(ENGINE_SCHEMA.migrations):
+            yield from _notices(store, settings)
         for fault in store.read(deployment.durability_faults):
             yield Finding("database", "failed" if settings.profile == "production" else "warning", fault)
         if not _hears_notifications(store):
@@ -110,6 +116,16 @@ def _database(applications: Callable[[], Sequence[Schema]], settings: Settings) 
                 f"Notifications do not arrive, as behind a pooler, so work may wait {settings.sweep_seconds:g} s.",
                 "Lower SUREFOOT_SWEEP_SECONDS, set SUREFOOT_AMQP_URL, or connect directly.",
             )
+
+
+def _notices(store: Store, settings: Settings) -> Iterator[Finding]:
+    count, oldest, problem = store.read(lambda tx: notices.overdue(tx, tx.now - _NOTICE_SECONDS))
+    if count:
+        detail = f"{count:,} undelivered, the oldest since {iso(oldest)}. {problem or 'No worker has tried it.'}"
+        yield Finding("notices", "warning", detail, "Check SUREFOOT_NOTICE_URL, and that a worker which has it runs.")
+    elif settings.notice_url:
+        links = "" if settings.console_url else "; set SUREFOOT_CONSOLE_URL to give them a link"
+        yield Finding("notices", "ok", f"none is overdue{links}")
 
 
 def _applications(store: Store, applications: Sequence[Schema], *, has_engine_tables: bool) -> Iterator[Finding]:

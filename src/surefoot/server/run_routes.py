@@ -6,12 +6,14 @@ from fastapi import Header, Query, Request, Response
 from pydantic import AwareDatetime, Field
 
 from surefoot.model import replies
+from surefoot.model.errors import InputError
 from surefoot.model.states import How, RunState
 from surefoot.model.usage import Budget
 from surefoot.server import streams
 from surefoot.server.callers import Operator, Viewer
 from surefoot.server.paging import IdCursor, Limit, TimeCursor, linked
 from surefoot.service.declared import RunOptions
+from surefoot.service.runs import CURSOR_PATTERN
 from surefoot.web import Router, Shape
 from surefoot.web.routing import Json
 
@@ -124,10 +126,14 @@ def list_events(
     runId: str,
     after: LastSeen = 0,
     limit: Limit = 1000,
-    last_event_id: Annotated[int | None, Header(ge=0, le=2**53)] = None,
+    children: Annotated[bool, Query(description="In a stream, include the tokens of child runs at any depth.")] = False,
+    cursor: Annotated[str | None, Query(pattern=CURSOR_PATTERN, description="Of the last streamed event seen.")] = None,
+    last_event_id: Annotated[str | None, Header(pattern=CURSOR_PATTERN)] = None,
 ) -> Response:
     """The audit trail. With `Accept: text/event-stream` it is live, model tokens included, until the run ends."""
-    seen = after if last_event_id is None else last_event_id
+    seen = last_event_id or cursor or str(after)
     if streams.MEDIA_TYPE in request.headers.get("accept", ""):
-        return streams.follow(caller.service.runs, request, runId, seen)
-    return linked(request, *caller.service.runs.events(runId, after=seen, limit=limit), "after")
+        return streams.follow(caller.service.runs, request, runId, seen, children=children)
+    if children or cursor:
+        raise InputError(f"`children` and `cursor` are for a stream. Send the header Accept: {streams.MEDIA_TYPE}")
+    return linked(request, *caller.service.runs.events(runId, after=int(seen.partition(".")[0]), limit=limit), "after")

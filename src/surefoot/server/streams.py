@@ -4,8 +4,9 @@ import asyncio
 import json
 import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
@@ -14,7 +15,7 @@ from surefoot.model.errors import StoreError
 from surefoot.server.auth import bearer_token
 from surefoot.server.problems import Refusal
 from surefoot.server.stopping import watching_for_stop
-from surefoot.service.runs import Runs
+from surefoot.service.runs import Progress, Runs
 
 MEDIA_TYPE = "text/event-stream"
 # Each stream reads the database several times a second.
@@ -31,31 +32,31 @@ class Streams:
     closing: threading.Event = field(default_factory=threading.Event)
 
 
-def follow(runs: Runs, request: Request, run_id: str, seen: int) -> Response:
+def follow(runs: Runs, request: Request, run_id: str, seen: str, *, children: bool) -> Response:
     streams: Streams = request.app.state.streams
     run, token = runs.summary(run_id), bearer_token(request.headers)
-    if run["endedAt"] is not None and seen >= run["lastEvent"]:
+    now = runs.progress(run_id, after=seen, limit=1, children=children) if run["endedAt"] else None
+    if now and now.has_ended and not now.events:
         return Response(status_code=204)  # which tells a browser not to reconnect
     if streams.open >= MAX_STREAMS:
         raise Refusal("too_many_streams", f"This server has {MAX_STREAMS} streams open, which is its limit.")
-    events = _events(
-        runs, streams, run_id, seen, None if token and request.app.state.auth.is_link_token(token) else token
-    )
-    return StreamingResponse(events, media_type=MEDIA_TYPE, headers={"X-Accel-Buffering": "no"})
+    stored_token = None if token and request.app.state.auth.is_link_token(token) else token
+    read = partial(runs.progress, run_id, limit=_EVENTS_AT_ONCE, children=children, token=stored_token)
+    return StreamingResponse(_events(read, streams, seen), media_type=MEDIA_TYPE, headers={"X-Accel-Buffering": "no"})
 
 
-async def _events(runs: Runs, streams: Streams, run_id: str, seen: int, token: str | None) -> AsyncIterator[str]:
-    """They stop when the run has ended or is deleted, or when the stored `token` is revoked."""
+async def _events(read: Callable[..., Progress | None], streams: Streams, seen: str) -> AsyncIterator[str]:
+    """They stop when the run has ended or is deleted, or when the follower's token is revoked."""
     streams.open += 1
     pause, spoke_at, goes_on = _BUSY_POLL_SECONDS, 0.0, True
     try:
         with watching_for_stop() as is_stopping:
             while goes_on and not streams.closing.is_set() and not is_stopping():
-                now = await asyncio.to_thread(runs.progress, run_id, after=seen, limit=_EVENTS_AT_ONCE, token=token)
+                now = await asyncio.to_thread(read, after=seen)
                 events, goes_on = (now.events, bool(now.events) or not now.has_ended) if now else ([], False)
                 if events:
-                    seen, pause, spoke_at = events[-1]["seq"], _BUSY_POLL_SECONDS, time.monotonic()
-                    yield "".join(f"id: {event['seq']}\ndata: {json.dumps(event)}\n\n" for event in events)
+                    seen, pause, spoke_at = events[-1]["cursor"], _BUSY_POLL_SECONDS, time.monotonic()
+                    yield "".join(f"id: {event['cursor']}\ndata: {json.dumps(event)}\n\n" for event in events)
                 elif time.monotonic() - spoke_at > _KEEP_ALIVE_SECONDS:
                     spoke_at = time.monotonic()
                     yield ": waiting\n\n"

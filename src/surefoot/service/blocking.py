@@ -49,7 +49,7 @@ class Foreground:
         """Create a worker for these flows. The function that is returned starts it on one top-level run."""
         self.take_up(flows)
         worker = self._runtime.create_worker()
-        return lambda root_id: worker.start(only_root=root_id)
+        return lambda root_id: self._runtime.start_worker(worker, root_id)
 
     def begin_run(self, flow: DeclaredFlow, input: object, options: RunOptions) -> Submitted:
         """Submit or pick up a run, and start a worker that takes that run's steps and no others."""

@@ -49,6 +49,14 @@ class Results:
         self.may_have_ended([run_id])
         return future
 
+    def give_up(self, run_id: str, future: Future[Output]) -> None:
+        """Stop waiting, so that a program which polls with a timeout does not pile up waiters."""
+        with self._guard:
+            if future in self._waiters.get(run_id, ()):
+                self._waiters[run_id].remove(future)
+                if not self._waiters[run_id]:
+                    del self._waiters[run_id]
+
     def committed(self, effects: Effects) -> None:
         if effects.created or effects.stopped:
             with self._guard:
@@ -84,8 +92,8 @@ class Results:
                 self._next_full_look = time.monotonic() + self._poll_seconds
                 self._suspects.update(self._waiters)
                 self._unfinished.clear()
-            # Count the waiters now. One that comes during the read may follow a retry, and must not get the old error.
-            waiting = {id: len(self._waiters[id]) for id in self._suspects if id in self._waiters}
+            # List the waiters now. One that comes during the read may follow a retry, and must not get the old error.
+            waiting = {id: list(self._waiters[id]) for id in self._suspects if id in self._waiters}
             ids, self._suspects = list(waiting), set()
         try:
             for id, answer in (self._core.store.read(lambda tx: self._read(tx, ids)) if ids else {}).items():
@@ -113,11 +121,12 @@ class Results:
             answers[run.id] = RunFailed(run.id, run.state.value, load(tx, run.root_id, run.error))
         return answers | stored_outputs(tx, [run for run in ended if run.state is RunState.FINISHED])
 
-    def _answer(self, run_id: str, answer: Output | Exception, most: int | None = None) -> None:
-        """Answer those who wait for the run. With `most`, answer only that many, the earliest first."""
+    def _answer(self, run_id: str, answer: Output | Exception, only: list[Future[Output]] | None = None) -> None:
+        """Answer those who wait for the run. With `only`, answer no others."""
         with self._guard:
-            futures = self._waiters[run_id][:most]
-            del self._waiters[run_id][:most]
+            chosen = set(self._waiters[run_id] if only is None else only)
+            futures = [each for each in self._waiters[run_id] if each in chosen]
+            self._waiters[run_id] = [each for each in self._waiters[run_id] if each not in chosen]
             if not self._waiters[run_id]:
                 del self._waiters[run_id]
                 self._until_standing.discard(run_id)

@@ -1,17 +1,15 @@
 """The handle of a stored run, for async programs."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from surefoot.model.usage import Budget
-from surefoot.service.callers import acting, local_user
+from surefoot.service.blocking_run import BlockingRun
 from surefoot.service.flow import Flow
 from surefoot.service.runs import Runs
 from surefoot.service.runtime import Runtime
 from surefoot.worker.secrets import whole_output
-
-T = TypeVar("T")
 
 
 class Run:
@@ -21,7 +19,7 @@ class Run:
     """
 
     def __init__(self, runtime: Runtime, id: str) -> None:
-        self._runtime, self._runs, self.id = runtime, Runs(runtime), id
+        self._runtime, self._run, self.id = runtime, BlockingRun(lambda: runtime, id), id
 
     def __repr__(self) -> str:
         return f"Run({self.id!r})"
@@ -35,34 +33,34 @@ class Run:
 
     async def describe(self) -> dict[str, Any]:
         """The run's `state`, `input`, `output`, `error`, `usage` and `steps`, as `surefoot show --json` prints them."""
-        return dict(await asyncio.to_thread(self._runs.describe, self.id))
+        return await asyncio.to_thread(self._run.describe)
 
     async def attempts(self, step: str) -> list[dict[str, Any]]:
         """Each attempt of the step of this name, with its `input`, `notes`, `records`, `output` and `error`."""
-        return list(map(dict, await asyncio.to_thread(self._runs.attempts, self.id, step)))
+        return await asyncio.to_thread(self._run.attempts, step)
 
     async def events(self, *, after: int = 0, limit: int = 10_000) -> list[dict[str, Any]]:
         """Up to `limit` events of the audit trail, oldest first, from the one whose `seq` follows `after`."""
-        return list(map(dict, (await asyncio.to_thread(self._runs.events, self.id, after=after, limit=limit)).items))
+        return await asyncio.to_thread(self._run.events, after=after, limit=limit)
 
     async def children(self, *, after: str = "", limit: int = 10_000) -> list[dict[str, Any]]:
         """Up to `limit` child runs without their payloads, from the one whose id follows `after`."""
-        return list(map(dict, (await asyncio.to_thread(self._runs.children, self.id, after=after, limit=limit)).items))
+        return await asyncio.to_thread(self._run.children, after=after, limit=limit)
 
     async def why(self) -> dict[str, Any]:
         """Why the run is not moving: a `summary`, and `reasons` that each have a `code`, `cause` and `remedy`."""
-        return dict(await asyncio.to_thread(self._runs.why, self.id))
+        return await asyncio.to_thread(self._run.why)
 
     async def retry(self, *, failed_items: bool = False) -> None:
         """Reopen the failed and canceled steps of a top-level run in `error`. Finished steps are kept.
 
         With `failed_items`, also redo the failed items of `collect` loops and what follows, even in a finished run.
         """
-        await self._act(lambda: self._runs.retry(self.id, failed_items=failed_items))
+        await asyncio.to_thread(self._run.retry, failed_items=failed_items)
 
     async def pause(self) -> None:
         """Let the steps in progress go on to their end, and start no others until `resume`."""
-        await self._act(lambda: self._runs.pause(self.id))
+        await asyncio.to_thread(self._run.pause)
 
     async def resume(
         self, *, budget_tokens: int | None = None, budget_usd: float | None = None, restart_step: bool = False
@@ -71,16 +69,17 @@ class Run:
 
         With `restart_step`, each step that has diverged starts over. Returns the effects that may then happen again.
         """
-        budget = Budget(budget_tokens, budget_usd)
-        return await self._act(lambda: self._runs.resume(self.id, budget, restart_step=restart_step))
+        return await asyncio.to_thread(
+            self._run.resume, budget_tokens=budget_tokens, budget_usd=budget_usd, restart_step=restart_step
+        )
 
     async def step(self, name: str | None = None) -> None:
         """Run the step `name`, or the first that is at a breakpoint, and stop before those that follow it."""
-        await self._act(lambda: self._runs.step(self.id, name))
+        await asyncio.to_thread(self._run.step, name)
 
     async def terminate(self, *, skip_undo: bool = False) -> None:
         """Stop the run and its children for good. It is `terminated` once its undos have run, unless `skip_undo`."""
-        await self._act(lambda: self._runs.terminate(self.id, skip_undo=skip_undo))
+        await asyncio.to_thread(self._run.terminate, skip_undo=skip_undo)
 
     async def signal(
         self,
@@ -97,7 +96,7 @@ class Run:
         more than once, `wait` says which question is meant: it is the step's `waitId` in `describe()`.
         With `key`, sending the same again does nothing.
         """
-        await self._act(lambda: self._runs.signal(self.id, name, data, step, wait, key))
+        await asyncio.to_thread(self._run.signal, name, data, step=step, wait=wait, key=key)
 
     async def fork(
         self,
@@ -118,16 +117,8 @@ class Run:
         if flow is not None:
             await asyncio.to_thread(self._runtime.ensure_registered, flow)
         how = (from_step, outputs or {}, input, flow, Budget(budget_tokens, budget_usd))
-        return Run(self._runtime, await asyncio.to_thread(self._runs.fork, self.id, *how))
+        return Run(self._runtime, await asyncio.to_thread(Runs(self._runtime).fork, self.id, *how))
 
     async def delete(self) -> None:
         """Remove a top-level run that has ended, with its children and its history."""
-        await self._act(lambda: self._runs.delete(self.id))
-
-    async def _act(self, action: Callable[[], T]) -> T:
-        def signed() -> T:
-            # The thread has its own copy of the context, so the name does not outlive the action.
-            acting.set(acting.get() or self._runtime.actor or local_user("Python"))
-            return action()
-
-        return await asyncio.to_thread(signed)
+        await asyncio.to_thread(self._run.delete)

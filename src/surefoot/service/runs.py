@@ -5,20 +5,22 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import wait
 from typing import Any, NamedTuple, TypeVar
 
-from surefoot.engine import tokens
+from surefoot.engine import streaming, tokens
 from surefoot.engine.diagnosis import reasons
 from surefoot.engine.display import Display
 from surefoot.engine.history import signals
+from surefoot.engine.intake import UNCHECKED
 from surefoot.engine.runs import control, pruner
 from surefoot.engine.runs.fork import Forking, fork, pin_fork
 from surefoot.engine.runs.idempotency import once
 from surefoot.engine.runs.retry import retry, retry_failed_items
 from surefoot.engine.runs.submit import Submitted
+from surefoot.engine.streaming import CURSOR_PATTERN, Cursor, StreamedEvent
 from surefoot.engine.transaction import Transaction
 from surefoot.engine.views import run_views
 from surefoot.flows.inputs import plain_input, storable
 from surefoot.model import replies, values
-from surefoot.model.errors import InputError, StoreError
+from surefoot.model.errors import Conflict, InputError, StoreError
 from surefoot.model.graph import Graph
 from surefoot.model.masks import Mask
 from surefoot.model.rows import RunRow
@@ -36,11 +38,13 @@ from surefoot.store.queries import graphs, large_values, runs
 
 T = TypeVar("T")
 
+__all__ = ["CURSOR_PATTERN", "Progress", "Runs", "StreamedEvent"]
+
 
 class Progress(NamedTuple):
     """A run's next events, and its counts of steps. `total` and `running` include those of its children."""
 
-    events: list[replies.Event]
+    events: list[StreamedEvent]
     has_ended: bool
     own_steps: int
     total: int
@@ -89,6 +93,10 @@ class Runs:
 
         return self._store.read(read)
 
+    def cursor_of(self, run_id: str) -> str:
+        """The cursor of `newest` that goes on after this run."""
+        return self._view(run_id, lambda _, run: time_cursor(run.created_at, run.id))
+
     def find(self, prefix: str) -> replies.RunSummary:
         """The only run whose id starts with this."""
         return self._store.read(lambda tx: run_views.summary(tx, run_views.find(tx, prefix)))
@@ -132,14 +140,24 @@ class Runs:
         found = self._view(run_id, lambda tx, run: run_views.events(tx, run, after=after, limit=limit + 1))
         return page_of(found, limit, lambda event: event["seq"], lambda event: event)
 
-    def progress(self, run_id: str, *, after: int, limit: int, token: str | None = None) -> Progress | None:
-        """For whoever follows a run. It is None once the run is deleted, or the follower's `token` is revoked."""
+    def end_of_stream(self, run_id: str, *, children: bool) -> str:
+        """The cursor of whoever has seen all that there is so far."""
+        return str(self._view(run_id, lambda tx, run: streaming.end_of(tx, run, children=children)))
+
+    def progress(
+        self, run_id: str, *, after: int | str, limit: int, children: bool = False, token: str | None = None
+    ) -> Progress | None:
+        """For whoever follows a run. It is None once the run is deleted, or the follower's `token` is revoked.
+
+        `after` is the cursor of the last event seen. With `children`, the tokens of all runs below are included.
+        """
+        seen = Cursor.parse(after)
 
         def read(tx: Tx) -> Progress | None:
             run = next(iter(runs.by_ids(tx, [run_id])), None)
             if run is None or (token is not None and tokens.holder(tx, token) is None):
                 return None
-            events = run_views.events(tx, run, after=after, limit=limit) if run.last_event > after else []
+            events = streaming.events(tx, run, seen, limit, children=children)
             total, running = run.step_count + run.child_steps, run.steps_running + run.children_open
             return Progress(events, run.ended_at is not None, run.step_count, total, run.steps_succeeded, running)
 
@@ -199,6 +217,10 @@ class Runs:
 
         def read(tx: Tx) -> tuple[Graph, str, Mask]:
             run = run_views.exactly(tx, run_id)
+            if run.submitter == UNCHECKED:
+                raise Conflict(
+                    f"No worker has accepted the input of run {run.id}, so it has nothing to reuse. Submit anew."
+                )
             input = large_values.get(tx, run.root_id, run.input) or "{}"
             return graphs.load(tx, run.version), input, Display(tx, run.root_id).mask
 

@@ -1,6 +1,7 @@
 """Wires one process together: its store, committer, worker and flows. `Service` is the way in to it."""
 
 import asyncio
+import dataclasses
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -21,6 +22,7 @@ from surefoot.flows.inputs import plain_input
 from surefoot.model import values
 from surefoot.model.database import Database, Schema
 from surefoot.model.errors import InputError, NotFound, did_you_mean
+from surefoot.model.graph import Graph
 from surefoot.model.limits import MAX_KEY_BYTES
 from surefoot.model.rows import RunRow
 from surefoot.model.usage import Budget
@@ -29,6 +31,8 @@ from surefoot.monitoring import logs
 from surefoot.service.callers import acting
 from surefoot.service.catalog import Catalog
 from surefoot.service.declared import DeclaredFlow, RunOptions, require_known
+from surefoot.service.intake import Intake
+from surefoot.service.published import publish
 from surefoot.service.results import Results
 from surefoot.service.schedules import Schedules
 from surefoot.store import deployment
@@ -40,6 +44,7 @@ from surefoot.store.queries import runs
 from surefoot.store.user_transaction import Repeatable, TransactionTooLong, call_with_database
 from surefoot.worker.admission import Admission
 from surefoot.worker.committer import Committer
+from surefoot.worker.notifier import Notifier
 from surefoot.worker.observers import Observer
 from surefoot.worker.secrets import Secrets, always_hidden, require_no_secret, require_none_in_flow, salt_of
 from surefoot.worker.threads import MaintenanceTask, contained
@@ -88,6 +93,9 @@ class Runtime:
         self.is_dead = Presence(store.presence_folder).is_dead
         self.schedules = Schedules(self.core.store, self.is_dead, self.mask)
         self.results = Results(self.core, settings.sweep_seconds)
+        self.core.keeps_notices = settings.notice_url is not None
+        self._notifier: Notifier | None = None
+        self._intake: Intake | None = None
         self._wakeups = open_wakeups(self.core.store)
         self._committer = Committer(self.core, self.is_dead, self._committed)
         self._wakeups.listen(self._woken)
@@ -151,6 +159,11 @@ class Runtime:
             self._named = self._named | {each.name: each for each in reversed(family)}
         if self.worker is not None:
             self.worker.flows_changed()
+            self._declare(definitions)
+
+    def _declare(self, definitions: Sequence[Definition]) -> None:
+        if self.schedules.worker is not None:
+            publish(self.core.store, self.catalog, definitions)
             self.schedules.declare(definitions)
 
     def _start_schemas(self, schemas: Sequence[Schema]) -> None:
@@ -208,14 +221,21 @@ class Runtime:
         )
         return self.worker
 
+    def start_worker(self, worker: Worker, only_root: str | None = None) -> None:
+        worker.start(only_root=only_root)
+        if self.settings.slots:
+            self._intake = Intake(self.core, self.catalog, self.settings, self._salt, worker, self._committed_elsewhere)
+        if self.core.keeps_notices and self._notifier is None:
+            self._notifier = Notifier(self.core.store, self.settings)
+
     def work(self, loop: asyncio.AbstractEventLoop | None = None) -> Worker:
         """Start working on every run of the registered flows."""
         worker = self.create_worker(loop)
         worker.broker = self._broker
         if self.settings.slots:
             self.schedules.worker = worker
-            self.schedules.declare(list(self.catalog.by_name.values()))
-        worker.start()
+            self._declare(list(self.catalog.by_name.values()))
+        self.start_worker(worker)
         if self._broker is not None:
             self._broker.consumer = worker
         return worker
@@ -226,32 +246,34 @@ class Runtime:
     def submission(
         self, flow: DeclaredFlow, input: object, options: RunOptions, *, pick_up: bool = False, **more: Any
     ) -> Submission:
+        definition, given = flow._definition(), plain_input(flow.name, input)
+        made = self.submission_of(definition.graph, given, lambda: definition.stored_input(given), options)
+        left = self._orphans.get((made.graph.version, made.fingerprint)) if pick_up and made.key is None else None
+        family = self.catalog.family_of(definition) if definition.children else None
+        return dataclasses.replace(
+            made, pick_up=pick_up, remembered=left.pop(0) if left else None, family=family, **more
+        )
+
+    def submission_of(
+        self, graph: Graph, given: dict[str, Any], checked: Callable[[], str], options: RunOptions
+    ) -> Submission:
+        """`checked` gives the input in its stored form, or raises InputError."""
         require_known("A run", options, RunOptions)
-        key, priority = options.get("key"), options.get("priority", 0)
+        key, priority = _key(options.get("key")), options.get("priority", 0)
         if fault := priority_fault(priority):
             raise InputError(fault)
-        require_no_secret("A run's key", _key(key) or "", self.settings, "Use a hash of it.")
-        definition = flow._definition()
-        given = plain_input(flow.name, input)
-        stored = self.mask(definition.stored_input(given))
-        # This hashes the unmasked input, so that processes with different secrets agree on which run it is.
-        fingerprint = values.fingerprint([flow.name, given])
-        submitter = self.worker.id if self.worker else None
-        left = self._orphans.get((definition.graph.version, fingerprint)) if pick_up and key is None else None
+        require_no_secret("A run's key", key or "", self.settings, "Use a hash of it.")
         return Submission(
-            definition.graph,
-            stored,
-            fingerprint,
-            _key(key),
-            submitter,
-            pick_up,
-            priority,
-            left.pop(0) if left else None,
-            Budget(options.get("budget_tokens"), options.get("budget_usd")),
-            debug_settings(definition.graph, options.get("breakpoints", ()), options.get("single_step", False)),
-            acting.get() or self.actor,
-            family=self.catalog.family_of(definition) if definition.children else None,
-            **more,
+            graph,
+            self.mask(checked()),
+            # This hashes the unmasked input, so that processes with different secrets agree on which run it is.
+            values.fingerprint([graph.name, given]),
+            key,
+            self.worker.id if self.worker else None,
+            priority=priority,
+            budget=Budget(options.get("budget_tokens"), options.get("budget_usd")),
+            debug=debug_settings(graph, options.get("breakpoints", ()), options.get("single_step", False)),
+            actor=acting.get() or self.actor,
         )
 
     def apply(self, command: Callable[[Transaction], T]) -> T:
@@ -275,6 +297,8 @@ class Runtime:
 
     def stop_working(self, hurry: Callable[[], bool] = lambda: False) -> None:
         worker, self.worker = self.worker, None
+        if self._intake is not None:
+            self._intake.close()
         if worker is not None:
             worker.drain(self.settings.grace_seconds, hurry)
             self._committer.close(_LAST_WRITES_SECONDS)
@@ -285,6 +309,8 @@ class Runtime:
             task.stop()
         self.stop_working()
         self._committer.close(_LAST_WRITES_SECONDS)
+        if self._notifier is not None:
+            self._notifier.close()
         self._admission.close()
         if self._broker is not None:
             self._broker.close()
@@ -302,6 +328,10 @@ class Runtime:
             self._sweep_soon()
         if effects.next_timer is not None and (worker := self.worker):
             worker.timer_set(effects.next_timer - effects.now)
+        if effects.has_notices and self._notifier is not None:
+            self._notifier.nudge()
+        if effects.unchecked and self._intake is not None:
+            self._intake.nudge()
         if effects.freed_permits:
             self._admission.freed(effects.freed_permits)
         if self._broker is not None and (effects.queued or effects.dead_letters):
@@ -321,6 +351,8 @@ class Runtime:
 
     def _woken(self) -> None:
         self.results.may_have_ended()
+        if self._intake is not None:
+            self._intake.nudge()
         if self.worker is not None:
             self._committer.look_for_work()
 

@@ -38,6 +38,9 @@ class Submission:
     replay: str | None = None
     given: Mapping[int, Given] | None = None
     family: Family | None = None  # None if there is nothing to pin
+    # In place of `family`, if an earlier transaction has stored the flows' versions.
+    has_stored_flows: bool = False
+    pins: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,10 +86,11 @@ class Submissions:
             return Conflict(f"Key {submission.key} already belongs to run {existing.id}, with {other}. Use a new key.")
         if submission.pick_up and submission.key is None and (run := self._pick_up(submission)):
             return Submitted(run.id, How.PICKED_UP)
-        if submission.graph.version not in self._saved:
+        if submission.graph.version not in self._saved and not submission.has_stored_flows:
             graphs.save(self._txn.sql, submission.graph)
             self._saved.add(submission.graph.version)
-        run = create_submitted(self._txn, submission, self._pins(submission.family) if submission.family else None)
+        pins = self._pins(submission.family) if submission.family else submission.pins
+        run = create_submitted(self._txn, submission, pins)
         if run.key is not None:
             self._keyed[run.key] = run
         others = self._orphans.get(submission.fingerprint, [])

@@ -65,7 +65,7 @@ class PostgresStore(StopsAtDamage):
             ) from None
         self.servers = Servers(given, lease_seconds)
         try:
-            self._search_path = self._examine()
+            self.search_path = self._examine()
         except BaseException:
             self.servers.close()
             raise
@@ -110,7 +110,7 @@ class PostgresStore(StopsAtDamage):
 
         return ConnectionPool(
             connection_class=Source,
-            configure=lambda link: link.set_up(self._search_path, self._timeouts.settings(), for_engine=not for_user),
+            configure=lambda link: link.set_up(self.search_path, self._timeouts.settings(), for_engine=not for_user),
             min_size=0,
             max_size=USER_CONNECTIONS if for_user else ENGINE_CONNECTIONS,
             max_idle=60,

@@ -45,7 +45,7 @@ _OUTDATED = "surefoot: the run has changed, so this transaction is repeated"
 
 
 @lru_cache(maxsize=512)
-def _native(sql: str) -> str:
+def native(sql: str) -> str:
     locks = {"lock": "FOR NO KEY UPDATE", "skip_locked": "FOR NO KEY UPDATE SKIP LOCKED"}
     return sql.format(among="= ANY(?)", skip_locked_root="FOR NO KEY UPDATE OF root SKIP LOCKED", **locks)
 
@@ -93,6 +93,12 @@ def _record(columns: tuple[str, ...]) -> Any:
 
 def _records(columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> str:
     return msgspec.json.encode(list(starmap(_record(columns), rows))).decode()
+
+
+def insertion(table: Table, rows: Sequence[Sequence[Any]]) -> tuple[str, Sequence[object]]:
+    """Return the statement that inserts these rows, and its parameters."""
+    one, many = _inserts(table)
+    return (one, (*rows[0], 1)) if len(rows) == 1 else (many, (_records(table.columns, rows), len(rows)))
 
 
 @lru_cache(maxsize=512)
@@ -212,13 +218,13 @@ class PostgresTx:
         self._writes = False
 
     def all(self, sql: str, *params: object) -> list[Any]:
-        return self._link.rows(self._send(self._link.bound(_native(sql), params)))
+        return self._link.rows(self._send(self._link.bound(native(sql), params)))
 
     def often(self, sql: str, *params: object) -> list[Any]:
-        return self._link.rows(self._send(self._kept(_native(sql), *params)))
+        return self._link.rows(self._send(self._kept(native(sql), *params)))
 
     def run(self, sql: str, *params: object) -> int:
-        return self._send(self._link.bound(_native(sql), params)).command_tuples or 0
+        return self._send(self._link.bound(native(sql), params)).command_tuples or 0
 
     def assume(self, table: Table, key: str, revision: int) -> bool:
         if not self._begin or self._deferred or self._assumed:
@@ -232,11 +238,9 @@ class PostgresTx:
             self._deferred.insert(0, self._kept(_if_unchanged(table, ()), *row))
 
     def insert(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
-        one, many = _inserts(table)
-        if len(rows) == 1:
-            self._deferred.append(self._kept(one, *rows[0], 1))
-        elif rows:
-            self._deferred.append(self._kept(many, _records(table.columns, rows), len(rows)))
+        if rows:
+            sql, params = insertion(table, rows)
+            self._deferred.append(self._kept(sql, *params))
 
     def update(self, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
         one, many = _updates(table, columns)
@@ -249,7 +253,7 @@ class PostgresTx:
             self._deferred += [self._kept(one, *row, 1) for row in rows]
 
     def later(self, sql: str, *params: object) -> None:
-        self._deferred.append(self._kept(_native(sql), *params))
+        self._deferred.append(self._kept(native(sql), *params))
 
     def prove_by(self, is_stored: Callable[[Tx], bool]) -> None:
         self._is_stored = is_stored

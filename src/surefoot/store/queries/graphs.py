@@ -38,4 +38,5 @@ def newest_versions(tx: Tx, flow: str, limit: int) -> list[str]:
 
 
 def flow_names(tx: Tx) -> list[str]:
-    return [name for (name,) in tx.all("SELECT name FROM sf_flows UNION SELECT flow FROM sf_cases")]
+    sql = "SELECT name FROM sf_flows UNION SELECT flow FROM sf_cases UNION SELECT flow FROM sf_declarations"
+    return [name for (name,) in tx.all(sql)]
