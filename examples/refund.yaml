@@ -1,6 +1,7 @@
-# A refund over the threshold waits for a person, for up to a day.
+# A refund over the threshold waits for a person, for up to a day. Only a yes pays it.
 #   surefoot run examples/refund.yaml --input '{"order": "A-17", "amount": 250}'
-#   surefoot signal RUN approval --data '{"approved": true, "by": "finance"}'
+#   surefoot approvals                                   # in another terminal
+#   surefoot approve ID                                  # or: surefoot reject ID --reason "Outside the policy"
 name: refund
 input:
   order: {type: string}
@@ -11,14 +12,15 @@ steps:
     use: value
     with: {large: "{{ input.amount > input.threshold }}"}
   approval:
-    use: wait
+    use: approval
     after: [request]
     when: steps.request.large
-    with: {signal: approval, timeout: 86400}
-    default: {approved: false, by: nobody}
+    with:
+      request: {order: "{{ input.order }}", refund: "{{ input.amount }}"}
+      timeout: 86400
   decision:
     use: value
     after: [request, approval]
     with:
       order: "{{ input.order }}"
-      refund: "{{ input.amount if steps.approval is none or steps.approval.approved else 0 }}"
+      refund: "{{ input.amount if steps.approval is none or steps.approval.approved is true else 0 }}"

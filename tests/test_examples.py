@@ -15,15 +15,21 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 async def test_refund(engine):
     flow = Flow.load(EXAMPLES / "refund.yaml")
-    small, approved, ignored = [await engine.submit(flow, {"order": "A", "amount": n}) for n in (50, 250, 300)]
-    await approved.signal("approval", {"approved": True})
+    runs = [await engine.submit(flow, {"order": "A", "amount": n}) for n in (50, 250, 300, 350)]
+    await engine.advance(0)
+    asked = {each["request"]["refund"]: each["id"] for each in await engine.approvals()}
+    await engine.approve(asked[250])
+    await engine.reject(asked[300], data={"approved": True})
+    await runs[3].signal("approval", {"approved": "no"})
     await engine.advance(86_401)
-    assert [(await run.result())["decision"]["refund"] for run in (small, approved, ignored)] == [50, 250, 0]
+    assert [(await run.result())["decision"]["refund"] for run in runs] == [50, 250, 0, 0]
 
 
 def test_one_step_of_an_example_runs_alone():
     given = {"input": {"order": "A", "amount": 250}, "results": {"approval": {"approved": True}}}
     assert run_step(Flow.load(EXAMPLES / "refund.yaml"), "decision", **given) == {"order": "A", "refund": 250}
+    given["results"]["approval"]["approved"] = "no"
+    assert run_step(Flow.load(EXAMPLES / "refund.yaml"), "decision", **given)["refund"] == 0
 
 
 async def test_order(engine):

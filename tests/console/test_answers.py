@@ -31,7 +31,7 @@ def test_an_answer_reaches_the_step_and_the_question_that_were_shown(cli, serve)
     run = site.until(site.start(), "waiting")
     first, second = (site.open(f"/runs/{run['id']}?step=finance") for _ in range(2))
     for page in (first, second):
-        confirm(page, "Approve")
+        confirm(page, "Answer")
         expect(button(page, "Send")).to_be_enabled()
     asked = step(site.read(f"/runs/{run['id']}"), "finance")["waitId"]
     button(first, "Send").evaluate(TWICE)

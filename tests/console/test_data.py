@@ -94,8 +94,9 @@ def test_a_question_is_clarified_and_answered_and_a_change_is_sent_once_approved
         button(page, "Disable user 7").click()
         expect(part(page, "The request")).to_contain_text(f"PUT {erp.url}/users/7")
         link(page, "Its run").click()
-        button(page, "Approve").click()  # a bare signal would lack the digest, so this leads back
-        expect(part(page, "The request")).to_contain_text('"status": 1')
+        expect(part(page, "Approval for “approval”")).to_contain_text(f"{erp.url}/users/7")
+        link(part(page, "Approval for “approval”"), "See the question").click()
+        expect(part(page, "The request").get_by_role("term")).to_have_text(["status"])
         assert erp.requests == []
         button(page, "Approve and send").click()
         expect(part(page, "The API's response")).to_contain_text('"ok": true')

@@ -102,7 +102,7 @@ def test_a_run_is_stepped_approved_forked_paused_terminated_and_deleted(cli, ser
         button(page, "Step").click()
         expect(page.get_by_text("Step “approval” is at a breakpoint.")).to_be_visible()
     button(page, "Continue").click()
-    button(page, "Approve").click()
+    button(page, "Answer").click()
     expect(part(page, "What the step was given")).to_contain_text('"amount": 250')
     data = page.get_by_label("Data for the signal “go”")
     data.fill("{approved")
@@ -114,7 +114,7 @@ def test_a_run_is_stepped_approved_forked_paused_terminated_and_deleted(cli, ser
     assert step(site.read(f"/runs/{run['id']}"), "approval")["output"] == {"approved": True, "note": "同意"}
 
     page.get_by_role("group", name="draft: Succeeded").press("Enter")
-    expect(part(page, "Model calls")).to_contain_text("echo: Refund 250?")
+    expect(part(page, "Conversation")).to_contain_text("echo: Refund 250?")
     page.keyboard.press("Escape")
     button(page, "Fork").click()
     page.get_by_label("Run these steps again").first.fill("appr")

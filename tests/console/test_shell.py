@@ -32,10 +32,10 @@ def test_a_token_is_asked_for_and_its_role_decides_what_is_offered(cli, serve):
     expect(page.get_by_role("main")).to_contain_text(re.compile("cannot be reached.*Version"))  # above the heading
     expect(page.get_by_role("alert")).to_have_count(1)
     page.context.set_offline(False)
-    assert [name for name in ("Approve", "Pause", "Terminate", "Fork") if button(page, name).count()] == []
+    assert [name for name in ("Answer", "Pause", "Terminate", "Fork") if button(page, name).count()] == []
     button(page, "Sign out").click()
     sign_in(tokens["operator"])
-    expect(button(page, "Approve")).to_be_visible()
+    expect(button(page, "Answer")).to_be_visible()
     cli.json("token", "revoke", "operator")
     expect(page.get_by_role("textbox", name="Token")).to_be_visible()
     expect(page.get_by_text("The token is unknown")).to_be_visible()

@@ -112,7 +112,7 @@ function Entry({ entry, onClick }: { entry: NonNullable<Section["entry"]>; onCli
   return (
     useMay(entry.role ?? "viewer") && (
       <Link aria-current={isCurrent ? "page" : undefined} to={entry.to} className="nav-link" onClick={onClick}>
-        <entry.icon /> {pick(entry.label)}
+        <entry.icon /> {pick(entry.label)} {entry.Count && <entry.Count />}
       </Link>
     )
   );

@@ -7,9 +7,9 @@ import type { Pair } from "@/text/language";
 export type Section = {
   /** By path, as React Router writes them. Each is loaded when first shown. */
   routes: Record<string, () => Promise<{ default: ComponentType }>>;
-  /** Its place in the navigation. An `order` of 100 or more goes under "Applications". */
-  entry?: { to: string; label: Pair; icon: LucideIcon; order: number; role?: Shapes["Role"] };
-  /** A page that tells a run of this flow in its own terms, and takes the answers that it waits for. */
+  /** Its place in the navigation. An `order` of 100 or more goes under "Applications". `Count` follows its label. */
+  entry?: { to: string; label: Pair; icon: LucideIcon; order: number; role?: Shapes["Role"]; Count?: ComponentType };
+  /** A page that tells a run of this flow in its own terms, and takes the signals that it waits for. */
   ofRuns?: { flow: string; label: Pair; to: (runId: string) => string };
   /** Shown above every page. */
   Banner?: ComponentType;

@@ -44,8 +44,8 @@ export function RunTable({ runs, brief }: { runs: Shapes["RunSummary"][]; brief?
         !brief && {
           title: words.cost,
           numeric: true,
-          cell: ({ usage }) =>
-            usage.costUsd === null ? words.unknown : usage.costUsd ? dollars(usage.costUsd) : NOTHING,
+          cell: ({ usage, metered }) =>
+            !metered ? NOTHING : usage.costUsd === null ? words.unknown : dollars(usage.costUsd),
         },
         { title: words.created, numeric: true, cell: (run) => <When at={run.createdAt} /> },
       ]}

@@ -9,6 +9,7 @@ const ORDINARY = new Set([
   "queued",
   "children",
   "signal",
+  "approval",
   "timer",
   "limit",
   "finished",

@@ -14,6 +14,8 @@ type DialogProps<Result> = {
   onDone?: (result: Result) => void;
   onClose: () => void;
   danger?: boolean;
+  /** After it has acted, for a caller that goes on to show the result. */
+  staysOpen?: boolean;
   disabled?: boolean;
   children: ReactNode;
 };
@@ -26,6 +28,7 @@ export function ActionDialog<Result>({
   onDone,
   onClose,
   danger,
+  staysOpen,
   disabled,
   children,
 }: DialogProps<Result>) {
@@ -38,7 +41,7 @@ export function ActionDialog<Result>({
   const action = useAction((_, key) => act(key), {
     inForm: true,
     onDone(result) {
-      close();
+      if (!staysOpen) close();
       onDone?.(result);
     },
   });

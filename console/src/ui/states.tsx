@@ -11,6 +11,8 @@ import {
   type LucideIcon,
   RotateCw,
   SkipForward,
+  Split,
+  TimerOff,
   TriangleAlert,
   Undo2,
 } from "lucide-react";
@@ -59,12 +61,22 @@ export const TASK_STATUSES: Record<Shapes["TaskStatus"], Look> = {
 /** A task that waits has the status RUNNING, though nothing is being done for it. */
 export const WAITS: Record<Shapes["WaitKind"], Look> = {
   signal: look("waiting", Hourglass, "Waiting for an answer", "等待答复"),
+  approval: look("waiting", Hourglass, "Waiting for approval", "等待审批"),
+  diverged: look("held", Split, "Diverged", "与历史不符"),
   timer: look("waiting", Hourglass, "Waiting for a timer", "等待定时器"),
   children: look("waiting", Hourglass, "Waiting for child runs", "等待子运行"),
   lease: look("waiting", Hourglass, "Waiting under a limit", "受限排队"),
   throttle: look("waiting", Hourglass, "Throttled", "被限流"),
   budget: look("waiting", Hourglass, "Waiting for budget", "等待预算"),
   gate: look("waiting", Hourglass, "Waiting for Redis", "等待 Redis"),
+};
+
+export const APPROVAL_STATES: Record<Shapes["ApprovalState"], Look> = {
+  open: look("waiting", Hourglass, "Waiting", "待审批"),
+  approved: look("good", CircleCheck, "Approved", "已批准"),
+  rejected: look("bad", CircleX, "Rejected", "已拒绝"),
+  expired: look("idle", TimerOff, "Expired", "已过期"),
+  withdrawn: look("idle", Ban, "Withdrawn", "已撤回"),
 };
 
 export const taskLook = ({ status, waitsFor }: Shapes["ListedTask"]) =>

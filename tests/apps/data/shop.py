@@ -62,7 +62,7 @@ class Shop:
             *(json.dumps(each, ensure_ascii=False) if isinstance(each, dict) else each for each in replies)
         )
 
-    def ask(self, question, *replies, source="sample", then=None):
+    def ask(self, question, *replies, source="sample", then=None, flow=None):
         """The outcome once it ends or waits. `then(run, outcome)` is awaited at the first of those, and it goes on."""
         self.script(*replies)
 
@@ -75,9 +75,9 @@ class Shop:
 
         async def work():
             async with Engine(self.store.settings.db, **self.provider.settings()) as engine:
-                run = await engine.submit(flows.ask_flow(), {"source": source, "question": question})
+                run = await engine.submit(flow or flows.ask_flow(), {"source": source, "question": question})
                 asked = await standing(run)
-                return await standing(await then(run, asked) or run) if then else asked
+                return await standing(await then(run, asked | {"engine": engine}) or run) if then else asked
 
         return asyncio.run(work())
 
@@ -88,7 +88,7 @@ class Shop:
 def replying(text=None, approved=None):
     async def then(run, asked):
         digest = asked["request"] and asked["request"]["digest"]
-        await questions.answer(run, questions.Reply(text, approved, digest, asked["waitId"]))
+        await questions.answer(asked["engine"], run.id, questions.Reply(text, approved, digest, asked["waitId"]))
 
     return then
 

@@ -1,3 +1,4 @@
+import asyncio
 import csv
 import io
 import json
@@ -5,11 +6,12 @@ import sqlite3
 
 import pytest
 
-from surefoot import Conflict
-from surefoot.apps.data import questions, sources
+from surefoot import Conflict, Engine, Flow, RunFailed
+from surefoot.apps.data import flows, questions, sources
 from surefoot.apps.data.asking.queries import statement_in
 from surefoot.apps.data.selection.fields import describe_fields
 from surefoot.apps.data.shape import Catalogue, Column, Source, Table
+from surefoot.testing import ClockedEngine
 from tests.apps.data.shop import TOKEN, add, presented, replying, understood
 from tests.steps.site import reply
 
@@ -133,21 +135,68 @@ def test_a_change_is_sent_only_as_approved_and_with_one_key(shop, tmp_path):
 
     async def approve(run, asked):
         with pytest.raises(Conflict, match="not the digest"):
-            await questions.answer(run, questions.Reply(approved=True, digest="another"))
-        await run.signal("approval", {"approved": True})
-        assert not shop.site.requests and asked["request"]["json"] == {"status": 1}
+            await questions.answer(asked["engine"], run.id, questions.Reply(approved=True, digest="another"))
         await run.signal("approval", {"approved": True, "digest": asked["request"]["digest"]})
+        (listed,) = await asked["engine"].approvals()
+        assert not shop.site.requests and listed["id"] == asked["waitId"]
+        shown = {name: listed["request"][name] for name in ("question", "method", "url", "json")}
+        assert shown == {
+            "question": "停用 user07",
+            "method": "PUT",
+            "url": asked["request"]["url"],
+            "json": {"status": 1},
+        }
+        await asked["engine"].approve(listed["id"])
 
     misspelt = {"operation": "editUser", "arguments": {"path": {"id": 7}, "body": {"status": 1, "statsu": 1}}}
     lookup = {"lookup": "SELECT id FROM users WHERE login = 'user07'"}
     asked = shop.ask("停用 user07", understood("change", "user"), lookup, misspelt, DISABLE, then=approve)
     assert "[7]" in shop.prompt(2) and 'Did you mean "status"?' in shop.prompt(3) and "getUser" not in shop.prompt(1)
-    assert "neither approves" in str(asked["notes"])
     assert asked["response"] == {"status": 200, "body": {"id": 7, "password": "***", "echo": "***"}}
     first, second = shop.site.requests
     assert (second.method, second.path, json.loads(second.body)) == ("PUT", "/api/users/7", {"status": 1})
     assert first.headers["Idempotency-Key"] == second.headers["Idempotency-Key"] and TOKEN in first.headers["X-Tenant"]
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()]
+
+
+def test_a_stored_run_that_waits_for_its_approval_as_a_signal_is_still_answered(shop, tmp_path):
+    by_signal = tmp_path / "ask.yaml"
+    by_signal.write_text((flows.FOLDER / "ask.yaml").read_text().replace("changes:confirm", "changes:approval"))
+
+    async def sign_without_the_digest(run, asked):
+        await run.signal("approval", {"approved": True})
+
+    asked = shop.ask(
+        "Disable 7", understood("change"), DISABLE, flow=Flow.load(by_signal), then=sign_without_the_digest
+    )
+    assert "neither approves" in str(asked["notes"]) and not shop.site.requests
+
+    async def reply():
+        async with Engine(shop.store.settings.db, flows=[flows.ask_flow()]) as engine:
+            yes = questions.Reply(approved=True, digest=asked["request"]["digest"], wait=asked["waitId"])
+            await questions.answer(engine, asked["runId"], yes)
+            return await engine.get(asked["runId"]).result()
+
+    assert asyncio.run(reply())["send"]["response"]["status"] == 200 and len(shop.site.requests) == 1
+
+
+def test_a_change_that_nobody_answers_fails_and_a_retry_asks_again(shop):
+    shop.script(understood("change"), DISABLE)
+
+    async def work():
+        async with ClockedEngine(shop.store.settings.db, **shop.provider.settings()) as engine:
+            run = await engine.submit(flows.ask_flow(), {"source": "sample", "question": "Disable user 7"})
+            await engine.advance(86_401)
+            with pytest.raises(RunFailed, match="Nobody answered"):
+                await run.result()
+            await run.retry()
+            await engine.advance(0)
+            assert not shop.site.requests
+            await engine.approve((await engine.approvals())[0]["id"])
+            await run.result()
+
+    asyncio.run(work())
+    assert len(shop.site.requests) == 1
 
 
 def test_a_rejected_change_and_a_forked_approval_send_nothing(shop):

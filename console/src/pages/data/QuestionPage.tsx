@@ -3,12 +3,13 @@ import { useQuery } from "@tanstack/react-query";
 import { EyeOff, MessageCircleQuestion, Sparkles } from "lucide-react";
 import { Link, useParams } from "react-router";
 import { api, bodyOf, keyed, type Shapes } from "@/api/client";
-import { asText, isRecord } from "@/api/json";
+import { isRecord } from "@/api/json";
 import { useAction, useMay } from "@/api/queries";
 import { type Run, useLiveRun } from "@/api/runs";
 import { dollars, duration, moment } from "@/text/format";
 import { useWords } from "@/text/words";
 import { address, runAddress } from "@/ui/address";
+import { LaidOut, Visible } from "@/ui/LaidOut";
 import { Loaded, Refusal } from "@/ui/Loaded";
 import { Notice, Page, Panel } from "@/ui/Page";
 import { RetryRun } from "@/ui/RetryRun";
@@ -131,11 +132,6 @@ function Clarification({ asked }: { asked: Asked }) {
   );
 }
 
-/** Characters that cannot be seen, or that reorder text, could pass one request off as another. */
-function unmasked(value: unknown): string {
-  return asText(value).replace(/(?!\n)[\p{Cc}\p{Cf}]/gu, (sign) => `\\u{${sign.codePointAt(0)?.toString(16)}}`);
-}
-
 function Request({ asked, request }: { asked: Asked; request: NonNullable<Asked["request"]> }) {
   const [t, reply, mayAnswer] = [useText(), useReply(asked), useMay("operator")];
   const parts = Object.entries({ query: t.queryPart, json: t.jsonPart, form: t.formPart }).filter(
@@ -158,14 +154,18 @@ function Request({ asked, request }: { asked: Asked; request: NonNullable<Asked[
   );
   return (
     <Panel title={t.request} padded>
-      <Text fw={500}>{unmasked(request.summary || request.operation)}</Text>
-      <Value value={unmasked(`${request.method} ${request.url}`)} />
+      <Text fw={500}>
+        <Visible text={String(request.summary || request.operation)} />
+      </Text>
+      <div className="mono">
+        <Visible text={`${request.method} ${request.url}`} />
+      </div>
       {parts.map(([key, label]) => (
         <div key={key}>
           <Text size="xs" c="dimmed">
             {label}
           </Text>
-          <Value value={unmasked(request[key])} />
+          <LaidOut value={request[key]} />
         </div>
       ))}
       {asked.waitingFor?.type === "approval" && (

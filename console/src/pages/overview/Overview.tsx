@@ -12,6 +12,7 @@ import { Page, Panel, type Stat, Stats } from "@/ui/Page";
 import { RunTable } from "@/ui/RunTable";
 import { look, StateBadge, StateIcon } from "@/ui/states";
 import { When } from "@/ui/time";
+import { openCountQuery } from "../approvals/queries";
 import { RetryAll, TaskTable } from "../tasks/TaskTable";
 import { deadQuery, recentQuery, recoveriesQuery, spendQuery, summaryQuery, workersQuery } from "./queries";
 import { Spend } from "./Spend";
@@ -95,7 +96,11 @@ function Headline() {
       to: address("/tasks", { status, unresolved: "true" }),
     };
   };
-  const otherWaits = totalOf(groups ?? [], ({ waitsFor }) => !!waitsFor && !["nothing", "signal"].includes(waitsFor));
+  const toApprove = useQuery(openCountQuery).data?.count;
+  const otherWaits = totalOf(
+    groups ?? [],
+    ({ waitsFor }) => !!waitsFor && !["nothing", "signal", "approval"].includes(waitsFor),
+  );
   return (
     <Stats
       stats={[
@@ -103,6 +108,7 @@ function Headline() {
           ...tasks(t.inProgress, { status: "RUNNING", waitsFor: "nothing" }),
           note: otherWaits > 0 && t.otherWaits(count(otherWaits)),
         },
+        { label: t.toApprove, value: count(toApprove), to: "/approvals" },
         tasks(t.waitingForPeople, { status: "RUNNING", waitsFor: "signal" }),
         tasks(t.queued, { status: "CREATED" }),
         failures(t.failed, "FAILED"),

@@ -4,6 +4,7 @@ export const useText = translated({
   title: ["Overview", "总览"],
   inProgress: ["Tasks in progress", "进行中的任务"],
   otherWaits: [(tasks: string) => `Other waits: ${tasks}`, (tasks: string) => `另有 ${tasks} 个在等待`],
+  toApprove: ["To approve", "待审批"],
   waitingForPeople: ["Waiting for an answer", "等待答复"],
   past: [(tasks: string) => `Needing no action: ${tasks}`, (tasks: string) => `另有 ${tasks} 个无需处理`],
   queued: ["Tasks in line", "排队中的任务"],

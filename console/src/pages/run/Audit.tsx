@@ -14,7 +14,8 @@ import { Empty, Loaded, Loading } from "@/ui/Loaded";
 import { STEP_STATES } from "@/ui/states";
 import { Value } from "@/ui/Value";
 import { VirtualList } from "@/ui/VirtualList";
-import { Part } from "./Attempt";
+import { Diff } from "./Diff";
+import { Part } from "./parts";
 import { useText } from "./text";
 
 const TROUBLE = new Set([
@@ -79,7 +80,11 @@ export function Audit({ run, events }: { run: Run; events: RunEvent[] }) {
         size="lg"
         closeButtonProps={{ "aria-label": words.close }}
       >
-        <Value value={opened} />
+        {opened?.kind === "step.instructions_changed" ? (
+          <Diff text={String(opened.data.message)} />
+        ) : (
+          <Value value={opened} />
+        )}
       </Modal>
     </>
   );

@@ -7,7 +7,7 @@ import { OWN_KEY } from "@/api/client";
 import { versionQuery } from "@/api/queries";
 import { type Run, type RunEvent, runQuery, useLiveRun } from "@/api/runs";
 import { FlowGraph } from "@/graph/FlowGraph";
-import { count, dollars, duration, moment, secondsBetween, shortId } from "@/text/format";
+import { count, dollars, duration, moment, NOTHING, secondsBetween, shortId } from "@/text/format";
 import { useWords } from "@/text/words";
 import { address, flowAddress, runAddress, useAddress } from "@/ui/address";
 import { Loaded } from "@/ui/Loaded";
@@ -16,9 +16,10 @@ import { totalTokens } from "@/ui/RunTable";
 import { RUN_STATES, StateBadge, stepLook } from "@/ui/states";
 import { useTicking } from "@/ui/time";
 import { CopyIcon, Value } from "@/ui/Value";
+import { ApprovalsOfRun } from "../approvals/OfRun";
 import { Actions } from "./Actions";
-import { Part } from "./Attempt";
 import { Audit } from "./Audit";
+import { Part } from "./parts";
 import { childLabel, RunTree } from "./RunTree";
 import { StepDrawer } from "./StepDrawer";
 import { StepList } from "./StepList";
@@ -48,6 +49,7 @@ function RunView({ run, events }: { run: Run; events: RunEvent[] }) {
       actions={<Actions run={run} />}
     >
       <Why run={run} />
+      <ApprovalsOfRun run={run} />
       <Figures run={run} />
       <Panel>
         <Tabs value={here.oneOf("view", views) ?? "graph"} onChange={(view) => here.set({ view })} keepMounted={false}>
@@ -137,7 +139,7 @@ function Figures({ run }: { run: Run }) {
         { label: words.duration, value: duration(secondsBetween(run.startedAt, run.endedAt)) },
         {
           label: words.tokens,
-          value: tokens === null ? words.unknown : count(tokens),
+          value: !run.metered ? NOTHING : tokens === null ? words.unknown : count(tokens),
           note: notes(
             !!tokens && t.inAndOut(count(usage.inputTokens), count(usage.outputTokens)),
             budget.tokens !== null && t.budget(count(budget.tokens)),
@@ -145,8 +147,9 @@ function Figures({ run }: { run: Run }) {
         },
         {
           label: words.cost,
-          value: usage.costUsd === null ? words.unknown : dollars(usage.costUsd),
+          value: !run.metered ? NOTHING : usage.costUsd === null ? words.unknown : dollars(usage.costUsd),
           note: notes(
+            !run.metered && t.notMetered,
             unpriced > 0 && t.unpriced(count(unpriced)),
             budget.usd !== null && t.budget(dollars(budget.usd)),
           ),

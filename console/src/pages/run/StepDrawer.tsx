@@ -12,8 +12,12 @@ import { Notice } from "@/ui/Page";
 import { RetryRun } from "@/ui/RetryRun";
 import { StateBadge, StateIcon, stepLook } from "@/ui/states";
 import { Value } from "@/ui/Value";
-import { Attempt, outcomeLook, Part } from "./Attempt";
-import { ApproveDialog } from "./dialogs";
+import { ApprovalsOfRun } from "../approvals/OfRun";
+import { Attempt, hasCalls, outcomeLook } from "./Attempt";
+import { Conversation } from "./conversation/Conversation";
+import { Diff } from "./Diff";
+import { SignalDialog } from "./dialogs";
+import { Part } from "./parts";
 import { attemptsQuery } from "./queries";
 import { childLabel } from "./RunTree";
 import { useText } from "./text";
@@ -32,13 +36,13 @@ export function StepDrawer({ page, runId, name, events }: Props & { page: Run })
     here.set({ step: null, attempt: null });
     setTimeout(() => opener?.focus({ preventScroll: true }));
   };
-  if (isAnswering) return <ApproveDialog runId={runId} name={name} onClose={() => setAnswering(false)} />;
+  if (isAnswering) return <SignalDialog runId={runId} name={name} onClose={() => setAnswering(false)} />;
   return (
     <Drawer
       opened
       onClose={close}
       position="right"
-      size={680}
+      size={760}
       overlayProps={{ backgroundOpacity: 0.2 }}
       closeButtonProps={{ "aria-label": words.close }}
       title={
@@ -59,21 +63,22 @@ export function StepDrawer({ page, runId, name, events }: Props & { page: Run })
         {(loaded) =>
           step ? (
             <Stack>
-              {step.waitingInWords && (
+              {step.waitingInWords && step.stage !== "APPROVAL_WAIT" && (
                 <Notice
                   tone={stepLook(step).tone}
                   actions={
                     step.signal &&
                     mayAnswer && (
                       <Button size="xs" onClick={() => setAnswering(true)}>
-                        {t.approve}
+                        {t.answer}
                       </Button>
                     )
                   }
                 >
-                  <Text size="sm">{step.waitingInWords}</Text>
+                  <Diff text={step.waitingInWords} />
                 </Notice>
               )}
+              <ApprovalsOfRun run={loaded} step={name} />
               {page.state === "error" && !page.parentId && stepLook(step).tone === "bad" && (
                 <Group>
                   <RetryRun runId={page.id} label={t.retryRun} />
@@ -156,7 +161,11 @@ function Attempts({ run, step }: StepProps) {
               ))}
             </Tabs.List>
             <Tabs.Panel value={String(shown.number)} pt="md">
-              <Attempt key={shown.number} attempt={shown} />
+              <Attempt
+                key={shown.number}
+                attempt={shown}
+                conversation={all.some(hasCalls) && <Conversation runId={run.id} step={step} />}
+              />
             </Tabs.Panel>
           </Tabs>
         );

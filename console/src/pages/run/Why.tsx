@@ -11,7 +11,8 @@ import { useAddress } from "@/ui/address";
 import { Loaded } from "@/ui/Loaded";
 import { Notice } from "@/ui/Page";
 import { RUN_STATES, type Tone } from "@/ui/states";
-import { ApproveDialog } from "./dialogs";
+import { Diff } from "./Diff";
+import { SignalDialog } from "./dialogs";
 import { type Origin, originQuery } from "./queries";
 import { useText } from "./text";
 
@@ -20,7 +21,16 @@ type Reason = Shapes["Reason"];
 type Telling = { tone: Tone; says: Pair; remedy?: true; alone?: true };
 
 const TELLINGS: Record<string, Telling> = {
-  signal: { tone: "waiting", says: ["Step “{}” is waiting for an answer.", "步骤“{}”正在等待审批或信号。"] },
+  signal: { tone: "waiting", says: ["Step “{}” is waiting for an answer.", "步骤“{}”正在等待信号。"] },
+  approval: { tone: "waiting", says: ["Step “{}” is waiting for approval.", "步骤“{}”正在等待审批。"], alone: true },
+  diverged: {
+    tone: "held",
+    says: [
+      "The code no longer asks what this run has acted on, so the run is paused.",
+      "代码发出的请求与此运行已执行的历史不符，运行已暂停。",
+    ],
+    alone: true,
+  },
   timer: { tone: "waiting", says: ["Step “{}” is waiting for its timer.", "步骤“{}”正在等待定时器。"], remedy: true },
   children: { tone: "busy", says: ["Step “{}” is waiting for its child runs.", "步骤“{}”正在等待子运行。"] },
   backoff: {
@@ -98,7 +108,7 @@ export function Why({ run }: { run: Run }) {
           const reasons = given.map((reason) => withItsError(reason, run, origin));
           const pressing = reasons.filter(
             (reason, at) =>
-              !at || ["signal", "error", "failed_step", "failed_child", "deadlocked"].includes(reason.code),
+              !at || ["signal", "diverged", "error", "failed_step", "failed_child", "deadlocked"].includes(reason.code),
           );
           const shown = showsAll ? reasons : pressing;
           const tone = TELLINGS[reasons[0]?.code ?? ""]?.tone ?? "idle";
@@ -124,7 +134,7 @@ export function Why({ run }: { run: Run }) {
         }}
       </Loaded>
       {answering?.step && (
-        <ApproveDialog runId={answering.runId} name={answering.step} onClose={() => setAnswering(undefined)} />
+        <SignalDialog runId={answering.runId} name={answering.step} onClose={() => setAnswering(undefined)} />
       )}
     </>
   );
@@ -150,6 +160,14 @@ function Told({ run, reason, onAnswer }: { run: Run; reason: Reason; onAnswer: (
           {telling && pick(telling.says).replace("{}", () => reason.step ?? "")}{" "}
           {reason.count > 1 && t.likeSteps(count(reason.count))}
         </Text>
+        {reason.code === "diverged" && (
+          <>
+            <Diff text={reason.cause} />
+            <Text size="sm" mt="xs">
+              {t.divergedHint}
+            </Text>
+          </>
+        )}
         {!telling?.alone && (
           <Text size="sm" className="prose" lineClamp={4} lang="en">
             {reason.cause} {(telling?.remedy ?? !telling) && reason.advice}
@@ -168,7 +186,7 @@ function Told({ run, reason, onAnswer }: { run: Run; reason: Reason; onAnswer: (
       )}
       {reason.code === "signal" && mayAnswer && (
         <Button size="xs" onClick={() => onAnswer(reason)}>
-          {t.approve}
+          {t.answer}
         </Button>
       )}
     </Group>

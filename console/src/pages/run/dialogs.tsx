@@ -1,4 +1,4 @@
-import { Checkbox, MultiSelect, Text, TextInput } from "@mantine/core";
+import { Checkbox, List, Modal, MultiSelect, Text, TextInput } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { Navigate, useNavigate } from "react-router";
@@ -12,7 +12,7 @@ import { ActionDialog, type Budget, BudgetFields, CodeField, readJson, readObjec
 import { Loaded } from "@/ui/Loaded";
 import { Notice } from "@/ui/Page";
 import { Value } from "@/ui/Value";
-import { Part } from "./Attempt";
+import { Part } from "./parts";
 import { attemptsQuery } from "./queries";
 import { useText } from "./text";
 
@@ -74,6 +74,45 @@ export function BudgetDialog({ run, onClose }: Props) {
     <ActionDialog title={t.raiseBudget} confirm={t.resume} act={act} onClose={onClose}>
       <Text>{t.budgetIsTotal}</Text>
       <BudgetFields budget={body} onChange={setBody} />
+    </ActionDialog>
+  );
+}
+
+/** Only the reply names the effects, so the dialog stays open to show them. */
+export function RestartDialog({ run, onClose }: Props) {
+  const [t, words] = [useText(), useWords()];
+  const [repeats, setRepeats] = useState<string[]>();
+  const act = async (key: string) => {
+    const body = { restartStep: true };
+    setRepeats((await bodyOf(api.POST("/api/runs/{runId}/resume", { ...of(run.id), ...keyed(key), body }))).repeats);
+  };
+  if (!repeats)
+    return (
+      <ActionDialog title={t.restartTitle} confirm={t.restart} danger staysOpen act={act} onClose={onClose}>
+        <Text>{t.restartWarning}</Text>
+      </ActionDialog>
+    );
+  return (
+    <Modal opened onClose={onClose} title={t.restarted} size="lg" closeButtonProps={{ "aria-label": words.close }}>
+      <Text>{repeats.length ? t.repeats : t.noRepeats}</Text>
+      <List size="sm" mt="xs">
+        {repeats.map((effect, at) => (
+          <List.Item key={at} className="mono prose">
+            {effect}
+          </List.Item>
+        ))}
+      </List>
+    </Modal>
+  );
+}
+
+export function FailedItemsDialog({ run, onClose }: Props) {
+  const [t, words] = [useText(), useWords()];
+  const act = (key: string) =>
+    api.POST("/api/runs/{runId}/retry", { ...of(run.id), ...keyed(key), body: { failedItems: true } });
+  return (
+    <ActionDialog title={t.retryItems} confirm={words.retry} act={act} onClose={onClose}>
+      <Text>{t.retryItemsHint}</Text>
     </ActionDialog>
   );
 }
@@ -154,7 +193,7 @@ export function CaseDialog({ run, onClose }: Props) {
   );
 }
 
-export function ApproveDialog({ runId, name, onClose }: { runId: string; name: string; onClose: () => void }) {
+export function SignalDialog({ runId, name, onClose }: { runId: string; name: string; onClose: () => void }) {
   const t = useText();
   const { data: run, isFetchedAfterMount } = useQuery({ ...runQuery(runId), refetchOnMount: "always" });
   const [now, own] = [run?.steps.find((each) => each.name === name), run && ownPage(run)];
@@ -171,14 +210,14 @@ export function ApproveDialog({ runId, name, onClose }: { runId: string; name: s
   };
   if (own) return <Navigate to={own.to} />;
   return (
-    <ActionDialog title={t.approveTitle(name)} confirm={t.send} disabled={!signal} act={act} onClose={onClose}>
+    <ActionDialog title={t.answerTitle(name)} confirm={t.send} disabled={!signal} act={act} onClose={onClose}>
       {step && (!step.waitId || now?.waitId !== step.waitId) && (
         <Notice tone="waiting">
           <Text size="sm">{t.noLongerOpen}</Text>
         </Notice>
       )}
       {step && (
-        <Part title={t.toApprove}>
+        <Part title={t.wasGiven}>
           <Given runId={runId} step={step} />
         </Part>
       )}

@@ -7,7 +7,11 @@ export const attemptsQuery = (runId: string, step: Shapes["Step"]) =>
   queryOptions({
     queryKey: ["run", runId, "attempts", step.name, step.state, step.attempts],
     queryFn: () =>
-      bodyOf(api.GET("/api/runs/{runId}/attempts", { params: { path: { runId }, query: { step: step.name } } })),
+      bodyOf(
+        api.GET("/api/runs/{runId}/attempts", {
+          params: { path: { runId }, query: { step: step.name, calls: false } },
+        }),
+      ),
     placeholderData: keepPreviousData,
   });
 

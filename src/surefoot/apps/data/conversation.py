@@ -22,10 +22,9 @@ def replying(run_id: str, reply: Reply) -> Begin:
     """With no reply at all, the run just goes on."""
 
     async def begin(engine: Engine) -> Run:
-        run = engine.get(run_id)
         if reply.text is not None or reply.approved is not None:
-            await questions.answer(run, reply)
-        return run
+            await questions.answer(engine, run_id, reply)
+        return engine.get(run_id)
 
     return begin
 

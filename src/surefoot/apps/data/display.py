@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -47,7 +48,9 @@ def request(asked: Json) -> Text:
         for part in ("query", "json", "form")
         if sent.get(part) not in (None, {})
     ]
-    return text("\n".join([sent["summary"] or sent["operation"], f"{sent['method']} {sent['url']}", *parts]))
+    whole = "\n".join([sent["summary"] or sent["operation"], f"{sent['method']} {sent['url']}", *parts])
+    # Characters that take no room could hide part of what is approved.
+    return text("".join(ascii(each)[1:-1] if unicodedata.category(each) == "Cf" else each for each in whole))
 
 
 def answer(asked: Json) -> RenderableType:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from surefoot import Conflict, InputError, NotFound, Run, ai
+from surefoot import Conflict, Engine, InputError, NotFound, ai
 from surefoot.apps.data import sources
 from surefoot.apps.data.asking.envelopes import judge_stored
 from surefoot.apps.data.names import is_chinese
@@ -75,7 +75,7 @@ def outcome(run: Json) -> Json:
     steps = {step["name"]: step for step in run["steps"]}
     outputs = {name: step["output"] for name, step in steps.items() if isinstance(step["output"], dict)}
     # A step may also wait for a budget, or for a model that throttles. Then it asks nothing.
-    asking = next((steps[name] for name in _WAITS if steps.get(name, {}).get("waitId")), None)
+    asking = next((steps[name] for name in _WAITS if _wait_id(steps.get(name, {}))), None)
     waiting_for = asking and {"type": asking["name"]}
     if waiting_for == {"type": "clarification"}:
         waiting_for |= {"question": _to_ask(run["input"]["question"], outputs.get("understand", {}))}
@@ -95,12 +95,16 @@ def outcome(run: Json) -> Json:
     return found | {
         "request": outputs.get("propose") or None,
         "waitingFor": waiting_for,
-        "waitId": asking and asking["waitId"],
+        "waitId": asking and _wait_id(asking),
         "change": _change(steps.get("send"), outputs),
         "withheld": WITHHELD in results,
         "error": error,
         "usage": run["usage"],
     }
+
+
+def _wait_id(step: Json) -> str | None:
+    return step.get("waitId") or step.get("approvalId")
 
 
 def _change(send: Json | None, outputs: Json) -> str | None:
@@ -112,7 +116,8 @@ def _change(send: Json | None, outputs: Json) -> str | None:
     if send["state"] == "success":
         sent = outputs.get("send", {})
         if not (response := sent.get("response")):
-            return None
+            # Only a rejection leaves no response. This says so even if the approval is withheld.
+            return "rejected" if "response" in sent else None
         # An earlier release finished whatever the reply said.
         verdict = sent.get("change") or judge_stored(response, outputs.get("propose", {}))
         return "accepted" if (verdict, response["status"]) == ("done", 202) else verdict
@@ -137,10 +142,11 @@ class Reply:
     key: str | None = None
 
 
-async def answer(run: Run, reply: Reply) -> None:
+async def answer(engine: Engine, run_id: str, reply: Reply) -> None:
     """The reply's own form says which step it is for, so no change in the run can make it answer another."""
     if (reply.text is None) == (reply.approved is None):
         raise InputError("A reply either answers a question in words, or approves or rejects a request.")
+    run = engine.get(run_id)
     asked = outcome(await run.describe())
     if reply.text is not None:
         step, data = "clarification", dict[str, Any](text=_checked(reply.text))
@@ -149,7 +155,14 @@ async def answer(run: Run, reply: Reply) -> None:
     try:
         if step == "approval" and (reply.approved or reply.digest):
             _require_digest(asked, reply.digest)
-        await run.signal(step, data, step=step, wait=reply.wait, key=reply.key)
+        # A run of a flow that asks by a signal has none.
+        if step == "approval" and (approvals := await _approvals_of(engine, run_id)):
+            if reply.wait not in (None, *approvals):
+                raise Conflict(f"Run {run_id} now waits for another answer. Look at it again.")
+            decide = engine.approve if reply.approved else engine.reject
+            await decide(reply.wait or approvals[-1], key=reply.key)
+        else:
+            await run.signal(step, data, step=step, wait=reply.wait, key=reply.key)
     except Conflict:
         waiting = asked["waitingFor"] or {}
         if waiting.get("type") == step:
@@ -158,6 +171,12 @@ async def answer(run: Run, reply: Reply) -> None:
             raise Conflict(f'Run {run.id} is not waiting for a reply. Its state is "{asked["state"]}".') from None
         wanted = f"an answer to: {waiting['question']}" if "question" in waiting else _AWAITED_APPROVAL
         raise Conflict(f"Run {run.id} is waiting for {wanted}") from None
+
+
+async def _approvals_of(engine: Engine, run_id: str) -> list[str]:
+    """Answered ones too, since a reply that is repeated with its key must find the one that it answered."""
+    found = await engine.approvals(run=run_id, state="all")
+    return [each["id"] for each in found if (each["runId"], each["step"]) == (run_id, "approval")]
 
 
 def _require_digest(asked: Json, digest: str | None) -> None:

@@ -297,7 +297,7 @@ def download_data_question(caller: Viewer, run_id: str) -> Response:
 async def reply_to_data_question(caller: Operator, run_id: str, body: DataReply) -> Json:
     """Give `text` to a clarification, and `approved` to an approval. A yes quotes the request's `digest`."""
     reply = questions.Reply(body.text, body.approved, body.digest, body.waitId, caller.idempotency_key)
-    await questions.answer(caller.engine.get(run_id), reply)
+    await questions.answer(caller.engine, run_id, reply)
     return await asyncio.to_thread(_outcome, caller, run_id)
 
 

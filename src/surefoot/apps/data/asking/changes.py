@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 from urllib.parse import quote
 
-from surefoot import Context, PermanentError, ai
+from surefoot import Context, PermanentError, WaitTimeout, ai
 from surefoot.apps.data.asking import sending
 from surefoot.apps.data.asking.context import consult
 from surefoot.apps.data.asking.envelopes import judge_stored
@@ -143,13 +143,29 @@ def _digest(request: Json) -> str:
     return digest({key: value for key, value in request.items() if key != "digest"})
 
 
+def _verdict(ctx: Context, request: Json, approved: bool) -> Json:
+    return {"approved": approved, "digest": _digest(request), "runId": ctx.run_id, _RECORDS: True}
+
+
+async def confirm(ctx: Context, source: str, question: str, request: Json, timeout: float) -> Json:
+    """Put the exact request to a person, with what was asked for."""
+    sent = {name: each for name, each in request.items() if name not in ("summary", "query") or each}
+    decision = await ctx.aconfirm({"source": source, "question": question, **sent}, timeout=timeout)
+    if decision.expired:
+        raise WaitTimeout(f"Nothing was changed. {decision.reason}")
+    return _verdict(ctx, request, decision.approved)
+
+
 async def approval(ctx: Context, request: Json, timeout: float) -> Json:
-    """A yes must quote the request's digest, so none can be given before the request is there to be seen."""
+    """Ask by a signal. Stored runs, and users' copies of the flow, name this function.
+
+    A yes must quote the request's digest, so none can be given before the request is there to be seen.
+    """
     while True:
         said = await ctx.await_for(ctx.step, timeout)
         said = said if isinstance(said, dict) else {}
         if said.get("approved") is False or (said.get("approved") is True and said.get("digest") == _digest(request)):
-            return {"approved": said["approved"], "digest": _digest(request), "runId": ctx.run_id, _RECORDS: True}
+            return _verdict(ctx, request, said["approved"])
         ctx.note(
             "That signal neither approves this request nor rejects it.",
             approve={"approved": True, "digest": _digest(request)},

@@ -10,8 +10,8 @@ from surefoot.apps.data.catalogue.hiding import visible_part
 from surefoot.apps.data.catalogue.own_tables import without_own
 from surefoot.apps.data.shape import Catalogue, Field, Source, Table, code_of
 
-# The steps that come before any value is read, and the one that only repeats a digest.
-_BEFORE_VALUES = ("overview", "understand", "clarification", "understand_again", "command", "tables", "approval")
+# The steps that come before any value is read.
+_BEFORE_VALUES = ("overview", "understand", "clarification", "understand_again", "command", "tables")
 # Sample values are in prompts, so whatever the model replies may repeat one. The last two steps get no more of that
 # than the final query or request. If that repeats a sample, it counts as having read the sample's column.
 _WITHOUT_SAMPLES = (*_BEFORE_VALUES, "operations", "present", "send")

@@ -164,7 +164,7 @@ steps:
 
         Request: {{ steps.command.text }}
   approval:
-    use: surefoot.apps.data.asking.changes:approval
+    use: surefoot.apps.data.asking.changes:confirm
     stage: AWAITING_APPROVAL
     after: [propose]
     with: {request: "{{ steps.propose }}", timeout: 86400}
