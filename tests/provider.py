@@ -1,4 +1,4 @@
-"""A model provider on loopback that speaks both APIs, counts what it bills, and follows a script.
+"""A model provider on loopback that speaks every API we do, counts what it bills, and follows a script.
 
     with Provider() as provider:
         provider.script(Refuse(429, headers={"Retry-After": "120"}), "first reply", Say("cut", finish="length"))
@@ -11,6 +11,7 @@ Once the script is used up, `provider.answer(body)` decides. It echoes the last 
 
 import contextlib
 import json
+import re
 import select
 import socket
 import threading
@@ -23,6 +24,14 @@ KEY = "sk-test-0123456789abcdef"
 MODELS = {"openai": "gpt-4o-mini", "anthropic": "claude-haiku-4-5"}
 
 _CHARACTERS_PER_TOKEN = 4
+_APIS = {
+    "/v1/chat/completions": "openai",
+    "/v1/messages": "anthropic",
+    "/v1/responses": "responses",
+    "/v1/embeddings": "embeddings",
+    "/v1/images/generations": "raw",
+    "/v1/messages/count_tokens": "raw",
+}
 _STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
 
 
@@ -38,6 +47,7 @@ class Say:
     broken: bool = False  # the connection drops after the first token
     usage: bool = True  # whether the reply says what it cost
     plain: bool = False  # one JSON body, even if a stream was asked for
+    tag: str = ""  # goes into the ids of the reply and of its tool calls
 
 
 @dataclass
@@ -66,7 +76,8 @@ class Bill:
 
 
 def echo(body):
-    content = body["messages"][-1]["content"]
+    said = body.get("messages") or body["input"]
+    content = said if isinstance(said, str) else said[-1]["content"]
     return "echo: " + (content if isinstance(content, str) else "".join(part.get("text", "") for part in content))
 
 
@@ -74,6 +85,7 @@ class Provider:
     def __init__(self):
         self.requests = []  # every body received, refused ones included
         self.headers = []
+        self.paths = []
         self.bills = []
         self.hangups = 0  # clients that left while their reply was held
         self.key = KEY  # None accepts any
@@ -118,14 +130,18 @@ class Provider:
     def tokens(self):
         return sum(self.usage.values())
 
-    def _decide(self, body, headers):
+    def _decide(self, path, body, headers):
         with self._lock:
             self.requests.append(body)
             self.headers.append(headers)
-            given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+            self.paths.append(path)
+            bearer = headers.get("authorization", "").removeprefix("Bearer ")
+            given = headers.get("x-api-key") or headers.get("api-key") or bearer
             if self.key not in (None, given):
                 return Refuse(401, f"Incorrect API key provided: {given}.", "invalid_api_key")
             scripted = self._script.popleft() if self._script else None
+        if scripted is None and "/embeddings" in path:
+            return Say()
         reply = self.answer(body) if scripted is None else scripted
         return Say(reply) if isinstance(reply, str) else reply
 
@@ -144,20 +160,23 @@ class _Completion:
     finish: str
     bill: Bill
     shows_usage: bool
+    tag: str
+    request: dict
 
     @classmethod
     def of(cls, say, body):
-        limit = body.get("max_tokens") or body.get("max_completion_tokens") or 10**9
+        limit = body.get("max_tokens") or body.get("max_completion_tokens") or body.get("max_output_tokens") or 10**9
         pieces = _pieces(say.text)
         calls = [
-            (f"call_{n}", name, arguments if isinstance(arguments, str) else json.dumps(arguments))
+            (f"call_{say.tag}{n}", name, arguments if isinstance(arguments, str) else json.dumps(arguments))
             for n, (name, arguments) in enumerate(say.tools)
         ]
         wanted = len(pieces) + sum(len(_pieces(arguments)) for *_, arguments in calls)
         finish = say.finish or ("length" if wanted > limit else "tool_calls" if calls else "stop")
-        prompt = json.dumps([body.get(part) for part in ("system", "messages", "tools")], ensure_ascii=False)
+        parts = ("instructions", "input", "tools") if "input" in body else ("system", "messages", "tools")
+        prompt = json.dumps([body.get(part) for part in parts], ensure_ascii=False)
         bill = Bill(*(say.tokens or (len(_pieces(prompt)), min(wanted, limit))))
-        return cls(body["model"], pieces[:limit], calls, finish, bill, say.usage)
+        return cls(body["model"], pieces[:limit], calls, finish, bill, say.usage, say.tag, body)
 
     def openai_body(self):
         message = {"role": "assistant", "content": "".join(self.pieces) or None}
@@ -167,12 +186,16 @@ class _Completion:
                 for id, name, arguments in self.calls
             ]
         used = {"prompt_tokens": self.bill.input_tokens, "completion_tokens": self.bill.output_tokens}
-        body = {"model": self.model, "choices": [{"index": 0, "message": message, "finish_reason": self.finish}]}
+        body = self._head("chat.completion") | {
+            "choices": [{"index": 0, "message": message, "finish_reason": self.finish}]
+        }
         return body | ({"usage": used | {"total_tokens": sum(used.values())}} if self.shows_usage else {})
 
     def openai_events(self, body):
+        head = self._head("chat.completion.chunk")
+
         def chunk(delta, finish=None):
-            return {"model": self.model, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+            return head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
         yield chunk({"role": "assistant", "content": ""})
         yield from (chunk({"content": piece}) for piece in self.pieces)
@@ -182,17 +205,76 @@ class _Completion:
                 yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
         yield chunk({}, self.finish)
         if self.shows_usage and body.get("stream_options", {}).get("include_usage"):
-            yield self.openai_body() | {"choices": []}
+            yield self.openai_body() | head | {"choices": []}
         yield "[DONE]"
+
+    def _head(self, kind):
+        return {"id": f"reply_{self.tag}", "object": kind, "created": 1, "model": self.model}
+
+    def responses_body(self):
+        text = {"type": "output_text", "text": "".join(self.pieces), "annotations": []}
+        said = {"type": "message", "id": f"msg_{self.tag}", "role": "assistant", "content": [text]}
+        calls = [
+            {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name, "arguments": arguments}
+            for id, name, arguments in self.calls
+        ]
+        usage = vars(self.bill) | {
+            "total_tokens": self.bill.input_tokens + self.bill.output_tokens,
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+            "output_tokens_details": {"reasoning_tokens": 0},
+        }
+        is_cut = self.finish == "length"
+        return {
+            **{"id": f"resp_{self.tag}", "object": "response", "created_at": 1, "model": self.model},
+            "status": "incomplete" if is_cut else "completed",
+            "incomplete_details": {"reason": "max_output_tokens"} if is_cut else None,
+            "output": [item | {"status": "completed"} for item in [said] * bool(self.pieces) + calls],
+            "usage": usage if self.shows_usage else None,
+            **{"instructions": self.request.get("instructions"), "tools": self.request.get("tools", [])},
+            **{"parallel_tool_calls": True, "tool_choice": "auto"},
+        }
+
+    def responses_events(self, body):
+        whole = self.responses_body()
+        yield {"type": "response.created", "response": whole | {"status": "in_progress", "output": [], "usage": None}}
+        for index, item in enumerate(whole["output"]):
+            is_text, place = item["type"] == "message", {"output_index": index, "item_id": item["id"]}
+            empty = {"content": []} if is_text else {"arguments": ""}
+            yield {"type": "response.output_item.added", "output_index": index, "item": item | empty}
+            kind, pieces = (
+                ("output_text", self.pieces) if is_text else ("function_call_arguments", _pieces(item["arguments"]))
+            )
+            yield from ({"type": f"response.{kind}.delta", "delta": piece} | place for piece in pieces)
+            yield {"type": "response.output_item.done", "output_index": index, "item": item}
+        yield {"type": f"response.{whole['status']}", "response": whole}
+
+    def embeddings_body(self):
+        texts = [given] if isinstance(given := self.request["input"], str) else given
+        data = [{"object": "embedding", "index": at, "embedding": [len(text), 0.5]} for at, text in enumerate(texts)]
+        usage = dict.fromkeys(("prompt_tokens", "total_tokens"), self.bill.input_tokens)
+        return {"object": "list", "model": self.model, "data": data, "usage": usage}
 
     def anthropic_body(self):
         content = [{"type": "text", "text": "".join(self.pieces)}] if self.pieces else []
         content += [{"type": "tool_use", "id": id, "name": n, "input": json.loads(a)} for id, n, a in self.calls]
-        body = {"type": "message", "role": "assistant", "model": self.model, "content": content}
+        body = {
+            "id": f"msg_{self.tag}",
+            "type": "message",
+            "role": "assistant",
+            "model": self.model,
+            "content": content,
+        }
         return body | {"stop_reason": _STOP_REASONS.get(self.finish, self.finish)} | self._usage(**vars(self.bill))
 
     def anthropic_events(self, body):
-        message = {"type": "message", "role": "assistant", "model": self.model, "content": [], "stop_reason": None}
+        message = {
+            "id": f"msg_{self.tag}",
+            "type": "message",
+            "role": "assistant",
+            "model": self.model,
+            "content": [],
+            "stop_reason": None,
+        }
         opening = self._usage(input_tokens=self.bill.input_tokens, output_tokens=1)
         yield {"type": "message_start", "message": message | opening}
         blocks = [({"type": "text", "text": ""}, "text_delta", "text", self.pieces)] if self.pieces else []
@@ -229,13 +311,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         provider = self.server.provider
-        api = {"/v1/chat/completions": "openai", "/v1/messages": "anthropic"}.get(self.path.partition("?")[0])
+        api = _APIS.get(re.sub(r"^/openai/deployments/[^/]+", "/v1", self.path.partition("?")[0]))
         length = int(self.headers["Content-Length"])
         with contextlib.suppress(ConnectionError):
             if len(sent := self.rfile.read(length)) < length:
                 return
             body, headers = json.loads(sent), {name.lower(): value for name, value in self.headers.items()}
-            reply = provider._decide(body, headers) if api else Refuse(404, "Not Found")
+            reply = provider._decide(self.path, body, headers) if api else Refuse(404, "Not Found")
             if isinstance(reply, Refuse):
                 error = {"message": reply.message, "type": reply.code, "code": reply.code}
                 self._send(reply.status, "application/json", json.dumps({"error": error}), reply.headers)

@@ -3,6 +3,7 @@
 from surefoot.ai.asking import aask, ask
 from surefoot.ai.endpoint import has_model, require_model
 from surefoot.ai.reply import IncompleteReply, InvalidReply, Reply, ToolCall, TooManyTurns
+from surefoot.ai.sdk import http_client, sync_http_client
 from surefoot.ai.tools import tool
 from surefoot.extras import require_part
 
@@ -17,6 +18,8 @@ __all__ = [
     "aask",
     "ask",
     "has_model",
+    "http_client",
     "require_model",
+    "sync_http_client",
     "tool",
 ]

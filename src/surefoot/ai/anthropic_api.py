@@ -8,7 +8,7 @@ from typing import Any
 
 import anthropic
 
-from surefoot.ai.draft import UNSTATED, Call, Draft, Tokens, count
+from surefoot.ai.draft import UNSTATED, Call, Draft, anthropic_tokens
 from surefoot.ai.endpoint import Endpoint
 from surefoot.ai.extraction import read_json
 from surefoot.ai.question import instructed
@@ -151,9 +151,5 @@ class Reader:
 
     def _count(self, figures: Any) -> None:
         usage = self._usage = self._usage | {name: n for name, n in (figures or {}).items() if n is not None}
-        # This API's input count leaves out the cached parts.
-        read, written = (count(usage, f"cache_{kind}_input_tokens") or 0 for kind in ("read", "creation"))
-        sent = (count(usage, "input_tokens") or 0) + read + written
-        for_an_hour = count(usage, "cache_creation", "ephemeral_1h_input_tokens") or 0
-        tokens = Tokens(sent, count(usage, "output_tokens"), read, written, for_an_hour) if sent else Tokens()
+        tokens = anthropic_tokens(usage)
         self._draft.tokens = tokens if self._draft.finish else replace(tokens, output_tokens=None)

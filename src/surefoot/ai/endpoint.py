@@ -17,7 +17,7 @@ _OWN_MODELS = {"openai": r"(ft:)?(gpt-(?!oss)|chatgpt|o\d)", "anthropic": r"clau
 # Paths that people often paste as part of the URL, although the SDK adds them itself.
 _SURPLUS_PATH = {"openai": r"/chat/completions$", "anthropic": r"/v1(/messages)?$"}
 # A shorter key is a placeholder such as "ollama", and hiding that would garble messages.
-_MIN_SECRET_CHARS = 8
+MIN_SECRET_CHARS = 8
 
 _HOW_TO_SET = (
     "Set SUREFOOT_MODEL to its name, SUREFOOT_MODEL_URL to its endpoint (for Ollama, http://localhost:11434/v1; "
@@ -77,7 +77,7 @@ class Endpoint:
     def hide(self, text: str) -> str:
         """Mask this endpoint's credentials in a provider's message. Providers often quote a key that they refuse."""
         secrets = (self.key or "", *(self.login or ()), *(value for _, value in self.query))
-        return hide_secrets(text, (each for each in secrets if len(each) >= _MIN_SECRET_CHARS))
+        return hide_secrets(text, (each for each in secrets if len(each) >= MIN_SECRET_CHARS))
 
 
 def _likely_api(url: str | None, model: str) -> str:

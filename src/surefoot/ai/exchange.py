@@ -5,8 +5,9 @@ import importlib
 import json
 import re
 from collections import deque
+from collections.abc import Callable, Coroutine
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import httpx2
@@ -16,51 +17,68 @@ from surefoot.ai.draft import Draft
 from surefoot.ai.endpoint import Endpoint
 from surefoot.ai.refusals import ProviderError, Refusal
 from surefoot.ai.reply import IncompleteReply, Json
+from surefoot.ai.stand_ins import StandIn
+
+T = TypeVar("T")
 
 # Only connecting is timed here. A silent reply is ended by the step's own limit on time without progress.
 _TIMEOUT = httpx2.Timeout(None, connect=10)
-_NEVER_SENT = (*transport.NOT_CONNECTED, httpx2.UnsupportedProtocol)
+NEVER_SENT = (*transport.NOT_CONNECTED, httpx2.UnsupportedProtocol)
 # A cancelled call keeps reading for this long, because a worker that was frozen may find the whole reply waiting, and
 # needs its token counts for the bill.
 _LAST_READ_SECONDS = 0.5
-_EVENTS = re.compile(rb"\s*(?:data|event|id|retry)?:")
+EVENTS = re.compile(rb"\s*(?:data|event|id|retry)?:")
 
 # The features that endpoints have refused, so that this process does not ask for them again in every call.
 _lacking: deque[tuple[str, str, str, int]] = deque(maxlen=1_000)
 
 
+async def with_last_read(work: Coroutine[Any, Any, T], stop: Callable[[], bool]) -> T:
+    """Await a request. If it is cancelled, `stop()` says whether it was sent, and then it reads a little longer."""
+    # The task inherits this setting. The URL's query may hold a key.
+    with transport.unlogged():
+        working = asyncio.ensure_future(work)
+    try:
+        await asyncio.wait([working])
+    except asyncio.CancelledError:
+        try:
+            if stop():
+                await asyncio.wait([working], timeout=_LAST_READ_SECONDS)
+        finally:
+            working.cancel()
+            await asyncio.gather(working, return_exceptions=True)
+        raise
+    return working.result()
+
+
 class Exchange:
     """One call to one endpoint. The constructor imports an SDK, which takes about a second the first time."""
 
-    def __init__(self, endpoint: Endpoint, request: Json, draft: Draft) -> None:
+    def __init__(self, endpoint: Endpoint, request: Json, draft: Draft, stand_in: StandIn | None) -> None:
         if endpoint.api == "anthropic":
             require_extra("anthropic", "anthropic", "A model behind Anthropic's API")
         self._api: ModuleType = importlib.import_module(f"surefoot.ai.{endpoint.api}_api")
         self._endpoint, self._request, self._draft, self._tls = endpoint, request, draft, transport.tls_context()
+        self._stand_in = stand_in
         self._dropped: set[str] = set()
         self._is_sent = self._is_stopped = self.may_be_billed = False
 
     async def run(self) -> None:
         """Fill the draft. The connection is this call's own, so that it closes when the call is cancelled."""
-        # The task inherits this setting. The URL's query may hold a key.
-        with transport.unlogged():
-            conversing = asyncio.ensure_future(self._converse())
-        try:
-            await asyncio.wait([conversing])
-        except asyncio.CancelledError:
+
+        def stop() -> bool:
             self._is_stopped = True
-            try:
-                if self._is_sent:
-                    await asyncio.wait([conversing], timeout=_LAST_READ_SECONDS)
-            finally:
-                conversing.cancel()
-                await asyncio.gather(conversing, return_exceptions=True)
-            raise
-        conversing.result()
+            return self._is_sent
+
+        await with_last_read(self._converse(), stop)
 
     async def _converse(self) -> None:
         async with httpx2.AsyncClient(
-            verify=self._tls, timeout=_TIMEOUT, auth=self._endpoint.login, event_hooks={"request": [self._follow]}
+            verify=self._tls,
+            timeout=_TIMEOUT,
+            auth=self._endpoint.login,
+            event_hooks={"request": [self._follow]},
+            transport=self._stand_in and httpx2.MockTransport(self._stand_in),
         ) as http:
             while refusal := await self._try(http):
                 self.may_be_billed = self._draft.has_begun or refusal.may_be_billed
@@ -103,7 +121,7 @@ class Exchange:
             return Refusal(200, failure.body, {})
         cause = failure if isinstance(failure, httpx2.HTTPError) else failure.__cause__ or failure
         reason = endpoint.hide(str(cause)) or type(cause).__name__
-        if isinstance(cause, _NEVER_SENT):
+        if isinstance(cause, NEVER_SENT):
             self.may_be_billed = False
             raise ProviderError(f"{endpoint.url} cannot be reached: {reason}. Check SUREFOOT_MODEL_URL and the server.")
         raise IncompleteReply(f"The connection to {endpoint.url} broke before the reply's end: {reason}")
@@ -112,7 +130,7 @@ class Exchange:
         reader, kind = self._api.Reader(self._draft), stream.response.headers.get("content-type", "")
         try:
             # Some endpoints answer with one body, though a stream was asked for, and some mislabel either.
-            if "event-stream" not in kind and not _EVENTS.match(content := await stream.response.aread()):
+            if "event-stream" not in kind and not EVENTS.match(content := await stream.response.aread()):
                 if "html" in kind and not content.lstrip().startswith(b"{"):
                     return Refusal(404, "(a web page)", {})
                 body = json.loads(content)

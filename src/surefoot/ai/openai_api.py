@@ -6,7 +6,7 @@ from typing import Any
 
 import openai
 
-from surefoot.ai.draft import UNSTATED, Call, Draft, Tokens, count
+from surefoot.ai.draft import UNSTATED, Call, Draft, chat_tokens, count
 from surefoot.ai.endpoint import Endpoint
 from surefoot.ai.question import instructed, text_of
 from surefoot.ai.reply import Json
@@ -92,7 +92,7 @@ class Reader:
         draft.finish = choice.get("finish_reason") or draft.finish
         # Only the count that comes with or after the finish is final. A gateway that does not know it sends zeros.
         if draft.finish and count(usage := chunk.get("usage") or choice.get("usage"), "prompt_tokens"):
-            draft.tokens = _tokens(usage)
+            draft.tokens = chat_tokens(usage)
 
     def _add_to_call(self, piece: Json) -> None:
         call = self._calls.get(piece.get("index"))
@@ -107,12 +107,3 @@ class Reader:
             call.extras["extra_content"] = piece["extra_content"]
         arguments = function.get("arguments") or ""
         self._draft.add_arguments(call, arguments if isinstance(arguments, str) else json.dumps(arguments))
-
-
-def _tokens(usage: Any) -> Tokens:
-    sent, received = usage["prompt_tokens"], count(usage, "completion_tokens")
-    # Some providers bill reasoning tokens but count them only in the total.
-    if (beyond_prompt := (count(usage, "total_tokens") or 0) - sent) > (received or 0):
-        received = beyond_prompt
-    read = count(usage, "prompt_tokens_details", "cached_tokens") or count(usage, "prompt_cache_hit_tokens")
-    return Tokens(sent, received, read or 0, count(usage, "prompt_tokens_details", "cache_write_tokens") or 0)

@@ -1,7 +1,8 @@
 """What a call costs, and the most that it could."""
 
 import json
-from dataclasses import asdict, dataclass
+import re
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -20,10 +21,10 @@ if TYPE_CHECKING:
     from surefoot.model.settings import Settings
 
 # Text that a provider adds and bills. A chat template may bring a system prompt of its own.
-_TEMPLATE_TOKENS = 100
+TEMPLATE_TOKENS = 100
 # The instructions for tools are longer: Anthropic's published figures reach 530.
-_TOOL_PROMPT_TOKENS = 1_000
-_SCHEMA_PROMPT_TOKENS = 300
+TOOL_PROMPT_TOKENS = 1_000
+SCHEMA_PROMPT_TOKENS = 300
 
 
 def most_input_tokens(request: Json) -> int:
@@ -31,8 +32,8 @@ def most_input_tokens(request: Json) -> int:
 
     In any tokenizer a token covers at least one byte. The JSON around each message is longer than its role markers.
     """
-    most = _TEMPLATE_TOKENS + len(json.dumps(instructed(request), ensure_ascii=False).encode(errors="replace"))
-    for part, added in (("tools", _TOOL_PROMPT_TOKENS), ("schema", _SCHEMA_PROMPT_TOKENS), ("options", 0)):
+    most = TEMPLATE_TOKENS + len(json.dumps(instructed(request), ensure_ascii=False).encode(errors="replace"))
+    for part, added in (("tools", TOOL_PROMPT_TOKENS), ("schema", SCHEMA_PROMPT_TOKENS), ("options", 0)):
         if part in request:
             most += added + len(json.dumps(request[part]))
     return most
@@ -51,16 +52,21 @@ class Tariff:
         return cls(endpoint.model, request, _override(settings, endpoint.model) or _listed(endpoint))
 
     def worst(self) -> Usage:
-        sent, received = most_input_tokens(self.request), self.request["max_tokens"]
+        most = Tokens(most_input_tokens(self.request), self.request["max_tokens"])
+        return self.worst_of(most, may_cache_for_an_hour='"ttl": "1h"' in json.dumps(self.request))
+
+    def worst_of(self, most: Tokens, *, may_cache_for_an_hour: bool) -> Usage:
+        """The dearest bill for a call that uses no more than `most`."""
         # Writing to a provider's cache costs more than plain input. Some providers cache without being asked, but the
         # dearer one-hour cache is used only on request.
-        for_an_hour = sent if '"ttl": "1h"' in json.dumps(self.request) else 0
-        cases = [Tokens(sent, received), Tokens(sent, received, sent), Tokens(sent, received, 0, sent, for_an_hour)]
+        sent = most.input_tokens or 0
+        written = replace(most, cache_write_tokens=sent, cache_write_1h_tokens=sent if may_cache_for_an_hour else 0)
+        cases = [most, replace(most, cache_read_tokens=sent), written]
         # Some prices follow the time of day, and a call may wait long for its budget.
         now = datetime.now(UTC)
         prices = {repr(price): price for hours in range(25) if (price := self._at(now + timedelta(hours=hours)))}
         cost = max((_cost(price, tokens) for price in prices.values() for tokens in cases), default=None)
-        return Usage(self.model, sent, received, cost)
+        return Usage(self.model, sent, most.output_tokens, cost)
 
     def usage(self, tokens: Tokens, sent_at: datetime) -> Usage:
         price = self._at(sent_at)
@@ -78,6 +84,11 @@ class Tariff:
 
 def _cost(price: ModelPrice, tokens: Tokens) -> float:
     return float(price.calc_price(genai_prices.Usage(**asdict(tokens.consistent())))["total_price"])
+
+
+def context_window(endpoint: Endpoint) -> int | None:
+    """The most tokens that the model can read at once, if the price list says."""
+    return listed.context_window if (listed := _listed(endpoint)) else None
 
 
 def _override(settings: "Settings", model: str) -> ModelPrice | None:
@@ -98,7 +109,9 @@ def _listed(endpoint: Endpoint) -> ModelInfo | None:
         if ":" in endpoint.model:
             return None
         provider = None
+    # The list does not tell the maker of OpenAI's embedding models from their names.
+    maker = "openai" if re.match(r"text-embedding-(3|ada)-", endpoint.model) else None
     try:
-        return listing.find_provider_model(endpoint.model, provider, None, None)[1]
+        return listing.find_provider_model(endpoint.model, provider, maker, None)[1]
     except LookupError:
         return None

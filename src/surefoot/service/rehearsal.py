@@ -1,12 +1,14 @@
-"""What `surefoot.testing` needs of an engine: a clock that can be moved, and a run of one step alone."""
+"""What `surefoot.testing` needs of an engine: a clock that can be moved, and a run of one step with its answers."""
 
 from collections.abc import Mapping
 
 from surefoot.engine.lifecycle.creation import Given
 from surefoot.engine.lifecycle.preconditions import position_of
 from surefoot.model import values
+from surefoot.model.decision import Decision
 from surefoot.model.ids import step_id
 from surefoot.model.states import StepState
+from surefoot.service.callers import acting, local_user
 from surefoot.service.declared import DeclaredFlow
 from surefoot.service.service import Service
 from surefoot.store.base import Tx
@@ -18,6 +20,7 @@ class Rehearsal:
 
     def __init__(self, service: Service) -> None:
         self._runtime, self._store = service._runtime, service._store
+        self._approvals = service.approvals
 
     def now(self) -> float:
         return self._store.read(lambda tx: tx.now)
@@ -74,6 +77,17 @@ class Rehearsal:
                 Given(StepState.FAILED, error=error) if failed else Given(StepState.SUCCESS, outputs.get(at, "null"))
             )
         return self._runtime.submit(flow, input, {}, given=given).result().run_id
+
+    def open_approvals(self, run_id: str) -> list[str]:
+        """The ids of those that have waited longest, in the order of asking."""
+        return [each["id"] for each in self._approvals.list(run=run_id).items]
+
+    def decide(self, id: str, decision: Decision) -> None:
+        """Answer an approval as `decision.by` would. One that is to expire is left alone."""
+        if not decision.expired:
+            acting.set(decision.by or local_user("Python"))
+            answer = self._approvals.approve if decision else self._approvals.reject
+            answer(id, reason=decision.reason, data=decision.data)
 
     def stored_output(self, flow: DeclaredFlow, step: str, run_id: str) -> str | None:
         id = step_id(run_id, position_of(flow._definition().graph, step))
