@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from surefoot import Conflict, Flow, PermanentError
+from surefoot import Conflict, Flow, InputError, PermanentError
 from tests.agents import Deploys, decide, flow_of, open_approvals, output_of, state_of
 
 
@@ -87,3 +87,47 @@ async def test_the_approval_kind_shows_no_secret_and_outputs_the_decision(engine
     await decide(engine, (await open_approvals(engine))['{"pay":6,"with":"[secret BANK]"}'], False, "no")
     answer = {"approved": False, "by": None, "reason": "no", "data": None, "expired": False}
     assert await output_of(engine, run) == answer
+
+
+async def test_an_approval_of_what_was_undone_is_asked_again_even_in_the_same_words(engine):
+    prices, paid, flow = iter([100, 9000]), [], Flow("buy")
+    flow.add("quote", lambda: next(prices), undo=lambda: None)
+    flow.add("sign", lambda ctx: bool(ctx.confirm("Buy at the quoted price?")), after="quote")
+    flow.add("pay", lambda quote, sign: paid.append(quote) or 1 / (quote - 100), attempts=1)
+    run = await engine.submit(flow)
+    await engine.settle()
+    await decide(engine, *(await open_approvals(engine)).values())
+    await run.retry()
+    assert (await state_of(engine, run), len(await open_approvals(engine)), paid) == ("waiting", 1, [100])
+
+
+def gated(paid, **options):
+    flow = Flow("refund")
+    flow.add("sign", "approval", args={"request": "Pay?", "timeout": 60})
+    flow.add("pay", lambda: paid.append(1), after="sign", **options)
+    return flow
+
+
+@pytest.mark.parametrize(
+    ("options", "approved", "state"),
+    [({}, True, "finished"), ({}, False, "error"), ({"when": "steps.sign.approved"}, False, "finished")],
+)
+async def test_a_rejection_that_no_step_reads_stops_the_run(engine, options, approved, state):
+    run = await engine.submit(gated(paid := [], **options))
+    await engine.settle()
+    await decide(engine, *(await open_approvals(engine)).values(), approved)
+    assert (await state_of(engine, run), paid) == (state, [1] if approved else [])
+
+
+async def test_silence_that_no_step_reads_stops_the_run_and_a_retry_asks_again(engine):
+    run = await engine.submit(gated(paid := []))
+    await engine.advance(61)
+    assert "Nobody answered" in (await run.describe())["error"]["message"]
+    await run.retry()
+    assert (await state_of(engine, run), len(await open_approvals(engine)), paid) == ("waiting", 1, [])
+
+
+@pytest.mark.parametrize("when", ["steps.sign", "steps.sign is not none", "not steps['sign']"])
+async def test_a_condition_that_a_rejection_would_pass_is_refused(engine, when):
+    with pytest.raises(InputError, match=r"Write steps\.sign\.approved"):
+        await engine.submit(gated([], when=when))

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from surefoot.flows import kinds
+from surefoot.flows.approval_steps import as_gate
 from surefoot.flows.binding import Bound, Callee
 from surefoot.flows.definition import Definition
 from surefoot.flows.loops import Evaluator, Loop
@@ -114,7 +115,8 @@ class _Builder:
             return [scope.claim.graph.name, spec.name, use, spec.cache_version, spec.cache_ttl, arguments]
 
         fn, is_async = callee.signature.fn, callee.signature.is_async
-        return StepCode(call, is_async, fn, reads=bool(written), cache_basis=basis if spec.cache else None)
+        code = StepCode(call, is_async, fn, reads=bool(written), cache_basis=basis if spec.cache else None)
+        return as_gate(self._definition, spec.name, code) if (option, use) == ("use", kinds.APPROVAL) else code
 
     def _loop(self, find: Callable[[str], Child | None]) -> StepCode:
         spec, items = self._spec, values.unpack(self._spec.for_each)

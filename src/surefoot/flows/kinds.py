@@ -10,6 +10,8 @@ from surefoot.model.errors import did_you_mean
 
 # These two are the language's own, and take no function.
 VALUE, FLOW = "value", "flow"
+# The language sees to it that this kind's refusal is never taken for a yes.
+APPROVAL = "approval"
 
 
 @cache

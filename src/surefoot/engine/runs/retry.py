@@ -23,6 +23,8 @@ from surefoot.store.base import Tx
 from surefoot.store.queries import checkpoints, graphs, journal, runs, variables, withholding
 
 _EVENTS_PER_PAGE = 1_000
+# Whoever answered a step saw what has been undone since, so it must ask again. Its model calls may rightly differ too.
+_VOID_AFTER_AN_UNDO = ('["signal",', '["timed out",', '["approval",', '["decision",', '["acted",')
 
 
 def retry(txn: Transaction, run_id: str) -> None:
@@ -82,8 +84,8 @@ def reopen(txn: Transaction, run: RunRow, redo: Redo | None = None) -> None:
             elif redo and step.position in redo.outdated:
                 _start_over(txn, step)
             elif not redo and step.position in stale:
-                # Whoever answered it saw what has been undone since, so it must ask again.
-                checkpoints.remove_starting(txn.sql, step.id, '["signal",')
+                for prefix in _VOID_AFTER_AN_UNDO:
+                    checkpoints.remove_starting(txn.sql, step.id, prefix)
                 step.generation += bool(spec.loops or spec.child)
             step.attempts_forgiven, step.turn_at, step.stage, step.output = step.attempts, None, None, None
             step.undoing = step.undone = False
