@@ -16,7 +16,8 @@ def examples(page, language="python"):
 
 @pytest.mark.parametrize(
     "example",
-    examples("docs/flows.md") + examples("docs/language.md") + examples("docs/api.md") + examples("docs/steps.md"),
+    [each for page in ("flows", "language", "api", "steps", "approvals") for each in examples(f"docs/{page}.md")]
+    + examples("docs/agents.md")[1:],
     ids=lambda source: re.findall(r'(?:Flow\("|mount\("/|parse\(")(\w+)', source)[0],
 )
 def test_the_manuals_examples_run(cli, example):
@@ -24,7 +25,11 @@ def test_the_manuals_examples_run(cli, example):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("example", examples("docs/language.md", "yaml"), ids=lambda source: source[:12])
+@pytest.mark.parametrize(
+    "example",
+    examples("docs/language.md", "yaml") + examples("docs/approvals.md", "yaml"),
+    ids=lambda source: source[:12],
+)
 def test_the_manuals_yaml_flows_are_valid(example):
     assert yaml_flow(example)._definition().graph.steps
 
