@@ -57,7 +57,7 @@ def test_an_approval_answers_only_the_request_that_was_recorded(bench):
     id = bench.submit(flow := flow_of(lambda ctx: bool(ctx.confirm({"pay": amount[0]}))))
     approve(bench)
     bench.keep(flow, id)
-    assert bench.one(flow)["verdict"] == "passed"
+    assert (case := bench.one(flow))["verdict"] == "passed", case["message"]
     amount[0] = 1000
     assert "- 10\n+ 1000" in bench.one(flow)["message"]
 
@@ -71,7 +71,7 @@ def test_races_have_the_winners_that_they_had(bench):
     until(lambda: bench.sql("SELECT 1 FROM sf_checkpoints WHERE name = '[\"timer\",2]'"))
     bench.service.runs.signal(id, "message", "hi", None)
     assert bench.keep(flow, id)["expect"]["output"] == {"act": [["idle", None], ["message", "hi"]]}
-    assert bench.one(flow)["verdict"] == "passed"
+    assert (case := bench.one(flow))["verdict"] == "passed", case["message"]
 
 
 def test_each_child_that_code_starts_has_its_own_recordings(bench, outside):

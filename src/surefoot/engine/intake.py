@@ -34,6 +34,7 @@ def admit(txn: Transaction, checked: dict[str, str | ErrorInfo | None]) -> None:
             if input is None:
                 continue  # It has been retried since the worker looked.
             if isinstance(input, ErrorInfo):
+                run.started_at = run.started_at or txn.now  # A run that is retried cannot go back to `init`.
                 stopping.fail_run(txn, run, None, input)
             else:
                 run.input, run.submitter = txn.put(run.id, input), None

@@ -70,6 +70,8 @@ class WaitTimeout(PermanentError):
 
 
 class ChildFailed(PermanentError):
+    """A child run has failed or was terminated. `ctx.run` raises it, and the message has the child's own error."""
+
     code = "child_failed"
 
 

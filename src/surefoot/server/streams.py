@@ -4,7 +4,7 @@ import asyncio
 import json
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -42,10 +42,19 @@ def follow(runs: Runs, request: Request, run_id: str, seen: str, *, children: bo
         raise Refusal("too_many_streams", f"This server has {MAX_STREAMS} streams open, which is its limit.")
     stored_token = None if token and request.app.state.auth.is_link_token(token) else token
     read = partial(runs.progress, run_id, limit=_EVENTS_AT_ONCE, children=children, token=stored_token)
-    return StreamingResponse(_events(read, streams, seen), media_type=MEDIA_TYPE, headers={"X-Accel-Buffering": "no"})
+    events = _events(read, streams, seen, children=children)
+    return StreamingResponse(events, media_type=MEDIA_TYPE, headers={"X-Accel-Buffering": "no"})
 
 
-async def _events(read: Callable[..., Progress | None], streams: Streams, seen: str) -> AsyncIterator[str]:
+def _frame(event: Mapping[str, object], *, children: bool) -> str:
+    """With no children, an event is as the list of events gives it."""
+    sent = {name: each for name, each in event.items() if children or name not in ("runId", "cursor")}
+    return f"id: {event['cursor']}\ndata: {json.dumps(sent)}\n\n"
+
+
+async def _events(
+    read: Callable[..., Progress | None], streams: Streams, seen: str, *, children: bool
+) -> AsyncIterator[str]:
     """They stop when the run has ended or is deleted, or when the follower's token is revoked."""
     streams.open += 1
     pause, spoke_at, goes_on = _BUSY_POLL_SECONDS, 0.0, True
@@ -56,7 +65,7 @@ async def _events(read: Callable[..., Progress | None], streams: Streams, seen: 
                 events, goes_on = (now.events, bool(now.events) or not now.has_ended) if now else ([], False)
                 if events:
                     seen, pause, spoke_at = events[-1]["cursor"], _BUSY_POLL_SECONDS, time.monotonic()
-                    yield "".join(f"id: {event['cursor']}\ndata: {json.dumps(event)}\n\n" for event in events)
+                    yield "".join(_frame(event, children=children) for event in events)
                 elif time.monotonic() - spoke_at > _KEEP_ALIVE_SECONDS:
                     spoke_at = time.monotonic()
                     yield ": waiting\n\n"

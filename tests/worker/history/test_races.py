@@ -179,3 +179,52 @@ async def test_replaying_the_past_costs_no_commit_and_one_read(engine, monkeypat
     await engine.advance(60)
     await output_of(engine, run)
     assert counts[-1] == (1, 0)
+
+
+async def test_a_loser_that_a_replay_never_reaches_does_not_shift_the_later_waits(engine):
+    async def late(wait):
+        await asyncio.sleep(0.2)
+        return await wait()
+
+    async def act(ctx):
+        first = await first_of(
+            go=ctx.await_for("go"),
+            message=late(lambda: ctx.await_for("message")),
+            idle=late(lambda: ctx.asleep(3600)),
+        )
+        message = await ctx.await_for("message")
+        await ctx.asleep(60)
+        return [first, message]
+
+    run = await engine.submit(flow_of(act))
+    await engine.settle()
+    await run.signal("go")
+    await engine.settle()
+    await run.signal("message", "hi")
+    await engine.advance(61)
+    assert await output_of(engine, run) == [[["go", {}]], "hi"]
+
+
+async def test_a_loser_that_only_a_replay_reaches_does_not_take_a_later_waits_result(engine):
+    delays = iter([60, 60])
+
+    async def message(ctx):
+        await asyncio.sleep(next(delays, 0))
+        return await ctx.await_for("message")
+
+    async def go(ctx):
+        await asyncio.sleep(0.05)
+        return await ctx.await_for("go")
+
+    async def act(ctx):
+        won = await first_of(message=message(ctx), go=go(ctx))
+        won.append(await ctx.await_for("message"))
+        await ctx.asleep(60)
+        return won
+
+    run = await engine.submit(flow_of(act))
+    await run.signal("go")
+    await engine.settle()
+    await run.signal("message", "hi")
+    await engine.advance(61)
+    assert await output_of(engine, run) == [["go", {}], "hi"]

@@ -83,6 +83,9 @@ def events(body: Json, sent: Json) -> Iterator[Json]:
 
 
 def _events(body: Json) -> Iterator[Json]:
+    # A stream's pieces name their item, and a framework drops those of a call that has no id.
+    output = [{"id": f"fc_{item['call_id']}"} | item if "call_id" in item else item for item in body["output"]]
+    body = body | {"output": output}
     begun: Json = body | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
     yield {"type": "created", "response": begun}
     yield {"type": "in_progress", "response": begun}

@@ -11,7 +11,9 @@ from surefoot.store.queries import checkpoints, large_values, tasks
 from surefoot.store.queries.checkpoints import NOWHERE, Place
 
 # These are the engine's notes on a history, and mean nothing to people.
-_BOOKKEEPING = tuple(f'["{kind}"' for kind in ("acted", "inside", "woke", "failed", "instructions", "unused", "with"))
+_BOOKKEEPING = tuple(
+    f'["{kind}"' for kind in ("acted", "inside", "woke", "lost", "failed", "instructions", "unused", "with")
+)
 # Calls of these kinds only read, so they are not effects.
 READING_KINDS = ("model", "search")
 # In a checkpoint's annex, this tells the value of a `transact` from that of a `once`.

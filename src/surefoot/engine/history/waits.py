@@ -1,6 +1,6 @@
 """What a step can wait for, and waiting for the first of several."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Protocol
 
 from surefoot.engine import fencing
@@ -39,6 +39,21 @@ def receive(
         return wait
     name, text = awaited.take(txn, claim)
     return name, checkpointing.save(txn, claim, name, text, place_of(name), quiet=True) or text
+
+
+def still_open(deadlines: Iterable[str], others: Collection[str]) -> Iterator[tuple[str, int]]:
+    """Given a step's checkpoints by name, yield the counter and number of each wait that has begun and not ended."""
+    for name in (*deadlines, *(each for each in others if each.startswith('["approval",'))):
+        kind, _, rest = name[2:].partition('",')
+        if kind == "timer" and f'["woke",{rest}' not in others:
+            yield "timer", int(rest[:-1])
+        elif kind == "approval" and f'["decision",{rest}' not in others:
+            _, fingerprint, number = values.decode(name)
+            yield f"approval {fingerprint}", number
+        elif kind == "timeout":
+            _, signal, number, *_ = values.decode(name)
+            if not any(ending in others for ending in signals.Signal(signal, number, None).endings):
+                yield f"signal {signal}", number
 
 
 def first_of(waits: Sequence[Wait]) -> Wait:

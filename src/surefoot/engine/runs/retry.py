@@ -24,7 +24,7 @@ from surefoot.store.queries import checkpoints, graphs, journal, runs, variables
 
 _EVENTS_PER_PAGE = 1_000
 # Whoever answered a step saw what has been undone since, so it must ask again. Its model calls may rightly differ too.
-_VOID_AFTER_AN_UNDO = ('["signal",', '["timed out",', '["approval",', '["decision",', '["acted",')
+_VOID_AFTER_AN_UNDO = ('["signal",', '["timed out",', '["lost",', '["approval",', '["decision",', '["acted",')
 
 
 def retry(txn: Transaction, run_id: str) -> None:

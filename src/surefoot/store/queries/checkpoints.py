@@ -31,6 +31,7 @@ class Checkpoint(NamedTuple):
 
 
 CHECKPOINTS = Table("sf_checkpoints", Checkpoint._fields)
+_DEADLINES = '["timeout",', '["timer",~'
 _SELECT = f"SELECT {CHECKPOINTS.listed} FROM sf_checkpoints"
 _NAMED, _STARTING = "WHERE step_id = ? AND name = ?", "WHERE step_id = ? AND name > ? AND name < ?"
 
@@ -50,7 +51,12 @@ def of_step(tx: Tx, step_id: str) -> list[Checkpoint]:
 def for_replay(tx: Tx, step_id: str) -> list[Checkpoint]:
     """A step's checkpoints in order, without the deadlines, which only a wait that is still open reads."""
     sql = f"{_SELECT} WHERE step_id = ? AND NOT name BETWEEN ? AND ? ORDER BY seq, place, at"
-    return list(map(Checkpoint._make, tx.often(sql, step_id, '["timeout",', '["timer",~')))
+    return list(map(Checkpoint._make, tx.often(sql, step_id, *_DEADLINES)))
+
+
+def deadline_names(tx: Tx, step_id: str) -> list[str]:
+    sql = "SELECT name FROM sf_checkpoints WHERE step_id = ? AND name BETWEEN ? AND ?"
+    return [name for (name,) in tx.often(sql, step_id, *_DEADLINES)]
 
 
 def starting(tx: Tx, step_id: str, prefix: str) -> list[tuple[str, str]]:

@@ -20,13 +20,15 @@ _LOOK_SECONDS = 0.1
 
 
 class Order:
-    def __init__(self, results: Sequence[Checkpoint]) -> None:
+    def __init__(self, results: Sequence[Checkpoint], open_waits: set[tuple[str, int]]) -> None:
         names = [each.name for each in results]
+        self._before = dict(zip(names[1:], names, strict=False))
         # Where a result was asked for only after the one before it had come, the code itself keeps the order.
-        self._after = {
-            each.name: before for before, each in zip(names, results[1:], strict=False) if each.is_concurrent
-        }
-        self._turns = {before: _pending() for before in self._after.values()}
+        self._concurrent = {each.name for each in results[1:] if each.is_concurrent}
+        self._turns: dict[str, Future[None]] = {}
+        self._given_on: dict[str, int] = {}  # by result, the thread that was given it
+        # Until the step has asked for these again, it is not where it was. A later wait would take their deadlines.
+        self.open_waits = open_waits
         self._last = names[-1] if names else None
         self._in_line: set[str] = set()
         self._is_patient = True
@@ -36,7 +38,7 @@ class Order:
 
     @property
     def is_concurrent(self) -> bool:
-        return bool(self._after)
+        return bool(self._concurrent)
 
     @property
     def quiet_seconds(self) -> float:
@@ -49,12 +51,18 @@ class Order:
         return self._last is None or self._last in self.given
 
     @property
+    def is_at_its_end(self) -> bool:
+        return self.has_given_all and not self.open_waits
+
+    @property
     def is_caught_up(self) -> bool:
         """Whether the replay has reached the end of the history, or has stopped short of it."""
-        return not self._in_line and (self.has_given_all or self.quiet_seconds > PATIENCE_SECONDS)
+        return not self._in_line and (self.is_at_its_end or self.quiet_seconds > PATIENCE_SECONDS)
 
-    async def take_turn(self, pace: Pace, name: str) -> None:
-        if (before := self._after.get(name)) and name not in self.given and not blocks_a_loop(pace):
+    async def take_turn(self, pace: Pace, name: str, *, may_be_early: bool) -> None:
+        """With `may_be_early`, the caller may be another branch than the one that had this result."""
+        before = self._before.get(name) if may_be_early or name in self._concurrent else None
+        if before and name not in self.given and not blocks_a_loop(pace):
             self._in_line.add(name)
             try:
                 await self._follow(pace, before)
@@ -62,21 +70,22 @@ class Order:
                 self._in_line.discard(name)
         self.given.add(name)
         self.moved_at, self._quiet = time.monotonic(), 0.0
-        if turn := self._turns.get(name):
-            with _resolving:
-                if not turn.done():
-                    turn.set_result(threading.get_ident())
+        with _resolving:
+            self._given_on.setdefault(name, threading.get_ident())
+            if turn := self._turns.pop(name, None):
+                turn.set_result(None)
 
     async def _follow(self, pace: Pace, before: str) -> None:
-        turn = self._turns[before]
-        while not turn.done():
+        with _resolving:
+            turn = None if before in self._given_on else self._turns.setdefault(before, _pending())
+        while turn and not turn.done():
             if not self._is_patient:
                 await pace.give_way()
             self._is_patient &= self.quiet_seconds <= PATIENCE_SECONDS
             if not self._is_patient and before not in self._in_line:
                 break
             await pace.until(turn, _LOOK_SECONDS)
-        if turn.done() and turn.result() != threading.get_ident():
+        if self._given_on.get(before) not in (None, threading.get_ident()):
             await pace.sleep(THREAD_SECONDS)
         await pace.give_way()
 
@@ -84,7 +93,7 @@ class Order:
 _resolving = threading.Lock()
 
 
-def _pending() -> Future[int]:
-    future = Future[int]()
+def _pending() -> Future[None]:
+    future = Future[None]()
     future.set_running_or_notify_cancel()  # A branch that is canceled must not cancel it for the others.
     return future

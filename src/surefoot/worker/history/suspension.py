@@ -55,6 +55,10 @@ class _Parked:
     in_context: contextvars.Context = dataclasses.field(default_factory=contextvars.copy_context)
 
 
+class _Unwound(Stopped, asyncio.CancelledError):
+    """To a framework that awaits the thread on which this is raised, it is a cancellation and no failure to log."""
+
+
 class Suspension:
     def __init__(self, attempt: Attempt, trail: Trail, awaiting: Awaiting) -> None:
         self._attempt, self._claim, self._trail = attempt, attempt.claim, trail
@@ -113,7 +117,9 @@ class Suspension:
         trail = self._trail
         for name in awaited.endings:
             if stored := trail.stored.get(name):
-                return name, await trail.replay(pace, stored, deed if name == awaited.endings[0] else None)
+                counts_as = deed if name == awaited.endings[0] else None
+                is_in_a_race = pace is not BLOCKING and not self._is_alone(pace)
+                return name, await trail.replay(pace, stored, counts_as, may_be_early=is_in_a_race)
         parked = _Parked(awaited, trail.ticket, deed, is_last_resort, _loop_of(pace))
         if not self._is_alone(pace):
             return await self._park(pace, parked)
@@ -207,7 +213,7 @@ class Suspension:
                 continue
             # This is read first, since the step must then have had its turn to act on the last of its history.
             was_caught_up, is_at_work = trail.order.is_caught_up, self._settle()
-            is_on_its_way = is_at_work and not trail.order.has_given_all
+            is_on_its_way = is_at_work and not trail.order.is_at_its_end
             if not was_caught_up or (is_on_its_way and trail.order.quiet_seconds < LONGEST_PATIENCE_SECONDS):
                 time.sleep(THREAD_SECONDS)
                 continue
@@ -287,7 +293,7 @@ class Suspension:
         self._branches.cancel()
         for each in self._parked.copy():
             if each.loop is None or not each.answer.cancel():
-                _answer(each, self._unwinding())
+                _answer(each, _Unwound())
         deadline = time.monotonic() + _UNWINDING_SECONDS
         while not active.ended and time.monotonic() < deadline:
             time.sleep(_TICK_SECONDS)

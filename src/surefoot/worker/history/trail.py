@@ -1,5 +1,6 @@
 """One pass through a step's history. The checkpoints are read once, and replaying them writes nothing."""
 
+import asyncio
 import bisect
 import contextlib
 import dataclasses
@@ -14,9 +15,10 @@ from typing import Any
 from surefoot.engine import fencing
 from surefoot.engine.history import checkpointing
 from surefoot.engine.history.divergence import Mark, Precedents, encode_marks
+from surefoot.engine.history.waits import still_open
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
-from surefoot.model.errors import StoreError
+from surefoot.model.errors import Stopped, StoreError
 from surefoot.store.base import Tx
 from surefoot.store.queries import checkpoints, large_values
 from surefoot.store.queries.checkpoints import Checkpoint, Place
@@ -42,12 +44,15 @@ class Trail:
         self.stored: dict[str, Checkpoint] = {}  # as they were when the pass began
         self.is_loaded, self._loading = False, Future[None]()
         self._is_being_loaded = False
+        self._loaded_on: dict[asyncio.AbstractEventLoop, asyncio.Future[None]] = {}
         self.ticket = self._reach = 0
         self._counts, self._vacant = Counter[str](), defaultdict[str, list[int]](list)
         self._inside: dict[str, Any] = {}
         self.spent: set[str] = set()  # the checkpoints inside other work that has finished
         self._spent_numbers: set[tuple[str, int]] = set()
         self._unused: list[str] = []
+        self._losers: dict[str, list[tuple[str, int]]] = {}  # by result, the waits that were canceled once it had come
+        self._last_result = ""
         self._unmarked: dict[str, Mark] = {}
         self._unanswered: dict[str, Mark] = {}
         self._markers = itertools.count(1)
@@ -63,7 +68,13 @@ class Trail:
             self._load()
         elif is_ours:
             self._attempt.services.threads.run(self._load)
-        await pace.result(self._loading)
+        if pace is BLOCKING:
+            self._loading.result()
+        else:
+            # A loop's tasks share one future, so that all go on in the same turn, as if there had been no read.
+            if (loop := asyncio.get_running_loop()) not in self._loaded_on:
+                self._loaded_on[loop] = asyncio.wrap_future(self._loading)
+            await asyncio.shield(self._loaded_on[loop])
         self.is_loaded = True
 
     def _load(self) -> None:
@@ -74,6 +85,7 @@ class Trail:
 
     def _read(self, tx: Tx) -> None:
         claim = self._claim
+        checkpointing.require_claim(tx, claim)  # A worker that has lost the step must not go on from its heir's work.
         found = checkpoints.for_replay(tx, claim.step_id)
         self.stored = {each.name: each for each in found if checkpointing.is_of_undo(each.name) == claim.row.undoing}
 
@@ -84,8 +96,13 @@ class Trail:
         self._inside, self._unused = notes('["inside",'), notes(_UNUSED).get(_UNUSED, [])
         self.spent = {name for each in self._inside.values() for name in each["names"]}
         self._spent_numbers = {(name, n) for each in self._inside.values() for name, n in each["numbers"]}
+        for note, winner in notes('["lost",').items():
+            self._losers.setdefault(winner, []).append(tuple(values.decode(note)[1:]))
         gone = self.spent.union(self._unused)
-        self.order = Order([each for each in self.stored.values() if each.place and each.name not in gone])
+        results = [each for each in self.stored.values() if each.place and each.name not in gone]
+        deadlines = checkpoints.deadline_names(tx, claim.step_id) if claim.token > 1 else ()
+        begun = {each for each in still_open(deadlines, self.stored) if (each[1] < 0) == claim.row.undoing}
+        self.order = Order(results, begun.difference(self._spent_numbers, *self._losers.values()))
         # A test case has its own recordings to be held to, and nobody to resume it.
         marks = [] if self._attempt.is_offline else itertools.chain.from_iterable(notes('["acted",').values())
         answered = (name for name in self.stored if name not in self.spent)
@@ -101,6 +118,7 @@ class Trail:
                 while (name, self.signed(self._counts[name])) in self._spent_numbers:
                     self._counts[name] += 1
                 number = self.signed(self._counts[name])
+        self.order.open_waits.discard((name, number))
         for flight in self.flights.enclosing():
             flight.numbers.append((name, number))
         return number
@@ -115,6 +133,16 @@ class Trail:
         with self.lock:
             bisect.insort(self._vacant[name], number, key=abs)
 
+    def has_lost(self, name: str, number: int) -> bool:
+        return values.encode(["lost", name, number]) in self.stored
+
+    def note_lost(self, name: str, number: int, ticket: int) -> None:
+        """Note a wait that has lost a race. A replay may end the race before reaching it, and must skip its number."""
+        note, winner = values.encode(["lost", name, number]), values.encode(self._last_result)
+        if self.ticket > ticket and not self.has_lost(name, number) and self._attempt.verdict is None:
+            with contextlib.suppress(StoreError, Stopped):
+                self._attempt.write(lambda txn: checkpointing.add_note(txn, self._claim, note, winner))
+
     def count_anew(self, name: str) -> None:
         with self.lock:
             self._counts.pop(name, None)
@@ -126,12 +154,15 @@ class Trail:
         attempt, root_id = self._attempt, self._claim.root_id
         return await pace.call(lambda: attempt.read(lambda tx: large_values.get(tx, root_id, checkpoint.value))) or ""
 
-    async def replay(self, pace: Pace, checkpoint: Checkpoint, deed: Deed | None) -> str:
+    async def replay(self, pace: Pace, checkpoint: Checkpoint, deed: Deed | None, *, may_be_early: bool = False) -> str:
         """Give the step a result that it has had before. `deed` is None for a failure."""
         ticket, text = self.ticket, await self.text_of(pace, checkpoint)
         is_first = checkpoint.name not in self.order.given
-        await self.order.take_turn(pace, checkpoint.name)
+        if losers := self._losers.get(checkpoint.name):
+            await pace.give_way()  # Those that are only a turn behind take their own numbers.
+        await self.order.take_turn(pace, checkpoint.name, may_be_early=may_be_early)
         if is_first:
+            self._spent_numbers.update(losers or ())
             inside = self._inside.get(_inside_of(checkpoint.name)) if self._inside else None
             self.place(checkpoint.name, ticket, deed, more=inside["results"] if inside else 0)
         return text
@@ -143,7 +174,7 @@ class Trail:
         counted = more + (deed is not None and not (enclosing and checkpointing.is_users(name)))
         with self.lock:
             is_concurrent = self.ticket - ticket > (len(own.names) if own else 0)
-            self.ticket, self._reach = self.ticket + 1, self._reach + counted
+            self.ticket, self._reach, self._last_result = self.ticket + 1, self._reach + counted, name
             for flight in enclosing:
                 flight.names.append(name)
                 flight.results += counted

@@ -21,7 +21,7 @@ from surefoot.worker.history.departures import Departures
 from surefoot.worker.history.setbacks import Deed
 from surefoot.worker.history.suspension import Ending, Suspension
 from surefoot.worker.history.trail import Trail
-from surefoot.worker.pace import Pace
+from surefoot.worker.pace import BLOCKING, Pace
 from surefoot.worker.replay.recordings import Given
 
 Duration = float | datetime.timedelta
@@ -30,33 +30,30 @@ Duration = float | datetime.timedelta
 class Waits:
     def __init__(self, attempt: Attempt, trail: Trail, suspension: Suspension, departures: Departures) -> None:
         self._attempt, self._trail, self._suspension, self._departures = attempt, trail, suspension, departures
+        self._waiting: dict[asyncio.Task[Any], str] = {}  # with the counter of each one's wait
 
     async def sleep(self, pace: Pace, until: Duration | datetime.datetime) -> None:
         await self._suspension.begin(pace, "A sleep")
-        number = self._trail.next_number("timer")
+        number = await self._next_number(pace, "timer")
         if not isinstance(until, datetime.datetime):
             timer = Timer(number, self._seconds("a sleep", until))
         else:
             self._require(None if until.tzinfo else f"{until} has no time zone, so each worker could read it its way.")
             timer = Timer(number, 0.0, until.timestamp())
         if self._attempt.is_offline:
-            await self._wait(pace, Given(timer.endings, 0, "null", timer.since or timer.seconds))
+            await self._wait(pace, Given(timer.endings, 0, "null", timer.since or timer.seconds), "timer", number)
         else:
-            await self._wait(pace, timer)
+            await self._wait(pace, timer, "timer", number)
 
     async def receive(self, pace: Pace, name: str, timeout: Duration | None) -> Any:
         """Return the signal's data, as tagged JSON."""
         attempt, counter, what = self._attempt, f"signal {name}", "a signal's name"
         await self._suspension.begin(pace, "A signal")
         self._require(name_fault(what, name) or attempt.secrets.name_fault(what, name))
-        number = self._trail.next_number(counter)
+        number = await self._next_number(pace, counter)
         signal = Signal(name, number, None if timeout is None else self._seconds("a timeout", timeout))
-        try:
-            ending, text = await self._wait(pace, (attempt.replay and attempt.replay.signal(signal)) or signal)
-        except asyncio.CancelledError:
-            if self._suspension.has_ended(signal):
-                self._trail.give_back(counter, number)
-            raise
+        awaited = (attempt.replay and attempt.replay.signal(signal)) or signal
+        ending, text = await self._wait(pace, awaited, counter, number, is_passed_on=True)
         if ending == signal.endings[0]:
             return attempt.load(text, f'Signal "{name}"')
         if attempt.replay and signal.timeout is None:
@@ -71,12 +68,12 @@ class Waits:
         self._require("an approval needs a request, which the person will see." if request is None else None)
         shown = attempt.secrets.encode(request, "An approval's request")
         fingerprint = values.fingerprint(values.decode(shown))
-        number = self._trail.next_number(f"approval {fingerprint}")
+        number = await self._next_number(pace, counter := f"approval {fingerprint}")
         approval = Approval(
             shown, fingerprint, number, None if timeout is None else self._seconds("a timeout", timeout)
         )
-        replay = attempt.replay
-        ending, text = await self._wait(pace, (replay and await replay.decision(pace, approval)) or approval)
+        awaited = (attempt.replay and await attempt.replay.decision(pace, approval)) or approval
+        ending, text = await self._wait(pace, awaited, counter, number)
         fields = values.decode(attempt.whole(text, "The answer to an approval"))
         if (decision := Decision(**fields["decision"])).expired:
             self._note_setback(None, Deed.EFFECT, ending)
@@ -113,9 +110,34 @@ class Waits:
             step: tags.untagged(attempt.load(text, f'The output of flow "{flow}"')) for step, text in stored.items()
         }
 
-    async def _wait(self, pace: Pace, awaited: Awaited) -> Ending:
-        is_last_resort = isinstance(awaited, Given) and awaited.moment is not None
-        return await self._suspension.wait(pace, awaited, Deed.WAIT, is_last_resort=is_last_resort)
+    async def _next_number(self, pace: Pace, counter: str) -> int:
+        # A wait that has just been canceled may be about to give its number back.
+        if pace is not BLOCKING and any(
+            it == counter and task.cancelling() for task, it in self._waiting.copy().items()
+        ):
+            await pace.give_way()
+        return self._trail.next_number(counter)
+
+    async def _wait(
+        self, pace: Pace, awaited: Awaited, counter: str, number: int, *, is_passed_on: bool = False
+    ) -> Ending:
+        """With `is_passed_on`, an ending that came as the wait was canceled goes to the next wait of this counter."""
+        is_last_resort, ticket = isinstance(awaited, Given) and awaited.moment is not None, self._trail.ticket
+        if task := None if pace is BLOCKING else asyncio.current_task():
+            self._waiting[task] = counter
+        try:
+            return await self._suspension.wait(pace, awaited, Deed.WAIT, is_last_resort=is_last_resort)
+        except asyncio.CancelledError:
+            # A stored ending that it did not wait for is a later wait's, whose number it has taken in a race.
+            is_anothers = not self._trail.has_lost(counter, number) and awaited.endings[0] in self._trail.stored
+            if is_anothers or (is_passed_on and self._suspension.has_ended(awaited)):
+                self._trail.give_back(counter, number)
+            else:
+                self._trail.note_lost(counter, number, ticket)
+            raise
+        finally:
+            if task:
+                del self._waiting[task]
 
     def _note_setback(self, error: Exception | None, passed_by: Deed, ending: str) -> None:
         trail = self._trail
