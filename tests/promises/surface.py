@@ -5,6 +5,7 @@ After adding to it on purpose: python -m tests.promises.surface
 
 import importlib
 import inspect
+import typing
 from importlib import metadata
 from pathlib import Path
 
@@ -36,6 +37,8 @@ def _signature(name, fn):
         if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             place = "keyword" if each.kind is each.KEYWORD_ONLY else position
             yield f"{name}({place}: {each.name}{'' if each.default is each.empty else '?'})"
+        elif typing.get_origin(each.annotation) is typing.Unpack:
+            yield from (f"{name}(keyword: {key}?)" for key in typing.get_args(each.annotation)[0].__annotations__)
 
 
 def _names():

@@ -6,10 +6,10 @@ import pytest
 
 from surefoot.http import HttpError
 from surefoot.sql import SqlError, SqlRefused
-from surefoot.worker.replay.recordings import _revived
+from surefoot.worker.stored_errors import revived
 
 STEPS = {
-    "apps.data.asking.changes": "approval propose send",
+    "apps.data.asking.changes": "approval confirm propose send",
     "apps.data.asking.context": "command fields operations overview tables",
     "apps.data.asking.presenting": "present",
     "apps.data.asking.queries": "check run",
@@ -32,4 +32,4 @@ def test_a_step_is_still_where_stored_flows_look_for_it(module):
     ("module", "kind"), [("http_response", HttpError), ("sql_session", SqlError), ("sql_session", SqlRefused)]
 )
 def test_an_error_in_an_older_case_is_replayed_as_its_class(module, kind):
-    assert isinstance(_revived({"type": f"surefoot.steps.{module}:{kind.__name__}", "message": "No."}), kind)
+    assert isinstance(revived({"type": f"surefoot.steps.{module}:{kind.__name__}", "message": "No."}), kind)

@@ -52,6 +52,16 @@ def test_its_runs_finish_and_its_reports_topics_and_cases_are_there(cli, release
     assert "FICT" in next((cli.folder / "exported").rglob("*.html")).read_text()
 
 
+@pytest.mark.parametrize("release", sorted({*RELEASES} - {"first", "second", "third", "fourth"}))
+def test_its_agent_is_approved_and_keeps_its_history_under_new_instructions(cli, release):
+    restore(release, cli.db_url)
+    (asked,) = cli.json("approvals")
+    assert asked["request"] == {"tool": "erase", "arguments": {"what": "cache"}}
+    cli.worker(HERE / "stored_agent.py")
+    cli.json("approve", asked["id"])
+    assert cli.ended(asked["runId"])["output"] == {"act": ["mailed cache", "helped", "erased cache"]}
+
+
 def test_flows_that_were_saved_before_revisions_keep_their_texts_runs_and_verdicts(cli):
     """It holds two saves of "child", a waiting run of its caller, and a batch, one of whose cases was then replaced."""
     restore("../saved_flows/second", cli.db_url)

@@ -22,7 +22,8 @@ from tests.servers import Postgres
 
 BEFORE_THE_JOURNAL = Schema("surefoot", ENGINE_SCHEMA.migrations[:6])
 RENAMED = {"queue_key": "lane", "wait_permits": "wait_seats", "has_permit": "seated"}
-FIELDS = [name for name in StepRow.__struct_fields__ if name != "task_row"]
+ADDED_SINCE = ("task_row", "waits", "has_approvals", "reach", "attempts_regained", "times_regained")
+FIELDS = [name for name in StepRow.__struct_fields__ if name not in ADDED_SINCE]
 TASKS = "SELECT id, status, stage, fencing_token, updated_at FROM workflow_tasks ORDER BY id"
 
 

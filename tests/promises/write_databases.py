@@ -16,7 +16,7 @@ from tests import servers
 from tests.processes import Cli, until
 
 HERE = Path(__file__).parent
-FLOWS = HERE / "stored_flows.py"
+FLOWS, AGENT = HERE / "stored_flows.py", HERE / "stored_agent.py"
 
 
 def fill(cli):
@@ -29,7 +29,9 @@ def fill(cli):
     cli.json("kb", "add", "manuals", "lamps.md")
     write_company(cli.folder / "FICT")
     cli.json("research", "FICT")
-    worker = cli.worker(FLOWS)
+    worker = cli.worker(FLOWS, AGENT)
+    cli.json("submit", f"{AGENT}:agent")
+    until(lambda: cli.json("approvals"))
     ids = {stop: submit(stop) for stop in ("finished", "error", "waiting", "paused", "terminated")}
     ids["debugging"] = submit("debugging", "--break", "last")
     for stop, id in ids.items():

@@ -149,10 +149,12 @@ def test_the_workers_own_loop_outlasts_being_stopped_and_an_exit_from_outside(db
 
 @pytest.mark.parametrize("is_closed", [True, False], ids=["closed", "stopped"])
 async def test_steps_on_an_applications_loop_that_has_died_are_handed_back(db_url, is_closed):
-    flow, loops = Flow("stranded"), []
+    flow, loops, entered = Flow("stranded"), [], threading.Event()
 
     @flow.step(attempts=1)
     async def wait():
+        while not entered.is_set():
+            await asyncio.sleep(0.01)
         loops.append(asyncio.get_running_loop())
         if len(loops) == 1:
             loops[0].stop()
@@ -161,6 +163,7 @@ async def test_steps_on_an_applications_loop_that_has_died_are_handed_back(db_ur
     def application():
         loop = asyncio.new_event_loop()
         engine = loop.run_until_complete(Engine(db_url, flows=[flow], lease_seconds=3).__aenter__())
+        entered.set()
         while not loops:
             loop.run_forever()
         if is_closed:

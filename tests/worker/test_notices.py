@@ -24,7 +24,7 @@ async def act(ctx: Context):
 
     question = {"messages": [{"role": "user", "content": open("question").read()}]}
     await ctx.acall("model", question, reply, worst=Usage("m", 50, 50, 0.0))
-    await ctx.aconfirm({"pay": 250, "link": "https://bank.test/?api_key=abcdef0123456789"})
+    await ctx.aconfirm({"pay": 250, "link": "https://bank.test/?key=" + ctx.secret("BANK")})
 """
 
 
@@ -74,6 +74,7 @@ def test_a_command_tells_of_a_failure_once_before_it_exits(cli, hook):
 
 def test_a_person_is_told_of_a_budget_an_approval_and_a_divergence(cli, hook, tmp_path):
     (tmp_path / "question").write_text("one")
+    cli.env["SUREFOOT_SECRET_BANK"] = "abcdef0123456789"
     cli.worker(cli.flow(NEEDS_PEOPLE))
     with Client(cli.db_url) as jobs:
         run = jobs.submit("test", budget_tokens=10)

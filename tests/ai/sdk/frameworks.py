@@ -116,7 +116,9 @@ def in_openai_agents(api, root, key, system):
     chosen = kind("gpt-4o", AsyncOpenAI(base_url=f"{root}/v1", api_key=key, http_client=HTTP))
     # It adds a random cache key to each run's requests, but only at OpenAI's own address.
     chosen._supports_default_prompt_cache_key = lambda: True
-    agent = agents.Agent("support", model=chosen, instructions=system, tools=list(map(agents.function_tool, TOOLS)))
+    # By default it tells the model only that a tool has failed.
+    tools = [agents.function_tool(each, failure_error_function=lambda _, error: str(error)) for each in TOOLS]
+    agent = agents.Agent("support", model=chosen, instructions=system, tools=tools)
 
     async def awaited(question: str):
         return (await agents.Runner.run(agent, question)).final_output

@@ -128,6 +128,7 @@ def test_a_case_replays_with_no_key_no_provider_and_no_effect(frameworks, provid
     status, printed = launch(tmp_path, "command", "case", "run", "support.py", *database)
     assert status == 0, printed
     assert (frameworks.effects(), len(provider.requests)) == (frameworks.ALL_EFFECTS, 3)
+    assert launch(tmp_path, "command", "case", "export", "support.py", "cases", *database)[0] == 0
     (case,) = (path.read_text() for path in tmp_path.rglob("*.case.json"))
     assert '"Let me look."' in case and KEY not in case
 
