@@ -114,6 +114,7 @@ BOMB = "x-0: &a0 [x, x]\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" fo
         ("steps: {a: {use: value, default: {b: '{{ input.a }}'}}}", "cannot be a template"),
         ("variables: {left: '{{ input.n }}'}\nsteps: {a: {use: value}}", "cannot be a template"),
         ("steps: {a: {use: wait, timeout: 60}}", "Put timeout in with"),
+        ("steps: {a: {use: approval, timeout: 60, with: {request: Pay}}}", "Put timeout in with"),
         ("steps: {a: {use: flow, with: {file: flow.yaml, input: {k: '{{ secrets.K }}'}}}}", "Read it where it is used"),
         ("steps: {a: {use: sleep}}", "either seconds or until"),
         ("steps: {a: {use: value, attempts: [1], queue: {}, join: [], limit: x}}", "attempts must be"),

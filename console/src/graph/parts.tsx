@@ -26,6 +26,7 @@ import {
   Sparkles,
   Split,
   Timer,
+  UserCheck,
   Undo2,
   Workflow,
 } from "lucide-react";
@@ -56,6 +57,7 @@ const KIND_ICONS = new Map<string | null, LucideIcon>(
     sql: Database,
     script: Code,
     wait: Hand,
+    approval: UserCheck,
     sleep: Timer,
     flow: Workflow,
     value: Braces,

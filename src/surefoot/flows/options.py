@@ -84,7 +84,7 @@ class _Reader:
             if isinstance(text, str) and "{{" in text:
                 advice = " To compute one, use a step that has catch." if option == "default" else ""
                 self._refuse(option, f"{option} is taken as written, and cannot be a template.{advice}")
-        if spec.use == "wait" and spec.timeout is not None and spec.args != values.encode(COMPUTED):
+        if spec.use in ("wait", "approval") and spec.timeout is not None and spec.args != values.encode(COMPUTED):
             args = values.decode(spec.args)
             if not (isinstance(args, dict) and "timeout" in args):
                 self._refuse("timeout", "a step's timeout does not count time spent waiting. Put timeout in with.")
