@@ -1,6 +1,7 @@
 """Testing a step with a scripted model, signals and decisions."""
 
 import asyncio
+import time
 
 import pytest
 from pydantic import BaseModel
@@ -115,6 +116,12 @@ def test_decisions_answer_approvals_in_the_order_of_asking():
     outcomes, third = alone(step, decisions=[True, Decision(False, expired=True), mine, False])
     assert outcomes == [[True, False], [False, True], [False, False], [False, False], [False, True]]
     assert (third["by"], third["reason"], third["data"]) == ("ada", "Too much.", {"most": 1})
+
+
+def test_decisions_answer_a_loops_items_in_their_order():
+    flow = Flow("each")
+    flow.add("ask", lambda ctx, item: time.sleep(0.05 * (3 - item)) or bool(ctx.confirm(item)), for_each=[0, 1, 2])
+    assert run_step(flow, "ask", decisions=[True, False, False]) == [True, False, False]
 
 
 def test_a_missing_or_mistyped_decision_is_an_error():

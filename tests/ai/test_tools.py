@@ -153,7 +153,7 @@ async def test_a_deploy_that_removes_a_tool_which_was_called_pauses_the_run(sqli
         (id,) = (await open_approvals(deploys.engine)).values()
     async with deploys(lambda ctx: ai.ask(ctx, "Go.", tools=[wait]).text) as run:
         await decide(deploys.engine, id)
-        assert 'There is no tool "erase"' in (await run.why())["summary"] and len(provider.bills) == 1
+        assert '"erase", which is no longer offered' in (await run.why())["summary"] and len(provider.bills) == 1
 
 
 async def test_a_tool_is_checkpointed_in_a_plain_thread_and_keeps_its_types(agent):

@@ -83,3 +83,37 @@ def test_each_child_that_code_starts_has_its_own_recordings(bench, outside):
 
     bench.record(flow := flow_of(act))
     assert bench.one(flow)["verdict"] == "passed" and len(outside.asked) == 3
+
+
+def test_approvals_that_lost_a_race_or_were_answered_out_of_turn_replay(bench):
+    async def act(ctx):
+        twins = await asyncio.gather(ctx.aconfirm("Pay?"), ctx.aconfirm("Pay?"))
+        ((who, _),) = await first_of(ann=ctx.aconfirm("Ann?"), bob=ctx.aconfirm("Bob?"))
+        return [*map(bool, twins), who]
+
+    id, approvals = bench.submit(flow := flow_of(act)), bench.service.approvals
+    first, second = until(lambda: len(asked := approvals.list().items) == 2 and asked)
+    approvals.reject(second["id"])
+    until(lambda: bench.sql("""SELECT 1 FROM sf_checkpoints WHERE name LIKE '["decision%'"""))
+    approvals.approve(first["id"])
+    approvals.approve(until(lambda: len(asked := approvals.list().items) == 2 and asked)[1]["id"])
+    assert bench.keep(flow, id)["expect"]["output"] == {"act": [True, False, "bob"]}
+    assert bench.one(flow)["verdict"] == "passed"
+
+
+def test_a_tool_that_was_canceled_is_canceled_again(bench):
+    begun = []
+
+    @ai.tool
+    async def export() -> None:
+        begun.append(1)
+        await asyncio.sleep(60)
+
+    async def act():
+        try:
+            await asyncio.wait_for(export(), 0.5)
+        except TimeoutError:
+            return "too late"
+
+    bench.keep(flow := flow_of(act), bench.submit(flow))
+    assert (bench.one(flow)["verdict"], begun) == ("passed", [1])

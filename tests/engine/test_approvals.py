@@ -4,8 +4,9 @@ import asyncio
 
 import pytest
 
-from surefoot import Conflict, Flow, InputError, PermanentError
+from surefoot import Conflict, Flow, PermanentError
 from tests.agents import Deploys, decide, flow_of, open_approvals, output_of, state_of
+from tests.flows.written import yaml_flow
 
 
 async def test_each_of_several_approvals_gets_its_own_answer_once(engine):
@@ -101,33 +102,66 @@ async def test_an_approval_of_what_was_undone_is_asked_again_even_in_the_same_wo
     assert (await state_of(engine, run), len(await open_approvals(engine)), paid) == ("waiting", 1, [100])
 
 
-def gated(paid, **options):
-    flow = Flow("refund")
-    flow.add("sign", "approval", args={"request": "Pay?", "timeout": 60})
-    flow.add("pay", lambda: paid.append(1), after="sign", **options)
-    return flow
+PAY = "pay: {use: value, after: [sign], with: paid}"
+UNREAD = {
+    "no condition": ("", PAY),
+    "another step reads it": ("", PAY + ", tell: {use: value, after: [sign], when: not steps.sign.approved}"),
+    "only who answered": ("", "pay: {use: value, after: [sign], with: 'paid for {{ steps.sign.by }}'}"),
+    "that it ran": ("", "pay: {use: value, after: [sign], when: steps.sign is not none, with: paid}"),
+    "its truth": ("", "pay: {use: value, after: [sign], with: \"{{ 'paid' if steps.sign else 'no' }}\"}"),
+    "a loop": (", for_each: [1, 2], collect: true", PAY),
+}
 
 
-@pytest.mark.parametrize(
-    ("options", "approved", "state"),
-    [({}, True, "finished"), ({}, False, "error"), ({"when": "steps.sign.approved"}, False, "finished")],
-)
-async def test_a_rejection_that_no_step_reads_stops_the_run(engine, options, approved, state):
-    run = await engine.submit(gated(paid := [], **options))
+async def answered(engine, flow, approved):
+    run = await engine.submit(flow)
     await engine.settle()
-    await decide(engine, *(await open_approvals(engine)).values(), approved)
-    assert (await state_of(engine, run), paid) == (state, [1] if approved else [])
+    for each in await engine.approvals():
+        await decide(engine, each["id"], approved)
+    return run
 
 
-async def test_silence_that_no_step_reads_stops_the_run_and_a_retry_asks_again(engine):
-    run = await engine.submit(gated(paid := []))
-    await engine.advance(61)
-    assert "Nobody answered" in (await run.describe())["error"]["message"]
-    await run.retry()
-    assert (await state_of(engine, run), len(await open_approvals(engine)), paid) == ("waiting", 1, [])
+@pytest.mark.parametrize(("options", "following"), UNREAD.values(), ids=UNREAD)
+async def test_a_step_that_does_not_read_the_answer_runs_only_after_a_yes(engine, options, following):
+    flow = yaml_flow(f"steps: {{sign: {{use: approval, with: {{request: Pay}}{options}}}, {following}}}")
+    assert (await (await answered(engine, flow, True)).result())["pay"].startswith("paid")
+    error = (await (await answered(engine, flow, False)).describe())["error"]
+    assert error["step"] == "pay" and "was not approved" in error["message"]
 
 
-@pytest.mark.parametrize("when", ["steps.sign", "steps.sign is not none", "not steps['sign']"])
-async def test_a_condition_that_a_rejection_would_pass_is_refused(engine, when):
-    with pytest.raises(InputError, match=r"Write steps\.sign\.approved"):
-        await engine.submit(gated([], when=when))
+async def test_a_no_that_ends_a_child_flow_stops_its_parent(engine):
+    child, flow, paid = Flow("signing"), Flow("refund"), []
+    child.add("sign", "approval", args={"request": "Pay?"})
+    flow.add("signed", child)
+    flow.add("pay", lambda: paid.append(1), after="signed")
+    assert (await state_of(engine, await answered(engine, flow, False)), paid) == ("error", [])
+
+
+@pytest.mark.parametrize("asking", [{"fn": "approval", "args": {"request": 1}}, {"fn": lambda ctx: ctx.confirm(1)}])
+async def test_a_no_is_false_in_the_steps_that_read_it(engine, asking):
+    flow = Flow("refund")
+    flow.add("sign", asking["fn"], args=asking.get("args"))
+    flow.add("unhinted", lambda sign: [bool(sign), sign["approved"]])
+    flow.add("by_function", lambda: "paid", when=lambda sign: sign)
+    flow.add("by_template", lambda: "paid", after="sign", when="steps.sign")
+    flow.add("by_field", lambda: "paid", after="sign", when="steps.sign.approved")
+    assert await (await answered(engine, flow, False)).result() == {"unhinted": [False, False]}
+
+
+async def test_a_yes_is_not_cached_for_the_next_run(engine):
+    flow = flow_of(lambda ctx: bool(ctx.confirm("Pay?")), cache=True)
+    assert [await (await answered(engine, flow, said)).result() for said in (True, False)] == [
+        {"act": True},
+        {"act": False},
+    ]
+
+
+@pytest.mark.parametrize("in_child", [False, True])
+async def test_a_fork_with_another_input_cannot_reuse_a_yes(engine, in_child):
+    flow = Flow("refund")
+    flow.add("sign", lambda ctx, amount=5: bool(ctx.confirm(amount)), **({"for_each": [1]} if in_child else {}))
+    flow.add("pay", lambda sign, amount=5: amount)
+    run = await answered(engine, flow, True)
+    with pytest.raises(Conflict, match="--from sign"):
+        await run.fork("pay", input={"amount": 9_000})
+    assert await (await run.fork("pay")).result() == {"pay": 5}

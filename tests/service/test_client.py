@@ -125,6 +125,20 @@ def test_bad_input_and_unknown_names_store_nothing(cli):
             jobs.submit("test", {"name": "Ada"})
 
 
+def test_an_id_or_a_filter_that_the_database_would_refuse_is_a_clear_error(cli):
+    with Client(cli.db_url) as jobs:
+        with pytest.raises(NotFound):
+            jobs.get("a\0").result(30)
+        for call in (
+            lambda: jobs.get(None),
+            lambda: jobs.runs(search="a\0"),
+            lambda: jobs.approvals(limit=2**70),
+            lambda: jobs.get("A").events(after="3"),
+        ):
+            with pytest.raises(InputError):
+                call()
+
+
 def test_the_workers_validators_and_defaults_apply_once_before_any_step(cli):
     stop(cli.worker(cli.flow(ORDERS), env={"PARTNER_TOKEN": "hunter2", "SUREFOOT_LEASE_SECONDS": "1"}))
     assert "hunter2" not in str(cli.sql("SELECT * FROM sf_published"))

@@ -21,7 +21,7 @@ def act(world, claim):
     """Yields between transactions. Returns a wait, or None once it is done."""
     code, said = world.code, [world.code.question]
     stored = {each.name: each.value for each in world.store.read(lambda tx: checkpoints.for_replay(tx, claim.step_id))}
-    marks = [mark for name, text in stored.items() if name.startswith('["acted",') for mark in values.decode(text)]
+    marks = {name: values.decode(text) for name, text in stored.items() if name.startswith('["acted",')}
     precedents = Precedents(marks, stored, is_concurrent=False)
     for turn in (1, 2):
         key = values.encode(["call", "model", values.fingerprint([code.system, said]), 1])
@@ -29,7 +29,7 @@ def act(world, claim):
         if key in stored and not precedents.may_be_replaced(key):
             precedents.take_own(call)
             reply = stored[key]
-        elif old := precedents.with_other_instructions(call):
+        elif old := precedents.in_its_place(call):
             precedents.give_away(old)
             call, reply = old, stored[old.key]
         elif precedents.unasked:

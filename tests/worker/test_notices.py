@@ -110,6 +110,15 @@ def test_a_notice_outlasts_a_refusal_and_a_kill(cli, hook):
     assert "undelivered" not in cli("doctor").stdout
 
 
+def test_an_unsent_notice_goes_with_its_run(cli, hook):
+    hook.status = 500
+    run = cli.json("run", cli.flow(FAILS), status=1)
+    assert cli.sql("SELECT * FROM sf_notices")
+    with Client(cli.db_url) as jobs:
+        jobs.get(run["id"]).delete()
+    assert cli.sql("SELECT * FROM sf_notices") == []
+
+
 def test_nothing_is_kept_for_test_cases_or_with_no_webhook(cli, hook):
     url = cli.env.pop("SUREFOOT_NOTICE_URL")
     cli.json("case", "add", cli.flow(FAILS), "bad", "--from-run", cli.json("run", "flow.py", status=1)["id"])

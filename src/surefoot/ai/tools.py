@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
 from surefoot import PermanentError
+from surefoot.model import values
+from surefoot.model.errors import UnstorableValue
 from surefoot.model.hints import UNIONS, resolve
 from surefoot.worker.current import current_context, follow_threads
 from surefoot.worker.tools import ToolUse, acall_tool, call_tool
@@ -51,17 +53,23 @@ class Tool:
 
     def use(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> ToolUse:
         passed = self.signature.bind(*args, **keywords).arguments
-        given, defaults = dict[str, Any](), dict[str, Any]()
+        given, defaults, subjects = dict[str, Any](), dict[str, Any](), _bound_into(self.function)
         for name, parameter in self.signature.parameters.items():
-            value = passed.get(name, parameter.default)
-            if value is parameter.empty or self.is_supplied(name) or _package_of(type(value)) in _FRAMEWORKS:
+            if (value := passed.get(name, parameter.default)) is parameter.empty:
                 continue
+            if self.is_supplied(name) or _package_of(type(value)) in _FRAMEWORKS:
+                subjects |= _users_part(name, value)
             # Frameworks pass defaults or leave them out, and a parameter that is added later has one.
-            if value is parameter.default or (type(value) is type(parameter.default) and value == parameter.default):
-                defaults |= {name: value} if isinstance(value, str | int | float | list | tuple | dict | None) else {}
+            elif value is parameter.default or (type(value) is type(parameter.default) and value == parameter.default):
+                with contextlib.suppress(UnstorableValue):  # A client, say, which a person could not be shown.
+                    defaults[name] = values.decode(values.encode(value))
             else:
                 given[name] = value
-        return ToolUse(self.name, self.function, args, keywords, given, defaults, self.needs_approval, self.timeout)
+        enclosed = _closure_of(self.function)
+        return ToolUse(
+            *(self.name, self.function, args, keywords, given, defaults, subjects, enclosed),
+            *(self.needs_approval, self.timeout),
+        )
 
     def require_no_approval(self) -> None:
         if self.needs_approval:
@@ -117,6 +125,32 @@ def tool_of(function: Callable[..., Any]) -> Tool:
     if inspect.ismethod(function) and (unbound := _tools.get(function.__func__)):
         return Tool(unbound.function.__get__(function.__self__), unbound.needs_approval, unbound.timeout)
     return (_tools.get(function) if inspect.isfunction(function) else None) or Tool(function)
+
+
+def _users_part(name: str, supplied: Any) -> dict[str, Any]:
+    """The user's own object in what a framework supplies. The rest of that is new in every pass."""
+    if _package_of(type(supplied)) in _FRAMEWORKS:
+        field = next((each for each in ("deps", "context") if hasattr(supplied, each)), None)
+        return {"context": own} if field and (own := getattr(supplied, field)) is not None else {}
+    if isinstance(supplied, dict) and isinstance(options := supplied.get("configurable"), dict):
+        return {name: {key: each for key, each in options.items() if not key.startswith(("_", "checkpoint", "thread"))}}
+    return {name: supplied}
+
+
+def _bound_into(function: Callable[..., Any]) -> dict[str, Any]:
+    if isinstance(function, functools.partial):
+        bound = {f"argument {number}": each for number, each in enumerate(function.args, 1)}
+        return _bound_into(function.func) | bound | function.keywords
+    return {"self": function.__self__} if inspect.ismethod(function) else {}
+
+
+def _closure_of(function: Callable[..., Any]) -> dict[str, Any]:
+    inner, found = inspect.unwrap(getattr(function, "func", function)), {}
+    if inspect.isfunction(inner):
+        for name, cell in zip(inner.__code__.co_freevars, inner.__closure__ or (), strict=True):
+            with contextlib.suppress(ValueError):  # It has no value yet.
+                found[name] = cell.cell_contents
+    return found
 
 
 def _packages_in(hint: Any) -> Iterator[str]:

@@ -17,7 +17,17 @@ from surefoot.model.masks import Mask
 from surefoot.model.rows import RunRow, StepRow
 from surefoot.model.states import FAILED_STEP_STATES, RunState, StepState
 from surefoot.store.base import Tx
-from surefoot.store.queries import checkpoints, conversations, credentials, graphs, large_values, runs, steps, variables
+from surefoot.store.queries import (
+    approvals,
+    checkpoints,
+    conversations,
+    credentials,
+    graphs,
+    large_values,
+    runs,
+    steps,
+    variables,
+)
 from surefoot.worker.replay import case_runs
 from surefoot.worker.secrets import for_a_case
 
@@ -150,7 +160,10 @@ class _Reader:
                     numbered[name[3]] = stored
         calls = (self._load(run, each[number]) for each in by_request.values() for number in sorted(each))
         whole = (conversations.put_back(self._tx, run.root_id, call) for call in calls)
-        return [{key: value for key, value in call.items() if key != "usage"} for call in whole]
+        return [
+            {key: value for key, value in call.items() if key in ("kind", "request", "reply", "error")}
+            for call in whole
+        ]
 
     def _named(self, run: RunRow, records: list[tuple[Any, str]]) -> list[Json]:
         """The value of each `once`, or its error if it never had one. A `transact` is run again, so it needs none."""
@@ -165,8 +178,16 @@ class _Reader:
         return [{"name": name} | each for name, each in found.items()]
 
     def _approvals(self, run: RunRow, records: list[tuple[list[Any], str]]) -> list[Json]:
-        answers = (self._load(run, stored) for name, stored in records if name[0] == "decision")
-        return [{"request": each["request"], **each["decision"]} for each in answers]
+        """Equal requests are in the order of asking. An entry with no `approved` was never answered."""
+        found: dict[tuple[int, str], Json] = {}
+        for name, stored in records:
+            if name[0] == "decision":
+                answer = self._load(run, stored)
+                found[name[2], name[1]] = {"request": answer["request"], **answer["decision"]}
+            elif name[0] == "approval":
+                (asked,) = approvals.by_ids(self._tx, [self._load(run, stored)["id"]])
+                found.setdefault((name[2], name[1]), {"request": self._load(run, asked.request)})
+        return [found[key] for key in sorted(found, key=lambda key: key[0])]
 
     def _signals(self, run: RunRow, records: list[tuple[list[Any], str]]) -> list[Json]:
         """The signals that a step waited for. An entry with no `data` is a wait that timed out or lost a race."""

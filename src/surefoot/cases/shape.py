@@ -39,7 +39,7 @@ _ONCE = _only(("name",), name=_TEXT, value={}, types={"type": "array"}, error=_E
     "then": {"required": ["value"]},
 }
 _APPROVAL = _only(
-    ("request", "approved"), request={}, approved=_FLAG, by=_TEXT_OR_NULL, reason=_TEXT_OR_NULL, data={}, expired=_FLAG
+    ("request",), request={}, approved=_FLAG, by=_TEXT_OR_NULL, reason=_TEXT_OR_NULL, data={}, expired=_FLAG
 )
 _STEP = _only(
     calls=_list_of(_CALL),

@@ -34,7 +34,6 @@ class Core:
             propagate(txn)
             intake.hold_back(txn)
             streaming.index_tokens(txn)
-            streaming.forget_deleted(txn)
             if self.keeps_notices:
                 notices.add_to_outbox(txn)
             note_outputs(txn)

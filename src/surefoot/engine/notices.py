@@ -22,7 +22,7 @@ def add_to_outbox(txn: Transaction) -> None:
         if root.replay is None and (about := _describe(txn, run, event)):
             id = f"{run.id}.{event.seq}"
             named = {"id": id, "at": iso(event.at), "flow": root.flow, "runId": run.id, "rootId": root.id}
-            notices.add(txn.sql, notices.Notice(id, values.encode(named | about), txn.now, txn.now))
+            notices.add(txn.sql, notices.Notice(id, root.id, values.encode(named | about), txn.now, txn.now))
             txn.effects.has_notices = True
 
 

@@ -50,14 +50,6 @@ def index_tokens(txn: Transaction) -> None:
                     child_tokens.add(txn.sql, run.root_id, run.id, run.last_event, entry.run_id, seq)
 
 
-def forget_deleted(txn: Transaction) -> None:
-    """Remove the pointers of runs that were deleted. Only those stop with no event."""
-    if parents := [run.id for run in txn.effects.stopped if run.children and run.parent_id is None]:
-        logged = {entry.run_id for entry in txn.effects.entries}
-        if deleted := [id for id in parents if id not in logged]:
-            child_tokens.remove(txn.sql, deleted)
-
-
 def end_of(tx: Tx, run: RunRow, *, children: bool) -> Cursor:
     return Cursor(run.last_event, child_tokens.last(tx, run.root_id, run.id) if children and run.children else 0)
 

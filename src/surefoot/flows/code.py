@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from surefoot.flows import kinds
-from surefoot.flows.approval_steps import as_gate
+from surefoot.flows.approval_steps import gated
 from surefoot.flows.binding import Bound, Callee
 from surefoot.flows.definition import Definition
 from surefoot.flows.loops import Evaluator, Loop
@@ -58,7 +58,7 @@ class _Builder:
         code = self._loop(child) if spec.loops or spec.child else self._call("use", spec.use, values.unpack(spec.args))
         return dataclasses.replace(
             code,
-            when=when and (lambda scope: when(scope, {})),
+            when=gated(self._definition, spec, when and (lambda scope: tags.untagged(when(scope, {})))),
             guards=self._guards() if spec.is_guarded else None,
             sets={str(name): partial(_set, each) for name, each in sets.items()} or None,
             check_output=self._check_output,
@@ -115,8 +115,7 @@ class _Builder:
             return [scope.claim.graph.name, spec.name, use, spec.cache_version, spec.cache_ttl, arguments]
 
         fn, is_async = callee.signature.fn, callee.signature.is_async
-        code = StepCode(call, is_async, fn, reads=bool(written), cache_basis=basis if spec.cache else None)
-        return as_gate(self._definition, spec.name, code) if (option, use) == ("use", kinds.APPROVAL) else code
+        return StepCode(call, is_async, fn, reads=bool(written), cache_basis=basis if spec.cache else None)
 
     def _loop(self, find: Callable[[str], Child | None]) -> StepCode:
         spec, items = self._spec, values.unpack(self._spec.for_each)

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from surefoot.flows import kinds
 from surefoot.flows.expressions import as_template, compiled, is_template, templates_in
 from surefoot.flows.sandbox import Names
 from surefoot.model import values
@@ -16,7 +15,6 @@ from surefoot.model.work import Scope
 
 _EVERYWHERE = ("input", "steps", "errors", "vars", "secrets", "run")
 _EXPRESSIONS = ("when", "until", "for_each")
-_LOOKS_INTO_A_DECISION = re.compile(r"\b(approved|expired|by|reason|data|is\s+none)\b")
 
 
 def variables(scope: Scope) -> Names:
@@ -72,10 +70,11 @@ def _written(spec: StepSpec, verbatim: Mapping[str, Collection[str]]) -> Iterato
         yield "undo", {"with": _without(undo.get("with"), verbatim.get("undo", ()))}, (*per_item, "result")
 
 
-def is_read_by(spec: StepSpec, step: str) -> bool:
-    """Whether one of the templates of `spec` reads the output of this step."""
-    sources = (source for _, value, _ in _written(spec, {}) for _, source in templates_in(value))
-    return any(step in source and ("steps", step) in compiled(source).keys for source in sources)
+def templates_reading(spec: StepSpec, step: str) -> Iterator[tuple[str, str]]:
+    """The templates of `spec` that read the output of this step, each with its option."""
+    for option, value, _ in _written(spec, {}):
+        sources = (source for _, source in templates_in(value) if option != "undo" and step in source)
+        yield from ((option, source) for source in sources if ("steps", step) in compiled(source).keys)
 
 
 def _without(args: Any, names: Collection[str]) -> Any:
@@ -132,14 +131,8 @@ class NameCheck:
         for owner, key in sorted(template.keys):
             if owner in ("steps", "errors") and (fault := self._step_fault(spec, option, key)):
                 yield f"{option} uses {owner}.{key}, {fault}"
-            elif (owner, option) == ("steps", "when") and self._ignores_the_answer(key, source):
-                yield f"when tests steps.{key}, which is true of a rejection too. Write steps.{key}.approved"
             elif owner == "input" and key not in self._inputs and (meant := did_you_mean(key, self._inputs, 0.8)):
                 yield f"{option} uses input.{key}, which is not declared.{meant}"
-
-    def _ignores_the_answer(self, name: str, source: str) -> bool:
-        is_approval = self._graph.steps[self._graph.positions[name]].use == kinds.APPROVAL
-        return is_approval and not _LOOKS_INTO_A_DECISION.search(source.replace(f"steps.{name}", ""))
 
     def _advice(self, spec: StepSpec, name: str, more: tuple[str, ...]) -> str:
         if name in self._graph.positions or name in self._inputs:

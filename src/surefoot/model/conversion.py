@@ -61,6 +61,14 @@ def convert(value: Any, hint: Any, what: str) -> Any:
     return tags.untagged(value) if faults and is_plain(hint) else _unless(faults, made, what)
 
 
+def revive(value: Any, what: str) -> Any:
+    """Give a stored value the types that it had, with no hint to go by."""
+    try:
+        return _Converter(is_raw=False).as_it_was(value)
+    except CannotRevive as error:
+        raise Unfaithful(f"{what}{values.place(error.path)} {error.reason}.") from None
+
+
 def convert_item(value: Any, hint: Any, what: str) -> Any:
     """Convert a loop's item. A number becomes text for a `str` hint, so that [3.9, 3.10] arrives as written."""
     return convert(str(value) if hint in (str, str | None) and type(value) in (int, float) else value, hint, what)
@@ -107,6 +115,9 @@ class _Converter:
             raise Unfaithful(f"{what}{values.place(error.path)} {error.reason}.") from None
         except RecursionError:
             raise Unfaithful(f"{what} is nested too deeply to be made again.") from None
+
+    def as_it_was(self, value: Any) -> Any:
+        return self._reviver.revive(value, ())
 
     def _convert(self, value: Any, hint: Any, path: Path) -> Any:
         if type(value) is hint:

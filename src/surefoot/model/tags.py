@@ -167,8 +167,18 @@ class _Dict(Tagged, dict[Any, Any]):
         return self[key] if key in self else default  # noqa: SIM401
 
 
+class _Rejection(_Dict):
+    """A `Decision` that is a no, as code with no hint gets it. Like the Decision itself, it is false."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        return False
+
+
+_DECISION = (Kind.INSTANCE, "surefoot.model.decision:Decision")
 _WRAPPERS: dict[type, Any] = {int: _Whole, float: _Real, str: _Text, list: _List, dict: _Dict}
-_PLAIN_TYPES = {wrapper: plain for plain, wrapper in _WRAPPERS.items()} | {_Decimal: str, _Time: str}
+_PLAIN_TYPES = {wrapper: plain for plain, wrapper in _WRAPPERS.items()} | {_Decimal: str, _Time: str, _Rejection: dict}
 _COMPUTING = {Kind.DATE: _Time, Kind.DATETIME: _Time, Kind.TIMEDELTA: _Time, (Kind.TEXT, "decimal:Decimal"): _Decimal}
 
 
@@ -230,7 +240,11 @@ def untagged(value: Any, *, number_keys: bool = False, spellings: bool = False) 
     if isinstance(value, list):
         return members
     keys = (json.loads(key) if number_keys and tags_of(key) == ((Kind.KEY,),) else str(key) for key in value)
-    return dict(zip(keys, members, strict=True))
+    plain = dict(zip(keys, members, strict=True))
+    if value._tags and value._tags[0][:2] == _DECISION and plain.get("approved") is False:
+        plain = _Rejection(plain)
+        plain._tags = value._tags
+    return plain
 
 
 def table_of(value: Tagged) -> list[Any]:

@@ -13,7 +13,7 @@ from surefoot.model.errors import Conflict, InputError
 from surefoot.model.rows import ApprovalRow
 from surefoot.model.states import ApprovalState
 from surefoot.model.validation import name_fault
-from surefoot.service.paging import Page, page_of
+from surefoot.service.paging import Page, page_of, require_paging
 from surefoot.service.runtime import Runtime
 from surefoot.store.base import Tx
 from surefoot.store.queries import approval_lists
@@ -43,8 +43,7 @@ class Approvals:
         cursor: str | None = None,
         limit: int = 100,
     ) -> Page[replies.Approval]:
-        if not isinstance(limit, int) or limit < 1:
-            raise InputError(f"The limit must be a whole number from 1, not {limit!r:.60}.")
+        require_paging(limit, texts=[cursor])
 
         def read(tx: Tx) -> Page[replies.Approval]:
             if (wanted := _filter(tx, state, flow, run, step)) is None:

@@ -11,6 +11,7 @@ from surefoot.model.errors import InputError, NotFound
 from surefoot.model.usage import Budget
 from surefoot.model.validation import name_fault
 from surefoot.service.callers import acting, give_up_after, local_user
+from surefoot.service.paging import require_paging
 from surefoot.service.runs import Runs
 from surefoot.service.runtime import Runtime
 from surefoot.worker.secrets import whole_output
@@ -44,6 +45,8 @@ class BlockingRun:
     """
 
     def __init__(self, runtime: Callable[[], Runtime], id: str, patience: float | None = None) -> None:
+        if not isinstance(id, str):
+            raise InputError(f"A run's id is text, not {id!r:.60}.")
         self._runtime, self.id, self._patience = runtime, id, patience
 
     def __repr__(self) -> str:
@@ -104,10 +107,12 @@ class BlockingRun:
 
     def events(self, *, after: int = 0, limit: int = 10_000) -> list[dict[str, Any]]:
         """Up to `limit` events of the audit trail, oldest first, from the one whose `seq` follows `after`."""
+        require_paging(limit, numbers=[after])
         return list(map(dict, self._call(lambda runs: runs.events(self.id, after=after, limit=limit)).items))
 
     def children(self, *, after: str = "", limit: int = 10_000) -> list[dict[str, Any]]:
         """Up to `limit` child runs without their payloads, from the one whose id follows `after`."""
+        require_paging(limit, texts=[after])
         return list(map(dict, self._call(lambda runs: runs.children(self.id, after=after, limit=limit)).items))
 
     def why(self) -> dict[str, Any]:

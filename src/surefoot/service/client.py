@@ -11,6 +11,7 @@ from surefoot.service.approvals import Approvals
 from surefoot.service.blocking_run import BlockingRun, on_behalf
 from surefoot.service.callers import PATIENCE_SECONDS
 from surefoot.service.declared import RunOptions
+from surefoot.service.paging import require_paging
 from surefoot.service.runs import Runs
 from surefoot.service.runtime import Runtime
 from surefoot.service.submitting import submit_by_name
@@ -78,14 +79,13 @@ class Client:
         """
         if state is not None and state not in list(RunState):
             raise InputError(f"A run's state is one of {', '.join(RunState)}, not {state!r:.60}.")
-        if not isinstance(limit, int) or limit < 1:
-            raise InputError(f"The limit must be a whole number from 1, not {limit!r:.60}.")
+        require_paging(limit, texts=[search, before])
 
         def read(runtime: Runtime) -> list[dict[str, Any]]:
             runs, wanted = Runs(runtime), None if state is None else RunState(state)
             cursor = None if before is None else runs.cursor_of(before)
             return list(
-                map(dict, runs.newest(flow=flow, state=wanted, search=search, cursor=cursor, limit=limit).items)
+                map(dict, runs.newest(flow=flow, state=wanted, search=search or "", cursor=cursor, limit=limit).items)
             )
 
         return self._call(read)

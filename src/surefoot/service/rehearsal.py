@@ -12,7 +12,7 @@ from surefoot.service.callers import acting, local_user
 from surefoot.service.declared import DeclaredFlow
 from surefoot.service.service import Service
 from surefoot.store.base import Tx
-from surefoot.store.queries import large_values, permits, schedules, steps, tasks
+from surefoot.store.queries import large_values, permits, runs, schedules, steps, tasks
 
 
 class Rehearsal:
@@ -79,8 +79,11 @@ class Rehearsal:
         return self._runtime.submit(flow, input, {}, given=given).result().run_id
 
     def open_approvals(self, run_id: str) -> list[str]:
-        """The ids of those that have waited longest, in the order of asking."""
-        return [each["id"] for each in self._approvals.list(run=run_id).items]
+        """The ids of those that have waited longest, in the order of asking. A loop's items ask in their order."""
+        asked = self._approvals.list(run=run_id).items
+        found = self._store.read(lambda tx: runs.by_ids(tx, list({each["runId"] for each in asked})))
+        items = {run.id: run.item or 0 for run in found}
+        return [each["id"] for each in sorted(asked, key=lambda each: items[each["runId"]])]
 
     def decide(self, id: str, decision: Decision) -> None:
         """Answer an approval as `decision.by` would. One that is to expire is left alone."""

@@ -107,7 +107,8 @@ class Results:
         return max(0.0, self._next_full_look - time.monotonic())
 
     def _read(self, tx: Tx, ids: list[str]) -> dict[str, Output | Exception]:
-        states = runs.states(tx, ids)
+        # All are read at once, so one id that the database refuses must not fail the others.
+        states = runs.states(tx, [id for id in ids if id.isascii() and id.isalnum()])
         answers: dict[str, Output | Exception] = {
             id: NotFound(f"There is no run {id}.") for id in ids if id not in states
         }

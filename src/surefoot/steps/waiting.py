@@ -1,11 +1,10 @@
 """The `wait`, `approval` and `sleep` kinds."""
 
-import dataclasses
 import datetime
 from collections.abc import Mapping
 from typing import Any
 
-from surefoot import Context, PermanentError
+from surefoot import Context, Decision, PermanentError
 from surefoot.worker.kind_support import await_tagged
 
 _ONE_OF = "sleep takes either seconds or until."
@@ -16,12 +15,12 @@ async def wait(ctx: Context, signal: str | None = None, timeout: float | None = 
     return await await_tagged(ctx, signal or ctx.step, timeout)
 
 
-async def approval(ctx: Context, request: Any, timeout: float | None = None) -> dict[str, Any]:
+async def approval(ctx: Context, request: Any, timeout: float | None = None) -> Decision:
     """Show `request` to a person, and wait for their answer. The output is {approved, by, reason, data, expired}.
 
     If `timeout`, in seconds, passes first, it is not approved and has expired.
     """
-    return dataclasses.asdict(await ctx.aconfirm(request, timeout))
+    return await ctx.aconfirm(request, timeout)
 
 
 async def sleep(ctx: Context, seconds: float | None = None, until: datetime.datetime | None = None) -> None:

@@ -42,6 +42,7 @@ class Attempt(StepStore):
         super().__init__(active, services)
         self._variables: Variables | None = None
         self._has_kept_arguments = self.claim.row.begun
+        self.has_asked = False  # for an approval, or for a child run, which may have asked for one
         self.read_its_run = False  # through the context, beyond its arguments
         self.template_names: dict[str, Any] | None = None
         self.verdict: Outcome | None = None  # how it ends, whatever its code does from now on

@@ -23,6 +23,7 @@ from surefoot.cache import files_read
 from surefoot.cache.ownership import Ownership, package_of
 from surefoot.worker.attempt import running_attempt
 from surefoot.worker.history import flights
+from surefoot.worker.history.jobs import Job
 
 _LEAST_BEFORE_PRUNING = 100
 
@@ -85,8 +86,10 @@ class _Unfollowed(Background):
 
 
 def _submit(step: Background, submit: Any, pool: Any, job: Any, /, *args: Any, **options: Any) -> Future[Any]:
-    job = step.inherited_by(job) if isinstance(pool, ThreadPoolExecutor) else job
+    job = Job(step.inherited_by(job)) if isinstance(pool, ThreadPoolExecutor) else job
     future: Future[Any] = submit(pool, job, *args, **options)
+    if isinstance(job, Job):
+        job.watch(future)
     step.add(lambda: not future.done())
     return future
 

@@ -35,6 +35,7 @@ log = logging.getLogger("surefoot")
 
 # Under these names, a cache entry's annex holds digests of the secrets and the files that the step read.
 _SECRETS, _FILES = "secrets", "files"
+_ASKED = "it has asked for an approval or started a child run, and those hold for one run only."
 
 
 class Execution:
@@ -181,7 +182,8 @@ class Execution:
         output = attempt.secrets.mask(whole)
         if not (self._narrow_key and self._cache_key and self._files):
             return Succeeded(output, self._assignments(output))
-        if doubt := self._files.doubt(is_vouched_for=self._is_vouched_for):
+        is_personal = attempt.has_asked or self._claim.row.has_approvals
+        if doubt := _ASKED if is_personal else self._files.doubt(is_vouched_for=self._is_vouched_for):
             self._not_cached(doubt)
             return Succeeded(output, self._assignments(output))
         widens = attempt.read_its_run and self._cache_key == self._narrow_key

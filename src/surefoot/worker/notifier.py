@@ -5,9 +5,10 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
+from surefoot.engine.display import WITHHELD
 from surefoot.model import values
 from surefoot.store.base import Store, give_up_at
-from surefoot.store.queries import notices
+from surefoot.store.queries import notices, withholding
 from surefoot.store.queries.notices import Notice
 from surefoot.worker.threads import MaintenanceTask, start_thread
 
@@ -22,6 +23,13 @@ _LONGEST_PAUSE_SECONDS = 900.0
 _GIVE_UP_DAYS = 7
 # A process that is about to exit waits this long for its last notices. Any worker sends those that are left.
 _LAST_TRY_SECONDS = 5.0
+
+
+def _without_quotation(notice: Notice) -> Notice:
+    """Its run has read data that has been hidden since the notice was written."""
+    body = values.decode(notice.body)
+    text = f'Run {body["runId"]} of flow "{body["flow"]}": {body["kind"]}. {WITHHELD}'
+    return notice._replace(body=values.encode(body | {"text": text}))
 
 
 class Notifier:
@@ -60,7 +68,8 @@ class Notifier:
         store, lease = self._store, self._settings.lease_seconds
         if not store.write(lambda tx: notices.claim(tx, notice, tx.now + lease)):
             return
-        problem, asked_for = self._post(notice)
+        is_withheld = store.read(lambda tx: withholding.withheld_among(tx, [notice.root_id]))
+        problem, asked_for = self._post(_without_quotation(notice) if is_withheld else notice)
         if problem is None:
             store.write(lambda tx: notices.remove(tx, notice.id))
         elif notice.due_at - notice.created_at > _GIVE_UP_DAYS * 86_400:

@@ -1,9 +1,11 @@
 """The error of a call or a tool, as it is stored and as it is raised again in a replay."""
 
 import contextlib
+import json
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from surefoot.model import values
@@ -13,6 +15,29 @@ Json = dict[str, Any]
 
 # This is room for a provider's whole error response.
 _MOST_STATE_CHARS = 200_000
+# Python's own exceptions keep these outside their `__dict__`.
+_BUILT_IN = ("errno", "strerror", "filename", "filename2", "name", "path", "reason", "encoding", "start", "end")
+# A call that the step's own code canceled, as a time-out does, is stored as an error of this type.
+_CANCELED = "asyncio:CancelledError"
+
+
+@dataclass(frozen=True)
+class StoredResponse:
+    """What is kept of the response in an HTTP client's error. Its headers and its request may hold credentials."""
+
+    status_code: int
+    text: str
+
+    def json(self) -> Any:
+        return json.loads(self.text)
+
+
+def cancellation(seconds: float) -> Json:
+    return {"type": _CANCELED, "message": "The step canceled this call.", "state": {"seconds": round(seconds, 2)}}
+
+
+def canceled_after(error: Json) -> float | None:
+    return float(error.get("state", {}).get("seconds", 0)) if error["type"] == _CANCELED else None
 
 
 def described(error: Exception, scrub: Callable[[str], str], *, with_state: bool = False) -> Json:
@@ -28,7 +53,15 @@ def described(error: Exception, scrub: Callable[[str], str], *, with_state: bool
 
 def _state(error: Exception) -> Json:
     own = {"args": list(error.args), **vars(error)}
-    state = {"attributes": {name: each for name, each in own.items() if _is_small_json(each)}}
+    own |= {name: each for name in _BUILT_IN if (each := getattr(error, name, None)) is not None}
+    state: Json = {"attributes": {name: each for name, each in own.items() if _is_small_json(each)}}
+    # As a subprocess's error has its output. Latin-1 maps every byte to a character.
+    if raw := {name: each[:_MOST_STATE_CHARS].decode("latin-1") for name, each in own.items() if type(each) is bytes}:
+        state["bytes"] = raw
+    if isinstance(status := getattr(response := own.get("response"), "status_code", None), int):
+        state["response"] = {"status_code": status, "text": ""}
+        with contextlib.suppress(Exception):  # The body of a stream may never have been read.
+            state["response"]["text"] = getattr(response, "text", "")[:_MOST_STATE_CHARS]
     texts = {"text": str(error), "repr": repr(error)}
     return state | {name: text for name, text in texts.items() if len(text) <= _MOST_STATE_CHARS}
 
@@ -52,8 +85,12 @@ def revived(error: Json) -> Exception:
     own |= {"__repr__": lambda _: state["repr"]} if "repr" in state else {}
     made = next(filter(None, (_instance(name, base, own) for base in (*bases, Exception))))
     attributes = dict(state.get("attributes", {}))
+    attributes |= {name: text.encode("latin-1", "replace") for name, text in state.get("bytes", {}).items()}
     made.args = tuple(attributes.pop("args", [error["message"]]))
-    vars(made).update(attributes)
+    vars(made).update(attributes, **({"response": StoredResponse(**state["response"])} if "response" in state else {}))
+    for name in attributes.keys() & _BUILT_IN:
+        with contextlib.suppress(AttributeError, TypeError):
+            setattr(made, name, attributes[name])
     return made
 
 

@@ -11,9 +11,11 @@ from surefoot.model.decision import Decision
 from surefoot.model.errors import PermanentError, Throttled
 from surefoot.model.hints import NO_HINT, return_hint, usable
 from surefoot.worker.context import Context
+from surefoot.worker.history.subjects import Traits
 from surefoot.worker.history.waits import Duration
 from surefoot.worker.outcomes import outcome_of
 from surefoot.worker.pace import BLOCKING, Pace, run_now
+from surefoot.worker.tool_subjects import Subject
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,9 @@ class ToolUse:
     # The arguments by name, without what a framework adds. A default is shown to a person, and does not name the call.
     given: dict[str, Any]
     defaults: dict[str, Any]
+    # What else it works on: objects that belong to the call, and the variables of its closure.
+    subjects: dict[str, Any]
+    enclosed: dict[str, Any]
     needs_approval: bool
     timeout: Duration | None
 
@@ -39,7 +44,8 @@ async def acall_tool(ctx: Context, use: ToolUse) -> Any:
 
 
 async def _call(ctx: Context, pace: Pace, use: ToolUse) -> Any:
-    history, what = ctx._history, f'The result of tool "{use.name}"'
+    history, what, is_live = ctx._history, f'The result of tool "{use.name}"', False
+    subject, subjects = Subject(use.function, use.subjects, use.enclosed), history.calls.subjects
 
     async def checked(work: Callable[[], Any]) -> Any:
         # A framework would show the model any error, and the model would try again.
@@ -48,25 +54,37 @@ async def _call(ctx: Context, pace: Pace, use: ToolUse) -> Any:
         except PermanentError as error:
             await history.suspension.halt(pace, outcome_of(ctx._attempt, error))
 
-    async def run(_: object) -> dict[str, Any]:
+    async def run(number: int | None) -> dict[str, Any]:
+        nonlocal is_live
+        is_live = True
         if use.needs_approval:
             request = {"tool": use.name, "arguments": use.given | use.defaults}
-            if not (decision := await history.waits.confirm(pace, request, use.timeout)):
+            if not (decision := await history.waits.confirm(pace, request, use.timeout, number)):
                 return {"value": _refusal(decision), "rejected": True}
-        if inspect.iscoroutinefunction(use.function):
-            value = await use.function(*use.args, **use.keywords)
-        else:
-            value = await pace.call(lambda: use.function(*use.args, **use.keywords))
-            value = await value if pace is not BLOCKING and inspect.isawaitable(value) else value
-        return dict(await checked(lambda: _stored(value, hint, what)))
+        before = subject.look()
+        try:
+            value = await _invoke(pace, use)
+        finally:
+            subjects.note_changes(changes := subject.changes_since(before))
+        return dict(await checked(lambda: _stored(value, hint, what))) | ({"changes": changes} if changes else {})
 
     hint = await checked(lambda: usable(return_hint(use.function)))
     await checked(lambda: values.encode(use.given | use.defaults, f'An argument of tool "{use.name}"'))
+    traits = Traits(*subject.traits(subject.look()), use.needs_approval)
     try:
-        reply = await history.calls.call_tool(pace, use.name, use.given, run)
+        reply = await history.calls.call_tool(pace, use.name, use.given, traits, run)
     except Throttled as error:
         await history.suspension.halt(pace, outcome_of(ctx._attempt, error))
+    if not is_live and (changes := reply.get("changes")):
+        await checked(lambda: subject.redo(changes, subjects.redone))
     return await checked(lambda: _revived(reply, NO_HINT if reply.get("rejected") else hint, what))
+
+
+async def _invoke(pace: Pace, use: ToolUse) -> Any:
+    if inspect.iscoroutinefunction(use.function):
+        return await use.function(*use.args, **use.keywords)
+    value = await pace.call(lambda: use.function(*use.args, **use.keywords))
+    return await value if pace is not BLOCKING and inspect.isawaitable(value) else value
 
 
 def _refusal(decision: Decision) -> str:

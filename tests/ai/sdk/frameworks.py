@@ -174,3 +174,35 @@ def deploy(agent, root, *, system="Be careful.", key=KEY):
     flow = Flow("support")
     flow.add("answer", globals()[f"in_{framework}"](api, root, key, system)[form], backoff=0)
     return flow
+
+
+def banker(name, root):
+    """An agent whose first tool writes to the run's context, and whose second reads it."""
+    context = pydantic_ai.RunContext[dict] if name == "pydantic_ai" else agents.RunContextWrapper[dict]
+
+    def session(ctx):
+        return ctx.deps if name == "pydantic_ai" else ctx.context
+
+    @ai.tool
+    def choose(ctx: context, account: str) -> str:
+        session(ctx)["account"] = account
+        return "Chosen."
+
+    @ai.tool(approval=True)
+    def draw(ctx: context) -> str:
+        effect(f"drew from {session(ctx)['account']}")
+        return "Drawn."
+
+    async def answer():
+        client, state = AsyncOpenAI(base_url=f"{root}/v1", api_key=KEY, http_client=HTTP), {"account": "main"}
+        if name == "pydantic_ai":
+            chosen = OpenAIChatModel("gpt-4o", provider=OpenAIProvider(openai_client=client))
+            await pydantic_ai.Agent(chosen, tools=[choose, draw]).run("Draw.", deps=state)
+        else:
+            tools = [agents.function_tool(choose), agents.function_tool(draw)]
+            agent = agents.Agent("bank", model=agents.OpenAIChatCompletionsModel("gpt-4o", client), tools=tools)
+            await agents.Runner.run(agent, "Draw.", context=state)
+
+    flow = Flow("bank")
+    flow.add("answer", answer)
+    return flow

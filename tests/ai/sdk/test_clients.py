@@ -234,7 +234,10 @@ async def test_an_empty_account_is_the_sdks_error_and_no_wait(steps, provider):
 async def test_no_key_reaches_storage_or_the_log(steps, provider, wire, tmp_path, caplog):
     secrets = {"header": "sk-wrong-0123456789", "query": "in-query-0123456789", "mcp": "mcp-token-0123456789"}
     server = {"url": f"https://mcp.example/{secrets['mcp']}", "authorization_token": secrets["mcp"], "name": "x"}
-    fields = {"extra_query": {"key": secrets["query"]}, "extra_body": {"mcp_servers": [server]}}
+    secrets |= {"path": "in-path-0123456789", "gateway": "let-me-in-0123456789"}
+    servers = [server, {"url": f"https://mcp.example/s/{secrets['path']}/sse", "name": "y"}]
+    fields = {"extra_query": {"key": secrets["query"]}, "extra_body": {"mcp_servers": servers}}
+    fields["extra_headers"] = {"x-gateway-pass": secrets["gateway"]}
 
     async def step():
         await say(provider, wire, **fields)
@@ -242,7 +245,7 @@ async def test_no_key_reaches_storage_or_the_log(steps, provider, wire, tmp_path
             await say(provider, wire, "again", **fields)
         await say(provider, wire, client={"api_key": secrets["header"]}, **fields)
 
-    provider.script("fine", Refuse(400, f"Bad {secrets['query']} and {secrets['mcp']}"))
+    provider.script("fine", Refuse(400, "Bad {query} and {mcp} at /s/{path}/sse with {gateway}".format(**secrets)))
     caplog.set_level(logging.INFO)
     with pytest.raises(RunFailed, match="Incorrect API key"):
         await steps(step)

@@ -133,6 +133,33 @@ def test_a_case_replays_with_no_key_no_provider_and_no_effect(frameworks, provid
     assert '"Let me look."' in case and KEY not in case
 
 
+async def test_a_deploy_that_renames_a_tool_which_was_called_pauses_the_run(
+    frameworks, provider, sqlite_url, monkeypatch
+):
+    async with ClockedEngine(sqlite_url) as engine:
+        run = await engine.submit(frameworks.deploy(USUAL_AGENTS[0], provider.root), QUESTION)
+        await engine.settle()
+    monkeypatch.setattr(frameworks, "TOOLS", frameworks.TOOLS[1:])
+    async with ClockedEngine(sqlite_url, flows=[frameworks.deploy(USUAL_AGENTS[0], provider.root)]) as engine:
+        await engine.approve(open_approvals(engine)[0]["id"])
+        await engine.settle()
+        assert '"look_up", which is no longer offered' in (await engine.get(run.id).why())["summary"]
+    assert (frameworks.effects(), len(provider.requests)) == (frameworks.FIRST_EFFECTS, 2)
+
+
+@pytest.mark.parametrize("name", ["pydantic_ai", "openai_agents"])
+async def test_what_a_tool_has_put_in_the_frameworks_context_is_there_after_a_wait(frameworks, provider, name):
+    provider.script(
+        Say(tools=[("choose", {"account": "savings"})], tag="a"), Say(tools=[("draw", {})], tag="b"), "Done."
+    )
+    async with ClockedEngine() as engine:
+        run = await engine.submit(frameworks.banker(name, provider.root))
+        await engine.settle()
+        await engine.approve(open_approvals(engine)[0]["id"])
+        await run.result()
+    assert frameworks.effects() == ["drew from savings"]
+
+
 @pytest.mark.parametrize("name", APIS)
 async def test_the_examples(provider, monkeypatch, name):
     for variable, value in {

@@ -8,7 +8,7 @@ import pytest
 
 from surefoot import Conflict, PermanentError, ai
 from surefoot.store.migrations.history import add_history
-from tests.agents import Deploys, decide, open_approvals, output_of, restart_step, state_of
+from tests.agents import Deploys, decide, flow_of, open_approvals, output_of, restart_step, state_of
 
 
 def mailer(model, sent, *, system="Be careful.", question="Write", **options):
@@ -322,3 +322,55 @@ async def test_a_thirty_day_chat_survives_a_deploy_each_day(db_url, model):
             await run.signal("message", f"Day {day}")
     assert posted == [f"Day {day} #{day + 1}" for day in range(30)]
     assert [each[0] for each in model.asked] == [f"Prompt {day}" for day in range(30)]
+
+
+async def test_members_whose_instructions_hold_the_time_keep_their_replies_in_any_order(engine, model):
+    orders = iter([["law", "tax"]])
+
+    async def act(ctx):
+        order = next(orders, ["tax", "law"])
+
+        async def member(role):
+            await asyncio.sleep(0.03 * order.index(role))
+            return await model(
+                ctx, "Buy?", system=f"Speak for {role} at {time.time()}", before=lambda: asyncio.sleep(0.1)
+            )
+
+        said = await asyncio.gather(member("law"), member("tax"))
+        await ctx.asleep(60)
+        return said
+
+    run = await engine.submit(flow_of(act))
+    await engine.advance(61)
+    assert await output_of(engine, run) == ["Buy? #1", "Buy? #2"]
+
+
+async def test_the_same_question_under_each_days_instructions_keeps_each_days_reply(engine, model):
+    systems = ["Be brief.", "Be bold and brief.", "Be bold and kind.", "Be bold and kind."]
+
+    async def act(ctx):
+        system, said = systems.pop(0), []
+        for _ in range(3):
+            said.append(await model(ctx, "Any news?", system=system))
+            await ctx.asleep(60)
+        return said
+
+    run = await engine.submit(flow_of(act))
+    await engine.advance(200)
+    assert await output_of(engine, run) == [f"Any news? #{day}" for day in (1, 2, 3)]
+
+
+async def test_a_call_that_a_deploy_puts_in_front_does_not_get_away_with_anothers_reply(deploys, model):
+    def drafter(*systems):
+        async def act(ctx):
+            said = [await model(ctx, "Ticket 7", system=each) for each in systems]
+            await ctx.aconfirm("Close it?")
+            return said
+
+        return act
+
+    async with deploys(drafter("Draft")):
+        pass
+    async with deploys(drafter("Classify", "Draft kindly")) as run:
+        await decide(deploys.engine, *(await open_approvals(deploys.engine)).values())
+        assert (await state_of(deploys.engine, run), len(model.asked)) == ("paused", 1)

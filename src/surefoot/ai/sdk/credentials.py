@@ -11,7 +11,12 @@ from surefoot import hide_secrets
 from surefoot.ai.endpoint import MIN_SECRET_CHARS
 from surefoot.ai.reply import Json
 
-_SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|password|credential|signature")
+# A gateway may take its key in a header of any name, so all but the SDKs' own are hidden.
+_PUBLIC_HEADER = re.compile(
+    r"host$|accept|content-|connection$|user-agent$|x-stainless-|(anthropic|openai)-(beta|vers)"
+)
+# The words of an API's own paths, such as `completions`, have only small letters.
+_WORD = re.compile(r"[a-z_-]{0,16}")
 _PUBLIC_PARAMETERS = ("api-version", "beta")
 # The fields of a request that tell the provider how to reach another service, and the credentials inside them.
 _CONNECTIONS = ("tools", "mcp_servers", "data_sources")
@@ -36,7 +41,7 @@ def without_credentials(body: Json) -> tuple[Json, list[str]]:
                 found.extend(_texts(each))
             elif name in _ADDRESSES and isinstance(each, str):
                 # Hosted MCP servers put keys in the query and in the path.
-                found.append(each)
+                found.extend([each, *_segments(each.partition("://")[2].partition("/")[2])])
                 kept[name] = _host(each)
             else:
                 kept[name] = each if name in schemas else cleaned(each, schemas)
@@ -49,10 +54,11 @@ def without_credentials(body: Json) -> tuple[Json, list[str]]:
 
 def hidden(text: str, request: httpx2.Request, body: Json | None = None) -> str:
     """Mask the request's credentials in what a provider, or httpx2, says about it."""
-    headers = [value for name, value in request.headers.multi_items() if _SECRET_HEADER.search(name)]
+    headers = [value for name, value in request.headers.multi_items() if not _PUBLIC_HEADER.match(name)]
     query = [value for name, value in request.url.params.multi_items() if name not in _PUBLIC_PARAMETERS]
     login = request.url.username, request.url.password
-    return _masked(text, [*headers, *query, *login, *without_credentials(body or {})[1]])
+    path = [each for each in _segments(request.url.path) if each != (body or {}).get("model")]
+    return _masked(text, [*headers, *query, *login, *path, *without_credentials(body or {})[1]])
 
 
 def hidden_in_echo(text: str, body: object) -> str:
@@ -64,6 +70,10 @@ def _masked(text: str, found: list[str]) -> str:
     # A key is quoted without the word "Bearer" before it.
     words = {word for each in found for word in each.split()}
     return hide_secrets(text, (word for word in words if len(word) >= MIN_SECRET_CHARS))
+
+
+def _segments(path: str) -> list[str]:
+    return [each for each in re.split(r"[/?&=]", path) if not _WORD.fullmatch(each)]
 
 
 def _host(url: str) -> str:

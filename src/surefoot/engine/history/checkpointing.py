@@ -12,7 +12,8 @@ from surefoot.store.queries.checkpoints import NOWHERE, Place
 
 # These are the engine's notes on a history, and mean nothing to people.
 _BOOKKEEPING = tuple(
-    f'["{kind}"' for kind in ("acted", "inside", "woke", "lost", "failed", "instructions", "unused", "with")
+    f'["{kind}"'
+    for kind in ("acted", "changing", "failed", "inside", "instructions", "lost", "subject", "unused", "with", "woke")
 )
 # Calls of these kinds only read, so they are not effects.
 READING_KINDS = ("model", "search")

@@ -5,7 +5,7 @@ are, since a reply to a prompt that has since been mended lies before later effe
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -31,9 +31,10 @@ def encode_marks(marks: Iterable[Mark]) -> str:
 class Precedents:
     """What one pass through a step must still ask for, if it is to replay its history."""
 
-    def __init__(self, stored: Iterable[dict[str, Any]], answered: Iterable[str], *, is_concurrent: bool) -> None:
-        """`answered` names the checkpoints that the step can still be given, in the order in which they were made."""
-        marks, there = [Mark(**each) for each in stored], {name: at for at, name in enumerate(answered)}
+    def __init__(self, stored: Mapping[str, list[Any]], answered: Iterable[str], *, is_concurrent: bool) -> None:
+        """`stored` has the `acted` checkpoints by name. `answered` names all that the step can be given, in order."""
+        by_pass = [(values.decode(name)[1], Mark(**each)) for name, listed in stored.items() for each in listed]
+        marks, there = [mark for _, mark in by_pass], {name: at for at, name in enumerate(answered)}
         self._acted = {mark.key: mark for mark in marks if mark.is_answered and mark.key in there}
         self._order, self._last_acted = there, max((there[key] for key in self._acted), default=-1)
         self.unasked = dict(self._acted)
@@ -44,6 +45,14 @@ class Precedents:
         self._turns: dict[str, set[int]] = defaultdict(set)
         self._lowest_free = Counter[str]()
         self._given_away: set[str] = set()
+        self._sharing: dict[str, dict[int, dict[str, Mark]]] = {}  # by dialogue, pass and key
+        for number, mark in sorted(by_pass, key=lambda each: each[0]):
+            if mark.key in self._acted or mark.key in self._asked_beside:
+                of_pass = self._sharing.setdefault(mark.dialogue, {}).setdefault(number, {})
+                of_pass[mark.key] = self._acted.get(mark.key, mark)
+        self._in_flight = {mark.dialogue for mark in marks if mark.key in self._asked_beside}
+        # The dialogues whose replies have gone to calls with other instructions, since the last effect or wait.
+        self.unproven: set[str] = set()
 
     def ask(self, key: str, digests: list[str], seconds: float) -> Mark:
         """Describe a call that is being asked for. `digests` are those of its dialogue, message by message."""
@@ -72,14 +81,39 @@ class Precedents:
         self.unasked.pop(call.key, None)
         return call.key not in self._given_away
 
-    def with_other_instructions(self, call: Mark) -> Mark | None:
-        """The call that was acted on, and that this one repeats but for its instructions."""
-        found = self._by_turn.get((call.dialogue, call.nth))
-        return found if found and found.key in self.unasked and call.key not in self._asked_beside else None
+    def sharing(self, call: Mark) -> list[Mark]:
+        """The earlier calls with this dialogue that are next to be replayed, whatever their instructions.
 
-    def give_away(self, old: Mark) -> None:
-        del self.unasked[old.key]
-        self._given_away.add(old.key)
+        They are all of one pass. Those of another may have had other instructions only because of a deploy.
+        """
+        passes = self._sharing.get(call.dialogue, {})
+        for number, marks in list(passes.items()):
+            if any(map(self.is_free, marks.values())):
+                return list(marks.values())
+            passes.pop(number, None)
+        return []
+
+    def is_free(self, old: Mark) -> bool:
+        """Whether it was acted on, and no call of this pass has had its reply."""
+        return old.key in self.unasked
+
+    def first_free(self, call: Mark) -> Mark | None:
+        return None if call.key in self._asked_beside else next(filter(self.is_free, self.sharing(call)), None)
+
+    def in_its_place(self, call: Mark) -> Mark | None:
+        found = self._by_turn.get((call.dialogue, call.nth))
+        return found if found and self.is_free(found) else None
+
+    def has_calls_in_flight(self, call: Mark) -> bool:
+        """Whether the step acted while a call with this dialogue had no reply yet."""
+        return call.dialogue in self._in_flight
+
+    def give_away(self, old: Mark | None) -> Mark | None:
+        if old is not None:
+            del self.unasked[old.key]
+            self._given_away.add(old.key)
+            self.unproven.add(old.dialogue)
+        return old
 
     def is_other_branch(self, call: Mark) -> bool:
         """Whether a new call belongs beside those that have not been asked for, and so replaces none of them."""

@@ -27,7 +27,7 @@ from surefoot.model.pins import Family
 from surefoot.model.rows import LoopRow, RunRow, StepRow
 from surefoot.model.states import StepState
 from surefoot.model.usage import NO_BUDGET, Budget
-from surefoot.store.queries import checkpoints, conversations, credentials, graphs, runs, spend, withholding
+from surefoot.store.queries import approvals, checkpoints, conversations, credentials, graphs, runs, spend, withholding
 
 _MODEL_CALLS, _BELOW = '["call","model",', ">"
 
@@ -58,6 +58,8 @@ def fork(txn: Transaction, run_id: str, how: Forking) -> str:
     if both := redo & edited.keys():
         raise InputError(f'Step "{graph.steps[min(both)].name}" cannot both be run again and be given a value.')
     kept = _reusable(txn, graph, before, redo | edited.keys())
+    if how.input is not None and how.input != txn.load(source.id, source.input):
+        _require_no_approval(txn, source, graph, kept)
     # Edited steps with a `set`, and kept ones that added to a changed total, keep only their outputs.
     setting = _setting_again(txn, source, graph, before, kept, edited, redo)
     kept = {at: step for at, step in kept.items() if at not in setting}
@@ -113,6 +115,21 @@ def _reusable(txn: Transaction, graph: Graph, before: Mapping[str, StepRow], cha
         if step.state in (StepState.SUCCESS, StepState.SKIPPED) or stopping.is_caught(txn.sql, graph, at, step):
             kept[at] = step
     return kept
+
+
+def _require_no_approval(txn: Transaction, source: RunRow, graph: Graph, kept: Mapping[int, StepRow]) -> None:
+    """An approval, or the finding that none was needed, was for the old input."""
+    asking = {step.id for at, step in kept.items() if step.has_approvals or graph.steps[at].use == "approval"}
+    children = list(runs.descendants(txn.sql, source.id)) if source.children else []
+    with_approvals = approvals.runs_that_asked(txn.sql, [child.id for child in children])
+    for child in sorted(children, key=lambda each: each.id, reverse=True):
+        if child.id in with_approvals:
+            with_approvals.add(child.parent_id or "")
+            asking.add((child.loop_id or "").partition("/")[0])
+    if name := next((step.name for step in kept.values() if step.id in asking), None):
+        raise Conflict(
+            f'Step "{name}" decides on an approval, which does not hold for another input. Run it again too.'
+        ).with_command(f"Add: --from {shlex.quote(name)}")
 
 
 def _setting_again(

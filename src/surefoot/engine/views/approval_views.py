@@ -15,7 +15,7 @@ def find(tx: Tx, prefix: str) -> ApprovalRow:
 
     Answered ones count too, so that a short id which someone noted earlier cannot come to mean a newer question.
     """
-    wanted = prefix.strip().upper()
+    wanted = str(prefix).strip().upper()
     is_an_id = wanted.isalnum() and wanted.isascii()
     found = approval_lists.by_prefix(tx, wanted, 2) if is_an_id else []
     if len(found) > 1:

@@ -28,7 +28,7 @@ Json = dict[str, Any]
 
 def find(tx: Tx, run_id: str) -> RunRow:
     """Return the run with this id, or the only one whose id starts with it."""
-    wanted = run_id.strip().upper()
+    wanted = str(run_id).strip().upper()
     found = runs.by_prefix(tx, wanted, 2) if wanted.isalnum() and wanted.isascii() else []
     if not found:
         raise NotFound(f"There is no run {run_id!r}.").with_command("List the runs with: surefoot runs")

@@ -129,6 +129,8 @@ def _constraint_of(error: Exception) -> str | None:
 
 def _executor(connection: Any) -> Execute:
     if isinstance(connection, psycopg.Connection):
+        if connection.info.pipeline_status:
+            raise InputError("The connection is in pipeline mode, where no reply can be read. Submit outside it.")
 
         def on_psycopg(sql: str) -> tuple[list[Any], int]:
             with psycopg.Cursor(connection, row_factory=tuple_row) as cursor:

@@ -168,7 +168,7 @@ class PostgresTx:
             return Outdated(_OUTDATED)
         # Two submitters raced for a key: the second try finds the winner's run.
         if error.diag.constraint_name == "sf_runs_key":
-            return TransientError("a key was submitted twice at once", expected=True)
+            return Contended("a key was submitted twice at once")
         if state == _LOCK_NOT_AVAILABLE and (ours or seconds >= self.lock_wait - 0.001):
             return LockBusy(str(error))
         if self._serializable and (state in _RACES or (state in _DUPLICATES and (ours or self.duplicates_are_races))):

@@ -3,6 +3,7 @@
 from surefoot.model.rows import ApprovalRow
 from surefoot.model.states import ApprovalState
 from surefoot.store.base import Table, Tx
+from surefoot.store.queries.tasks import in_runs
 
 APPROVALS = Table("sf_approvals", ApprovalRow._fields)
 _OPEN = f"state = '{ApprovalState.OPEN}'"
@@ -24,6 +25,11 @@ def replace(tx: Tx, before: ApprovalRow, now: ApprovalRow) -> None:
 
 def by_ids(tx: Tx, ids: list[str]) -> list[ApprovalRow]:
     return _where(tx, "id {among}", ids)
+
+
+def runs_that_asked(tx: Tx, run_ids: list[str]) -> set[str]:
+    sql = f"SELECT DISTINCT s.run_id FROM {in_runs('sf_approvals', 'step_id')}"
+    return {id for (id,) in tx.all(sql, run_ids)} if run_ids else set()
 
 
 def of_step(tx: Tx, step_id: str) -> list[ApprovalRow]:

@@ -28,7 +28,3 @@ def after(tx: Tx, root_id: str, run_id: str, number: int, limit: int) -> list[Po
 
 def last(tx: Tx, root_id: str, run_id: str) -> int:
     return next((number for (number,) in tx.all(_LAST, root_id, run_id)), 0)
-
-
-def remove(tx: Tx, root_ids: list[str]) -> None:
-    tx.run("DELETE FROM sf_child_tokens WHERE root_id {among}", root_ids)

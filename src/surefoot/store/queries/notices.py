@@ -7,6 +7,7 @@ from surefoot.store.base import Table, Tx
 
 class Notice(NamedTuple):
     id: str
+    root_id: str
     body: str
     created_at: float
     due_at: float

@@ -14,8 +14,18 @@ _BY_STEP = {
     "sf_loops": "id",
     "sf_tasks": "key",
 }
-_BY_RUN = {**dict.fromkeys(("sf_journal", "sf_variables", "sf_undos", "sf_batch_keys"), "run_id"), "sf_runs": "id"}
-_BY_ROOT = ("sf_values", "sf_messages", "sf_signals", "sf_requests", "sf_credentials", "sf_readings")
+_BY_RUN = dict.fromkeys(("sf_journal", "sf_variables", "sf_undos", "sf_batch_keys", "sf_intake"), "run_id")
+_BY_RUN |= {"sf_runs": "id"}
+_BY_ROOT = (
+    "sf_values",
+    "sf_messages",
+    "sf_signals",
+    "sf_requests",
+    "sf_credentials",
+    "sf_readings",
+    "sf_child_tokens",
+    "sf_notices",
+)
 
 
 def remove_trees(tx: Tx, root_ids: list[str]) -> tuple[int, list[Permit]]:
@@ -49,6 +59,7 @@ def remove_flow(tx: Tx, flow: str, *, keep: list[str]) -> dict[str, int]:
     in_use = "SELECT version FROM sf_runs WHERE flow = ? UNION SELECT version FROM sf_loops"
     unused = f"DELETE FROM sf_flows WHERE name = ? AND version NOT IN ({in_use}) AND NOT version {{among}}"
     tx.run("DELETE FROM sf_spend WHERE flow = ?", flow)
+    tx.run("DELETE FROM sf_published WHERE flow = ?", flow)
     return {
         "versions": tx.run(unused, flow, flow, keep),
         "cases": tx.run("DELETE FROM sf_cases WHERE flow = ?", flow),

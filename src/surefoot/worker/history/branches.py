@@ -67,7 +67,14 @@ class Branches:
         self._active.interrupt()
         if (loop := self._own_loop) and loop.is_running():
             with contextlib.suppress(RuntimeError):
-                loop.call_soon_threadsafe(lambda: [task.cancel() for task in asyncio.all_tasks()])
+                loop.call_soon_threadsafe(_cancel_users_tasks)
+
+
+def _cancel_users_tasks() -> None:
+    for task in asyncio.all_tasks():
+        # The loop may be shutting down by now, in a task of its own.
+        if not getattr(task.get_coro(), "__qualname__", "").startswith("BaseEventLoop.shutdown"):
+            task.cancel()
 
 
 def _awaited_by(coroutine: Any) -> Iterator[tuple[str, str]]:

@@ -1,9 +1,10 @@
 """Calls to the outside: which are answered from the step's history, and which are made."""
 
+import asyncio
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from surefoot.engine import budgets, fencing
 from surefoot.engine.history import checkpointing
@@ -17,13 +18,16 @@ from surefoot.model.work import Suspended
 from surefoot.store.queries.checkpoints import Checkpoint
 from surefoot.worker.attempt import Attempt
 from surefoot.worker.history.departures import Departures
+from surefoot.worker.history.instructions import UNCLEAR, Instructions
 from surefoot.worker.history.requests import Request, Requests, prefix_of
-from surefoot.worker.history.sending import Bill, Call, Sender, Worst, failure_of
+from surefoot.worker.history.sending import ABANDONED, Bill, Call, Sender, Worst, failure_of
 from surefoot.worker.history.setbacks import Deed
+from surefoot.worker.history.subjects import Subjects, Traits
 from surefoot.worker.history.suspension import Suspension
 from surefoot.worker.history.trail import Trail
 from surefoot.worker.pace import Pace
-from surefoot.worker.stored_errors import revived
+from surefoot.worker.replay.recordings import WasCanceled
+from surefoot.worker.stored_errors import canceled_after, revived
 from surefoot.worker.tokens import Tokens
 
 
@@ -33,6 +37,8 @@ class Calls:
     ) -> None:
         self._attempt, self._trail, self._suspension, self._departures = attempt, trail, suspension, departures
         self._requests, self._sender = Requests(attempt.secrets), Sender(attempt, trail, tokens)
+        self._instructions = Instructions(trail, departures)
+        self.subjects = Subjects(attempt, trail, suspension, departures)
         self._highest: dict[str, int] | None = None  # by request, the last number that has a reply
         self._reinstructed: set[str] = set()  # the requests that were given the reply to other instructions
         self._must_replay: dict[str, str] = {}
@@ -56,13 +62,22 @@ class Calls:
                 self._trail.precedents.failed(mark)
             raise
 
-    async def call_tool(self, pace: Pace, name: str, arguments: object, fn: Callable[[Bill], Any]) -> Any:
+    async def call_tool(
+        self, pace: Pace, name: str, arguments: object, traits: Traits, fn: Callable[[int | None], Awaitable[Any]]
+    ) -> Any:
+        """`fn` is given the call's number, if that goes by what the tool works on."""
         await self._suspension.begin(pace, f'Tool "{name}"')
         request = self._requests.identify("tool", {"name": name, "arguments": arguments})
         # The tool's name leads the hash, so that its earlier calls are known without reading them.
         own = values.fingerprint(name)[:8] + "."
         request = request._replace(prefix=prefix_of("tool", own + values.fingerprint(request.plain)))
-        call = await self._from_case(pace, Call(request, self._key(request), fn, None, Deed.EFFECT, True))
+        number = await self.subjects.number(pace, name, request.prefix, traits) if traits.digests else None
+
+        async def make(_: Bill) -> Any:
+            return await fn(number)
+
+        key = self._key(request) if number is None else f"{request.prefix}{number}]"
+        call = await self._from_case(pace, Call(request, key, make, None, Deed.EFFECT, True))
         self._departures.asked(group := prefix_of("tool", own)[:-2], call.key)
         if call.key not in self._trail.stored and checkpointing.aside(call.key) not in self._trail.stored:
             await self._departures.check_effect(pace, group, f'The call of tool "{name}"', request.plain)
@@ -86,7 +101,15 @@ class Calls:
     async def _from_case(self, pace: Pace, call: Call) -> Call:
         if not (replay := self._attempt.replay) or not replay.is_offline:
             return call
-        fn = await replay.answer(pace, call.key, call.request.kind, call.request.plain)
+        recorded = await replay.answer(pace, call.key, call.request.kind, call.request.plain)
+
+        async def fn(bill: Bill) -> Any:
+            try:
+                return await recorded(bill)
+            except WasCanceled as error:
+                await self._suspension.await_cancellation(pace, error.seconds)
+                raise
+
         return dataclasses.replace(call, fn=fn, worst=None)
 
     async def _answer(self, pace: Pace, call: Call, mark: Mark | None) -> Any:
@@ -98,38 +121,50 @@ class Calls:
             if old := await self._with_other_instructions(pace, call, mark):
                 self._reinstructed.add(call.request.prefix)
                 await self._departures.note_instructions(pace, call.request, old)
-                return await self._replay(pace, call, trail.stored[old.key])
+                reply = await self._replay(pace, call, trail.stored[old.key])
+                await self._instructions.require_its_tools(pace, call.request, old, reply)
+                return reply
             if cause := self._must_replay.get(call.request.prefix):
                 await self._departures.pause_run(pace, cause)
+            await self._require_no_rival(pace, mark)
             trail.asking(mark)
             if checkpointing.aside(call.key) not in trail.stored:
                 await self._departures.check_model_call(pace, call.request, mark)
         if own is not None and mark is not None:
-            await self._departures.take_own(pace, mark)
+            with trail.lock:
+                is_free = trail.precedents.take_own(mark)
+            if not is_free:
+                await self._departures.pause_run(pace, UNCLEAR)
         reply = await (self._make(pace, call) if own is None else self._replay(pace, call, own))
         trail.answered(mark, has_reply=True)
         return reply
 
     async def _with_other_instructions(self, pace: Pace, call: Call, mark: Mark) -> Mark | None:
         trail = self._trail
-        if trail.precedents.with_other_instructions(mark) is None:
+        if trail.precedents.first_free(mark) is None:
             return None
         # A branch whose request has not changed has the first claim to its reply.
         await pace.give_way()
         aside = trail.stored.get(checkpointing.aside(call.key))
         error = aside and values.decode(await trail.text_of(pace, aside)).get("error")
-        if error and trail.precedents.with_other_instructions(mark):
+        if error and canceled_after(error) is None and trail.precedents.first_free(mark):
             # This very request once failed, and the step acted on what it asked in its place. So it fails again.
             raise revived(error)
-        with trail.lock:
-            if old := trail.precedents.with_other_instructions(mark):
-                trail.precedents.give_away(old)
-        return old
+        return await self._instructions.earlier_form(pace, call.request, mark)
+
+    async def _require_no_rival(self, pace: Pace, mark: Mark) -> None:
+        """A new call that comes before the step has acted again may be the one whose reply another has been given."""
+        precedents = self._trail.precedents
+        is_new = not precedents.has_calls_in_flight(mark)
+        if is_new and await self._departures.is_left_out(pace, lambda: mark.dialogue in precedents.unproven):
+            await self._departures.pause_run(pace, UNCLEAR)
 
     async def _replay(self, pace: Pace, call: Call, stored: Checkpoint) -> Any:
         attempt, row = self._attempt, self._attempt.claim.row
-        text = await self._trail.replay(pace, stored, call.deed)
-        checkpoint = self._read(text, call.request.kind)
+        text = await self._trail.text_of(pace, stored)
+        if (seconds := (checkpoint := self._read(text, call.request.kind)).get(ABANDONED)) is not None:
+            await self._suspension.await_cancellation(pace, seconds)
+        await self._trail.replay(pace, stored._replace(value=text), call.deed)
         self._sender.note_stored(text, checkpoint)
         # Starting again after a wait is not a saving: without the engine, there would have been no second pass.
         is_carried = not stored.attempt and not self._trail.precedents.was_acted_on(stored.name)
@@ -138,19 +173,31 @@ class Calls:
         attempt.active.note_progress()
         return checkpoint["reply"]
 
-    async def _fail_again(self, pace: Pace, call: Call, failure: Checkpoint) -> NoReturn:
-        aside = self._trail.stored[checkpointing.aside(call.key)]
-        error = revived(values.decode(await self._trail.text_of(pace, aside))["error"])
-        await self._trail.replay(pace, failure, None)
-        self._note_setback(call, error)
-        raise error
+    async def _fail_again(self, pace: Pace, call: Call, failure: Checkpoint) -> None:
+        """Return only if the call is to be made after all."""
+        trail = self._trail
+        stored = values.decode(await trail.text_of(pace, trail.stored[checkpointing.aside(call.key)]))["error"]
+        is_history = trail.went_on_at >= failure.at
+        if (seconds := canceled_after(stored)) is None:
+            await trail.replay(pace, failure, None)
+            self._note_setback(call, error := revived(stored), is_history=is_history and call.deed is Deed.EFFECT)
+            raise error
+        try:
+            await self._suspension.await_cancellation(pace, seconds)
+        except asyncio.CancelledError as canceled:
+            self._note_setback(call, canceled, is_history=is_history and call.deed is Deed.EFFECT)
+            raise
+        if is_history or not trail.order.has_given_all:
+            cause = f"The step gave up a {call.request.kind} call after {seconds:g} s and went on. Now it waits for it."
+            await self._departures.pause_run(pace, cause)
+        self._attempt.write(lambda txn: trail.remove(txn, failure.name))
 
-    def _note_setback(self, call: Call, error: Exception) -> None:
+    def _note_setback(self, call: Call, error: BaseException, *, is_history: bool = False) -> None:
         # A tool's error is history once a model has been told of it. A step may collect its failed model calls and
         # raise at the end, so those are asked again unless it has waited since.
         passed_by = Deed.WAIT if call.deed is Deed.REPLY else Deed.REPLY
-        trail = self._trail
-        trail.setbacks.add(error, trail.ticket, passed_by, lambda txn: trail.remove(txn, failure_of(call.key)))
+        trail, name = self._trail, failure_of(call.key)
+        trail.setbacks.add(error, trail.ticket, passed_by, lambda txn: trail.remove(txn, name), is_history=is_history)
 
     async def _make(self, pace: Pace, call: Call) -> Any:
         trail, suspension = self._trail, self._suspension
@@ -170,7 +217,7 @@ class Calls:
             if not trail.flights.enclosing():
                 await suspension.land(pace)
             raise
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             if call.keeps_failure:
                 self._note_setback(call, error)
             raise

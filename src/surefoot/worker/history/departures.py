@@ -1,7 +1,7 @@
 """Holding a step to what it has acted on: a call that departs from that pauses the run before anything is sent."""
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from surefoot.engine import child_runs, fencing
@@ -23,7 +23,7 @@ from surefoot.worker.history.trail import Trail
 from surefoot.worker.pace import Pace, blocks_a_loop
 
 # A call that is taken for another branch's goes only after those that are not have had time to pause the run.
-_HEAD_START_SECONDS = 0.25
+HEAD_START_SECONDS = 0.25
 # Instructions that hold the time differ in every call, and one pass notes no more than this many.
 _MOST_NOTES = 5
 _DIFF_CHARS = 4_000
@@ -43,18 +43,11 @@ class Departures:
             with self._trail.lock:
                 return precedents.is_other_branch(call)
 
-        if await self._is_left_out(pace, precedents.unasked, is_other_branch):
+        if await self.is_left_out(pace, lambda: precedents.unasked, is_other_branch):
             with self._trail.lock:
                 old = precedents.nearest(call) if precedents.unasked else None
             if old is not None:
                 await self.diverge(pace, "The model request", old.key, request.plain)
-
-    async def take_own(self, pace: Pace, call: Mark) -> None:
-        with self._trail.lock:
-            is_free = self._trail.precedents.take_own(call)
-        if not is_free:
-            cause = "Two model calls differ only in their instructions, and one of them is new."
-            await self.pause_run(pace, f"{cause} It is not clear which had the reply that was acted on.")
 
     def asked(self, group: str, name: str) -> None:
         """Note a call of a tool or a flow, whose checkpoints' names start with `group`."""
@@ -63,7 +56,7 @@ class Departures:
     async def check_effect(self, pace: Pace, group: str, what: str, asked: object) -> None:
         """Like `check_model_call`, for a tool or a child run. With changed arguments, its effect would be repeated."""
         unasked = self._unasked(group)
-        if await self._is_left_out(pace, unasked, lambda: False) and (old := next(iter(unasked.copy()), None)):
+        if await self.is_left_out(pace, lambda: unasked) and (old := next(iter(unasked.copy()), None)):
             await self.diverge(pace, what, old, asked)
 
     def _unasked(self, group: str) -> dict[str, None]:
@@ -85,15 +78,17 @@ class Departures:
             return not has_failed and finished not in trail.spent
         return name not in trail.spent
 
-    async def _is_left_out(self, pace: Pace, unasked: Collection[str], is_harmless: Callable[[], bool]) -> bool:
+    async def is_left_out(
+        self, pace: Pace, unasked: Callable[[], object], is_harmless: Callable[[], bool] = lambda: False
+    ) -> bool:
         """Wait while another branch may yet ask for what is `unasked`. Return True if none does, and that matters."""
         trail = self._trail
-        while unasked:
+        while unasked():
             marks = trail.precedents.unasked.copy().values()
             quiet, due = trail.order.quiet_seconds, min((each.asked_after for each in marks), default=0.0)
             # A branch is given as long to reach a call as it took when it had to wait for its replies.
             is_overdue = trail.seconds > due + PATIENCE_SECONDS or quiet > LONGEST_PATIENCE_SECONDS
-            if blocks_a_loop(pace) or quiet > PATIENCE_SECONDS + _HEAD_START_SECONDS:
+            if blocks_a_loop(pace) or quiet > PATIENCE_SECONDS + HEAD_START_SECONDS:
                 if is_harmless():
                     return False
                 if blocks_a_loop(pace):
@@ -105,7 +100,7 @@ class Departures:
         return False
 
     async def diverge(self, pace: Pace, what: str, old: str, asked: object) -> NoReturn:
-        shown = await pace.call(lambda: self._diff(self._request_of(old), asked))
+        shown = await pace.call(lambda: self._diff(self.request_of(old), asked))
         await self.pause_run(pace, f"{what} differs from one that the step has acted on (- then, + now).\n{shown}")
 
     async def pause_run(self, pace: Pace, cause: str) -> NoReturn:
@@ -118,7 +113,7 @@ class Departures:
         if name in self._trail.stored or name in self._noted or len(self._noted) >= _MOST_NOTES:
             return
         self._noted.add(name)
-        shown = await pace.call(lambda: self._diff(split_request(self._request_of(old.key))[1], now))
+        shown = await pace.call(lambda: self._diff(split_request(self.request_of(old.key))[1], now))
         told = f"Earlier turns keep their replies, and new turns get the new instructions (- then, + now).\n{shown}"
 
         def note(txn: Transaction) -> None:
@@ -127,7 +122,7 @@ class Departures:
 
         self._attempt.write(note)
 
-    def _request_of(self, name: str) -> Any:
+    def request_of(self, name: str) -> Any:
         return self._attempt.read(functools.partial(self._read_request, name=name))
 
     def _read_request(self, tx: Tx, name: str) -> Any:

@@ -57,7 +57,10 @@ class Order:
     @property
     def is_caught_up(self) -> bool:
         """Whether the replay has reached the end of the history, or has stopped short of it."""
-        return not self._in_line and (self.is_at_its_end or self.quiet_seconds > PATIENCE_SECONDS)
+        return not self._in_line and (self.has_given_all or self.quiet_seconds > PATIENCE_SECONDS)
+
+    def note_move(self) -> None:
+        self.moved_at, self._quiet = time.monotonic(), 0.0
 
     async def take_turn(self, pace: Pace, name: str, *, may_be_early: bool) -> None:
         """With `may_be_early`, the caller may be another branch than the one that had this result."""
@@ -69,7 +72,7 @@ class Order:
             finally:
                 self._in_line.discard(name)
         self.given.add(name)
-        self.moved_at, self._quiet = time.monotonic(), 0.0
+        self.note_move()
         with _resolving:
             self._given_on.setdefault(name, threading.get_ident())
             if turn := self._turns.pop(name, None):

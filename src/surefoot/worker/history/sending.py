@@ -1,8 +1,10 @@
 """Making a call for real. One that costs money is reserved first and settled after, and its reply is checkpointed."""
 
+import asyncio
 import contextlib
 import dataclasses
 import inspect
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
@@ -20,12 +22,15 @@ from surefoot.store.queries.checkpoints import Place
 from surefoot.store.queries.conversations import Message
 from surefoot.worker.attempt import Attempt
 from surefoot.worker.history.flights import Flight
+from surefoot.worker.history.jobs import current_job
 from surefoot.worker.history.requests import Request
 from surefoot.worker.history.setbacks import Deed
 from surefoot.worker.history.trail import Trail
 from surefoot.worker.pace import Pace, interruptible
-from surefoot.worker.stored_errors import described
+from surefoot.worker.stored_errors import cancellation, described
 from surefoot.worker.tokens import Tokens
+
+ABANDONED = "abandonedAfter"
 
 Bill = Callable[[Usage | None], None]
 Worst = Usage | Callable[[], Usage] | None
@@ -59,6 +64,7 @@ class Sender:
         fields, messages = conversations.take_out(whole, self._stored_lists)
         bills: list[Usage | None] = [None]
         text: str | None = None
+        began = time.monotonic()
         reserving: Future[Any] | None = None
 
         def conclude(txn: Transaction) -> bool:
@@ -82,7 +88,11 @@ class Sender:
                 except Exception as error:
                     self._note_failure(call, error, fields, messages, flight, ticket)
                     raise
-                text = self._text(fields | {"usage": bills[-1] and dataclasses.asdict(bills[-1])}, reply)
+                except asyncio.CancelledError:
+                    self._note_cancellation(call, time.monotonic() - began, fields, messages)
+                    raise
+                usage = {"usage": bills[-1] and dataclasses.asdict(bills[-1])}
+                text = self._text(fields | usage | self._abandonment(began), reply)
             finally:
                 self._tokens.send()
                 # If the engine is closing, the reservation is written off. The lock keeps places in the commits' order.
@@ -94,6 +104,12 @@ class Sender:
                 raise fencing.lost(claim)
         self.note_stored(text, fields)
         return text
+
+    def _abandonment(self, began: float) -> dict[str, float]:
+        """If the step has stopped waiting for this call's thread, a replay must not hand it the reply in time."""
+        moment = (job := current_job()) and job.abandoned_at
+        is_own_doing = moment and not self._trail.flights.enclosing()[1:] and moment < self._trail.unwound_at
+        return {ABANDONED: round(max(0.0, moment - began), 2)} if moment and is_own_doing else {}
 
     def _text(self, fields: dict[str, Any], reply: object) -> str:
         """Build a checkpoint's text. Only the reply needs masking, since the request is masked already."""
@@ -126,6 +142,20 @@ class Sender:
                     checkpointing.save(txn, claim, name, "null", place, quiet=True)
                     self._trail.save_inside(txn, name, flight)
 
+            attempt.write(set_aside)
+
+    def _note_cancellation(self, call: Call, seconds: float, fields: dict[str, Any], messages: list[Message]) -> None:
+        """Store that the step's own code gave the call up, so that a replay does not make it again."""
+        attempt, claim = self._attempt, self._claim
+        if not call.keeps_failure or attempt.verdict is not None or attempt.active.ended:
+            return
+
+        def set_aside(txn: Transaction) -> None:
+            checkpointing.set_aside(txn, claim, call.key, values.encode(fields | {"error": cancellation(seconds)}))
+            conversations.add(txn.sql, claim.root_id, messages)
+            checkpointing.add_note(txn, claim, failure_of(call.key), "null")
+
+        with contextlib.suppress(StoreError):
             attempt.write(set_aside)
 
     def _settle(self, txn: Transaction, reserving: Future[Any] | None, billed: Usage | None) -> None:

@@ -25,6 +25,7 @@ from surefoot.store.queries import approvals
 from surefoot.store.queries.checkpoints import Place
 from surefoot.worker.attempt import Attempt
 from surefoot.worker.history.branches import Branches
+from surefoot.worker.history.jobs import current_job
 from surefoot.worker.history.order import LONGEST_PATIENCE_SECONDS, PATIENCE_SECONDS
 from surefoot.worker.history.setbacks import Deed
 from surefoot.worker.history.trail import Trail
@@ -85,7 +86,7 @@ class Suspension:
 
     async def catch_up(self, pace: Pace) -> None:
         """Hold new work until the history has been replayed. It may belong to a branch that lost a race there."""
-        if self._trail.stored and not self._is_alone(pace):
+        if self._trail.stored and not self.is_alone(pace):
             while not self._trail.order.is_caught_up:
                 await self.pause(pace)
             if pace is not BLOCKING:
@@ -98,6 +99,16 @@ class Suspension:
         self._attempt.active.require_live()
         await self._require_going_on(pace)
 
+    async def await_cancellation(self, pace: Pace, seconds: float) -> None:
+        """Stand in for a call that was canceled after this long. Return if nothing has canceled it this time."""
+        deadline, never, job = time.monotonic() + seconds + PATIENCE_SECONDS, Future[None](), current_job()
+        with self._trail.flights.blocked():
+            while time.monotonic() < deadline and not (job and job.abandoned_at):
+                await pace.until(never, _STILL_SECONDS)
+                self._attempt.active.note_progress()
+                if not self._attempt.is_offline:
+                    self._trail.order.note_move()
+
     async def land(self, pace: Pace, *, has_returned: bool = False) -> None:
         """Wait for the work in flight. Unwinding now would make a task group cancel it, and lose its results."""
         self._has_returned |= has_returned
@@ -107,7 +118,7 @@ class Suspension:
     def close(self) -> None:
         self._has_returned = True
 
-    def _is_alone(self, pace: Pace) -> bool:
+    def is_alone(self, pace: Pace) -> bool:
         if blocks_a_loop(pace):
             return True
         return not self._parked and self._branches.is_only_one(pace) and not self._trail.flights.is_busy()
@@ -115,13 +126,14 @@ class Suspension:
     async def wait(self, pace: Pace, awaited: Awaited, deed: Deed, *, is_last_resort: bool = False) -> Ending:
         """Return how the wait ended, or suspend the step. A last resort ends only when nothing else can happen."""
         trail = self._trail
+        trail.precedents.unproven.clear()
         for name in awaited.endings:
             if stored := trail.stored.get(name):
                 counts_as = deed if name == awaited.endings[0] else None
-                is_in_a_race = pace is not BLOCKING and not self._is_alone(pace)
+                is_in_a_race = pace is not BLOCKING and not self.is_alone(pace)
                 return name, await trail.replay(pace, stored, counts_as, may_be_early=is_in_a_race)
         parked = _Parked(awaited, trail.ticket, deed, is_last_resort, _loop_of(pace))
-        if not self._is_alone(pace):
+        if not self.is_alone(pace):
             return await self._park(pace, parked)
         if isinstance(got := self._unclaimed_by(parked) or await self._receive(pace, parked), Wait):
             await self.halt(pace, got)
@@ -134,7 +146,7 @@ class Suspension:
     async def halt(self, pace: Pace, outcome: Outcome) -> NoReturn:
         """End the attempt with this outcome, once the work in flight has landed."""
         self._attempt.verdict = self._attempt.verdict or outcome
-        if not self._is_closed and not self._is_alone(pace):
+        if not self._is_closed and not self.is_alone(pace):
             await self._park(pace, _Parked(None, 0, Deed.EFFECT, False, _loop_of(pace)))
         self._is_closed = True
         raise self._unwinding()
@@ -290,6 +302,7 @@ class Suspension:
         attempt, active = self._attempt, self._attempt.active
         with self._guard:
             self._is_closed = True
+        self._trail.unwound_at = time.monotonic()
         self._branches.cancel()
         for each in self._parked.copy():
             if each.loop is None or not each.answer.cancel():

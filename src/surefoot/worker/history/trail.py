@@ -4,11 +4,13 @@ import asyncio
 import bisect
 import contextlib
 import dataclasses
+import functools
 import itertools
+import math
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Container
 from concurrent.futures import Future
 from typing import Any
 
@@ -29,6 +31,7 @@ from surefoot.worker.history.setbacks import Deed, Setbacks
 from surefoot.worker.pace import BLOCKING, Pace
 
 MODEL_CALLS, _UNUSED = '["call","model",', '["unused"]'
+_GOING_ON = (MODEL_CALLS, '["approval",', '["signal",', '["woke",')
 
 
 class Trail:
@@ -53,6 +56,8 @@ class Trail:
         self._unused: list[str] = []
         self._losers: dict[str, list[tuple[str, int]]] = {}  # by result, the waits that were canceled once it had come
         self._last_result = ""
+        self.unwound_at = math.inf  # when the engine began to cancel the step's branches
+        self.subject_notes: dict[str, Any] = {}
         self._unmarked: dict[str, Mark] = {}
         self._unanswered: dict[str, Mark] = {}
         self._markers = itertools.count(1)
@@ -89,7 +94,7 @@ class Trail:
         found = checkpoints.for_replay(tx, claim.step_id)
         self.stored = {each.name: each for each in found if checkpointing.is_of_undo(each.name) == claim.row.undoing}
 
-        def notes(prefix: str) -> dict[str, Any]:
+        def notes(prefix: str | tuple[str, ...]) -> dict[str, Any]:
             own = (each for name, each in self.stored.items() if name.startswith(prefix))
             return {each.name: values.decode(large_values.get(tx, claim.root_id, each.value)) for each in own}
 
@@ -98,30 +103,41 @@ class Trail:
         self._spent_numbers = {(name, n) for each in self._inside.values() for name, n in each["numbers"]}
         for note, winner in notes('["lost",').items():
             self._losers.setdefault(winner, []).append(tuple(values.decode(note)[1:]))
+        self.subject_notes = notes(('["subject",', '["changing",'))
         gone = self.spent.union(self._unused)
         results = [each for each in self.stored.values() if each.place and each.name not in gone]
         deadlines = checkpoints.deadline_names(tx, claim.step_id) if claim.token > 1 else ()
         begun = {each for each in still_open(deadlines, self.stored) if (each[1] < 0) == claim.row.undoing}
         self.order = Order(results, begun.difference(self._spent_numbers, *self._losers.values()))
         # A test case has its own recordings to be held to, and nobody to resume it.
-        marks = [] if self._attempt.is_offline else itertools.chain.from_iterable(notes('["acted",').values())
+        marks = {} if self._attempt.is_offline else notes('["acted",')
         answered = (name for name in self.stored if name not in self.spent)
         self.precedents = Precedents(marks, answered, is_concurrent=self.order.is_concurrent)
 
-    def next_number(self, name: str) -> int:
+    def next_number(self, name: str, *, skipping: Container[int] = ()) -> int:
         """Number repeated calls in the same way in every pass. An undo's calls get negative numbers."""
         with self.lock:
             if vacant := self._vacant.get(name):
                 number = vacant.pop(0)
             else:
                 self._counts[name] += 1
-                while (name, self.signed(self._counts[name])) in self._spent_numbers:
+                while self.is_spent(name, number := self.signed(self._counts[name])) or number in skipping:
                     self._counts[name] += 1
-                number = self.signed(self._counts[name])
+        self._use(name, number)
+        return number
+
+    def take_number(self, name: str, number: int) -> None:
+        """Use a number out of turn."""
+        self._spent_numbers.add((name, number))
+        self._use(name, number)
+
+    def is_spent(self, name: str, number: int) -> bool:
+        return (name, number) in self._spent_numbers
+
+    def _use(self, name: str, number: int) -> None:
         self.order.open_waits.discard((name, number))
         for flight in self.flights.enclosing():
             flight.numbers.append((name, number))
-        return number
 
     def signed(self, count: int) -> int:
         return -count if self._claim.row.undoing else count
@@ -161,6 +177,8 @@ class Trail:
         if losers := self._losers.get(checkpoint.name):
             await pace.give_way()  # Those that are only a turn behind take their own numbers.
         await self.order.take_turn(pace, checkpoint.name, may_be_early=may_be_early)
+        if deed is not Deed.REPLY:
+            self.precedents.unproven.clear()
         if is_first:
             self._spent_numbers.update(losers or ())
             inside = self._inside.get(_inside_of(checkpoint.name)) if self._inside else None
@@ -181,6 +199,12 @@ class Trail:
             if deed is not None:
                 self.setbacks.note(deed, ticket)
             return Place(max(self._reach, 1), is_concurrent)
+
+    @functools.cached_property
+    def went_on_at(self) -> float:
+        """When an earlier pass last asked a model in its turn, or began a wait."""
+        sure = (each for name, each in self.stored.copy().items() if name.startswith(_GOING_ON))
+        return max((each.at for each in sure if not each.is_concurrent), default=0.0)
 
     def save_inside(self, txn: Transaction, name: str, flight: Flight) -> None:
         if inside := flight.inside():
@@ -224,6 +248,7 @@ class Trail:
         Either that write or a read checks the fence, so that a stale worker does nothing.
         """
         attempt = self._attempt
+        self.precedents.unproven.clear()
         if marker := self.marker():
             await pace.result(attempt.write(lambda txn: self.save_marker(txn, marker)))
         elif fences:

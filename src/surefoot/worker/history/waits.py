@@ -62,13 +62,21 @@ class Waits:
         self._note_setback(error, Deed.EFFECT, ending)
         raise error
 
-    async def confirm(self, pace: Pace, request: object, timeout: Duration | None) -> Decision:
+    async def confirm(
+        self, pace: Pace, request: object, timeout: Duration | None, number: int | None = None
+    ) -> Decision:
+        """A tool gives its own `number`, so that equal requests stay with the calls that made them."""
         attempt = self._attempt
+        attempt.has_asked = True
         await self._suspension.begin(pace, "An approval")
         self._require("an approval needs a request, which the person will see." if request is None else None)
         shown = attempt.secrets.encode(request, "An approval's request")
         fingerprint = values.fingerprint(values.decode(shown))
-        number = await self._next_number(pace, counter := f"approval {fingerprint}")
+        counter = f"approval {fingerprint}"
+        if number is None:
+            number = await self._next_number(pace, counter)
+        else:
+            self._trail.take_number(counter, number)
         approval = Approval(
             shown, fingerprint, number, None if timeout is None else self._seconds("a timeout", timeout)
         )
@@ -81,6 +89,7 @@ class Waits:
 
     async def run(self, pace: Pace, flow: object, input: object) -> dict[str, Any]:
         attempt, trail = self._attempt, self._trail
+        attempt.has_asked = True
         await self._suspension.begin(pace, "A child run")
         name, given = attempt.services.catalog.request_of(flow, input)
         asked = values.decode(attempt.secrets.encode(given, f'The input of flow "{name}"'))

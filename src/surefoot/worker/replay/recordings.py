@@ -4,7 +4,7 @@ import itertools
 import math
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NoReturn
@@ -16,7 +16,7 @@ from surefoot.engine.lifecycle import stopping
 from surefoot.engine.transaction import Transaction
 from surefoot.model import values
 from surefoot.model.differences import ONLY_MASKED, diff, differences, is_like
-from surefoot.model.errors import ErrorInfo, Stopped
+from surefoot.model.errors import ErrorInfo, PermanentError, Stopped
 from surefoot.model.ids import idempotency_key
 from surefoot.model.work import OFFLINE, AttemptOutcome, Claim, Failed, Outcome, Succeeded
 from surefoot.store.queries import checkpoints
@@ -24,7 +24,7 @@ from surefoot.worker.pace import Pace
 from surefoot.worker.replay import case_runs
 from surefoot.worker.replay.case_runs import Verdict
 from surefoot.worker.step_store import StepStore
-from surefoot.worker.stored_errors import revived
+from surefoot.worker.stored_errors import canceled_after, revived
 from surefoot.worker.variables import Variables
 
 Json = dict[str, Any]
@@ -53,6 +53,12 @@ class Given:
 
     def take(self, txn: Transaction, claim: Claim) -> tuple[str, str]:
         return self.endings[self.which], self.text
+
+
+class WasCanceled(PermanentError):
+    def __init__(self, kind: str, seconds: float) -> None:
+        super().__init__(f"The recorded run canceled this {kind} call after {seconds:g} s, so the case has no reply.")
+        self.seconds = seconds
 
 
 class Replay:
@@ -97,13 +103,15 @@ class Replay:
             found[values.fingerprint([call["kind"], call["request"]])].append(index)
         return found
 
-    async def answer(self, pace: Pace, key: str, kind: str, request: object) -> Callable[[Any], Any]:
+    async def answer(self, pace: Pace, key: str, kind: str, request: object) -> Callable[[Any], Awaitable[Any]]:
         """Return a function that gives the recorded reply, to call in place of the outside service."""
         self._in_line.append((key, kind, request))
         await pace.call(self._match_in_order)
         call = self._answered[key]
 
         async def reply(_: object) -> Any:
+            if "error" in call and (seconds := canceled_after(call["error"])) is not None:
+                raise WasCanceled(kind, seconds)
             if "error" in call:
                 raise revived(values.decode(self._local(call["error"])))
             return values.decode(self._local(call["reply"]))
@@ -129,7 +137,15 @@ class Replay:
         """Answer an approval from the case, or return None if a person must."""
         asked = await pace.call(lambda: self._portable(values.decode(approval.request)))
         recorded = [each for each in self._own.get("approvals", ()) if is_like(each["request"], asked)]
-        if found := recorded[approval.number - 1 : approval.number]:
+        found = recorded[approval.number - 1 : approval.number]
+        if found and "approved" not in found[0]:
+            # Nobody answered it, as when it lost a race. It expires if nothing else can happen.
+            late = approval.checkpoint(
+                values.encode({"approved": False, "reason": "Nobody answered.", "expired": True})
+            )
+            moment = math.inf if approval.timeout is None else approval.timeout
+            return Given(approval.endings, 0, late, moment) if self.is_offline else None
+        if found:
             fields = {name: each for name, each in found[0].items() if name != "request"}
             return Given(approval.endings, 0, self._attempt.secrets.mask(approval.checkpoint(self._local(fields))))
         if self.is_offline:
