@@ -1,6 +1,7 @@
 """An approval is answered once, and its answer reaches only the question that the person saw."""
 
 import asyncio
+from typing import Any
 
 import pytest
 
@@ -133,7 +134,7 @@ async def test_a_no_that_ends_a_child_flow_stops_its_parent(engine):
     child, flow, paid = Flow("signing"), Flow("refund"), []
     child.add("sign", "approval", args={"request": "Pay?"})
     flow.add("signed", child)
-    flow.add("pay", lambda: paid.append(1), after="signed")
+    flow.add("pay", lambda ctx: paid.append(len(ctx.results)), after="signed")
     assert (await state_of(engine, await answered(engine, flow, False)), paid) == ("error", [])
 
 
@@ -142,10 +143,15 @@ async def test_a_no_is_false_in_the_steps_that_read_it(engine, asking):
     flow = Flow("refund")
     flow.add("sign", asking["fn"], args=asking.get("args"))
     flow.add("unhinted", lambda sign: [bool(sign), sign["approved"]])
+
+    def hinted(sign: dict[str, Any]) -> bool:
+        return bool(sign)
+
+    flow.add("hinted", hinted)
     flow.add("by_function", lambda: "paid", when=lambda sign: sign)
     flow.add("by_template", lambda: "paid", after="sign", when="steps.sign")
     flow.add("by_field", lambda: "paid", after="sign", when="steps.sign.approved")
-    assert await (await answered(engine, flow, False)).result() == {"unhinted": [False, False]}
+    assert await (await answered(engine, flow, False)).result() == {"unhinted": [False, False], "hinted": False}
 
 
 async def test_a_yes_is_not_cached_for_the_next_run(engine):

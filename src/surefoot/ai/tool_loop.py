@@ -13,7 +13,7 @@ from surefoot import Context, PermanentError
 from surefoot.ai.reply import Json, Reply, ToolCall, TooManyTurns, total_of
 from surefoot.ai.shapes import Shape
 from surefoot.ai.tools import Tool, tool_of
-from surefoot.worker.tools import acall_tool
+from surefoot.worker.tools.calling import acall_tool
 
 DEFAULT_MAX_TURNS = 20
 

@@ -15,7 +15,7 @@ from surefoot.model import values
 from surefoot.model.errors import UnstorableValue
 from surefoot.model.hints import UNIONS, resolve
 from surefoot.worker.current import current_context, follow_threads
-from surefoot.worker.tools import ToolUse, acall_tool, call_tool
+from surefoot.worker.tools.calling import ToolUse, acall_tool, call_tool
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -54,20 +54,21 @@ class Tool:
     def use(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> ToolUse:
         passed = self.signature.bind(*args, **keywords).arguments
         given, defaults, subjects = dict[str, Any](), dict[str, Any](), _bound_into(self.function)
+        surrounding = _closure_of(self.function)
         for name, parameter in self.signature.parameters.items():
             if (value := passed.get(name, parameter.default)) is parameter.empty:
                 continue
             if self.is_supplied(name) or _package_of(type(value)) in _FRAMEWORKS:
                 subjects |= _users_part(name, value)
+                surrounding |= _graphs_part(value)
             # Frameworks pass defaults or leave them out, and a parameter that is added later has one.
             elif value is parameter.default or (type(value) is type(parameter.default) and value == parameter.default):
                 with contextlib.suppress(UnstorableValue):  # A client, say, which a person could not be shown.
                     defaults[name] = values.decode(values.encode(value))
             else:
                 given[name] = value
-        enclosed = _closure_of(self.function)
         return ToolUse(
-            *(self.name, self.function, args, keywords, given, defaults, subjects, enclosed),
+            *(self.name, self.function, args, keywords, given, defaults, subjects, surrounding),
             *(self.needs_approval, self.timeout),
         )
 
@@ -132,9 +133,18 @@ def _users_part(name: str, supplied: Any) -> dict[str, Any]:
     if _package_of(type(supplied)) in _FRAMEWORKS:
         field = next((each for each in ("deps", "context") if hasattr(supplied, each)), None)
         return {"context": own} if field and (own := getattr(supplied, field)) is not None else {}
-    if isinstance(supplied, dict) and isinstance(options := supplied.get("configurable"), dict):
-        return {name: {key: each for key, each in options.items() if not key.startswith(("_", "checkpoint", "thread"))}}
-    return {name: supplied}
+    return {} if isinstance(supplied, dict) and "configurable" in supplied else {name: supplied}
+
+
+def _graphs_part(supplied: Any) -> dict[str, Any]:
+    """What LangGraph's configuration and runtime say of the branch. A thread's id may be new in every pass."""
+    is_runtime = _package_of(type(supplied)) in _FRAMEWORKS
+    config = getattr(supplied, "config", None) if is_runtime else supplied
+    options = config.get("configurable") if isinstance(config, dict) else None
+    if not isinstance(options, dict):
+        return {}
+    own = {key: each for key, each in options.items() if not key.startswith(("_", "checkpoint"))}
+    return {"config": own, "state": getattr(supplied, "state", None)}
 
 
 def _bound_into(function: Callable[..., Any]) -> dict[str, Any]:

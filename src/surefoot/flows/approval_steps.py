@@ -1,12 +1,12 @@
 """A step that follows an `approval` step and does not read its answer. After a no, it fails instead of running."""
 
 import re
+import types
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from surefoot.flows import kinds
 from surefoot.flows.definition import Definition
-from surefoot.model.bound_values import names_in
 from surefoot.model.errors import PermanentError
 from surefoot.model.graph import StepSpec
 from surefoot.model.work import Hook, Scope
@@ -52,7 +52,7 @@ def _reads(definition: Definition, spec: StepSpec, step: str) -> bool:
     for option, callee in definition.callees.get(spec.name, {}).items():
         code = getattr(callee.signature.fn, "__code__", None)
         is_taken = any(each.name == step for each in callee.free(None, ()))
-        if option != "undo" and not callee.is_kind and (is_taken or (code and "results" in names_in(code))):
+        if option != "undo" and not callee.is_kind and (is_taken or (code and _names_the_answer(code, step))):
             return True
     output = rf"steps(\.{re.escape(step)}\b|\[.{re.escape(step)}.\])"
     asking = definition.graph.steps[definition.graph.positions[step]]
@@ -63,6 +63,11 @@ def _reads(definition: Definition, spec: StepSpec, step: str) -> bool:
         (found := reading.search(source)) and (option != "when" or re.search("approved|expired", found[0]))
         for option, source in templates_reading(spec, step)
     )
+
+
+def _names_the_answer(code: types.CodeType, step: str) -> bool:
+    """As in `ctx.results["sign"]["approved"]`."""
+    return "results" in code.co_names and step in code.co_consts
 
 
 def _holds_a_no(output: Any) -> bool:

@@ -58,7 +58,9 @@ def convert(value: Any, hint: Any, what: str) -> Any:
     if value is None or hint is NO_HINT or (is_plain(hint) and not isinstance(value, Tagged)):
         return tags.untagged(value)
     made, faults = _Converter(is_raw=False).run(value, hint, what)
-    return tags.untagged(value) if faults and is_plain(hint) else _unless(faults, made, what)
+    if faults and is_plain(hint):
+        return tags.untagged(value)
+    return tags.with_its_truth(_unless(faults, made, what), value)
 
 
 def revive(value: Any, what: str) -> Any:

@@ -241,10 +241,15 @@ def untagged(value: Any, *, number_keys: bool = False, spellings: bool = False) 
         return members
     keys = (json.loads(key) if number_keys and tags_of(key) == ((Kind.KEY,),) else str(key) for key in value)
     plain = dict(zip(keys, members, strict=True))
-    if value._tags and value._tags[0][:2] == _DECISION and plain.get("approved") is False:
-        plain = _Rejection(plain)
-        plain._tags = value._tags
-    return plain
+    return with_its_truth(plain, value)
+
+
+def with_its_truth(made: Any, stored: Any) -> Any:
+    """A dict that was made of a `Decision` is false if that is a no."""
+    if type(made) is dict and (own := tags_of(stored)) and own[0][:2] == _DECISION and made.get("approved") is False:
+        made = _Rejection(made)
+        made._tags = own
+    return made
 
 
 def table_of(value: Tagged) -> list[Any]:

@@ -7,14 +7,16 @@ ends by repeating the refund's result. Each tool leaves a line in the file `effe
 import asyncio
 import json
 import os
+import time
 from pathlib import Path
 
 import agents
 import pydantic_ai
 from langchain_anthropic import ChatAnthropic
+from langchain_core.messages import AIMessage
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.prebuilt import ToolNode, ToolRuntime, tools_condition
 from openai import AsyncOpenAI
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
@@ -204,5 +206,33 @@ def banker(name, root):
             await agents.Runner.run(agent, "Draw.", context=state)
 
     flow = Flow("bank")
+    flow.add("answer", answer)
+    return flow
+
+
+def balances():
+    """Two runs of one graph, whose equal tool calls arrive in another order in the replay."""
+
+    class State(MessagesState):
+        customer: str
+
+    @ai.tool
+    def balance(runtime: ToolRuntime) -> str:
+        """The customer's balance."""
+        return f"balance of {runtime.state['customer']}"
+
+    def call(state):
+        time.sleep(0.1 * (state["customer"] == late[0]))
+        return {"messages": [AIMessage("", tool_calls=[{"name": "balance", "args": {}, "id": "1"}])]}
+
+    def answer(ctx):
+        found = graph.batch([{"messages": [], "customer": name} for name in ("ann", "bob")])
+        late[0] = "ann"
+        ctx.sleep(60)
+        return [each["messages"][-1].text for each in found]
+
+    late, flow = ["bob"], Flow("balances")
+    built = StateGraph(State).add_node(call).add_node("tools", ToolNode([balance]))
+    graph = built.add_edge("__start__", "call").add_edge("call", "tools").compile()
     flow.add("answer", answer)
     return flow

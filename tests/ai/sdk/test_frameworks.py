@@ -160,6 +160,13 @@ async def test_what_a_tool_has_put_in_the_frameworks_context_is_there_after_a_wa
     assert frameworks.effects() == ["drew from savings"]
 
 
+async def test_a_graphs_branches_keep_their_results_when_a_tool_reads_its_runtime(frameworks):
+    async with ClockedEngine() as engine:
+        run = await engine.submit(frameworks.balances())
+        await engine.advance(61)
+        assert await run.result() == {"answer": ["balance of ann", "balance of bob"]}
+
+
 @pytest.mark.parametrize("name", APIS)
 async def test_the_examples(provider, monkeypatch, name):
     for variable, value in {

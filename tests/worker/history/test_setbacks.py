@@ -1,6 +1,8 @@
 """A call that failed or was given up, and that the step went on after."""
 
 import asyncio
+import contextlib
+import http
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +12,7 @@ import httpx2
 import pytest
 
 from surefoot import PermanentError, ai
+from surefoot.worker.history.order import PATIENCE_SECONDS
 from tests.agents import flow_of, output_of, state_of
 
 
@@ -45,6 +48,21 @@ async def test_a_call_that_timed_out_times_out_again_and_is_not_repeated(engine,
     assert (await output_of(engine, run), begun) == ("too late", [way])
 
 
+async def test_a_deadline_around_several_calls_passes_again(engine, model):
+    async def act(ctx):
+        said = []
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE_SECONDS + 1.5):
+                said.append(await model(ctx, "One", before=lambda: asyncio.sleep(PATIENCE_SECONDS + 0.5)))
+                said.append(await model(ctx, "Two", before=lambda: asyncio.sleep(60)))
+        await ctx.aconfirm(said, timeout=60)
+        return said
+
+    run = await engine.submit(flow_of(act))
+    await engine.advance(61)
+    assert await output_of(engine, run) == ["One #1"]
+
+
 async def test_a_time_out_that_ended_the_attempt_is_tried_again(engine, model):
     delays = iter([60])
 
@@ -69,13 +87,25 @@ async def test_a_deploy_that_takes_the_time_out_away_pauses_the_run(engine, mode
 
 
 def refused():
-    httpx2.Response(404, json={"why": "gone"}, request=httpx2.Request("POST", "http://shop.test")).raise_for_status()
+    request = httpx2.Request("POST", "http://shop.test")
+    httpx2.Response(404, headers={"retry-after": "7"}, json={"why": "gone"}, request=request).raise_for_status()
+
+
+class Shop:
+    class Gone(Exception):
+        def __init__(self):
+            self.code = http.HTTPStatus.GONE
+
+    def fail(self):
+        raise self.Gone
 
 
 @pytest.mark.parametrize(
     ("fail", "read", "expected"),
     [
         (refused, lambda error: [error.response.status_code, error.response.json()], [404, {"why": "gone"}]),
+        (refused, lambda error: error.response.headers.get("Retry-After"), "7"),
+        (Shop().fail, lambda error: [isinstance(error, Shop.Gone), error.code.name], [True, "GONE"]),
         (lambda: Path("/absent").read_text(), lambda error: [error.errno, error.filename], [2, "/absent"]),
         (
             lambda: subprocess.run("echo no >&2; exit 3", shell=True, check=True, capture_output=True),

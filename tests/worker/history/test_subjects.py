@@ -4,6 +4,8 @@ import asyncio
 import datetime
 import enum
 import functools
+import time
+from collections import deque
 from dataclasses import dataclass, field
 
 import pytest
@@ -106,6 +108,8 @@ class Cart:
     shop: str = "main"
     calls: int = 0
     api_key: str = ""
+    total_tokens: int = 0
+    recent: deque = field(default_factory=lambda: deque(maxlen=1))
     items: list[datetime.date] = field(default_factory=list)
     notes: dict[str, str] = field(default_factory=lambda: {"empty": "yes"})
 
@@ -114,6 +118,9 @@ class Cart:
         self.shop, self.calls, self.api_key = "outlet", self.calls + 1, "never-to-be-stored"
         self.items.append(datetime.date(2030, 1, day))
         self.notes.pop("empty", None)
+        self.recent.append(day)
+        self.total_tokens += 5
+        self.login = {"password": "never-to-be-stored"}
 
 
 @pytest.mark.parametrize("outlives_the_pass", [False, True])
@@ -130,9 +137,62 @@ async def test_what_a_tool_has_changed_is_there_once_after_a_replay(engine, outl
     await engine.advance(61)
     await output_of(engine, run)
     days = [datetime.date(2030, 1, 1), datetime.date(2030, 1, 2)]
-    assert len(carts) == 2 and carts[1] == Cart("outlet", 2, carts[1].api_key, days, {})
+    assert len(carts) == 2 and carts[1] == Cart("outlet", 2, carts[1].api_key, 10, deque([2]), days, {})
     stored = str(await engine.read(lambda db: db.execute("SELECT value FROM sf_checkpoints").fetchall()))
     assert stored.count("2030-01-01") == 1 and "never-to-be-stored" not in stored
+
+
+async def test_an_edit_inside_a_list_and_one_before_an_error_are_made_again(engine):
+    def finish(tasks, title):
+        tasks[0]["done"] = True
+        tasks.append({"title": title})
+        raise ValueError("Half done.")
+
+    def act(ctx):
+        tasks = [first := {"at": time.time(), "done": False}]
+        with pytest.raises(ValueError, match="Half done"):
+            ai.tool(functools.partial(finish, tasks))("write")
+        ctx.sleep(60)
+        return [first["done"], tasks[1:]]
+
+    run = await engine.submit(flow_of(act))
+    await engine.advance(61)
+    assert await output_of(engine, run) == [True, [{"title": "write"}]]
+
+
+class Service:
+    def __init__(self):
+        self.cache, self.requests = {}, 0
+
+    @ai.tool
+    def price(self, sku: str) -> int:
+        return self.cache.setdefault(sku, 10)
+
+    @ai.tool(approval=True)
+    def send(self) -> None:
+        self.requests += 1
+
+    @ai.tool
+    def keep(self) -> None:
+        self.cache["self"] = Service()
+
+
+async def test_an_object_that_runs_share_is_neither_rewound_nor_taken_for_another(engine):
+    shared = Service()
+    flow = flow_of(lambda: [shared.price("pen"), shared.send()])
+    runs = [await engine.submit(flow) for _ in range(2)]
+    await engine.settle()
+    shared.cache.clear()
+    for each in await engine.approvals():
+        await decide(engine, each["id"])
+    assert [await output_of(engine, run) for run in runs] == [[10, None]] * 2
+    assert (shared.cache, shared.requests) == ({}, 2)
+
+
+async def test_a_change_that_cannot_be_stored_pauses_the_replay(engine):
+    run = await engine.submit(flow_of(lambda ctx: [Service().keep(), ctx.sleep(60)]))
+    await engine.advance(61)
+    assert await state_of(engine, run) == "paused" and "self.cache.self" in (await run.why())["summary"]
 
 
 async def test_a_person_sees_a_default_of_any_type(engine):

@@ -177,7 +177,7 @@ class Calls:
         """Return only if the call is to be made after all."""
         trail = self._trail
         stored = values.decode(await trail.text_of(pace, trail.stored[checkpointing.aside(call.key)]))["error"]
-        is_history = trail.went_on_at >= failure.at
+        is_history = self._attempt.claim.row.begun or bool(trail.order.open_waits) or trail.went_on_at >= failure.at
         if (seconds := canceled_after(stored)) is None:
             await trail.replay(pace, failure, None)
             self._note_setback(call, error := revived(stored), is_history=is_history and call.deed is Deed.EFFECT)
@@ -188,7 +188,7 @@ class Calls:
             self._note_setback(call, canceled, is_history=is_history and call.deed is Deed.EFFECT)
             raise
         if is_history or not trail.order.has_given_all:
-            cause = f"The step gave up a {call.request.kind} call after {seconds:g} s and went on. Now it waits for it."
+            cause = f"The step gave up a {call.request.kind} call and went on. Now it waits for that call."
             await self._departures.pause_run(pace, cause)
         self._attempt.write(lambda txn: trail.remove(txn, failure.name))
 

@@ -15,7 +15,7 @@ class History:
     def __init__(self, attempt: Attempt, tokens: Tokens) -> None:
         self.awaiting, self.trail = Awaiting(attempt.services.threads), Trail(attempt)
         self.suspension = Suspension(attempt, self.trail, self.awaiting)
-        departures = Departures(attempt, self.trail, self.suspension)
+        departures = self.departures = Departures(attempt, self.trail, self.suspension)
         self.calls = Calls(attempt, self.trail, self.suspension, departures, tokens)
         self.named = Named(attempt, self.trail, self.suspension)
         self.waits = Waits(attempt, self.trail, self.suspension, departures)

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import dataclasses
 import inspect
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
@@ -64,7 +63,6 @@ class Sender:
         fields, messages = conversations.take_out(whole, self._stored_lists)
         bills: list[Usage | None] = [None]
         text: str | None = None
-        began = time.monotonic()
         reserving: Future[Any] | None = None
 
         def conclude(txn: Transaction) -> bool:
@@ -89,10 +87,10 @@ class Sender:
                     self._note_failure(call, error, fields, messages, flight, ticket)
                     raise
                 except asyncio.CancelledError:
-                    self._note_cancellation(call, time.monotonic() - began, fields, messages)
+                    self._note_cancellation(call, self._trail.seconds, fields, messages)
                     raise
                 usage = {"usage": bills[-1] and dataclasses.asdict(bills[-1])}
-                text = self._text(fields | usage | self._abandonment(began), reply)
+                text = self._text(fields | usage | self._abandonment(), reply)
             finally:
                 self._tokens.send()
                 # If the engine is closing, the reservation is written off. The lock keeps places in the commits' order.
@@ -105,11 +103,11 @@ class Sender:
         self.note_stored(text, fields)
         return text
 
-    def _abandonment(self, began: float) -> dict[str, float]:
+    def _abandonment(self) -> dict[str, float]:
         """If the step has stopped waiting for this call's thread, a replay must not hand it the reply in time."""
         moment = (job := current_job()) and job.abandoned_at
         is_own_doing = moment and not self._trail.flights.enclosing()[1:] and moment < self._trail.unwound_at
-        return {ABANDONED: round(max(0.0, moment - began), 2)} if moment and is_own_doing else {}
+        return {ABANDONED: round(moment - self._trail.began, 2)} if moment and is_own_doing else {}
 
     def _text(self, fields: dict[str, Any], reply: object) -> str:
         """Build a checkpoint's text. Only the reply needs masking, since the request is masked already."""
@@ -145,7 +143,10 @@ class Sender:
             attempt.write(set_aside)
 
     def _note_cancellation(self, call: Call, seconds: float, fields: dict[str, Any], messages: list[Message]) -> None:
-        """Store that the step's own code gave the call up, so that a replay does not make it again."""
+        """Store that the step's own code gave the call up, so that a replay does not make it again.
+
+        `seconds` count from the top of the step, since one time-out may cover earlier calls too.
+        """
         attempt, claim = self._attempt, self._claim
         if not call.keeps_failure or attempt.verdict is not None or attempt.active.ended:
             return

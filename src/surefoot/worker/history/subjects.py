@@ -29,7 +29,6 @@ class Subjects:
         self._noted: dict[str, set[int]] = defaultdict(set)
         self._changing: set[str] = set()  # the paths that tools write to, such as counters
         self._unsteady: set[str] = set()  # those that differ between passes by themselves
-        self.redone: set[tuple[int, tuple[str, ...]]] = set()
 
     async def number(self, pace: Pace, tool: str, prefix: str, traits: Traits) -> int:
         """Return the number that this call had in an earlier pass, or else a new one."""
@@ -52,8 +51,8 @@ class Subjects:
         self._write(values.encode(["subject", prefix, number]), note)
         return number
 
-    def note_changes(self, changes: list[dict[str, Any]]) -> None:
-        if new := {".".join(each["path"]) for each in changes} - self._changing:
+    def note_changes(self, paths: set[str]) -> None:
+        if new := paths - self._changing:
             self._changing |= new
             self._write(
                 values.encode(["changing", values.fingerprint(sorted(new)), self._trail.signed(1)]), sorted(new)

@@ -100,7 +100,7 @@ class Suspension:
         await self._require_going_on(pace)
 
     async def await_cancellation(self, pace: Pace, seconds: float) -> None:
-        """Stand in for a call that was canceled after this long. Return if nothing has canceled it this time."""
+        """Stand in for a call that was canceled this long into its pass. Return if nothing cancels it now."""
         deadline, never, job = time.monotonic() + seconds + PATIENCE_SECONDS, Future[None](), current_job()
         with self._trail.flights.blocked():
             while time.monotonic() < deadline and not (job and job.abandoned_at):

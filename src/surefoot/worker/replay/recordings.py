@@ -57,7 +57,7 @@ class Given:
 
 class WasCanceled(PermanentError):
     def __init__(self, kind: str, seconds: float) -> None:
-        super().__init__(f"The recorded run canceled this {kind} call after {seconds:g} s, so the case has no reply.")
+        super().__init__(f"The recorded run canceled this {kind} call, so the case has no reply.")
         self.seconds = seconds
 
 

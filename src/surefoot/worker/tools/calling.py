@@ -1,6 +1,7 @@
 """A call of a tool inside a step: its approval, its checkpoint, and its result."""
 
 import inspect
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,12 @@ from surefoot.worker.history.subjects import Traits
 from surefoot.worker.history.waits import Duration
 from surefoot.worker.outcomes import outcome_of
 from surefoot.worker.pace import BLOCKING, Pace, run_now
-from surefoot.worker.tool_subjects import Subject
+from surefoot.worker.tools.changes import Changes, Lifetimes
+from surefoot.worker.tools.members import Holder, dotted
+from surefoot.worker.tools.traits import traits_of
+
+_OF_AN_ERROR = "_changes_of_the_tool"
+_lifetimes = weakref.WeakKeyDictionary[object, Lifetimes]()  # by pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +33,9 @@ class ToolUse:
     # The arguments by name, without what a framework adds. A default is shown to a person, and does not name the call.
     given: dict[str, Any]
     defaults: dict[str, Any]
-    # What else it works on: objects that belong to the call, and the variables of its closure.
+    # What else it works on: objects that belong to the call, and others that are around it, as in its closure.
     subjects: dict[str, Any]
-    enclosed: dict[str, Any]
+    surrounding: dict[str, Any]
     needs_approval: bool
     timeout: Duration | None
 
@@ -45,7 +51,7 @@ async def acall_tool(ctx: Context, use: ToolUse) -> Any:
 
 async def _call(ctx: Context, pace: Pace, use: ToolUse) -> Any:
     history, what, is_live = ctx._history, f'The result of tool "{use.name}"', False
-    subject, subjects = Subject(use.function, use.subjects, use.enclosed), history.calls.subjects
+    changes = Changes(use.function, use.subjects, _lifetimes.setdefault(history.trail, Lifetimes()))
 
     async def checked(work: Callable[[], Any]) -> Any:
         # A framework would show the model any error, and the model would try again.
@@ -61,22 +67,36 @@ async def _call(ctx: Context, pace: Pace, use: ToolUse) -> Any:
             request = {"tool": use.name, "arguments": use.given | use.defaults}
             if not (decision := await history.waits.confirm(pace, request, use.timeout, number)):
                 return {"value": _refusal(decision), "rejected": True}
-        before = subject.look()
+        before = changes.before()
         try:
             value = await _invoke(pace, use)
-        finally:
-            subjects.note_changes(changes := subject.changes_since(before))
-        return dict(await checked(lambda: _stored(value, hint, what))) | ({"changes": changes} if changes else {})
+        except Exception as error:
+            # An error is stored with its attributes, so these go with it.
+            vars(error).update(noted(before, _OF_AN_ERROR))
+            raise
+        return dict(await checked(lambda: _stored(value, hint, what))) | noted(before, "changes")
+
+    def noted(before: list[Holder], name: str) -> dict[str, Any]:
+        made = changes.since(before)
+        history.calls.subjects.note_changes({dotted(each["path"]) for each in made})
+        return {name: made} if made else {}
+
+    async def redo(made: list[dict[str, Any]] | None) -> None:
+        if made and not is_live and (lost := await checked(lambda: changes.redo(made))):
+            cause = f'Tool "{use.name}" has put something in {lost} that cannot be stored, so a replay would lack it.'
+            await history.departures.pause_run(pace, f"{cause} Use plain data, dataclasses or Pydantic models there.")
 
     hint = await checked(lambda: usable(return_hint(use.function)))
     await checked(lambda: values.encode(use.given | use.defaults, f'An argument of tool "{use.name}"'))
-    traits = Traits(*subject.traits(subject.look()), use.needs_approval)
+    traits = Traits(*traits_of(use.function, use.subjects, use.surrounding), use.needs_approval)
     try:
         reply = await history.calls.call_tool(pace, use.name, use.given, traits, run)
     except Throttled as error:
         await history.suspension.halt(pace, outcome_of(ctx._attempt, error))
-    if not is_live and (changes := reply.get("changes")):
-        await checked(lambda: subject.redo(changes, subjects.redone))
+    except Exception as error:
+        await redo(vars(error).pop(_OF_AN_ERROR, None))
+        raise
+    await redo(reply.get("changes"))
     return await checked(lambda: _revived(reply, NO_HINT if reply.get("rejected") else hint, what))
 
 
