@@ -374,3 +374,16 @@ async def test_a_call_that_a_deploy_puts_in_front_does_not_get_away_with_another
     async with deploys(drafter("Classify", "Draft kindly")) as run:
         await decide(deploys.engine, *(await open_approvals(deploys.engine)).values())
         assert (await state_of(deploys.engine, run), len(model.asked)) == ("paused", 1)
+
+
+async def test_a_reply_that_a_restart_has_left_over_does_not_replace_one_that_was_acted_on(deploys, model):
+    sent = []
+    async with deploys(mailer(model, sent, question="One")):
+        pass
+    for question, restarts in (("Two", True), ("One", True), ("Two", False)):
+        async with deploys(mailer(model, sent, question=question)) as run:
+            await decide(deploys.engine, *(await open_approvals(deploys.engine)).values())
+            assert await state_of(deploys.engine, run) == "paused"
+            if restarts:
+                await restart_step(deploys.engine, run)
+    assert sent == ["One #1", "Two #2", "One #1"]

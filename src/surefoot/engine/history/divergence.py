@@ -73,8 +73,10 @@ class Precedents:
         return key in self._acted
 
     def may_be_replaced(self, key: str) -> bool:
-        """Whether the step acted on later replies without this one, as after a deploy that has been rolled back."""
-        return bool(self.unasked) and key not in self._acted and self._order.get(key, 0) < self._last_acted
+        """Whether the step acted on other replies in place of this one, as after a rollback or a restart."""
+        # Only among branches can a later reply rightly be asked for before those that were acted on.
+        is_ahead = self._is_concurrent and self._order.get(key, 0) >= self._last_acted
+        return bool(self.unasked) and key not in self._acted and not is_ahead
 
     def take_own(self, call: Mark) -> bool:
         """Note that a call has found its own checkpoint. Return False if that has been given to another."""

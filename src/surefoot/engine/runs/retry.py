@@ -23,8 +23,8 @@ from surefoot.store.base import Tx
 from surefoot.store.queries import checkpoints, graphs, journal, runs, variables, withholding
 
 _EVENTS_PER_PAGE = 1_000
-# Whoever answered a step saw what has been undone since, so it must ask again. Its model calls may rightly differ too.
-_VOID_AFTER_AN_UNDO = ('["signal",', '["timed out",', '["lost",', '["approval",', '["decision",', '["acted",')
+# Whoever answered a step saw what has been undone since, so it must ask again.
+_VOID_AFTER_AN_UNDO = ('["signal",', '["timed out",', '["lost",', '["approval",', '["decision",')
 
 
 def retry(txn: Transaction, run_id: str) -> None:
