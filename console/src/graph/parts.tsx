@@ -26,8 +26,8 @@ import {
   Sparkles,
   Split,
   Timer,
-  UserCheck,
   Undo2,
+  UserCheck,
   Workflow,
 } from "lucide-react";
 import { memo } from "react";
