@@ -9,7 +9,7 @@ from surefoot.cases import as_junit
 from surefoot.cases.replies import Batch, CaseSummary
 from surefoot.model.errors import InputError
 from surefoot.server.callers import Operator, Viewer
-from surefoot.server.run_routes import Budgeted
+from surefoot.server.run_routes import WithBudget
 from surefoot.web import Router, Shape
 from surefoot.web.routing import Json
 
@@ -26,7 +26,7 @@ class NewCase(Shape):
     replace: bool = False
 
 
-class NewBatch(Budgeted):
+class NewBatch(WithBudget):
     flow: str
     cases: list[str] = Field(default_factory=list, description="Default: all.")
     live: bool = False

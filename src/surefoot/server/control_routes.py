@@ -10,13 +10,14 @@ from pydantic import Field
 
 from surefoot.model.replies import Run
 from surefoot.server.callers import Operator
-from surefoot.server.run_routes import Budgeted
+from surefoot.server.run_routes import WithBudget
 from surefoot.web import Router, Shape
 
 router = Router(prefix="/runs/{runId}", tags=["control"])
 
 
-class Resuming(Budgeted):
+# Clients that are generated from the OpenAPI document know the body of `resume` by this name.
+class Budgeted(WithBudget):
     restartStep: bool = Field(False, description="Start each step that has diverged over, with no history.")
 
 
@@ -44,7 +45,7 @@ class Signal(Shape):
     key: str | None = Field(None, description="The same as the Idempotency-Key header.")
 
 
-class Fork(Budgeted):
+class Fork(WithBudget):
     from_: list[str] | str = Field(default_factory=list, alias="from", description="Steps to run again.")
     outputs: dict[str, Any] = Field(default_factory=dict, description="By step, a value to take as its output.")
     input: dict[str, Any] = Field(default_factory=dict, description="Inputs to change.")
@@ -59,7 +60,7 @@ def pause_run(caller: Operator, runId: str) -> Run:
 
 
 @router.post("/resume")
-def resume_run(caller: Operator, runId: str, body: Annotated[Resuming, Body(default_factory=Resuming)]) -> Resumed:
+def resume_run(caller: Operator, runId: str, body: Annotated[Budgeted, Body(default_factory=Budgeted)]) -> Resumed:
     """Go on from a pause or a breakpoint. A budget given here is the new total.
 
     `repeats` lists the effects that a restarted step may do again.

@@ -29,7 +29,7 @@ LastSeen = Annotated[int, Query(ge=0, le=2**53, description="The `seq` of the la
 _OR_A_STREAM: dict[str, Any] = {"content": {streams.MEDIA_TYPE: {}}}
 
 
-class Budgeted(Shape):
+class WithBudget(Shape):
     budgetTokens: int | None = None
     budgetUsd: float | None = None
 
@@ -37,7 +37,7 @@ class Budgeted(Shape):
         return Budget(self.budgetTokens, self.budgetUsd)
 
 
-class Start(Budgeted):
+class Start(WithBudget):
     flow: str
     input: dict[str, Any] = Field(default_factory=dict)
     key: str | None = None
