@@ -46,6 +46,16 @@ def unpack(text: str | None) -> Any:
     return tags.from_table(json.loads(written), annex[_TYPES]) if _TYPES in annex else json.loads(written)
 
 
+def embed(value: object, what: str = "The value") -> dict[str, Any]:
+    """A value with its types as plain JSON, to go inside another value. `extract` gives back what `unpack` would."""
+    text, annex = split(pack(value, what))
+    return {"value": decode(text), **annex}
+
+
+def extract(embedded: dict[str, Any]) -> Any:
+    return unpack(join(encode(embedded["value"]), {_TYPES: embedded.get(_TYPES)}))
+
+
 def has_annex(text: str) -> bool:
     return _SEPARATOR in text
 

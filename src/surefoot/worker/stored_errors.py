@@ -76,8 +76,7 @@ def _state(error: Exception) -> Json:
 
 def _typed(value: object) -> Json | None:
     with contextlib.suppress(UnstorableValue):
-        text, annex = values.split(values.pack(value))
-        return {"value": values.decode(text), "types": annex.get("types")} if len(text) <= _MOST_STATE_CHARS else None
+        return values.embed(value) if len(values.encode(value)) <= _MOST_STATE_CHARS else None
     return None
 
 
@@ -107,8 +106,7 @@ def revived(error: Json) -> Exception:
     attributes |= {name: text.encode("latin-1", "replace") for name, text in state.get("bytes", {}).items()}
     for key, each in state.get("typed", {}).items():
         with contextlib.suppress(UnstorableValue):
-            text = values.join(values.encode(each["value"]), {"types": each["types"]})
-            attributes[key] = revive(values.unpack(text), key)
+            attributes[key] = revive(values.extract(each), key)
     if response := state.get("response"):
         headers = Message()  # Its names are found in any letter case.
         for key, each in response["headers"].items():

@@ -97,7 +97,7 @@ async def _call(ctx: Context, pace: Pace, use: ToolUse) -> Any:
         await redo(vars(error).pop(_OF_AN_ERROR, None))
         raise
     await redo(reply.get("changes"))
-    return await checked(lambda: _revived(reply, NO_HINT if reply.get("rejected") else hint, what))
+    return await checked(lambda: convert(values.extract(reply), NO_HINT if reply.get("rejected") else hint, what))
 
 
 async def _invoke(pace: Pace, use: ToolUse) -> Any:
@@ -114,12 +114,5 @@ def _refusal(decision: Decision) -> str:
 
 
 def _stored(value: object, hint: Any, what: str) -> dict[str, Any]:
-    text, annex = values.split(values.pack(value, what))
-    stored = {"value": values.decode(text), **annex}
-    _revived(stored, hint, what)  # Fail now, not in every later attempt.
+    convert(values.extract(stored := values.embed(value, what)), hint, what)  # Fail now, not in every later attempt.
     return stored
-
-
-def _revived(stored: dict[str, Any], hint: Any, what: str) -> Any:
-    text = values.join(values.encode(stored["value"], what), {"types": stored.get("types")})
-    return convert(values.unpack(text), hint, what)

@@ -109,8 +109,7 @@ def _stored(path: Path, value: object, start: int | None, owner: Ownership) -> l
     if value is _ABSENT:
         return [change]
     try:
-        text, annex = values.split(values.pack(value))
-        _revived(change := change | {"value": values.decode(text), "types": annex.get("types")})
+        _revived(change := change | values.embed(value))
     except UnstorableValue:
         # A library's object is a connection or the like, which the code that needs it opens again.
         is_data = start is not None or members_of(value, owner) is not None
@@ -127,8 +126,7 @@ def _holds_a_credential(name: str, plain: Any) -> bool:
 
 
 def _revived(change: Json) -> Any:
-    text = values.join(values.encode(change["value"]), {"types": change["types"]})
-    return revive(values.unpack(text), f"What a tool has put in {dotted(change['path'])}")
+    return revive(values.extract(change), f"What a tool has put in {dotted(change['path'])}")
 
 
 def _refill(container: Any, content: Any, start: int) -> None:
