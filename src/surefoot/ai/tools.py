@@ -54,7 +54,7 @@ class Tool:
     def use(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> ToolUse:
         passed = self.signature.bind(*args, **keywords).arguments
         given, defaults, subjects = dict[str, Any](), dict[str, Any](), _bound_into(self.function)
-        surrounding = _closure_of(self.function)
+        surrounding = dict(cells := _closure_of(self.function))
         for name, parameter in self.signature.parameters.items():
             if (value := passed.get(name, parameter.default)) is parameter.empty:
                 continue
@@ -68,7 +68,7 @@ class Tool:
             else:
                 given[name] = value
         return ToolUse(
-            *(self.name, self.function, args, keywords, given, defaults, subjects, surrounding),
+            *(self.name, self.function, args, keywords, given, defaults, subjects, surrounding, cells),
             *(self.needs_approval, self.timeout),
         )
 
@@ -155,12 +155,10 @@ def _bound_into(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 def _closure_of(function: Callable[..., Any]) -> dict[str, Any]:
-    inner, found = inspect.unwrap(getattr(function, "func", function)), {}
-    if inspect.isfunction(inner):
-        for name, cell in zip(inner.__code__.co_freevars, inner.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):  # It has no value yet.
-                found[name] = cell.cell_contents
-    return found
+    inner = inspect.unwrap(getattr(function, "func", function))
+    if not inspect.isfunction(inner):
+        return {}
+    return dict(zip(inner.__code__.co_freevars, inner.__closure__ or (), strict=True))
 
 
 def _packages_in(hint: Any) -> Iterator[str]:

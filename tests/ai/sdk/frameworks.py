@@ -15,6 +15,7 @@ import pydantic_ai
 from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessage
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime, tools_condition
 from openai import AsyncOpenAI
@@ -235,4 +236,13 @@ def balances():
     built = StateGraph(State).add_node(call).add_node("tools", ToolNode([balance]))
     graph = built.add_edge("__start__", "call").add_edge("call", "tools").compile()
     flow.add("answer", answer)
+    return flow
+
+
+def with_a_checkpointer(root):
+    chosen = ChatOpenAI(model="gpt-4o", base_url=f"{root}/v1", api_key=KEY, http_client=SYNC_HTTP).bind_tools([refund])
+    built = StateGraph(MessagesState).add_node("think", lambda state: {"messages": [chosen.invoke(state["messages"])]})
+    built.add_node("tools", ToolNode([refund])).add_edge("__start__", "think").add_edge("think", "tools")
+    graph, flow = built.compile(checkpointer=InMemorySaver()), Flow("saved")
+    flow.add("answer", lambda: bool(graph.invoke({"messages": ["Refund it."]}, {"configurable": {"thread_id": "1"}})))
     return flow

@@ -62,7 +62,7 @@ async def test_an_approval_outlasts_a_restart_and_an_edited_prompt(frameworks, p
     assert provider.usage.items() <= run["usage"].items() and run["usage"]["costUsd"] > 0
 
 
-@pytest.mark.parametrize("agent", USUAL_AGENTS)
+@pytest.mark.parametrize("agent", EVERY_AGENT)
 async def test_a_rejection_goes_back_to_the_model(frameworks, provider, db_url, agent):
     async with ClockedEngine(db_url) as engine:
         run = await engine.submit(frameworks.deploy(agent, provider.root), QUESTION)
@@ -165,6 +165,17 @@ async def test_a_graphs_branches_keep_their_results_when_a_tool_reads_its_runtim
         run = await engine.submit(frameworks.balances())
         await engine.advance(61)
         assert await run.result() == {"answer": ["balance of ann", "balance of bob"]}
+
+
+async def test_a_graphs_own_checkpointer_that_outlives_the_pass_pauses_the_run(frameworks, provider):
+    provider.script(Say(tools=[("refund", {"dollars": 40})], tag="a"))
+    async with ClockedEngine() as engine:
+        run = await engine.submit(frameworks.with_a_checkpointer(provider.root))
+        await engine.settle()
+        await engine.approve(open_approvals(engine)[0]["id"])
+        await engine.settle()
+        assert [each["code"] for each in (await run.why())["reasons"]] == ["diverged"]
+    assert (frameworks.effects(), len(provider.requests)) == ([], 1)
 
 
 @pytest.mark.parametrize("name", APIS)

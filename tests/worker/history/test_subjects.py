@@ -107,7 +107,7 @@ async def test_an_approval_does_not_pass_to_another_object(engine):
 class Cart:
     shop: str = "main"
     calls: int = 0
-    api_key: str = ""
+    api_key: str = "given-at-the-start"
     total_tokens: int = 0
     recent: deque = field(default_factory=lambda: deque(maxlen=1))
     items: list[datetime.date] = field(default_factory=list)
@@ -120,7 +120,6 @@ class Cart:
         self.notes.pop("empty", None)
         self.recent.append(day)
         self.total_tokens += 5
-        self.login = {"password": "never-to-be-stored"}
 
 
 @pytest.mark.parametrize("outlives_the_pass", [False, True])
@@ -139,7 +138,7 @@ async def test_what_a_tool_has_changed_is_there_once_after_a_replay(engine, outl
     days = [datetime.date(2030, 1, 1), datetime.date(2030, 1, 2)]
     assert len(carts) == 2 and carts[1] == Cart("outlet", 2, carts[1].api_key, 10, deque([2]), days, {})
     stored = str(await engine.read(lambda db: db.execute("SELECT value FROM sf_checkpoints").fetchall()))
-    assert stored.count("2030-01-01") == 1 and "never-to-be-stored" not in stored
+    assert stored.count("2030-01-01") == (0 if outlives_the_pass else 1) and "never-to-be-stored" not in stored
 
 
 async def test_an_edit_inside_a_list_and_one_before_an_error_are_made_again(engine):
@@ -193,6 +192,58 @@ async def test_a_change_that_cannot_be_stored_pauses_the_replay(engine):
     run = await engine.submit(flow_of(lambda ctx: [Service().keep(), ctx.sleep(60)]))
     await engine.advance(61)
     assert await state_of(engine, run) == "paused" and "self.cache.self" in (await run.why())["summary"]
+
+
+@pytest.mark.parametrize("login", ["ya29.never-to-be-stored-1", {"password": "never-to-be-stored"}])
+async def test_a_login_is_not_stored_and_the_replay_does_not_go_on_without_it(engine, login):
+    class Mailer:
+        access_token = None
+
+        @ai.tool
+        def sign_in(self) -> None:
+            self.access_token = login
+
+    run = await engine.submit(flow_of(lambda ctx: [Mailer().sign_in(), ctx.sleep(60)]))
+    await engine.advance(61)
+    assert await state_of(engine, run) == "paused" and "self.access_token" in (await run.why())["summary"]
+    assert "never-to" not in str(await engine.read(lambda db: db.execute("SELECT * FROM sf_checkpoints").fetchall()))
+
+
+async def test_the_steps_own_variables_are_restored_and_those_that_outlive_it_are_not(engine):
+    log = []
+
+    def act(ctx):
+        found, total, rows = [], 0, [{"done": False} for _ in range(3_000)]
+
+        @ai.tool
+        def add(number: int) -> None:
+            nonlocal total
+            total += number
+            found.append(number)
+            rows[-number]["done"] = True
+            log.append(number)
+
+        add(1)
+        add(2)
+        ctx.sleep(60)
+        return [found, total, sum(row["done"] for row in rows)]
+
+    run = await engine.submit(flow_of(act))
+    await engine.settle()
+    log.clear()
+    await engine.advance(61)
+    assert (await output_of(engine, run), log) == ([[1, 2], 3, 2], [])
+
+
+async def test_a_call_that_was_rejected_is_false(engine):
+    @ai.tool(approval=True)
+    def pay() -> dict:
+        return {"paid": True}
+
+    run = await engine.submit(flow_of(lambda: [bool(said := pay()), said]))
+    await engine.settle()
+    await decide(engine, *(await open_approvals(engine)).values(), False)
+    assert await output_of(engine, run) == [False, "This call was not made: a person rejected it."]
 
 
 async def test_a_person_sees_a_default_of_any_type(engine):

@@ -10,17 +10,19 @@ from surefoot.model import values
 from surefoot.model.conversion import convert
 from surefoot.model.decision import Decision
 from surefoot.model.errors import PermanentError, Throttled
-from surefoot.model.hints import NO_HINT, return_hint, usable
+from surefoot.model.hints import return_hint, usable
 from surefoot.worker.context import Context
 from surefoot.worker.history.subjects import Traits
 from surefoot.worker.history.waits import Duration
 from surefoot.worker.outcomes import outcome_of
 from surefoot.worker.pace import BLOCKING, Pace, run_now
-from surefoot.worker.tools.changes import Changes, Lifetimes
-from surefoot.worker.tools.members import Holder, dotted
+from surefoot.worker.tools.changes import Changes, Snapshot
+from surefoot.worker.tools.lifetimes import Lifetimes
+from surefoot.worker.tools.members import dotted
 from surefoot.worker.tools.traits import traits_of
 
 _OF_AN_ERROR = "_changes_of_the_tool"
+_KEEP_IT_STORABLE = "Use plain data, dataclasses or Pydantic models there, and sign in where the object is made."
 _lifetimes = weakref.WeakKeyDictionary[object, Lifetimes]()  # by pass
 
 
@@ -36,8 +38,18 @@ class ToolUse:
     # What else it works on: objects that belong to the call, and others that are around it, as in its closure.
     subjects: dict[str, Any]
     surrounding: dict[str, Any]
+    cells: dict[str, Any]
     needs_approval: bool
     timeout: Duration | None
+
+
+class _Refusal(str):
+    """The result of a call that was not approved: a sentence for a model, and false for code."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        return False
 
 
 def call_tool(ctx: Context, use: ToolUse) -> Any:
@@ -51,7 +63,8 @@ async def acall_tool(ctx: Context, use: ToolUse) -> Any:
 
 async def _call(ctx: Context, pace: Pace, use: ToolUse) -> Any:
     history, what, is_live = ctx._history, f'The result of tool "{use.name}"', False
-    changes = Changes(use.function, use.subjects, _lifetimes.setdefault(history.trail, Lifetimes()))
+    lifetimes = _lifetimes.setdefault(history.trail, Lifetimes(ctx._attempt.active.code.function))
+    changes = Changes(use.function, use.cells | use.subjects, lifetimes)
 
     async def checked(work: Callable[[], Any]) -> Any:
         # A framework would show the model any error, and the model would try again.
@@ -76,7 +89,7 @@ async def _call(ctx: Context, pace: Pace, use: ToolUse) -> Any:
             raise
         return dict(await checked(lambda: _stored(value, hint, what))) | noted(before, "changes")
 
-    def noted(before: list[Holder], name: str) -> dict[str, Any]:
+    def noted(before: Snapshot, name: str) -> dict[str, Any]:
         made = changes.since(before)
         history.calls.subjects.note_changes({dotted(each["path"]) for each in made})
         return {name: made} if made else {}
@@ -84,7 +97,7 @@ async def _call(ctx: Context, pace: Pace, use: ToolUse) -> Any:
     async def redo(made: list[dict[str, Any]] | None) -> None:
         if made and not is_live and (lost := await checked(lambda: changes.redo(made))):
             cause = f'Tool "{use.name}" has put something in {lost} that cannot be stored, so a replay would lack it.'
-            await history.departures.pause_run(pace, f"{cause} Use plain data, dataclasses or Pydantic models there.")
+            await history.departures.pause_run(pace, f"{cause} {_KEEP_IT_STORABLE}")
 
     hint = await checked(lambda: usable(return_hint(use.function)))
     await checked(lambda: values.encode(use.given | use.defaults, f'An argument of tool "{use.name}"'))
@@ -97,7 +110,9 @@ async def _call(ctx: Context, pace: Pace, use: ToolUse) -> Any:
         await redo(vars(error).pop(_OF_AN_ERROR, None))
         raise
     await redo(reply.get("changes"))
-    return await checked(lambda: convert(values.extract(reply), NO_HINT if reply.get("rejected") else hint, what))
+    if reply.get("rejected"):
+        return _Refusal(reply["value"])
+    return await checked(lambda: convert(values.extract(reply), hint, what))
 
 
 async def _invoke(pace: Pace, use: ToolUse) -> Any:

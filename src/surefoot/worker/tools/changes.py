@@ -3,97 +3,106 @@
 That holds only for objects that the pass has made. One that outlives it has had its changes, and newer ones since.
 """
 
-import contextlib
+import functools
 import operator
-import sys
-import types
-import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from surefoot.cache.objects import ATOMS
+from surefoot.cache.objects import ATOMS, fingerprint
 from surefoot.cache.ownership import Ownership
 from surefoot.model import values
 from surefoot.model.conversion import revive
 from surefoot.model.credentials import found_in, is_a_credentials_name
 from surefoot.model.errors import UnstorableValue
+from surefoot.worker.tools.lifetimes import Lifetimes
 from surefoot.worker.tools.members import Holder, Path, dotted, holders_in, members_of
 
 Json = dict[str, Any]
 
-# By id, the objects that tools have worked on, each with the mark of the pass that met it first.
-_met: dict[int, tuple[weakref.ref[Any], object]] = {}
 _ABSENT = object()
 
 
-class Lifetimes:
-    """Tells which objects outlive one pass: those that a module holds, and those that an earlier pass has met."""
-
-    def __init__(self) -> None:
-        self._mark, self._global_ids = object(), dict[str, set[int]]()
-
-    def outlives(self, value: object, owner: Ownership) -> bool:
-        if (met := _met.get(key := id(value))) is None:
-            with contextlib.suppress(TypeError):  # A plain dict or list takes no weak reference.
-                _met[key] = weakref.ref(value, lambda _: _met.pop(key, None)), self._mark
-        if owner.package not in self._global_ids:
-            modules = (each for each in list(sys.modules.values()) if type(each) is types.ModuleType)
-            own = (list(vars(each).values()) for each in modules if owner.owns_module(each))
-            self._global_ids[owner.package] = {id(each) for members in own for each in members}
-        return (met is not None and met[1] is not self._mark) or key in self._global_ids[owner.package]
+class Snapshot(NamedTuple):
+    holders: list[Holder]
+    # By holder, its members that lie past the limits of the walk, with the hash of their pickle.
+    unopened: dict[Path, tuple[list[Any], bytes | None]]
 
 
 class Changes:
     def __init__(self, function: Callable[..., Any], roots: Mapping[str, object], lifetimes: Lifetimes) -> None:
         self._function, self._roots, self._lifetimes = function, roots, lifetimes
 
-    def before(self) -> list[Holder]:
-        if not self._roots:
-            return []
-        owner = Ownership(self._function)
-        return list(holders_in(self._roots, owner, lambda each: self._lifetimes.outlives(each, owner)))
+    def before(self) -> Snapshot:
+        holders, unopened = self._holders(), {}
+        opened = {id(each.value) for each in holders}
+        for path, _, members in holders:
+            inner = members.values() if isinstance(members, dict) else members
+            if left := [
+                each for each in inner if type(each) not in ATOMS and id(each) not in opened and self._is_own(each)
+            ]:
+                unopened[path] = left, fingerprint(left)
+        return Snapshot(holders, unopened)
 
-    def since(self, before: list[Holder]) -> list[Json]:
+    def since(self, before: Snapshot) -> list[Json]:
         """Each has a `path`. With no `value` it is a removal, and with `lost` it could not be stored."""
         found, replaced = list[Json](), set[Path]()
-        owner = Ownership(self._function) if before else None
-        for holder in before:
-            if owner and not any(holder.path[:end] in replaced for end in range(1, len(holder.path) + 1)):
-                for path, value, kept in _differences(holder, members_of(holder.value, owner)):
+        for holder in before.holders:
+            if not any(holder.path[:end] in replaced for end in range(1, len(holder.path) + 1)):
+                now = members_of(holder.value, self._owner)
+                left, digest = before.unopened.get(holder.path, ([], None))
+                # Nothing says which of the unopened members has changed, so all that the holder has is stored.
+                is_changed_inside = digest is not None and fingerprint(left) != digest
+                for path, value, kept in _differences(holder, now, is_changed_inside):
                     replaced.update([path] if not kept else ())
-                    found += _stored(path, value, kept, owner)
+                    found += _stored(path, value, kept, self._owner)
         return found
 
     def redo(self, changes: list[Json]) -> str | None:
         """Make a replayed call's changes. Return the path of the first that was lost, if any was."""
-        holders = {each.path: each.value for each in self.before()}
+        holders = {each.path: each for each in self._holders()}
         for change in changes:
             path = tuple(change["path"])
             is_whole = change.get("from") is not None
-            if (target := holders.get(path if is_whole else path[:-1])) is None:
+            if (holder := holders.get(path if is_whole else path[:-1])) is None:
                 continue
-            if change.get("lost"):
+            if change.get("isLogin"):
+                # One that the step's own code has put there since will do.
+                if not (isinstance(holder.members, dict) and holder.members.get(path[-1])):
+                    return dotted(path)
+            elif change.get("lost"):
                 return dotted(path)
-            value = _revived(change) if "value" in change else _ABSENT
-            if is_whole:
-                _refill(target, value, change["from"])
+            elif is_whole:
+                _refill(holder.value, _revived(change), change["from"])
             else:
-                _assign(target, path[-1], value)
+                _assign(holder.value, path[-1], _revived(change) if "value" in change else _ABSENT)
         return None
 
+    @functools.cached_property
+    def _owner(self) -> Ownership:
+        return Ownership(self._function)
 
-def _differences(holder: Holder, now: Any) -> Iterator[tuple[Path, object, int | None]]:
+    def _holders(self) -> list[Holder]:
+        if not self._roots:
+            return []
+        return list(holders_in(self._roots, self._owner, lambda each: self._lifetimes.outlives(each, self._owner)))
+
+    def _is_own(self, value: object) -> bool:
+        """Whether it is the user's data, and made in this pass."""
+        return members_of(value, self._owner) is not None and not self._lifetimes.outlives(value, self._owner)
+
+
+def _differences(holder: Holder, now: Any, is_all: bool) -> Iterator[tuple[Path, object, int | None]]:
     """Yield each path with its new value. A number says that it is a container's content, from that position on."""
     then = holder.members
     if isinstance(then, list):
-        has_its_start = len(then) <= len(now) and all(map(operator.is_, then, now))
+        has_its_start = not is_all and len(then) <= len(now) and all(map(operator.is_, then, now))
         if not has_its_start or len(then) < len(now):
             yield holder.path, now[len(then) :] if has_its_start else now, len(then) if has_its_start else 0
     elif isinstance(then, set):
-        if then != now:
+        if is_all or then != now:
             yield holder.path, now, 0
-    elif keys := [key for key in then | now if not _is_same(then.get(key, _ABSENT), now.get(key, _ABSENT))]:
+    elif keys := [key for key in then | now if is_all or not _is_same(then.get(key, _ABSENT), now.get(key, _ABSENT))]:
         if all(type(key) in (str, int) for key in keys):
             yield from (((*holder.path, key), now.get(key, _ABSENT), None) for key in keys)
         else:
@@ -116,7 +125,7 @@ def _stored(path: Path, value: object, start: int | None, owner: Ownership) -> l
         return [{"path": list(path), "from": start, "lost": True}] if is_data else []
     # Text that a tool has gathered may speak of tokens and keys, as its result may. A login is kept out.
     is_a_login = start is None and isinstance(value, str | dict) and _holds_a_credential(str(path[-1]), change["value"])
-    return [] if is_a_login else [change]
+    return [{"path": list(path), "isLogin": True}] if is_a_login else [change]
 
 
 def _holds_a_credential(name: str, plain: Any) -> bool:

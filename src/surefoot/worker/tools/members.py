@@ -1,17 +1,19 @@
 """Looking into the user's own objects and containers, the nearest first. A library's objects stay closed."""
 
+import contextlib
 import enum
+import types
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from surefoot.cache.objects import ATOMS, attributes, is_record
+from surefoot.cache.objects import ATOMS, attributes
 from surefoot.cache.ownership import Ownership
 
 Path = tuple[str | int, ...]
 
 _DEEPEST, _MOST_HOLDERS = 8, 2_000
-# What a longer container holds is compared by identity, and not looked into.
+# The items of a longer container are not looked into one by one.
 _LONGEST_OPENED = 200
 
 
@@ -23,13 +25,17 @@ class Holder(NamedTuple):
 
 def members_of(value: Any, owner: Ownership) -> dict[Any, Any] | list[Any] | set[Any] | None:
     kind = type(value)
-    if kind in ATOMS or callable(value) or isinstance(value, enum.Enum):
+    if kind is types.CellType:
+        with contextlib.suppress(ValueError):  # The variable has no value yet.
+            return {"cell_contents": value.cell_contents}
+        return {}
+    if kind in ATOMS or callable(value) or issubclass(kind, enum.Enum | types.ModuleType):
         return None
-    if isinstance(value, dict | set):
+    if issubclass(kind, dict | set):
         return dict(value) if isinstance(value, dict) else set(value)
-    if isinstance(value, list | deque | tuple):
+    if issubclass(kind, list | deque | tuple):
         return list(value)
-    return attributes(value) if is_record(kind) or owner.owns_class(kind) else None
+    return attributes(value) if kind is types.SimpleNamespace or owner.owns_class(kind) else None
 
 
 def pairs_of(holder: Holder) -> Iterator[tuple[str | int, Any]]:
@@ -53,4 +59,4 @@ def holders_in(
 
 
 def dotted(path: Path) -> str:
-    return ".".join(map(str, path))
+    return ".".join(str(each) for each in path if each != "cell_contents")
