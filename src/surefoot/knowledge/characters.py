@@ -7,6 +7,8 @@ from surefoot import decode_text
 HAN = re.compile("[\u3400-\u9fff]+")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff\ufffe\uffff]")
 _BLANK = " \u200b\u200c\u200d\u2060\ufeff"
+_RAISED = str.maketrans("0123456789+-−–=()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾")
+_LOWERED = str.maketrans("0123456789+-−–=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎")
 
 
 def decode(data: bytes) -> str | None:
@@ -20,6 +22,16 @@ def decode(data: bytes) -> str | None:
 def collapse(text: str) -> str:
     """Source text with single spaces, and without control characters."""
     return " ".join(_UNPRINTABLE.sub("", text).split()).strip(_BLANK)
+
+
+def raised(text: str) -> str:
+    """A superscript, in characters that cannot join the figure before it, as in "$45²". Letters stay as they are."""
+    return text.translate(_RAISED) if any(map(str.isdecimal, text)) else text
+
+
+def lowered(text: str) -> str:
+    """A subscript, as `raised` gives a superscript."""
+    return text.translate(_LOWERED) if any(map(str.isdecimal, text)) else text
 
 
 def storable(text: str) -> str:
