@@ -61,7 +61,7 @@ async def test_no_text_is_embedded_twice_whatever_its_name_or_topic(db_url, open
     await library.sync({"a.md": "Nothing yet."})
     endpoint.take()
     await asyncio.gather(library.sync({**FILES, "copy.md": FILES["shed.md"]}), library.sync(topic="other"))
-    await library.engine.write(lambda db: (knowledge.remove(db, "t"), knowledge.remove(db, "other")))
+    await library.engine.write(lambda db: knowledge.remove(db, "t"))
     assert (await library.sync())["embedded"] == 0
     assert sorted(endpoint.take()) == sorted(FILES.values())
 

@@ -9,6 +9,7 @@ import pytest
 from surefoot import Context, Engine, Flow, InputError, NotFound
 from surefoot.knowledge import SCHEMA, Block, documents, index_document, keep_only, passages, search
 from surefoot.knowledge.analysis.cutting import cut_passages
+from surefoot.knowledge.storage import catalogue, discards
 from surefoot.knowledge.storage.keywords import BATCH_PASSAGES, holders
 from tests.knowledge.samples import bold, document, html
 
@@ -162,6 +163,19 @@ async def test_a_retry_goes_on_from_the_last_stored_batch(in_step, read):
     assert totals == [{BATCH_PASSAGES}, {2 * BATCH_PASSAGES}, {SIZE}]
 
 
+async def test_the_part_that_an_interruption_left_goes_when_another_text_takes_its_place(in_step, read):
+    def interrupt():
+        raise InterruptedError
+
+    def job(ctx):
+        with pytest.raises(InterruptedError):
+            index_document(Watched(ctx, interrupt), "t", long("brass"))
+        index_document(ctx, "t", long("tin"))
+
+    await in_step(job)
+    assert await read(stored) == {SIZE}
+
+
 async def test_equal_content_is_stored_once_and_outlives_one_of_its_names(add, in_step, read):
     await add(long("brass", "a"))
     await add(long("brass", "b"))
@@ -185,7 +199,8 @@ async def test_two_runs_may_index_the_same_document_at_once(in_step, read):
 async def test_a_dropped_document_that_is_partly_swept_comes_back_whole(in_step, read):
     def job(ctx):
         index_document(ctx, "t", long("brass"))
-        ctx.transact("drop", lambda db: keep_only(db, "t", []))
+        ctx.transact("drop", lambda db: (catalogue.discard(db, "t", ["long"]), discards.sweep(db)))
+        assert ctx.read(stored) == {2 * BATCH_PASSAGES}
         dropped = ctx.read(lambda db: search(db, "t", "brass"))
         index_document(ctx, "t", long("brass"))
         return dropped

@@ -49,6 +49,8 @@ def test_its_runs_finish_and_its_reports_topics_and_cases_are_there(cli, release
     assert cli.ended(runs["init"]["id"])["output"] == {"last": "anew ab 1"}
     assert cli.json("case", "run", FLOWS)["passed"]
     assert "paraffin" in cli.json("kb", "search", "manuals", "lamp fuel")[0]["text"]
+    if release in ("first", "second", "third", "fourth", "fifth", "sixth"):
+        assert [each["outdated"] for each in cli.json("kb", "list", "manuals")] == [True]
     assert len(cli.json("research", "versions", "FICT")) == 1
     cli.json("research", "export", "FICT", "--out", "exported")
     assert "FICT" in next((cli.folder / "exported").rglob("*.html")).read_text()

@@ -3,6 +3,7 @@
 from surefoot.knowledge.analysis.cutting import Passage
 from surefoot.knowledge.document import Block, Document, UnreadableDocument
 from surefoot.knowledge.readers.reading import is_document, read_document
+from surefoot.knowledge.readers.version import can_recognise
 from surefoot.knowledge.retrieval import Hit, Results, search
 from surefoot.knowledge.step import search as retrieve
 from surefoot.knowledge.storage.catalogue import documents, keep_only, passages, remove, topics
@@ -18,6 +19,7 @@ __all__ = [
     "Passage",
     "Results",
     "UnreadableDocument",
+    "can_recognise",
     "documents",
     "embed_topic",
     "index_document",

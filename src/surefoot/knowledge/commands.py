@@ -1,6 +1,7 @@
 """`surefoot kb`."""
 
 import os
+import shlex
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,7 +16,7 @@ from surefoot import InputError, PermanentError, knowledge, terminal
 from surefoot.knowledge.caching import caches
 from surefoot.knowledge.models import choice
 from surefoot.knowledge.models.errors import ModelUnavailable
-from surefoot.knowledge.storage import catalogue
+from surefoot.knowledge.storage import catalogue, discards
 from surefoot.knowledge.syncing.files import SUFFIXES, find_files
 from surefoot.model.errors import command_of
 from surefoot.terminal import DbOption, JsonOption
@@ -24,6 +25,7 @@ app = typer.Typer(help="Topics of documents, and search over them.", no_args_is_
 
 _SCHEMAS = [knowledge.SCHEMA]
 _SHOWN_CHARS, _SHOWN_NAMES = 1200, 5
+_READ = ("added", "replaced", "reread", "unchanged")
 
 Topic = Annotated[str, typer.Argument(help="A topic's name, or one of its keys.", show_default=False)]
 Pairs = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Metadata. May be repeated.")]
@@ -36,7 +38,7 @@ def _day_option(name: str, purpose: str) -> Any:
 @app.command()
 def add(
     topic: Topic,
-    paths: Annotated[list[Path] | None, typer.Argument(help="Files and folders. With none, only embeds.")] = None,
+    paths: Annotated[list[Path] | None, typer.Argument(help="Files and folders.")] = None,
     day: Annotated[str | None, _day_option("--date", "The documents' date. Default: the one each shows.")] = None,
     meta: Pairs = None,
     key: Annotated[list[str] | None, typer.Option(help="A resource key for the topic. May be repeated.")] = None,
@@ -47,6 +49,8 @@ def add(
     """Read PDF, DOCX, HTML, Markdown and text files into a topic, and embed what is new.
 
     Keyword search works as soon as a file is read. Run it again after an interruption and it goes on.
+    A file is read again if it has changed or its reader has improved. With no path, the topic's files are read again
+    where the reader has improved.
     """
     with terminal.session(db, as_json) as session:
         given = [os.path.abspath(path.expanduser()) for path in paths or ()]  # noqa: PTH100 (a link keeps its name)
@@ -62,8 +66,9 @@ def add(
         options = {"date": _day("--date", day), "metadata": _pairs(meta), "resource_keys": key or [], "prune": prune}
         run = session.run(knowledge.sync, {"topic": topic, "paths": given, **options})
         report = {"runId": run["id"], **run["output"]["refresh"]}
-        session.emit(report, _summary(report, _model_command(session.settings) if report["notice"] else ""))
-        if report["skipped"] and not any(report[outcome] for outcome in ("added", "replaced", "unchanged")):
+        command = _model_command(session.settings) if report["notice"] else ""
+        session.emit(report, _summary(report, command, had_paths=bool(given)))
+        if given and report["skipped"] and not any(report[outcome] for outcome in _READ):
             raise typer.Exit(1)
 
 
@@ -111,7 +116,8 @@ def list_(
         else:
             stored = session.read(lambda database: knowledge.documents(database, topic), schemas=_SCHEMAS)
             rows = [each.as_json() for each in stored]
-            table = _table(rows, "name", "date", "pages", "passages", "metadata")
+            outdated = ["outdated"] if any(each.outdated for each in stored) else []
+            table = _table(rows, "name", "date", "pages", "passages", "metadata", *outdated)
         session.emit(rows, table if rows else "Nothing yet. Add files with: surefoot kb add TOPIC PATH")
 
 
@@ -122,11 +128,13 @@ def remove(
     as_json: JsonOption = False,
     db: DbOption = None,
 ) -> None:
-    """Remove documents, or a topic. The files are not touched."""
+    """Remove documents, or a topic, with the vectors that nothing else uses. The files are not touched."""
     with terminal.session(db, as_json) as session:
-        removed = session.write(lambda database: knowledge.remove(database, topic, documents or None), schemas=_SCHEMAS)
-        while session.read(catalogue.has_discards):
-            session.write(catalogue.sweep)
+        removed = session.write(
+            lambda database: catalogue.discard(database, topic, documents or None), schemas=_SCHEMAS
+        )
+        while session.read(discards.next_to_sweep):
+            session.write(discards.sweep)
         what = _count(len(removed), "document")
         said = f'Removed {what} from "{topic}".' if documents else f'Removed "{topic}" and its {what}.'
         session.emit({"topic": topic, "removed": removed}, _text(said))
@@ -179,6 +187,11 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _SHOWN_NAMES:,} more" if len(names) > _SHOWN_NAMES else ""
+    return ", ".join(names[:_SHOWN_NAMES]) + more
+
+
 def _cell(value: object) -> str:
     if isinstance(value, dict):
         value = [f"{key}={each}" for key, each in value.items()]
@@ -203,18 +216,22 @@ def _passage(rank: int, hit: knowledge.Hit) -> RenderableType:
     return Group(title, Padding(_text(text.replace("\n\n", "\n").replace("\t", "   ")), (0, 0, 1, 3), expand=False))
 
 
-def _summary(report: dict[str, Any], command: str) -> RenderableType:
+def _summary(report: dict[str, Any], command: str, *, had_paths: bool) -> RenderableType:
     sizes = f"{_count(report['documents'], 'document')} and {_count(report['passages'], 'passage')}"
     lines = [_text(f'"{report["topic"]}" has {sizes}.', "bold")]
-    for outcome in ("added", "replaced", "removed", "unchanged"):
+    for outcome in (*_READ, "removed"):
         if names := report[outcome]:
-            more = f" and {len(names) - _SHOWN_NAMES:,} more" if len(names) > _SHOWN_NAMES else ""
-            lines.append(_text(f"{outcome.capitalize()}: {', '.join(names[:_SHOWN_NAMES])}{more}"))
+            label = "Read again, with a newer reader" if outcome == "reread" else outcome.capitalize()
+            lines.append(_text(f"{label}: {_some(names)}"))
     if report["model"]:
         lines.append(_text(f"Embedded {_count(report['embedded'], 'new passage')} with {report['model']}."))
     warnings = [skipped["reason"] for skipped in report["skipped"]]
     for each in report["scannedPages"]:
         warnings.append(f"{each['document']}: scanned pages are not indexed: {', '.join(map(str, each['pages']))}")
+    if report["outdated"]:
+        again = f"Run: surefoot kb add {shlex.quote(report['topic'])}"
+        remedy = again if had_paths else "Add or upload their files again."
+        warnings.append(f"These still have the text that an older reader gave: {_some(report['outdated'])}. {remedy}")
     if report["otherFiles"]:
         warnings.append(
             f"Passed over {_count(report['otherFiles'], 'file')} of other types. Name one to read it as text."

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from surefoot import Conflict, Database, InputError, knowledge
 from surefoot.knowledge.caching import caches
-from surefoot.knowledge.storage import catalogue
+from surefoot.knowledge.storage import catalogue, discards
 from surefoot.knowledge.syncing import uploads
 from surefoot.web import Application, Caller, Operator, Router, Viewer
 
@@ -37,6 +37,7 @@ class TopicDocument(BaseModel):
     pages: int | None
     passages: int
     contentHash: str
+    outdated: bool
 
 
 class Hit(BaseModel):
@@ -124,8 +125,10 @@ def remove_documents(
     """Remove the documents of these names, or the whole topic."""
     if bool(name) == everything:
         raise InputError("Give the documents' names, or else everything=true.")
-    removed = _write(caller, lambda db: knowledge.remove(db, topic, name))
+    removed = _write(caller, lambda db: catalogue.discard(db, topic, name))
     caller.audit("documents.removed", f"{topic}: {', '.join(name or ['all'])}")
+    while _read(caller, discards.next_to_sweep):
+        _write(caller, discards.sweep)
     return removed
 
 

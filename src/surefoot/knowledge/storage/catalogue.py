@@ -12,8 +12,8 @@ from surefoot import Database, InputError, NotFound
 from surefoot.knowledge.analysis.cutting import Passage
 from surefoot.knowledge.analysis.edition import POSITION_BITS
 from surefoot.knowledge.characters import folded, storable
-from surefoot.knowledge.storage import watermark
-from surefoot.knowledge.storage.keywords import BATCH_PASSAGES, delete_batch
+from surefoot.knowledge.readers.version import is_outdated
+from surefoot.knowledge.storage import discards, watermark
 from surefoot.knowledge.storage.schema import lock, with_passages
 
 # Names are indexed, and PostgreSQL refuses index entries of more than about 2,700 bytes.
@@ -46,6 +46,8 @@ class StoredDocument:
     passages: int
     source: str | None
     content_hash: str
+    # Whether reading the file again may give more, because a reader has improved or OCR has been installed.
+    outdated: bool
 
     def as_json(self) -> dict[str, Any]:
         shown = {name: value for name, value in vars(self).items() if name != "content_hash"}
@@ -129,13 +131,21 @@ def topics(db: Database) -> list[Topic]:
 def documents(db: Database, topic: str) -> list[StoredDocument]:
     """List a topic's documents in order of name. Raise `NotFound` if there is no such topic."""
     rows = db.execute(
-        """SELECT d.name, d.title, d.day, d.metadata, d.pages, e.size, d.source, d.content_hash
+        """SELECT d.name, d.title, d.day, d.metadata, d.pages, e.size, d.source, d.content_hash,
+                  d.reading_version, d.needs_ocr
            FROM knowledge_documents d JOIN knowledge_editions e ON e.id = d.edition WHERE d.topic = :topic""",
         {"topic": existing(db, topic)},
     )
     return [
-        StoredDocument(name, title, day and date.fromisoformat(day), json.loads(metadata), *rest)
-        for name, title, day, metadata, *rest in sorted(rows, key=lambda row: row[0])
+        StoredDocument(
+            name,
+            title,
+            day and date.fromisoformat(day),
+            json.loads(metadata),
+            *rest,
+            outdated=is_outdated(version, needs_ocr=bool(needs_ocr)),
+        )
+        for name, title, day, metadata, *rest, version, needs_ocr in sorted(rows, key=lambda row: row[0])
     ]
 
 
@@ -178,8 +188,35 @@ def bind(db: Database, key: str, topic: str) -> None:
 def keep_only(db: Database, topic: str, names: Iterable[str]) -> list[str]:
     """Remove the topic's documents that are not in `names`, and return the names of those removed.
 
-    Only some of their space is freed now. The next sync frees the rest.
+    Their passages go in the same transaction, and so do the vectors that no other document uses.
     """
+    topic = resolve(db, topic)
+    removed = unlist_others(db, topic, names)
+    discards.sweep_held(db, topic)
+    return removed
+
+
+def remove(db: Database, topic: str, names: Iterable[str] | None = None) -> list[str]:
+    """Remove these documents, or with None the whole topic. Returns the names of the documents removed.
+
+    Their passages go in the same transaction, and so do the vectors that no other document uses.
+    """
+    topic = existing(db, topic)
+    removed = _unlist(db, topic, names)
+    discards.sweep_held(db, topic)
+    return removed
+
+
+def discard(db: Database, topic: str, names: Iterable[str] | None) -> list[str]:
+    """Like `remove`, but leave the passages and vectors to sweeps, so that no other writer waits for long."""
+    topic = existing(db, topic)
+    removed = _unlist(db, topic, names)
+    discards.release(db, topic)
+    return removed
+
+
+def unlist_others(db: Database, topic: str, names: Iterable[str]) -> list[str]:
+    """Take the documents that are not in `names` out of the topic, and hold their editions as discards."""
     lock(db)
     kept, topic = set(map(storable, names)), resolve(db, topic)
     present = db.execute("SELECT name, edition FROM knowledge_documents WHERE topic = :topic", {"topic": topic})
@@ -187,50 +224,21 @@ def keep_only(db: Database, topic: str, names: Iterable[str]) -> list[str]:
     for name, edition in dropped.items():
         key = {"topic": topic, "name": name}
         db.execute("DELETE FROM knowledge_documents WHERE topic = :topic AND name = :name", key)
-        discard_if_unused(db, edition)
+        discards.hold_if_unused(db, edition, topic)
     if dropped:
         mark_changed(db, topic)
-    sweep(db)
     return sorted(dropped)
 
 
-def remove(db: Database, topic: str, names: Iterable[str] | None = None) -> list[str]:
-    """Remove these documents, or with None the whole topic. Returns the names of the documents removed."""
+def _unlist(db: Database, topic: str, names: Iterable[str] | None) -> list[str]:
     lock(db)
-    key = {"topic": existing(db, topic)}
     present = {document.name for document in documents(db, topic)}
     doomed = present if names is None else set(map(storable, names))
     if unknown := doomed - present:
         raise no_such_document(min(unknown), present)
-    dropped = keep_only(db, topic, present - doomed)
+    dropped = unlist_others(db, topic, present - doomed)
     if names is None:
-        db.execute("DELETE FROM knowledge_keys WHERE topic = :topic", key)
-        db.execute("DELETE FROM knowledge_topics WHERE name = :topic", key)
+        db.execute("DELETE FROM knowledge_keys WHERE topic = :topic", {"topic": topic})
+        db.execute("DELETE FROM knowledge_topics WHERE name = :topic", {"topic": topic})
         watermark.advance(db)
     return dropped
-
-
-def discard_if_unused(db: Database, edition: int) -> None:
-    key = {"edition": edition}
-    if db.execute("SELECT 1 FROM knowledge_documents WHERE edition = :edition", key).fetchone() is None:
-        db.execute("INSERT INTO knowledge_discards (edition) VALUES (:edition) ON CONFLICT DO NOTHING", key)
-
-
-def has_discards(db: Database) -> bool:
-    return db.execute("SELECT 1 FROM knowledge_discards LIMIT 1").fetchone() is not None
-
-
-def sweep(db: Database) -> None:
-    """Delete the last batch of a discarded edition. What remains is a prefix, from which storing can resume."""
-    lock(db)
-    for edition, stored in db.execute(
-        "SELECT id, stored FROM knowledge_editions WHERE id = (SELECT min(edition) FROM knowledge_discards)"
-    ):
-        left = max(stored - 1, 0) // BATCH_PASSAGES * BATCH_PASSAGES
-        delete_batch(db, (edition << POSITION_BITS) + left)
-        key = {"edition": edition, "left": left}
-        if left:
-            db.execute("UPDATE knowledge_editions SET stored = :left WHERE id = :edition", key)
-        else:
-            db.execute("DELETE FROM knowledge_editions WHERE id = :edition", key)
-            db.execute("DELETE FROM knowledge_discards WHERE edition = :edition", key)

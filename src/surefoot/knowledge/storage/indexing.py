@@ -13,14 +13,15 @@ from surefoot.knowledge.analysis.edition import POSITION_BITS, Edition, edition_
 from surefoot.knowledge.analysis.profile import date_of, profile_of
 from surefoot.knowledge.characters import storable
 from surefoot.knowledge.document import Document
-from surefoot.knowledge.storage import catalogue, labels
+from surefoot.knowledge.readers import version
+from surefoot.knowledge.storage import catalogue, discards, labels
 from surefoot.knowledge.storage.keywords import BATCH_PASSAGES, add_batch
 from surefoot.knowledge.storage.labels import Labels
 from surefoot.knowledge.storage.schema import lock
 
 T = TypeVar("T")
 
-_COLUMNS = ("content_hash", "title", "pages", *labels.COLUMNS)
+_COLUMNS = ("content_hash", "title", "pages", "reading_version", "needs_ocr", *labels.COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Prepared:
             "content_hash": document.content_hash,
             "title": storable(document.title),
             "pages": max((block.page or 0 for block in document.blocks), default=0) or None,
+            "reading_version": version.READING_VERSION,
+            # A page that OCR has tried and could not read is no reason to read the file again.
+            "needs_ocr": int(bool(document.scanned_pages) and not version.can_recognise()),
         }
         own = Labels(day, date_of(document), dict(metadata), profile_of(document), source and storable(source))
         return cls(storable(document.name), entry, own, edition_of(document), document.scanned_pages)
@@ -52,10 +56,13 @@ def index_document(
     It takes the place of any document of the same name, whose given date and metadata stay unless they are given anew.
     """
     texts = {key: str(value) for key, value in (metadata or {}).items()}
-    return store(ctx, topic, Prepared.of(document, date, texts))
+    count = store(ctx, topic, Prepared.of(document, date, texts))
+    free_space(ctx, topic)
+    return count
 
 
 def store(ctx: Context, topic: str, prepared: Prepared) -> int:
+    """Publish the document. The text that it replaces keeps its vectors until `free_space` is called."""
     if pages := prepared.scanned_pages:
         ctx.note(f"{prepared.name}: scanned pages are not indexed: {', '.join(map(str, pages))}")
     key = {"topic": ctx.read(lambda db: catalogue.resolve(db, topic)), "name": prepared.name}
@@ -63,13 +70,16 @@ def store(ctx: Context, topic: str, prepared: Prepared) -> int:
     published = ctx.read(partial(_is_published, prepared=prepared))
     while not published:
         published = write(ctx, partial(_advance, prepared=prepared))
-    free_space(ctx)
     return len(prepared.edition.rows)
 
 
-def free_space(ctx: Context) -> None:
-    while ctx.read(catalogue.has_discards):
-        write(ctx, catalogue.sweep)
+def free_space(ctx: Context, topic: str) -> None:
+    """Delete what the topic no longer has, and whatever an interrupted removal has left."""
+    topic = ctx.read(lambda db: catalogue.resolve(db, topic))
+    if ctx.read(partial(discards.held_for, topic=topic)):
+        write(ctx, partial(discards.release, topic=topic))
+    while ctx.read(discards.next_to_sweep):
+        write(ctx, discards.sweep)
 
 
 def write(ctx: Context, work: Callable[[Database], T]) -> T:
@@ -108,6 +118,8 @@ def _advance(db: Database, prepared: Prepared) -> bool:
         db.execute("UPDATE knowledge_editions SET stored = :stored WHERE id = :id", {"stored": stored, "id": number})
     if stored == len(edition.rows):
         _publish(db, _row(db, prepared) | {"edition": number})
+    else:
+        discards.hold_if_unused(db, number, prepared.entry["topic"])
     return stored == len(edition.rows)
 
 
@@ -121,7 +133,6 @@ def _claim(db: Database, edition: Edition) -> tuple[int, int]:
                VALUES (:digest, :size, 0, :layout, :sections) RETURNING id, stored""",
             {**key, "size": len(edition.rows), "layout": edition.layout, "sections": json.dumps(edition.sections)},
         )
-    db.execute("DELETE FROM knowledge_discards WHERE edition = :edition", {"edition": row[0]})
     return row[0], row[1]
 
 
@@ -129,6 +140,7 @@ def _publish(db: Database, entry: dict[str, Any]) -> None:
     old = db.execute("DELETE FROM knowledge_documents WHERE topic = :topic AND name = :name RETURNING edition", entry)
     columns = ("topic", "name", "edition", *_COLUMNS)
     db.execute(f"INSERT INTO knowledge_documents ({', '.join(columns)}) VALUES (:{', :'.join(columns)})", entry)
+    discards.withdraw(db, entry["edition"])
     for (edition,) in old:
-        catalogue.discard_if_unused(db, edition)
+        discards.hold_if_unused(db, edition, entry["topic"])
     catalogue.mark_changed(db, entry["topic"])

@@ -38,8 +38,8 @@ def add_all(db: Database) -> None:
         start = first + BATCH_PASSAGES
 
 
-def delete_batch(db: Database, first: int) -> None:
-    """Delete one batch of passages, and its entries in the index."""
+def delete_batch(db: Database, first: int) -> set[str]:
+    """Delete one batch of passages, and its entries in the index. Returns the hashes of their texts."""
     if db.dialect == "sqlite":
         columns = "knowledge_keywords, rowid, terms"
         sql = f"INSERT INTO knowledge_keywords ({columns}) SELECT 'delete', id, terms {_IN_BATCH}"
@@ -47,7 +47,7 @@ def delete_batch(db: Database, first: int) -> None:
     else:
         sql = "DELETE FROM knowledge_keywords WHERE term = ANY(string_to_array(:terms, ' ')) AND batch = :first"
         db.execute(sql, {"first": first, "terms": " ".join(_members(db, first))})
-    db.execute(f"DELETE {_IN_BATCH}", {"first": first})
+    return {row[0] for row in db.execute(f"DELETE {_IN_BATCH} RETURNING text_hash", {"first": first})}
 
 
 def _members(db: Database, first: int) -> dict[str, int]:

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot import Database
-from surefoot.knowledge.analysis.edition import digest
 from surefoot.knowledge.storage import vectors
-from surefoot.knowledge.storage.schema import among, lock, with_passages
+from surefoot.knowledge.storage.schema import among, has_pgvector_table, lock, pgvector_table, with_passages
 
 # The widest that HNSW indexes. Wider vectors are searched in NumPy.
 _MOST_DIMENSIONS = 2000
@@ -17,36 +16,38 @@ _MOST_DIMENSIONS = 2000
 EXACT_PASSAGES = 5000
 
 
-def table(model: str) -> str:
-    return f"knowledge_nearest_{digest(model)[:16]}"
-
-
 def prepare(db: Database, model: str) -> bool:
     """Whether pgvector can serve this model. It is switched on if the server has it and this user may."""
+    lock(db)
     width = vectors.dimension(db, model)
     if db.dialect != "postgresql" or width is None or width > _MOST_DIMENSIONS:
         return False
-    lock(db)
     if db.execute(
         "SELECT 1 FROM pg_available_extensions WHERE name = 'vector' AND installed_version IS NULL"
     ).fetchone():
         db.execute("DO $$ BEGIN CREATE EXTENSION vector; EXCEPTION WHEN insufficient_privilege THEN NULL; END $$")
     if db.execute("SELECT 1 WHERE to_regtype('vector') IS NOT NULL").fetchone() is None:
         return False
-    name = table(model)
-    if db.execute("SELECT 1 WHERE to_regclass(:name) IS NULL", {"name": name}).fetchone():
+    name = pgvector_table(model)
+    # Once all of a model's vectors have been removed, its name may come back with another width.
+    other_width = "SELECT 1 FROM pg_attribute WHERE attrelid = to_regclass(:name) AND attname = 'embedding'"
+    if db.execute(f"{other_width} AND atttypmod <> :width", {"name": name, "width": width}).fetchone():
+        db.execute(f"DROP TABLE {name}")
+    if not has_pgvector_table(db, model):
         db.execute(f"CREATE TABLE {name} (text_hash TEXT PRIMARY KEY, model TEXT NOT NULL, embedding vector({width}))")
         db.execute(f"CREATE INDEX ON {name} USING hnsw (embedding vector_ip_ops)")
     return True
 
 
 def copy(db: Database, model: str, hashes: Sequence[str]) -> None:
+    lock(db)  # Or a sweep could delete a vector between the two statements, and its copy would stay.
     rows = db.execute(
         f"SELECT text_hash, vector FROM knowledge_vectors WHERE model = :model AND text_hash {among(db, 'of', 'TEXT')}",
         {"model": model, "of": json.dumps(hashes)},
     )
     db.executemany(
-        f"INSERT INTO {table(model)} VALUES (:text_hash, :model, CAST(:vector AS vector)) ON CONFLICT DO NOTHING",
+        f"""INSERT INTO {pgvector_table(model)} VALUES (:text_hash, :model, CAST(:vector AS vector))
+            ON CONFLICT DO NOTHING""",
         [{"text_hash": row[0], "model": model, "vector": _text(np.frombuffer(row[1], vectors.FLOAT))} for row in rows],
     )
 
@@ -58,7 +59,7 @@ def nearest_of_all(db: Database, model: str, query: NDArray[np.float32], count: 
     db.execute(f"SELECT {settings}", {"count": str(count)})
     rows = db.execute(
         f"""SELECT p.id, -n.distance FROM (
-                SELECT text_hash, embedding <#> CAST(:query AS vector) AS distance FROM {table(model)}
+                SELECT text_hash, embedding <#> CAST(:query AS vector) AS distance FROM {pgvector_table(model)}
                 ORDER BY distance LIMIT :count
             ) n JOIN knowledge_passages p ON p.text_hash = n.text_hash""",
         {"query": _text(query), "count": count},
@@ -75,7 +76,7 @@ def nearest_in(
     db.execute("SET LOCAL jit = off")
     rows = db.execute(
         f"""SELECT p.id, (SELECT -(embedding <#> CAST(:query AS vector))
-                          FROM {table(model)} WHERE text_hash = p.text_hash) AS similarity
+                          FROM {pgvector_table(model)} WHERE text_hash = p.text_hash) AS similarity
             FROM knowledge_editions e {with_passages(db, "e.id")} WHERE e.id {among(db, "editions")}
             ORDER BY similarity DESC NULLS LAST LIMIT :count""",
         {"query": _text(query), "editions": json.dumps(editions), "count": count},

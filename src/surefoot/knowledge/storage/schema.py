@@ -8,7 +8,7 @@ is stored once, and passages cut by two versions of this code cannot mix.
 import secrets
 
 from surefoot import Database
-from surefoot.knowledge.analysis.edition import POSITION_BITS
+from surefoot.knowledge.analysis.edition import POSITION_BITS, digest
 
 _WRITE_LOCK = int.from_bytes(b"knowledg")
 
@@ -73,6 +73,44 @@ def create_tables(db: Database) -> None:
 def note_given_days(db: Database) -> None:
     # 1 if a person gave `day`, 0 if the document shows it, and null for a document from before this column.
     db.execute("ALTER TABLE knowledge_documents ADD COLUMN is_day_given INTEGER")
+
+
+def tie_vectors_to_passages(db: Database) -> None:
+    """Index both by their text, so that a removal looks only at its own, and delete the vectors that are left over."""
+    if db.dialect == "sqlite":
+        db.execute("CREATE INDEX knowledge_passages_by_text ON knowledge_passages (text_hash)")
+    unused = "NOT EXISTS (SELECT 1 FROM knowledge_passages p WHERE p.text_hash = v.text_hash)"
+    models = [row[0] for row in db.execute("SELECT DISTINCT model FROM knowledge_vectors")]
+    for table in ("knowledge_vectors", *(pgvector_table(model) for model in models if has_pgvector_table(db, model))):
+        db.execute(f"DELETE FROM {table} AS v WHERE {unused}")
+    db.execute("CREATE INDEX knowledge_vectors_by_text ON knowledge_vectors (text_hash)")
+    # The topic whose sync may still need the edition's vectors, or null if the edition may be deleted.
+    db.execute("ALTER TABLE knowledge_discards ADD COLUMN held_for TEXT")
+    db.execute("CREATE INDEX knowledge_discards_by_holder ON knowledge_discards (held_for)")
+    # An interrupted sync may have left part of an edition, whose passages would keep their vectors for ever.
+    db.execute(
+        """INSERT INTO knowledge_discards (edition) SELECT id FROM knowledge_editions e
+           WHERE NOT EXISTS (SELECT 1 FROM knowledge_documents WHERE edition = e.id) ON CONFLICT DO NOTHING"""
+    )
+
+
+def note_readings(db: Database) -> None:
+    # `READING_VERSION` when the document was stored, and null for a document from before this column.
+    db.execute("ALTER TABLE knowledge_documents ADD COLUMN reading_version INTEGER")
+    # 1 if pages were left unread because OCR was not installed.
+    db.execute("ALTER TABLE knowledge_documents ADD COLUMN needs_ocr INTEGER NOT NULL DEFAULT 0")
+
+
+MIGRATIONS = [create_tables, note_given_days, tie_vectors_to_passages, note_readings]
+
+
+def pgvector_table(model: str) -> str:
+    return f"knowledge_nearest_{digest(model)[:16]}"
+
+
+def has_pgvector_table(db: Database, model: str) -> bool:
+    sql = "SELECT 1 WHERE to_regclass(:name) IS NOT NULL"
+    return db.dialect == "postgresql" and db.execute(sql, {"name": pgvector_table(model)}).fetchone() is not None
 
 
 def lock(db: Database) -> None:

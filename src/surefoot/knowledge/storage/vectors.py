@@ -1,13 +1,13 @@
-"""Vectors, by model and text hash. They outlive their passages, so that no text is embedded twice."""
+"""Vectors, by model and text hash. One is kept for as long as any passage has its text."""
 
 import json
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from surefoot import Database, PermanentError
 from surefoot.knowledge.analysis.edition import embedded_text
 from surefoot.knowledge.storage import watermark
-from surefoot.knowledge.storage.schema import among, lock, with_passages
+from surefoot.knowledge.storage.schema import among, has_pgvector_table, lock, pgvector_table, with_passages
 
 # Vectors are stored as 32-bit floats.
 FLOAT = "<f4"
@@ -50,6 +50,8 @@ def dimension(db: Database, model: str) -> int | None:
 
 
 def add(db: Database, model: str, vectors: Mapping[str, bytes]) -> None:
+    """Store vectors, except those whose passages were deleted while they were being made."""
+    lock(db)
     known, given = dimension(db, model), len(next(iter(vectors.values()))) // _FLOAT_BYTES
     if known not in (None, given):
         raise PermanentError(
@@ -60,6 +62,23 @@ def add(db: Database, model: str, vectors: Mapping[str, bytes]) -> None:
         "INSERT INTO knowledge_vectors VALUES (:model, :text_hash, :vector) ON CONFLICT DO NOTHING",
         [{"model": model, "text_hash": text_hash, "vector": vector} for text_hash, vector in vectors.items()],
     )
+    delete_unused(db, vectors)
+
+
+def delete_unused(db: Database, hashes: Collection[str]) -> None:
+    """Delete every model's vector of those of these texts that no passage has. The caller holds the write lock."""
+    these = f"text_hash {among(db, 'hashes', 'TEXT')}"
+    # Unlike NOT EXISTS, this subquery is never planned as a join with all of the passages.
+    deleted = db.execute(
+        f"""DELETE FROM knowledge_vectors AS v WHERE {these}
+            AND (SELECT 1 FROM knowledge_passages p WHERE p.text_hash = v.text_hash LIMIT 1) IS NULL
+            RETURNING model, text_hash""",
+        {"hashes": json.dumps(list(hashes))},
+    ).fetchall()
+    unused = {"hashes": json.dumps([text_hash for _, text_hash in deleted])}
+    for model in {model for model, _ in deleted}:
+        if has_pgvector_table(db, model):
+            db.execute(f"DELETE FROM {pgvector_table(model)} WHERE {these}", unused)
 
 
 def adopt(db: Database, topic: str, seen: str, model: str, index: str) -> bool:

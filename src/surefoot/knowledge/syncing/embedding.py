@@ -9,6 +9,7 @@ from surefoot.knowledge.models import choice
 from surefoot.knowledge.models.errors import ModelUnavailable, TextsRefused
 from surefoot.knowledge.storage import catalogue, vectors
 from surefoot.knowledge.storage.indexing import write
+from surefoot.knowledge.storage.schema import pgvector_table
 from surefoot.worker import kind_support
 
 # Vectors copied per transaction.
@@ -84,7 +85,7 @@ def _index(ctx: Context, topic: str, model: str) -> str:
 
     if not write(ctx, partial(pgvector.prepare, model=model)):
         return "numpy"
-    lacking = sorted(ctx.read(lambda db: vectors.lacking(db, topic, model, pgvector.table(model))))
+    lacking = sorted(ctx.read(lambda db: vectors.lacking(db, topic, model, pgvector_table(model))))
     for start in range(0, len(lacking), BATCH_TEXTS):
         write(ctx, partial(pgvector.copy, model=model, hashes=lacking[start : start + BATCH_TEXTS]))
     return "pgvector"

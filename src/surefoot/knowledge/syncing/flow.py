@@ -2,7 +2,8 @@
 
 import datetime
 import hashlib
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -15,21 +16,20 @@ from surefoot.knowledge.caching import caches
 from surefoot.knowledge.document import UnreadableDocument
 from surefoot.knowledge.storage import catalogue, indexing, keywords, labels
 from surefoot.knowledge.storage.catalogue import StoredDocument
-from surefoot.knowledge.storage.schema import create_tables, note_given_days
+from surefoot.knowledge.storage.schema import MIGRATIONS
 from surefoot.knowledge.syncing.embedding import embed_topic
 from surefoot.knowledge.syncing.files import find_files, name_documents
 from surefoot.knowledge.syncing.reader import Job, contents, prepare_all
 
-SCHEMA = Schema(
-    "knowledge", [create_tables, note_given_days], on_start=caches.refresh_on_start, after_copy=keywords.add_all
-)
+SCHEMA = Schema("knowledge", MIGRATIONS, on_start=caches.refresh_on_start, after_copy=keywords.add_all)
+_OUTCOMES = ("added", "replaced", "reread", "unchanged", "removed", "skipped")
 
 
 class SyncInput(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     topic: str = Field(min_length=1, max_length=catalogue.MAX_TOPIC_CHARS)
-    paths: list[str] = Field(default=[], description="Files and folders. With none, the topic is only embedded.")
+    paths: list[str] = Field(default=[], description="Files and folders. With none, outdated documents are read again.")
     date: datetime.date | None = Field(default=None, description="The documents' date, in place of the one they show.")
     metadata: dict[str, str] = Field(default={}, description="Added to each document's, for searches to filter by.")
     resource_keys: list[str] = Field(default=[], description="Resource keys that stand for the topic.")
@@ -48,16 +48,21 @@ def read(ctx: Context) -> dict[str, Any]:
     files, other_files = find_files(given.paths)
     known = {document.name: document for document in ctx.read(partial(stored_documents, topic=given.topic))}
     names = name_documents(files, {document.source: name for name, document in known.items()})
-    report: dict[str, list[Any]] = {outcome: [] for outcome in ("added", "replaced", "unchanged", "removed", "skipped")}
+    report: dict[str, list[Any]] = {outcome: [] for outcome in _OUTCOMES}
     partly_scanned = []
+    moved: dict[str, str] = {}
+    rereads = [] if given.paths else list(_rereads(known.values()))
 
     def jobs() -> Iterator[Job]:
+        yield from rereads
         for path in files:
             old = known.get(names[path])
             if job := _job(path, names[path], old, given):
                 yield job
             else:
                 report["unchanged"].append(names[path])
+                if old and not os.path.exists(old.source or ""):  # noqa: PTH110 (false, too, where it may not look)
+                    moved[old.name] = str(path)
 
     with closing(prepare_all(jobs())) as prepared_files:
         for job, prepared in prepared_files:
@@ -67,21 +72,23 @@ def read(ctx: Context) -> dict[str, Any]:
                 ctx.note(reason)
                 continue
             indexing.store(ctx, given.topic, prepared)
-            report["replaced" if job.name in known else "added"].append(job.name)
+            report[_outcome(known.get(job.name), prepared)].append(job.name)
             if prepared.scanned_pages:
                 partly_scanned.append({"document": job.name, "pages": prepared.scanned_pages})
-            ctx.note(f"Read {job.name} ({sum(map(len, report.values())):,} of {len(files):,})")
+            ctx.note(f"Read {job.name} ({sum(map(len, report.values())):,} of {len(files) + len(rereads):,})")
     if given.date and report["unchanged"]:
         indexing.write(ctx, lambda db: labels.confirm_days(db, given.topic, report["unchanged"]))
+    if moved:
+        indexing.write(ctx, lambda db: labels.set_sources(db, given.topic, moved))
     exists = bool(known or report["added"])
     if given.prune and files and exists:
-        report["removed"] = ctx.transact("prune", lambda db: catalogue.keep_only(db, given.topic, names.values()))
+        report["removed"] = ctx.transact("prune", lambda db: catalogue.unlist_others(db, given.topic, names.values()))
+    indexing.free_space(ctx, given.topic)
     for key in given.resource_keys if exists else ():
         try:
             indexing.write(ctx, partial(catalogue.bind, key=key, topic=given.topic))
         except InputError as error:
             raise PermanentError(str(error)) from None
-    indexing.free_space(ctx)
     return {**report, "scannedPages": partly_scanned, "otherFiles": len(other_files)}
 
 
@@ -97,7 +104,9 @@ def refresh(ctx: Context, topic: str, read: dict[str, Any], embed: dict[str, Any
     state = indexing.write(ctx, lambda db: caches.refresh(db, ctx.settings, strict=False))
     stored = ctx.read(partial(stored_documents, topic=topic))
     sizes = {"documents": len(stored), "passages": sum(document.passages for document in stored)}
-    return {"topic": topic, **sizes, **read, **embed, "build": state["build"]}
+    outdated = [document.name for document in stored if document.outdated]
+    # A run that an earlier release began has no `reread` in its report.
+    return {"topic": topic, **sizes, "reread": [], **read, "outdated": outdated, **embed, "build": state["build"]}
 
 
 def why_skipped(error: UnreadableDocument, *, is_known: bool) -> str:
@@ -111,12 +120,29 @@ def stored_documents(db: Database, topic: str) -> list[StoredDocument]:
         return []
 
 
+def _outcome(old: StoredDocument | None, new: indexing.Prepared) -> str:
+    if old is None:
+        return "added"
+    return "reread" if old.outdated and old.content_hash == new.entry["content_hash"] else "replaced"
+
+
 def _job(path: Path, name: str, old: StoredDocument | None, given: SyncInput) -> Job | None:
-    """The job that reads this file, or None if the topic already has it with the same content and labels."""
+    """The job that reads this file, or None if the topic already has it with the same content, reading and labels."""
     job = Job(path, name, given.date, given.metadata)
-    try:
-        if old is None or hashlib.sha256(contents(job)).hexdigest() != old.content_hash:
-            return job
-    except UnreadableDocument:
+    if old is None or old.outdated or not _is_same_file(job, old):
         return job
     return None if given.date in (None, old.date) and given.metadata.items() <= old.metadata.items() else job
+
+
+def _rereads(stored: Iterable[StoredDocument]) -> Iterator[Job]:
+    """Jobs for the outdated documents whose files are still there. A file that has changed was not asked for."""
+    for old in stored:
+        if old.outdated and old.source and _is_same_file(job := Job(Path(old.source), old.name, None, {}), old):
+            yield job
+
+
+def _is_same_file(job: Job, old: StoredDocument) -> bool:
+    try:
+        return hashlib.sha256(contents(job)).hexdigest() == old.content_hash
+    except UnreadableDocument:
+        return False

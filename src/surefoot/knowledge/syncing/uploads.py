@@ -59,11 +59,12 @@ def read(ctx: Context, topic: str, name: str, file: str, date: datetime.date | N
         raise PermanentError(why_skipped(error, is_known=before is not None)) from None
     now = ctx.once("after", stored)
     ctx.transact("drop", partial(drop, id=file))
-    indexing.free_space(ctx)
     outcome = "added" if before is None else "unchanged" if before == now else "replaced"
+    if before and now and before.get("outdated") and before["contentHash"] == now["contentHash"]:
+        outcome = "reread"
     return {
         "document": name,
-        **{each: [name] if each == outcome else [] for each in ("added", "replaced", "unchanged")},
+        **{each: [name] if each == outcome else [] for each in ("added", "replaced", "reread", "unchanged")},
         **{key: now and now[key] for key in ("date", "metadata", "pages")},
         "scannedPages": [{"document": name, "pages": scanned}] if scanned else [],
     }
