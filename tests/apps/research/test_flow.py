@@ -114,6 +114,24 @@ async def test_adding_a_filing_parses_and_indexes_only_that_filing(engine, folde
     assert (outputs[INGESTION]["parsed"], outputs[INDEX]["indexed"]) == (["older"], ["older"])
 
 
+@on_sqlite
+async def test_a_filing_is_indexed_again_by_a_better_reader_and_read_again_once_there_is_ocr(
+    engine, folder, monkeypatch
+):
+    async def work():
+        run = await engine.submit(research, input_for(folder))
+        await finish(engine, run)
+        outputs = {step["name"]: step["output"] for step in (await run.describe())["steps"]}
+        return "report" in outputs[INGESTION]["parsed"], outputs[INDEX]["indexed"]
+
+    monkeypatch.setattr(knowledge, "can_recognise", lambda: False)
+    await work()
+    await engine.write(lambda db: db.execute("UPDATE knowledge_documents SET reading_version = NULL").rowcount)
+    assert await work() == (False, ["report"])
+    monkeypatch.setattr(knowledge, "can_recognise", lambda: True)
+    assert await work() == (True, [])
+
+
 async def test_old_runs_products_are_pruned_and_every_version_stays(engine, folder, monkeypatch):
     def count(db):
         return db.execute("SELECT COUNT(*) FROM research_products").fetchone()[0]

@@ -127,12 +127,14 @@ def index_documents(ctx: Context) -> dict[str, Any]:
         stored = ctx.read(lambda db: knowledge.documents(db, evidence.symbol))
     except NotFound:
         stored = []
-    present = {(each.name, each.content_hash) for each in stored}
+    # The same file may have been read better since it was indexed.
+    present = {(each.name, each.content_hash) for each in stored if not each.outdated}
     new = [text for text in evidence.texts if (text.document, text.content_hash) not in present]
     # The topic serves the current version, so a run as of a day takes none of its documents away.
     is_dated = _product(ctx, "setting", Setting).intake.as_of is not None
     if is_dated and ctx.read(lambda db: versions.has_current(db, evidence.symbol)):
-        new = [text for text in new if text.document not in {each.name for each in stored}]
+        hashes = {each.name: each.content_hash for each in stored}
+        new = [text for text in new if hashes.get(text.document, text.content_hash) == text.content_hash]
     for text in new:
         ctx.note(f"Indexing {text.document}")
         knowledge.index_document(ctx, evidence.symbol, _document(ctx, text), date=text.filed)

@@ -65,7 +65,8 @@ class Ingestion:
         return read_files(symbol, files, self.as_of, language, self._recognise)
 
     def _recognise(self, name: str, data: bytes) -> Source:
-        key = "source/" + tables.digest(_readers_version() + name + hashlib.sha256(data).hexdigest())
+        readers = f"{_readers_version()}{'+ocr' if knowledge.can_recognise() else ''}"
+        key = "source/" + tables.digest(readers + name + hashlib.sha256(data).hexdigest())
         if source := tables.recall(self.ctx, key, Source):
             return source
         self.ctx.note(f"Reading {name}")
