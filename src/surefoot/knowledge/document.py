@@ -41,6 +41,8 @@ class Block:
     kind: Kind = "text"
     # Offsets at which a PDF's text may not be what is printed: a broken ligature, or a hyphen that ended a line.
     flaws: tuple[int, ...] = ()
+    # Whether its page was read from a picture by OCR, which can mistake a character.
+    recognised: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,12 +58,17 @@ class Document:
     title: str
     properties: Mapping[str, str]
     blocks: tuple[Block, ...]
-    # The pages of a PDF that are scans with almost no text. Their content is missing from `blocks`.
+    # The pages with a picture of text that was not recognised. That text is missing from `blocks`.
     scanned_pages: tuple[int, ...] = ()
     # True for HTML that opens <html> and never closes it, as after an interrupted download.
     is_cut_short: bool = False
     # True for DOCX, whose page breaks move with every edit, so that passages are cut without regard to them.
     reflows: bool = False
+
+    @property
+    def recognised_pages(self) -> tuple[int, ...]:
+        """The pages that were read by OCR."""
+        return tuple(sorted({block.page for block in self.blocks if block.recognised and block.page}))
 
 
 def is_chinese_heading(text: str) -> bool:

@@ -1,0 +1,1 @@
+"""From words and rules on a page to paragraphs and tables in reading order, by geometry alone."""

@@ -1,0 +1,137 @@
+"""Splits a page into its columns of text, in reading order."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from surefoot.knowledge.readers.layout.page import UNSPACED, Line, Phrase, Rule, is_amount
+from surefoot.knowledge.readers.layout.phrases import is_bullet, lines_of
+
+# In units of the type's size: the narrowest column of prose, and the blank strip that parts two bands of a page.
+_COLUMN_WIDTH, _BAND_GAP = 9, 2.2
+# Bounds the work on a page with many aligned phrases, such as a wide table of text.
+_MOST_GUTTERS, _MOST_DEPTH = 8, 12
+
+
+def regions_of(phrases: list[Phrase], rules: Sequence[Rule], depth: int = 0) -> Iterator[list[Phrase]]:
+    """Groups of phrases, each to be read from top to bottom."""
+    phrases = sorted(phrases, key=lambda phrase: phrase.baseline)
+    for gutter in _gutters(phrases) if depth < _MOST_DEPTH else ():
+        for start, end in _stretches(phrases, gutter, rules):
+            left, right = _sides(phrases[start:end], gutter)
+            if _are_columns(left, right):
+                for part in (phrases[:start], left, right, phrases[end:]):
+                    yield from regions_of(part, rules, depth + 1)
+                return
+    if phrases:
+        yield phrases
+
+
+def _gutters(phrases: list[Phrase]) -> list[float]:
+    """Places just left of where several lines of words start, with room for a column before them."""
+    edge = min((phrase.left for phrase in phrases), default=0)
+    starts = Counter(
+        round(phrase.left)
+        for phrase in phrases
+        if phrase.left > edge + _COLUMN_WIDTH * phrase.size and (_is_wordy(phrase) or is_bullet(phrase.text))
+    )
+    common = [left for left, count in starts.most_common(_MOST_GUTTERS) if count + starts[left + 1] > 1]
+    return [left - 2.0 for left in sorted(common)]
+
+
+def _is_wordy(phrase: Phrase) -> bool:
+    return phrase.right - phrase.left > 5 * phrase.size and not is_amount(phrase.text)
+
+
+def _sides(phrases: list[Phrase], gutter: float) -> tuple[list[Phrase], list[Phrase]]:
+    return [each for each in phrases if each.left < gutter], [each for each in phrases if each.left >= gutter]
+
+
+def _stretches(phrases: list[Phrase], gutter: float, rules: Sequence[Rule]) -> Iterator[tuple[int, int]]:
+    """The ranges of phrases beside which nothing crosses the gutter: no text, no rule and no table."""
+    ruled = [rule.at for rule in rules if rule.start < gutter - 20 and rule.end > gutter + 20]
+    crossed = [each.baseline for each in phrases if each.left < gutter < each.right]
+    bands: list[list[int]] = []
+    for index, phrase in enumerate(phrases):
+        if any(abs(phrase.baseline - at) < phrase.size / 2 for at in crossed):
+            continue
+        above = phrases[index - 1].baseline
+        if bands and bands[-1][1] == index and any(above < at < phrase.baseline for at in ruled):
+            bands += [[-1, -1], [index, index + 1]]
+        elif bands and bands[-1][1] == index and phrase.baseline - above < _BAND_GAP * phrase.size:
+            bands[-1][1] += 1
+        else:
+            bands.append([index, index + 1])
+    start = end = reached = 0
+    for first, last in bands:
+        left, right = _sides(phrases[first:last], gutter)
+        is_one_table = _are_mostly_figures(right) and not _is_table(lines_of(right, 0))
+        if first != reached or is_one_table:
+            if end > start:
+                yield start, end
+            start = end = last if is_one_table else first
+        # What follows the columns on one side only, such as the next heading, is left out of them.
+        end, reached = last if right and not is_one_table else end, last
+        if end == start:
+            start = end = last
+    if end > start:
+        yield start, end
+
+
+def _are_mostly_figures(phrases: list[Phrase]) -> bool:
+    return sum(is_amount(phrase.text) for phrase in phrases) > len(phrases) / 3
+
+
+def _are_columns(left: list[Phrase], right: list[Phrase]) -> bool:
+    """Whether two sides are read one after the other. If not, they are the cells of a table's rows."""
+    if len(left) < 2 or len(right) < 2:
+        return False
+    one, other = lines_of(left, 0), lines_of(right, 0)
+    wrapped_left, wrapped_right = _wrapped(one), _wrapped(other)
+    if wrapped_left and wrapped_right:
+        widths = sorted(max(line.right for line in side) - min(line.left for line in side) for side in (one, other))
+        if widths[1] < 2.5 * widths[0] and not (_is_table(one) or _is_table(other)):
+            return not _start_together(one, wrapped_left, other, wrapped_right)
+    # In a table each row's cells start together. Beside a column of text, lines fall anywhere.
+    if _is_table(one) and len(wrapped_right) > 1:
+        return _share(one, [line for line in other if line.baseline not in wrapped_right]) < 0.7
+    if _is_table(other) and len(wrapped_left) > 1:
+        return _share(other, [line for line in one if line.baseline not in wrapped_left]) < 0.7
+    return _is_table(one) and _is_table(other) and _share(one, other) < 0.5
+
+
+def _wrapped(lines: list[Line]) -> set[float]:
+    """The baselines of the lines of prose that go on from a full line above."""
+    left, right = min(line.left for line in lines), max(line.right for line in lines)
+    return {
+        line.baseline
+        for above, line in pairwise(lines)
+        if len(above.phrases) == len(line.phrases) == 1
+        and above.right - above.left > max(0.7 * (right - left), _COLUMN_WIDTH * above.size)
+        and line.baseline - above.baseline < 2.1 * line.size
+        and (line.text[0].islower() or (UNSPACED.match(line.text) and above.right > right - 1.5 * line.size))
+    }
+
+
+def _start_together(one: list[Line], wrapped: set[float], other: list[Line], others_wrapped: set[float]) -> bool:
+    """Whether the sides' paragraphs begin in pairs, whatever their lengths, as cells do."""
+    starts = [
+        [line for above, line in pairwise(side) if line.baseline - above.baseline > 1.7 * line.size]
+        for side in (one, other)
+    ]
+    is_ragged = len(one) != len(other) or len(wrapped) != len(others_wrapped)
+    return is_ragged and len(starts[0]) == len(starts[1]) > 1 and _share(*starts, rows_only=False) == 1
+
+
+def _is_table(lines: list[Line]) -> bool:
+    return sum(map(_is_row, lines)) >= 3
+
+
+def _is_row(line: Line) -> bool:
+    return len(line.phrases) > 1 and is_amount(line.phrases[-1].text) and any(map(str.isalpha, line.phrases[0].text))
+
+
+def _share(lines: list[Line], others: list[Line], *, rows_only: bool = True) -> float:
+    """The share of the rows that have one of `others` on their baseline."""
+    rows = [line for line in lines if not rows_only or _is_row(line)]
+    return sum(any(abs(row.baseline - other.baseline) < 0.1 * row.size for other in others) for row in rows) / len(rows)

@@ -1,0 +1,123 @@
+"""What is printed on a page, whether it comes from a PDF's text or from a picture.
+
+Distances are in points, from the top left of the page when its text is upright.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from surefoot.knowledge.document import Kind
+
+# Chinese and Japanese are written without spaces.
+UNSPACED = re.compile("[\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef]")
+_MARKS = "[⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾*†‡, ]*"
+_CURRENCY = r"(?:(?:[A-Z]{1,2})?[$€£¥￥] ?)?"
+_FIGURE = re.compile(
+    rf"{_CURRENCY}(?:[(（]? ?[-−–+~<>]? ?{_CURRENCY}\.?\d[\d,.'’]*(?: \d{{3}}[\d,.]*)* ?[%x×]? ?[)）]?|[-—–−－]{{1,3}}|N/?[AM]|n/?[am]|不适用)"
+    rf" ?(?:%|bps?|pts?|ppt)?{_MARKS}(?:\([a-z]\))*"
+)
+_YEAR = re.compile(rf"(?:19|20)\d\d{_MARKS}(?:\([a-z]\))*")
+
+
+class Word(NamedTuple):
+    text: str
+    left: float
+    right: float
+    baseline: float
+    size: float
+    emphasised: bool = False
+    # Whether a space comes before it. None leaves that to the width of the gap.
+    spaced: bool | None = None
+
+
+class Rule(NamedTuple):
+    """A straight line at `at` on one axis, from `start` to `end` on the other."""
+
+    at: float
+    start: float
+    end: float
+
+
+class Placement(NamedTuple):
+    """Where a picture of a page has its top left corner, and how many points a pixel is."""
+
+    left: float
+    top: float
+    scale: float
+
+
+@dataclass(slots=True)
+class Page:
+    number: int
+    words: list[Word]
+    horizontals: list[Rule] = field(default_factory=list)
+    verticals: list[Rule] = field(default_factory=list)
+    # The upper and lower edges of shaded areas. They part rows as rules do.
+    edges: list[Rule] = field(default_factory=list)
+    # Text that runs in other directions, each upright on a sheet of its own.
+    turned: list[list[Word]] = field(default_factory=list)
+    # Whether its words were recognised in a picture, and whether it has a picture of text that was not.
+    is_recognised: bool = False
+    is_unread: bool = False
+
+
+@dataclass(slots=True)
+class Phrase:
+    """Words on one baseline with no wide gap between them: a line of prose, or a line of a cell."""
+
+    text: str
+    left: float
+    right: float
+    baseline: float
+    size: float
+    emphasised: bool = False
+
+
+@dataclass(slots=True)
+class Line:
+    """The phrases on one baseline of one column of text, from left to right."""
+
+    phrases: list[Phrase]
+    page: int
+    # Counts the columns of text and the stretches between them, through the whole document.
+    region: int = 0
+    text: str = field(init=False)
+    left: float = field(init=False)
+    right: float = field(init=False)
+    baseline: float = field(init=False)
+    size: float = field(init=False)
+    emphasised: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        phrases = self.phrases
+        main = phrases[0] if len(phrases) == 1 else max(phrases, key=lambda phrase: len(phrase.text))
+        self.text = " ".join([phrase.text for phrase in phrases])
+        self.left, self.right = phrases[0].left, phrases[-1].right
+        self.baseline, self.size, self.emphasised = main.baseline, main.size, main.emphasised
+
+    @property
+    def kind(self) -> Kind:
+        if len(self.phrases) > 1 and is_figure(self.phrases[-1].text):
+            return "table"
+        return "heading" if self.emphasised else "text"
+
+
+def is_figure(text: str) -> bool:
+    """Whether a cell holds a number, or a dash or the like in place of one."""
+    return len(text) < 40 and _FIGURE.fullmatch(text) is not None
+
+
+def is_amount(text: str) -> bool:
+    """Whether a cell holds a figure that is not a year, which would more likely head a column."""
+    return is_figure(text) and _YEAR.fullmatch(text) is None
+
+
+def run_on(text: str, rest: str) -> str:
+    """Join a wrapped line to the next. A hyphen stays, since nothing tells "third-party" from a word broken to fit."""
+    is_tight = ends_in_hyphen(text) or UNSPACED.match(text[-1:]) or UNSPACED.match(rest)
+    return text + rest if is_tight or not text or not rest else f"{text} {rest}"
+
+
+def ends_in_hyphen(text: str) -> bool:
+    return text[-1:] == "-" and text[-2:-1].isalnum()

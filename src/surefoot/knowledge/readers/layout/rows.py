@@ -1,0 +1,164 @@
+"""Makes rows of cells from the lines of an aligned table, so that a wrapped label is one label."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+
+from surefoot.knowledge.readers.layout.alignment import Column, places_of
+from surefoot.knowledge.readers.layout.page import UNSPACED, Line, Phrase, Rule, is_amount, is_figure, run_on
+
+_UNFINISHED = re.compile(
+    r"(?:[,/&–—、，的及和与或]|\w-|\b(?:and|or|of|to|for|from|in|on|at|by|with|the|before|under|per|net of))$"
+)
+_NUMBERED = re.compile(r"[一二三四五六七八九十]+、|[(（]\w{1,2}[)）]|\d{1,2}[.．、]\D|[加减]：|其中|[•●▪◦■–-] ")
+# A row is joined from lines that fit together at least this well.
+_LIKELY = 1
+
+
+@dataclass(slots=True)
+class Row:
+    page: int
+    cells: list[str]
+
+
+@dataclass(slots=True)
+class _Placed:
+    line: Line
+    cells: dict[int, Phrase]
+    has_figures: bool
+
+
+def body_rows(lines: Sequence[Line], columns: list[Column], dividers: Mapping[int, Sequence[Rule]]) -> list[Row]:
+    """`dividers` has the rules and the edges of shading on each page."""
+    placed = [_placed(line, columns) for line in lines]
+    fit = _Fit(placed, columns, dividers)
+    groups = [[each] for each in placed]
+    # The surest joins come first, so a line between two rows of figures goes to the one that it fits better.
+    joins = sorted((-fit.of(above, below), -at) for at, (above, below) in enumerate(pairwise(placed)))
+    for score, at in ((-score, -at) for score, at in joins):
+        upper, lower = groups[at], groups[at + 1]
+        if score >= _LIKELY and not _collide(upper, lower):
+            upper += lower
+            groups[at + 1 : at + 1 + len(lower)] = [upper] * len(lower)
+    return [_row(group, len(columns)) for at, group in enumerate(groups) if at == 0 or group is not groups[at - 1]]
+
+
+def is_one_row(
+    above: Line, below: Line, table: Sequence[Line], columns: list[Column], dividers: Mapping[int, Sequence[Rule]]
+) -> bool:
+    """Whether a line just outside a table is part of the cell beside it."""
+    fit = _Fit([_placed(line, columns) for line in table], columns, dividers)
+    return fit.of(_placed(above, columns), _placed(below, columns)) >= _LIKELY
+
+
+def _placed(line: Line, columns: list[Column]) -> _Placed:
+    cells: dict[int, Phrase] = {}
+    for at, phrase in zip(places_of(line.phrases, columns), line.phrases, strict=True):
+        if before := cells.get(at):
+            phrase = Phrase(f"{before.text} {phrase.text}", before.left, phrase.right, phrase.baseline, phrase.size)
+        cells[at] = phrase
+    return _Placed(line, cells, any(at and is_amount(phrase.text) for at, phrase in cells.items()))
+
+
+def _collide(upper: list[_Placed], lower: list[_Placed]) -> bool:
+    if not (any(each.has_figures for each in upper) and any(each.has_figures for each in lower)):
+        return False
+    # Cells of one row may be set at different heights. Then their lines overlap, and their columns do not.
+    taken = {at for each in upper for at, phrase in each.cells.items() if is_figure(phrase.text)}
+    is_level = 0 <= lower[0].line.baseline - upper[-1].line.baseline < 0.85 * lower[0].line.size
+    return not is_level or any(at in taken for each in lower for at in each.cells)
+
+
+def _row(group: list[_Placed], width: int) -> Row:
+    cells = [""] * width
+    for each in group:
+        for at, phrase in each.cells.items():
+            cells[at] = run_on(cells[at], phrase.text)
+    return Row(next((each for each in group if each.has_figures), group[0]).line.page, cells)
+
+
+class _Fit:
+    """Scores how surely two lines that follow each other belong to one row."""
+
+    def __init__(self, placed: list[_Placed], columns: list[Column], dividers: Mapping[int, Sequence[Rule]]) -> None:
+        self._columns, self._dividers = columns, dividers
+        self._widest = [
+            max((p.cells[at].right for p in placed if at in p.cells), default=0) for at in range(len(columns))
+        ]
+        rows = [
+            (above, below)
+            for above, below in pairwise(placed)
+            if above.has_figures and below.has_figures and above.line.page == below.line.page and 0 in below.cells
+        ]
+        # How two lines stand that are surely two rows.
+        self._pitch = median([below.line.baseline - above.line.baseline for above, below in rows] or [0])
+        self._is_banded = len(rows) > 1 and all(self._are_divided(a, b, at) for a, b in rows for at in (0, -1))
+
+    def of(self, above: _Placed, below: _Placed) -> float:
+        shared = [at for at in above.cells if at in below.cells]
+        if any(is_figure(above.cells[at].text) and is_figure(below.cells[at].text) for at in shared):
+            return 0
+        step, size = below.line.baseline - above.line.baseline, below.line.size
+        is_overleaf = above.line.page != below.line.page
+        if not is_overleaf and step < 0.85 * size and not shared:
+            return 9
+        wording = min((self._wording(above.cells[at], below.cells[at], at) for at in shared), default=0)
+        if is_overleaf:
+            return wording
+        if step > 1.9 * size:
+            return 0
+        if self._are_divided(above, below, min(shared or below.cells)):
+            return wording - 2 if shared else 0
+        if len(shared) > 2 and 0 in shared and wording < 3:
+            return 0
+        if self._is_banded and wording > -2:
+            return 4 + wording
+        if not shared:
+            # A label may end on the line above its figures.
+            return float(0 in above.cells and not above.has_figures and below.has_figures and step < 0.95 * self._pitch)
+        if 0 not in below.cells and not below.has_figures and wording > -2 and step < 1.35 * size:
+            return 3
+        is_tight = step < self._pitch - 0.08 * size
+        return wording + 1.5 * is_tight - 1.5 * (self._pitch > 0 and step > self._pitch + 0.15 * size)
+
+    def _wording(self, above: Phrase, below: Phrase, at: int) -> float:
+        """From -2, where `below` plainly starts a new cell, to 4, where it plainly goes on from `above`."""
+        if above.text.endswith((":", "：")) or _NUMBERED.match(below.text):
+            return -2
+        is_open = len(re.findall("[(（]", above.text)) > len(re.findall("[)）]", above.text))
+        says_so = (
+            is_open
+            or _UNFINISHED.search(above.text)
+            or (below.text.lstrip("(")[:2].islower() and not above.text[0].islower())
+        )
+        is_full = self._is_full(above, below, at)
+        if says_so:
+            return 3 + is_full
+        if not is_full:
+            return -1
+        is_outdented = below.left < above.left - 2 * below.size
+        if above.emphasised != below.emphasised or is_outdented:
+            return -1
+        return 1 + 0.5 * (below.left > above.left + 1) + below.text[0].islower()
+
+    def _is_full(self, above: Phrase, below: Phrase, at: int) -> bool:
+        """Whether the first word of `below` would not have fitted after `above`."""
+        letters = 1 if UNSPACED.match(below.text) else len(below.text.split()[0]) + 1
+        reach = above.right + (below.right - below.left) * letters / len(below.text) + 0.8 * below.size
+        if reach < self._widest[at]:
+            return False
+        following = self._columns[at + 1].left if at + 1 < len(self._columns) else above.right
+        return reach - above.left > max(0.75 * (following - above.left) - 2 * above.size, 6 * above.size)
+
+    def _are_divided(self, above: _Placed, below: _Placed, at: int) -> bool:
+        """Whether a rule or an edge runs between two lines in this column, and does not only underline words."""
+        top, bottom = above.line.baseline, below.line.baseline - 0.5 * below.line.size
+        middle, words = (self._columns[at].left + self._columns[at].right) / 2, above.cells.get(at)
+        return any(
+            rule.start < middle < rule.end
+            and not (words and words.left - 1 < rule.start and rule.end < words.right + 1)
+            for rule in self._dividers[above.line.page]
+            if top < rule.at < bottom
+        )

@@ -1,0 +1,1 @@
+"""Recognises the text in scans and pictures. It needs the `ocr` extra."""

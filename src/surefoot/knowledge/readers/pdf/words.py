@@ -1,0 +1,193 @@
+"""The words that a page shows, in the order drawn and in the page's own coordinates."""
+
+import ctypes
+import re
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, field, fields
+from itertools import compress
+from typing import Any, Self
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+from numpy.typing import NDArray
+
+from surefoot.knowledge.characters import collapse
+from surefoot.knowledge.readers.pdf.calls import of_each, returned, written
+from surefoot.knowledge.readers.pdf.drawing import WHITE, Boxes, Drawing
+
+# Text within this many degrees of one direction is read together, as the lines of a crooked scan are.
+SKEW = 8
+
+_IS_SPACE = np.zeros(0x10000, bool)
+_IS_SPACE[[9, 10, 13, 32, 0xA0, 0x3000, *range(0x2000, 0x200C), 0x202F, 0xFEFF]] = True
+_EMPHATIC_FONT = re.compile(rb"bold|black|heavy|demi|italic|oblique", re.I)
+_ITALIC_OR_BOLD_FLAGS = 1 << 6 | 1 << 18
+# One character in this many is looked at to tell whether the fonts name their letters.
+_SAMPLED = 16
+
+
+def _none(*shape: int, dtype: Any = float) -> Any:
+    return field(default_factory=lambda: np.zeros((0, *shape), dtype))
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    texts: list[str] = field(default_factory=list)
+    boxes: Boxes = _none(4)
+    origins: NDArray[np.float64] = _none(2)
+    sizes: NDArray[np.float64] = _none()
+    degrees: NDArray[np.float64] = _none()
+    emphasised: NDArray[np.bool_] = _none(dtype=bool)
+    spaced: NDArray[np.object_] = _none(dtype=object)
+    # As the text that another program recognised is, under the scan.
+    is_invisible: NDArray[np.bool_] = _none(dtype=bool)
+    # Whether the page's fonts do not say which letters they draw. It then has no words.
+    is_garbled: bool = False
+
+    def only(self, kept: NDArray[np.bool_]) -> Self:
+        arrays = (getattr(self, each.name)[kept] for each in fields(self)[1:-1])
+        return type(self)(list(compress(self.texts, kept.tolist())), *arrays)
+
+    def direction(self) -> float:
+        """The direction of most of the text, in degrees anticlockwise."""
+        counts = Counter(np.round(self.degrees, 1).tolist())
+        return max(counts, key=lambda degrees: counts[degrees], default=0.0)
+
+    def lie_on(self, areas: Boxes) -> NDArray[np.bool_]:
+        middles = (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
+        return np.array([((areas[:, :2] <= at) & (at <= areas[:, 2:])).all(axis=1).any() for at in middles], bool)
+
+
+def words_of(page: pdfium.PdfPage, drawing: Drawing) -> Words:
+    # pdfium orders a line's characters, and puts spaces between them, as the page is turned.
+    shown_at = page.get_rotation()
+    try:
+        words = _words(page, drawing, 0)
+        return _words(page, drawing, turn) if (turn := round(words.direction() / 90) % 4 * 90) else words
+    finally:
+        page.set_rotation(shown_at)
+
+
+def axes(degrees: float) -> NDArray[np.float64]:
+    """Takes a point to its distances along text in this direction and down across it, and takes those back."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return np.array([[cos, sin], [sin, -cos]]).round(12)
+
+
+def turned(boxes: Boxes, degrees: float) -> Boxes:
+    """The left, top, right and bottom of each box, once text in this direction is upright."""
+    middles = (boxes[:, :2] + boxes[:, 2:]) / 2 @ axes(degrees)
+    halves = (boxes[:, 2:] - boxes[:, :2]) / 2 @ abs(axes(round(degrees / 90) * 90))
+    return np.hstack([middles - halves, middles + halves])
+
+
+def _words(page: pdfium.PdfPage, drawing: Drawing, rotation: int) -> Words:
+    page.set_rotation(rotation)
+    with closing(page.get_textpage()) as text:
+        handle, codes = of_each(text.raw), _codes(text)
+        is_space = _IS_SPACE[np.minimum(codes, 0xFFFF)]
+        if not len(inked := np.flatnonzero(~is_space)):
+            return Words()
+        if _is_garbled(text, inked[::_SAMPLED].tolist(), codes):
+            return Words(is_garbled=True)
+        corners = written("FPDFText_GetLooseCharBox", len(codes), "f4", 4, handle, range(len(codes))).astype(float)
+        every = np.hstack([np.minimum(corners[:, :2], corners[:, 2:]), np.maximum(corners[:, :2], corners[:, 2:])])
+        boxes = every[inked]
+        starts, follows = _word_starts(boxes, np.diff(inked) > 1)
+        firsts = inked[starts]
+        indexes = firsts.tolist()
+        origins = written("FPDFText_GetCharOrigin", len(indexes), "f8", 2, handle, indexes)
+        sizes, degrees, emphasised, is_invisible, is_blank = _types(text, indexes)
+    if _is_written_downwards(codes[inked], boxes):
+        degrees, origins = np.where(abs(degrees) < SKEW, -90, degrees), boxes[starts][:, [0, 3]]
+    whole = np.hstack([np.minimum.reduceat(boxes[:, :2], starts), np.maximum.reduceat(boxes[:, 2:], starts)])
+    # A font of drawn glyphs has no size of its own.
+    heights = (boxes[starts, 2:] - boxes[starts, :2]).max(axis=1)
+    sizes = np.maximum(np.where(heights > 3 * sizes, heights, sizes), 1)
+    # The spaces that pdfium adds have no width. Where it has added one, the gap decides.
+    is_printed_space = is_space[firsts - 1] & ((every[firsts - 1, 2:] - every[firsts - 1, :2]).min(axis=1) > 0)
+    spaced = np.where(is_printed_space, True, np.where(follows, False, np.array(None)))
+    words = Words(_texts(codes[inked], starts), whole, origins, sizes, degrees, emphasised, spaced, is_invisible)
+    crop = np.array(page.get_bbox())
+    is_shown = ((whole[:, 2:] > crop[:2]) & (whole[:, :2] < crop[2:])).all(axis=1) & list(map(bool, words.texts))
+    if is_blank.any() and drawing.outlines < len(indexes):
+        # White or invisible words on bare paper are not seen.
+        is_shown[is_blank] &= words.only(is_blank).lie_on(drawing.grounds)
+    return words if is_shown.all() else words.only(is_shown)
+
+
+def _codes(text: pdfium.PdfTextPage) -> NDArray[np.uint32]:
+    count = text.count_chars()
+    codes = np.frombuffer(
+        text.get_text_range(errors="surrogatepass").encode("utf-32-le", "surrogatepass"), "<u4"
+    ).copy()
+    if len(codes) != count:
+        # The page's text leaves out some of its characters.
+        codes = np.array(returned("FPDFText_GetUnicode", of_each(text.raw), range(count)), np.uint32)
+    # pdfium gives a hyphen that ends a line as one of the first two. A soft hyphen in a PDF was drawn.
+    codes[(codes == 2) | (codes == 0xFFFE) | (codes == 0xAD)] = ord("-")
+    codes[(codes > 0x10FFFF) | (codes == 0)] = 0xFFFD
+    return codes
+
+
+def _is_garbled(text: pdfium.PdfTextPage, sample: list[int], codes: NDArray[np.uint32]) -> bool:
+    is_unmapped = np.array(returned("FPDFText_HasUnicodeMapError", of_each(text.raw), sample)) == 1
+    own = codes[sample]
+    is_odd = (own < 32) | ((own >= 0xE000) & (own < 0xF900)) | (own == 0xFFFD)
+    return len(sample) > 1 and bool((is_unmapped | is_odd).mean() > 0.5)
+
+
+def _word_starts(boxes: Boxes, after_space: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """Where each word starts, and whether it goes straight on from the one before, only in another type."""
+    (left, bottom, right, top), (last_left, last_bottom, last_right, last_top) = boxes[1:].T, boxes[:-1].T
+    size = np.maximum(right - left, top - bottom)
+    gap = np.maximum.reduce([left - last_right, last_left - right, bottom - last_top, last_bottom - top])
+    shift = abs(boxes[1:] - boxes[:-1]).T
+    is_in_line = np.minimum(np.maximum(shift[0], shift[2]), np.maximum(shift[1], shift[3])) < 0.06 * size
+    starts = np.flatnonzero(np.append(True, after_space | ~is_in_line | (gap > 0.25 * size)))
+    return starts, np.append(False, ~after_space & (gap < 0.5 * size))[starts]
+
+
+def _types(text: pdfium.PdfTextPage, indexes: list[int]) -> tuple[NDArray[Any], ...]:
+    """For each of these characters: its size, its direction, and whether it is emphasised, invisible, and without ink."""
+    handle = of_each(text.raw)
+    # The characters of one object share all of these.
+    handles, firsts, owners = np.unique(
+        returned("FPDFText_GetTextObject", handle, indexes), return_index=True, return_inverse=True
+    )
+    objects, chars = handles.tolist(), np.array(indexes)[firsts].tolist()
+    a, b, c, d = written("FPDFText_GetMatrix", len(chars), "f4", 6, handle, chars).astype(float).T[:4]
+    stated = np.array(returned("FPDFText_GetFontSize", handle, chars))
+    sizes, degrees = (
+        abs(stated * (a * d - b * c)) / (np.hypot(a, b) + 1e-9),
+        np.degrees(np.arctan2(b * stated, a * stated)),
+    )
+    modes = np.array(returned("FPDFTextObj_GetTextRenderMode", objects))
+    fonts = returned("FPDFTextObj_GetFont", objects)
+    is_emphatic = {font: _is_emphatic(text, char) for font, char in dict(zip(fonts, chars, strict=True)).items()}
+    colours = written("FPDFText_GetFillColor", len(chars), "u4", 4, handle, chars)
+    is_invisible = (modes == raw.FPDF_TEXTRENDERMODE_INVISIBLE) | ((colours[:, 3] == 0) & (modes == 0))
+    is_white = (colours[:, :3].min(axis=1) >= WHITE) & (modes == raw.FPDF_TEXTRENDERMODE_FILL)
+    emphasised = np.array([is_emphatic[font] for font in fonts])
+    return tuple(each[owners] for each in (sizes, degrees, emphasised, is_invisible, is_invisible | is_white))
+
+
+def _is_emphatic(text: pdfium.PdfTextPage, index: int) -> bool:
+    name, flags = ctypes.create_string_buffer(128), ctypes.c_int()
+    raw.FPDFText_GetFontInfo(text.raw, index, name, len(name), flags)
+    return bool(flags.value & _ITALIC_OR_BOLD_FLAGS or _EMPHATIC_FONT.search(name.value))
+
+
+def _texts(codes: NDArray[np.uint32], starts: NDArray[np.intp]) -> list[str]:
+    text = np.insert(codes, starts[1:], ord(" ")).astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    if text.isprintable():
+        return text.split(" ")
+    # Some fonts give a rare character as its two UTF-16 halves.
+    return [collapse(word) for word in text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").split(" ")]
+
+
+def _is_written_downwards(codes: NDArray[np.uint32], boxes: Boxes) -> bool:
+    is_below = (abs(np.diff(boxes[:, 0])) < 1) & (np.diff(boxes[:, 1]) < -1)
+    return bool((is_below & (codes[1:] >= 0x3000)).sum() > max(0.6 * len(codes), 10))
