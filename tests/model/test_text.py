@@ -18,3 +18,26 @@ def test_a_short_text_of_symbols_is_never_taken_for_chinese(encoding):
 def test_bytes_that_are_no_text_are_refused(data):
     with pytest.raises(ValueError, match="not text in UTF-8"):
         decode_text(data)
+
+
+PROSE = "We make lanterns and sell them to harbours around the world. " * 100
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The Company’s café",
+        "“Tea” is £5 – or €6",
+        "Die Größe überrascht Müller.",
+        "Où êtes-vous ?",
+        f"{PROSE}It’s so. {PROSE}",
+    ],
+    ids=lambda text: ascii(text[:12]),
+)
+def test_windows_1252_is_not_taken_for_chinese(text):
+    assert decode_text(text.encode("cp1252")) == text
+
+
+def test_a_wide_table_with_little_chinese_is_not_taken_for_windows_1252():
+    text = "TOTAL_OPERATE_INCOME,NET_PROFIT," * 300 + "\n" + ("灯笼股份,年报," + "1234.5," * 600 + "\n") * 5
+    assert decode_text(text.encode("gb18030")) == text
