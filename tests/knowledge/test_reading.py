@@ -52,10 +52,11 @@ def test_only_html_and_pdf_are_sniffed_as_documents(data, expected):
         (pdf(line(700, "Cut short"))[:60], "damaged"),
         (random.Random(1).randbytes(4000), "not a document"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR" + bytes(40), "not a document"),
+        (b"{\\rtf1\\ansi Lamps}", "Rich Text Format"),
         (b"", "no text"),
         (b"<html><script>draw()</script></html>", "no text"),
     ],
-    ids=["scan", "locked", "cut", "noise", "image", "empty", "script"],
+    ids=["scan", "locked", "cut", "noise", "image", "rtf", "empty", "script"],
 )
 def test_an_unreadable_file_is_named_with_its_cause(data, cause):
     with pytest.raises(UnreadableDocument, match=rf"report\.bin.*{cause}"):
@@ -80,9 +81,8 @@ def test_a_page_is_read_as_it_was_saved_whatever_it_declares(encoding):
     assert texts(read_document("old", page.encode(encoding))) == ["The Company’s café sells 灯笼 and oil."]
 
 
-def test_text_in_another_encoding_is_refused_with_the_remedy():
-    with pytest.raises(UnreadableDocument, match="encoded as UTF-8"):
-        read_document("old", "<html><p>The Company’s café</p>".encode("cp1252"))
+def test_a_page_saved_in_windows_1252_is_an_ordinary_file():
+    assert texts(read_document("old", "<html><p>The Company’s café</p>".encode("cp1252"))) == ["The Company’s café"]
 
 
 def test_markdown_gives_headings_paragraphs_and_tables():
@@ -93,7 +93,7 @@ def test_markdown_gives_headings_paragraphs_and_tables():
         ("heading", "Lanterns", "Lanterns"),
         ("text", "Lanterns", "They burn oil."),
         ("heading", "Prices", "Prices"),
-        ("table", "Prices", "| Kind | Price |\n| Brass | 4 |"),
+        ("table", "Prices", "Kind\tPrice\nBrass\t4"),
         ("text", "Prices", "``` # a comment ```"),
     ]
 

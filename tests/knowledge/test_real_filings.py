@@ -1,5 +1,6 @@
 import html
 import re
+import unicodedata
 from contextlib import closing
 from functools import cache
 
@@ -20,6 +21,11 @@ def read(path):
     return read_document(path.name, path.read_bytes())
 
 
+def as_typed(text):
+    """Without spaces, some of which are only margins, and with superscripts on the line."""
+    return re.sub(r"[\s^]", "", unicodedata.normalize("NFKC", text)).replace("−", "-")
+
+
 def size(document, section):
     return sum(len(block.text) for block in document.blocks if re.match(section, block.section, re.I))
 
@@ -29,9 +35,10 @@ def test_every_paragraph_of_an_html_filing_is_on_its_page_word_for_word(path):
     document = read(path)
     pages = []
     for markup in re.split(r"<[^>]*break-(?:after|before): ?(?:always|page)[^>]*>", path.read_text()):
-        spaced = re.sub(r"</?(?:div|p|td|br)\b[^>]*>", " ", markup)
-        pages.append(" ".join(html.unescape(re.sub(r"<[^>]*>", "", spaced)).split()))
-    assert [b.text for b in document.blocks if b.kind != "table" and b.text not in pages[b.page - 1]] == []
+        pages.append(as_typed(html.unescape(re.sub(r"<[^>]*>", "", markup))))
+    # A box is typed as a letter in a font of symbols.
+    parts = [(b.page, part) for b in document.blocks if b.kind != "table" for part in re.split("[☐☒]", b.text)]
+    assert [part for page, part in parts if as_typed(part) not in pages[page - 1]] == []
     assert document.properties["TradingSymbol"] == path.parent.name
     assert path.name.startswith(document.properties["DocumentType"])
 

@@ -4,6 +4,7 @@ from surefoot.knowledge.analysis.cutting import Passage
 from surefoot.knowledge.document import Block, Document, UnreadableDocument
 from surefoot.knowledge.readers.reading import is_document, read_document
 from surefoot.knowledge.readers.version import can_recognise
+from surefoot.knowledge.readers.workbooks.reading import is_workbook, read_workbook
 from surefoot.knowledge.retrieval import Hit, Results, search
 from surefoot.knowledge.step import search as retrieve
 from surefoot.knowledge.storage.catalogue import documents, keep_only, passages, remove, topics
@@ -24,9 +25,11 @@ __all__ = [
     "embed_topic",
     "index_document",
     "is_document",
+    "is_workbook",
     "keep_only",
     "passages",
     "read_document",
+    "read_workbook",
     "remove",
     "retrieve",
     "search",

@@ -12,7 +12,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from surefoot.apps.research.sources.workbooks.reading import sheets_as_text
+from surefoot.apps.research.sources.workbooks import sheets_as_text
 from tests.apps.research.invented import PRICES, findings_of, read_folder, write
 
 SAVED = Path(__file__).with_name("workbooks")
@@ -102,14 +102,12 @@ def test_far_cells_and_wrong_dimensions_give_the_clean_files_text_in_little_memo
     # The smallest of these rectangles, that of the XLS file, would take 512 MiB.
     program = """
 import json, pathlib, resource
-from surefoot.apps.research.sources.workbooks import ods
-from surefoot.apps.research.sources.workbooks import reading
-from surefoot.apps.research.sources.workbooks import xls
-from surefoot.apps.research.sources.workbooks import xlsx
+from surefoot.apps.research.sources.workbooks import sheets_as_text
+from surefoot.knowledge.readers.workbooks import ods, xls, xlsx
 size = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + (200 << 20)
 resource.setrlimit(resource.RLIMIT_AS, (size, size))
 books = pathlib.Path("books").iterdir()
-print(json.dumps({path.name: [text for _, text in reading.sheets_as_text(path.read_bytes())] for path in books}))
+print(json.dumps({path.name: [text for _, text in sheets_as_text(path.read_bytes())] for path in books}))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

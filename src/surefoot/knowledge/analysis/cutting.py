@@ -120,7 +120,8 @@ def _split(text: str, limit: int, breaks: Sequence[re.Pattern[str]]) -> Iterator
             if offsets:
                 end = min(offsets, key=lambda at: zlib.crc32(text[at : at + _HASHED_CHARS].encode("utf-8", "replace")))
                 break
-        yield start, text[start:end].strip()
+        # A tab at the start is a blank cell, and holds the next one in its column.
+        yield start, text[start:end].rstrip().lstrip(" \n")
         start = end
-    if rest := text[start:].strip():
+    if rest := text[start:].rstrip().lstrip(" \n"):
         yield start, rest

@@ -1,18 +1,20 @@
-"""Plain text and Markdown. A form feed starts a new page."""
+"""Plain text, and the blocks of Markdown. A form feed starts a new page."""
 
 import re
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterator, Sequence
 
-from surefoot.knowledge.characters import collapse
-from surefoot.knowledge.document import Block, paragraph
+from surefoot.knowledge.characters import collapse, unwrap
+from surefoot.knowledge.document import Block, is_chinese_heading, paragraph
 from surefoot.knowledge.readers.margins import without_margins
+from surefoot.knowledge.readers.text_tables import find_tables
 
 _HASH_HEADING = re.compile(r" {0,3}#{1,6}\s+(\S.*)")
-_UNDERLINE = re.compile(r"\s*(?:={3,}|-{3,})\s*")
-_LIST_ENTRY = re.compile(r"\s*(?:[-*+•]|\d{1,2}[.)])\s")
+_UNDERLINE = re.compile(r"={3,}|-{3,}|[-=+ ]{7,}|[\u2500-\u257f]{3,}")
+# An entry of a list, or the indent or the number that opens a Chinese paragraph.
+_OPENING = re.compile(
+    r"\s*(?:[-*+•]|\d{1,2}[.)])\s|\u3000|\s*(?:[一二三四五六七八九十]+、|第[一二三四五六七八九十百]+[节章条]\s)"
+)
 _FENCE = re.compile(r"\s*(?:```|~~~)")
-_ROW = re.compile(r"^\s*\||\S(?: {3}|\t|\.{4})[ \t.$(]{0,80}\d[\d,.]*[)%]?\s*$")
 
 
 def read_plain(text: str) -> list[Block]:
@@ -24,32 +26,36 @@ def read_plain(text: str) -> list[Block]:
 
 
 def plain_blocks(text: str, page: int | None) -> Iterator[Block]:
-    for is_heading, lines in _groups(text):
-        if is_heading:
-            yield Block(collapse(" ".join(lines)), page, kind="heading")
-            continue
-        for is_table, group in groupby(lines, key=lambda line: bool(_ROW.search(line))):
-            if is_table:
-                yield Block("\n".join(map(collapse, group)), page, kind="table")
-            else:
-                yield paragraph(collapse(" ".join(group)), page, emphasised=False)
+    lines = text.splitlines()
+    fenced, is_open = [], False
+    for line in lines:
+        is_open ^= bool(_FENCE.match(line))
+        fenced.append(is_open)
+    done = 0
+    for start, end, table in [*find_tables(lines), (len(lines), len(lines), "")]:
+        for is_heading, group in _groups(lines[done:start], fenced[done:start]):
+            if prose := unwrap("\n".join(group)):
+                yield Block(prose, page, kind="heading") if is_heading else paragraph(prose, page, emphasised=False)
+        if table:
+            yield Block(table, page, kind="table")
+        done = end
 
 
-def _groups(text: str) -> Iterator[tuple[bool, list[str]]]:
+def _groups(lines: Sequence[str], fenced: Sequence[bool]) -> Iterator[tuple[bool, list[str]]]:
     """Runs of lines that belong together, and whether each is marked as a heading."""
-    lines: list[str] = []
-    fenced = False
-    for line in text.splitlines():
-        fenced ^= bool(_FENCE.match(line))
-        heading = None if fenced else _HASH_HEADING.match(line)
-        underline = not fenced and bool(_UNDERLINE.fullmatch(line))
+    group: list[str] = []
+    for line, is_code in zip(lines, fenced, strict=True):
+        heading = None if is_code else _HASH_HEADING.match(line)
+        underline = not is_code and bool(_UNDERLINE.fullmatch(line.strip()))
         blank = not collapse(line)
-        if lines and (heading or underline or blank or _LIST_ENTRY.match(line)):
-            yield underline and len(lines) == 1, lines
-            lines = []
+        # A numbered line that stops short of the next one did not wrap.
+        follows_title = len(group) == 1 and len(group[0]) + 2 < len(line) and is_chinese_heading(group[0].strip())
+        if group and (heading or underline or blank or follows_title or _OPENING.match(line)):
+            yield underline and len(group) == 1, group
+            group = []
         if heading and collapse(heading[1]):
             yield True, [heading[1].rstrip().removesuffix(" " + line.split()[0])]
         elif not (blank or underline):
-            lines.append(line)
-    if lines:
-        yield False, lines
+            group.append(line)
+    if group:
+        yield False, group

@@ -11,8 +11,12 @@ from surefoot.knowledge.characters import storable
 # Past this, the path is more likely a whole disk than a library.
 MAX_FILES = 100_000
 # In a folder only these are read. A file that is named is read whatever it is called.
-SUFFIXES = (".pdf", ".docx", ".html", ".htm", ".xhtml", ".md", ".markdown", ".txt", ".text", ".rst")
-# Hidden files, and the lock files that Word leaves beside an open document.
+SUFFIXES = (
+    *(".pdf", ".html", ".htm", ".xhtml", ".md", ".markdown", ".txt", ".text", ".rst"),
+    *(".docx", ".docm", ".dotx", ".dotm", ".pptx", ".pptm", ".ppsx", ".potx"),
+    *(".xlsx", ".xlsm", ".xltx", ".xls", ".ods", ".csv", ".tsv"),
+)
+# Hidden files, and the lock files that Office leaves beside an open document.
 _HIDDEN = (".", "~$")
 
 

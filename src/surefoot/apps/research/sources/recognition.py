@@ -17,7 +17,7 @@ from surefoot.apps.research.sources.inline import read_inline
 from surefoot.apps.research.sources.mentions import read_mentions
 from surefoot.apps.research.sources.printed import read_printed
 from surefoot.apps.research.sources.table_shape import find_table
-from surefoot.apps.research.sources.workbooks.reading import is_workbook, sheets_as_text
+from surefoot.apps.research.sources.workbooks import sheets_as_text
 from surefoot.apps.research.wording import SIGNATURE
 
 _JSON_START = re.compile(r'\s*(\{|\[\s*[\[\]{"\d])')
@@ -46,14 +46,14 @@ def recognise(name: str, data: bytes) -> Source:
         raise UnusableFile("empty")
     if is_our_report(data):
         raise UnusableFile(_OURS)
-    if is_workbook(data):
+    if knowledge.is_workbook(data):
         return _from_workbook(name, data)
     if knowledge.is_document(data):
         return _from_document(name, data)
     text = _text(data)
     if not text or "\x00" in text:
         raise UnusableFile(
-            "not HTML, PDF, a spreadsheet, or text in UTF-8, UTF-16 or GB18030; "
+            "not HTML, PDF, a spreadsheet, or text in UTF-8, UTF-16, GB18030 or Windows-1252; "
             "unpack an archive, and save a table or a page as UTF-8"
         )
     if _JSON_START.match(text):

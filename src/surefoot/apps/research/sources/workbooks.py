@@ -1,4 +1,4 @@
-"""Recognises a spreadsheet, and writes its sheets as comma-separated text."""
+"""Writes a spreadsheet's sheets as comma-separated text."""
 
 import csv
 import io
@@ -7,33 +7,20 @@ from datetime import datetime, time
 
 from surefoot.apps.research.evidence import UnusableFile
 from surefoot.apps.research.sources.sheets import HEADER_SEARCH_LINES, MAX_CELLS
-from surefoot.apps.research.sources.workbooks.cells import Cell, too_many_cells
-
-_COMPOUND_FILE, _ZIP = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"
-
-
-def is_workbook(data: bytes) -> bool:
-    if data.startswith(_ZIP):
-        return b"xl/workbook" in data or b"opendocument.spreadsheet" in data
-    return data.startswith(_COMPOUND_FILE) and any(name.encode("utf-16-le") in data for name in ("Workbook", "Book"))
+from surefoot.knowledge import UnreadableDocument, read_workbook
 
 
 def sheets_as_text(data: bytes) -> Iterator[tuple[str, str]]:
     """Each sheet's name and text. Empty rows stay, so that lines are numbered as rows are, and empty columns go."""
-    from surefoot.apps.research.sources.workbooks import ods, xls, xlsx
-
-    reader = xls if data.startswith(_COMPOUND_FILE) else xlsx if b"xl/workbook" in data else ods
     try:
-        for name, cells in reader.read_sheets(data):
+        for name, cells in read_workbook(data, MAX_CELLS):
             yield name, _as_text(name, cells)
-    except UnusableFile:
-        raise
-    # The readers of archives, of XML and of the formats have no base class of errors in common.
-    except Exception as error:
-        raise UnusableFile(f"a damaged spreadsheet, or one with a password ({error}); save it again") from error
+    except UnreadableDocument as error:
+        cause = str(error).removesuffix(" Split it into parts.").rstrip(".")
+        raise UnusableFile(f"a damaged spreadsheet ({cause})" if "damaged" in cause else cause) from error
 
 
-def _as_text(sheet: str, cells: Iterator[Cell]) -> str:
+def _as_text(sheet: str, cells: Iterator[tuple[int, int, object]]) -> str:
     rows: dict[int, dict[int, str]] = {}
     for row, column, value in cells:
         if (written := _written(value)).strip():
@@ -44,7 +31,7 @@ def _as_text(sheet: str, cells: Iterator[Cell]) -> str:
         numbers.pop()
     columns = sorted({column for number in numbers for column in rows[number]})
     if numbers and max(len(numbers) * len(columns), numbers[-1]) > MAX_CELLS:
-        raise too_many_cells(sheet)
+        raise UnusableFile(f'sheet "{sheet}" is past the limit of {MAX_CELLS:,} cells')
     text, last = io.StringIO(), -1
     writer = csv.writer(text)
     for number in numbers:

@@ -1,0 +1,67 @@
+"""Recognises what a file of text holds, and reads it."""
+
+import re
+
+from surefoot.knowledge.characters import decode
+from surefoot.knowledge.document import Block, UnreadableDocument
+from surefoot.knowledge.readers.plain import read_plain
+from surefoot.knowledge.readers.sheets import declares_delimiter, read_delimited
+
+_SNIFF_CHARS = 8192
+_HTML_TAG = re.compile(r"<(?:!doctype\s+html|html|head|body|div|p|h[1-6]|table|article|section)[\s>]", re.I)
+# Part of a page may open with any tag, or with text.
+_HTML_NAME, _ANY_END_TAG = re.compile(r"\.x?html?$", re.I), re.compile(r"</[a-z][a-z0-9]*>|<(?:br|p)\b[^<>]*>", re.I)
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
+_DELIMITED_NAME, _MARKDOWN_NAME = re.compile(r"\.(?:[ct]sv|tab)$", re.I), re.compile(r"\.(?:md|markdown)$", re.I)
+# Text that is saved from a terminal has these.
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
+_HASH_HEADING = re.compile(r"^#{1,6} \w", re.M)
+_WEB_ARCHIVE = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t].*\n)*){0,20}?content-type:\s*multipart/related", re.I)
+
+
+def read_text(name: str, data: bytes) -> tuple[str, dict[str, str], list[Block], bool]:
+    """The title, the cover facts, the blocks, and whether it is a page that is cut short."""
+    if data.startswith(b"{\\rtf"):
+        raise UnreadableDocument("it holds Rich Text Format, which is not supported. Save it as DOCX.")
+    page = _archived_page(data)
+    text = _text(page or data)
+    if page or is_html(text) or (_HTML_NAME.search(name) and _ANY_END_TAG.search(text)):
+        from surefoot.knowledge.readers.html import read_html
+
+        is_cut_short = bool(re.search(r"<html[\s>]", text, re.I)) and not re.search("</(body|html)", text, re.I)
+        return *read_html(text), is_cut_short
+    if _DELIMITED_NAME.search(name) or declares_delimiter(text):
+        return "", {}, read_delimited(text), False
+    if _MARKDOWN_NAME.search(name) or _HASH_HEADING.search(text, 0, _SNIFF_CHARS):
+        from surefoot.knowledge.readers.markdown import read_markdown
+
+        return "", {}, read_markdown(text), False
+    return "", {}, read_plain(text), False
+
+
+def _archived_page(data: bytes) -> bytes | None:
+    """The page in a file that holds it together with its pictures, as browsers and Word save it."""
+    if not _WEB_ARCHIVE.match(data, 0, _SNIFF_CHARS):
+        return None
+    import email
+
+    pages = (part for part in email.message_from_bytes(data).walk() if part.get_content_type() == "text/html")
+    return next((page for part in pages if isinstance(page := part.get_payload(decode=True), bytes)), None)
+
+
+def _text(data: bytes) -> str:
+    text = decode(data)
+    sample = (text or "")[:_SNIFF_CHARS]
+    # A stray control character is forgiven; in binary data about one byte in ten is one.
+    if text is None or len(_CONTROL.findall(sample)) > 1 + len(sample) // 100:
+        raise UnreadableDocument(
+            "it is not a document. Give PDF, HTML, an Office file, or text in UTF-8, UTF-16, GB18030 or Windows-1252."
+        )
+    return _COLOUR_CODE.sub("", text)
+
+
+def is_html(text: str) -> bool:
+    start = text[:_SNIFF_CHARS].lstrip()
+    # Markdown may open with a tag or a comment, but is no page.
+    is_markdown = _HASH_HEADING.search(start) and not re.search(r"<(?:!doctype|html|body)", start, re.I)
+    return start.startswith("<") and _HTML_TAG.search(start) is not None and not is_markdown
