@@ -12,6 +12,7 @@ SAME_TABLE = {
     "grid.rst": "|   |2030|2031|\n+===+====+====+\n|Oil|    |  20|\n+---+----+----+\n|Tin|   5|    |\n",
     "spaces.txt": "         2030     2031\n         ----     ----\n\nOil                 20\n  Tin       5\n",
     "tabs.txt": TABLE,
+    "blank line.txt": "\t2030\t2031\n\nOil\t\t20\nTin\t5\n",
     "tab stops.txt": "\t\t2030\t2031\nOil\t\t\t20\nTin\t\t5\n",
     "commas.csv": ",2030,2031\r\nOil,,20\r\n\r\nTin,5,\r\n",
     "semicolons.csv": '"";"2030";"2031"\rOil;;20\rTin;5\r',
@@ -45,6 +46,10 @@ def test_titles_quotes_and_decimal_commas_do_not_hide_the_separator():
         "Fees, by port",
         'Port\tFee\tNote\nNorth\t1,5\tTwo lines; one "cell"\nSouth\t2,5\t5" pipe',
     ]
+
+
+def test_unquoted_tab_separated_text_keeps_its_quotation_marks():
+    assert read("a.tsv", '"Big" one\t2\n"Open\t3\n') == ['"Big" one\t2\n"Open\t3']
 
 
 def test_delimited_text_that_cannot_be_read_rightly_is_refused(monkeypatch):

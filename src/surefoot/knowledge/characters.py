@@ -19,7 +19,7 @@ _PHRASE = re.compile(r"(?=.*[^\W\d]{4}).{20}", re.S)
 # Chinese and Japanese, with their punctuation. Korean has spaces between its words.
 _UNSPACED = "\u3001-\u30ff\u31f0-\u31ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff"
 _WRAP = re.compile(
-    rf"(?<=[{_UNSPACED}])[ \t\r]*+\n\s*+(?=[{_UNSPACED}\d“”‘’—…])|(?<=[\d%“”‘’—…])[ \t\r]*+\n\s*+(?=[{_UNSPACED}])"
+    rf"(?<=[{_UNSPACED}])[ \t\r]*+\n\s*+(?=[{_UNSPACED}\d“”‘’—…*])|(?<=[\d%“”‘’—…*])[ \t\r]*+\n\s*+(?=[{_UNSPACED}])"
 )
 # These only say where a line may or may not break.
 _BREAK_HINT = re.compile("\xad(?:\r?\n[ \t]*)?|[\u200b\u2060\ufeff]")

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -69,6 +69,10 @@ def _reader(lines: Iterator[str], delimiter: str) -> Iterator[list[str]]:
 
 
 def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
+    # Many programs write tab-separated text without quoting, and then a quotation mark is only a character.
+    if delimiter == "\t" and not _is_well_quoted(text):
+        yield from (line.split("\t") for line in io.StringIO(text, newline=""))
+        return
     taken: list[str] = []
 
     def lines() -> Iterator[str]:
@@ -89,6 +93,14 @@ def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
         is_long = len(taken) == 1 and "limit" in str(error)
         cause = f"is past the limit of {csv.field_size_limit():,} characters" if is_long else "has an unclosed quote"
         raise UnreadableDocument(f"a cell on line {number} {cause}. Mend that cell.") from error
+
+
+def _is_well_quoted(text: str) -> bool:
+    try:
+        deque(csv.reader(io.StringIO(text, newline=""), delimiter="\t", strict=True), maxlen=0)
+    except csv.Error:
+        return False
+    return True
 
 
 def _shown(cell: str) -> str:

@@ -57,8 +57,7 @@ def _aligned(lines: Sequence[str], start: int) -> tuple[int, list[str]] | None:
     end = start + 1
     for at in range(end, len(lines)):
         line = lines[at]
-        is_apart = not lines[at - 1].strip()
-        if _is_row(line) and not (is_apart and ("\t" in line or not _ENDS_WITH_FIGURE.search(line))):
+        if _is_row(line) and (lines[at - 1].strip() or _goes_on(line, lines[start])):
             end = at + 1
         elif at - end >= _LINES_BETWEEN or _is_row(line) or not _may_stand_between(line):
             break
@@ -69,6 +68,13 @@ def _aligned(lines: Sequence[str], start: int) -> tuple[int, list[str]] | None:
     if _is_delimited(kept):
         return end, tabbed([_by_column(line.split("\t")) for line in kept])
     return end, _lines(rows)
+
+
+def _goes_on(row: str, first: str) -> bool:
+    """Whether a row below a blank line belongs to the table above it."""
+    if "\t" in row:
+        return row.count("\t") == first.count("\t") or "\t\t" in row
+    return _ENDS_WITH_FIGURE.search(row) is not None
 
 
 def _is_rule(line: str) -> bool:
