@@ -16,6 +16,7 @@ from surefoot import InputError, PermanentError, knowledge, terminal
 from surefoot.knowledge.caching import caches
 from surefoot.knowledge.models import choice
 from surefoot.knowledge.models.errors import ModelUnavailable
+from surefoot.knowledge.readers.reading import ocr_remedy
 from surefoot.knowledge.storage import catalogue, discards
 from surefoot.knowledge.syncing.files import SUFFIXES, find_files
 from surefoot.model.errors import command_of
@@ -46,7 +47,7 @@ def add(
     as_json: JsonOption = False,
     db: DbOption = None,
 ) -> None:
-    """Read PDF, DOCX, HTML, Markdown and text files into a topic, and embed what is new.
+    """Read PDFs, scans, Office files, HTML, CSV and text into a topic, and embed what is new.
 
     Keyword search works as soon as a file is read. Run it again after an interruption and it goes on.
     A file is read again if it has changed or its reader has improved. With no path, the topic's files are read again
@@ -210,7 +211,8 @@ def _table(rows: list[dict[str, Any]], *columns: str) -> Table:
 
 
 def _passage(rank: int, hit: knowledge.Hit) -> RenderableType:
-    place = " · ".join(filter(None, [f"page {hit.page}" if hit.page else "", hit.section[:80], f"{hit.score:.2f}"]))
+    marks = [f"page {hit.page}" if hit.page else "", "recognised by OCR" * hit.recognised, hit.section[:80]]
+    place = " · ".join(filter(None, [*marks, f"{hit.score:.2f}"]))
     title = Text.assemble(_text(f"{rank}. {hit.document}", "bold"), _text(f" · {place}", "dim"))
     text = hit.text if len(hit.text) <= _SHOWN_CHARS else hit.text[:_SHOWN_CHARS].rstrip() + " …"
     return Group(title, Padding(_text(text.replace("\n\n", "\n").replace("\t", "   ")), (0, 0, 1, 3), expand=False))
@@ -223,11 +225,15 @@ def _summary(report: dict[str, Any], command: str, *, had_paths: bool) -> Render
         if names := report[outcome]:
             label = "Read again, with a newer reader" if outcome == "reread" else outcome.capitalize()
             lines.append(_text(f"{label}: {_some(names)}"))
+    for each in report["recognisedPages"]:
+        lines.append(_text(f"Recognised {_count(len(each['pages']), 'page')} of {each['document']} by OCR."))
     if report["model"]:
         lines.append(_text(f"Embedded {_count(report['embedded'], 'new passage')} with {report['model']}."))
     warnings = [skipped["reason"] for skipped in report["skipped"]]
     for each in report["scannedPages"]:
         warnings.append(f"{each['document']}: scanned pages are not indexed: {', '.join(map(str, each['pages']))}")
+    if report["scannedPages"]:
+        warnings.append(ocr_remedy())
     if report["outdated"]:
         again = f"Run: surefoot kb add {shlex.quote(report['topic'])}"
         remedy = again if had_paths else "Add or upload their files again."

@@ -78,7 +78,7 @@ def is_chinese_heading(text: str) -> bool:
 def paragraph(text: str, page: int | None, *, emphasised: bool) -> Block:
     """A heading if it is set apart by its type or by capitals and reads like one; otherwise text."""
     shouted = text.isupper() and len(text) > 3 and not text.endswith(".") and not HAN.search(text)
-    aside = text.startswith(("(", "•")) or text.endswith((",", "，", "。")) or text[:2].islower()
+    aside = text.startswith(("(", "⁽", "•")) or text.endswith((",", "，", "。")) or text[:2].islower()
     wordy = sum(map(str.isalpha, text[:MAX_HEADING_CHARS])) > 1
     is_heading = (emphasised or shouted) and not aside and wordy and len(text) <= MAX_HEADING_CHARS
     return Block(text, page, kind="heading" if is_heading or is_chinese_heading(text) else "text")

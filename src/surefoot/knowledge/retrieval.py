@@ -51,6 +51,8 @@ class Hit:
     date: date | None
     text: str
     score: float
+    # Whether OCR read the text, so that a figure is worth checking on its page.
+    recognised: bool = False
 
     def as_json(self) -> dict[str, Any]:
         """The fields as a dict, with the date as ISO text."""
@@ -223,14 +225,15 @@ def _query_vector(
 
 def _hits(db: Database, collection: "Collection", ranked: "list[Ranked]") -> list[Hit]:
     rows = db.execute(
-        f"SELECT id, page, section, heading, text FROM knowledge_passages WHERE id {among(db, 'ids')}",
+        f"SELECT id, page, section, heading, text, is_recognised FROM knowledge_passages WHERE id {among(db, 'ids')}",
         {"ids": json.dumps([each.passage for each in ranked])},
     )
     stored, hits = {row[0]: row[1:] for row in rows}, []
     for each in ranked:
-        (page, section, heading, text), entry = stored[each.passage], collection.documents[each.document]
+        (page, section, heading, text, by_ocr), entry = stored[each.passage], collection.documents[each.document]
         day, position = date.fromisoformat(entry.day) if entry.day else None, each.passage % (1 << POSITION_BITS)
-        hits.append(Hit(entry.name, page, section or heading, heading, position, day, text, round(each.score, 6)))
+        score = round(each.score, 6)
+        hits.append(Hit(entry.name, page, section or heading, heading, position, day, text, score, bool(by_ocr)))
     return hits
 
 

@@ -49,6 +49,7 @@ class Hit(BaseModel):
     date: str | None
     text: str
     score: float
+    recognised: bool
 
 
 class Found(BaseModel):

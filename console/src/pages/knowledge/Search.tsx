@@ -27,12 +27,12 @@ export function Search({ topic }: { topic: string }) {
                 {[mode === "hybrid" ? t.hybrid : t.byKeyword, notice].filter(Boolean).join(" · ")}
               </Text>
               {!results.length && <Empty title={words.noMatch} />}
-              {results.map(({ document, page, heading, position, text, score }) => (
+              {results.map(({ document, page, heading, position, text, score, recognised }) => (
                 <Stack key={`${document} ${position}`} component="article" gap={4}>
                   <Group gap="xs" wrap="nowrap" fz="sm">
                     <b className="clipped">{document}</b>
                     <span className="clipped faint" style={{ flex: 1 }}>
-                      {[page && t.page(page), heading].filter(Boolean).join(" · ")}
+                      {[page && t.page(page), recognised && t.recognised, heading].filter(Boolean).join(" · ")}
                     </span>
                     <span className="faint nowrap">
                       {t.score} {score.toPrecision(3)}

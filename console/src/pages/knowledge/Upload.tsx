@@ -80,10 +80,12 @@ export function UploadProgress({ name, runId }: Sent) {
 }
 
 type Read = Record<"added" | "replaced" | "unchanged", string[]> & {
+  reread?: string[];
   date: string | null;
   metadata: Record<string, string>;
   pages: number | null;
   scannedPages: { pages: number[] }[];
+  recognisedPages?: unknown[];
 };
 
 function Outcome({ name, runId }: Sent) {
@@ -92,7 +94,8 @@ function Outcome({ name, runId }: Sent) {
   if (!read) return null;
   const [scanned] = read.scannedPages;
   const said = [
-    read.added.length ? t.added : read.replaced.length ? t.replaced : t.unchanged,
+    read.added.length ? t.added : read.replaced.length ? t.replaced : read.reread?.length ? t.reread : t.unchanged,
+    read.recognisedPages?.length && t.recognised,
     read.pages && t.pageCount(read.pages),
     read.date && `${t.date} ${read.date}`,
     ...Object.entries(read.metadata).map((pair) => pair.join("=")),

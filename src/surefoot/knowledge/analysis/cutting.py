@@ -31,8 +31,8 @@ _AMOUNT = re.compile(r"[$€£¥]|\d[,.]\d|\b(?!19|20)\d{3,}\b")
 class Passage:
     """The unit of search: a few paragraphs, or a table, of one document.
 
-    `position` is its place in the document, from 0. `page`, `section`, `heading` and `kind` are as in `Block`. In
-    `text` a blank line separates paragraphs, and a heading or caption opens the passage that it introduces.
+    `position` is its place in the document, from 0. `page`, `section`, `heading`, `kind` and `recognised` are as in
+    `Block`. In `text` a blank line separates paragraphs, and a heading or caption opens the passage that it introduces.
     """
 
     position: int
@@ -41,6 +41,7 @@ class Passage:
     heading: str
     kind: Kind
     text: str
+    recognised: bool = False
 
 
 def cut_passages(document: Document) -> list[Passage]:
@@ -49,7 +50,7 @@ def cut_passages(document: Document) -> list[Passage]:
         for run in _runs(list(blocks)):
             last = run[-1]
             for page, text in _table_pieces(run) if last.kind == "table" else _prose_pieces(run):
-                cut.append(Passage(len(cut), page, last.section, last.heading, last.kind, text))
+                cut.append(Passage(len(cut), page, last.section, last.heading, last.kind, text, last.recognised))
     return cut
 
 

@@ -79,6 +79,7 @@ def _row(passage: Passage, indexed: str) -> dict[str, Any]:
         "text_hash": digest(embedded_text(heading, text)),
         "text": text,
         "terms": indexed,
+        "is_recognised": int(passage.recognised),
     }
 
 

@@ -86,7 +86,7 @@ def _unheaded(contents: list[_Mention], real: list[_Mention], blocks: Sequence[B
         table = next((block for block in blocks[mention.index + 1 : mention.index + 3] if block.kind == "table"), None)
         if table is None or starts_item(table.text):
             continue
-        entry = _letters(_ASIDE.sub("", table.text.partition("\n")[0]))
+        entry = _letters(_ASIDE.sub("", table.text.partition("\n")[0].strip()))
         for index in range(contents[-1].index + 1, len(blocks)):
             if blocks[index].kind == "heading" and _letters(_ASIDE.sub("", blocks[index].text)) == entry:
                 found.append(replace(mention, index=index))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Protocol, TypeVar
 
@@ -28,14 +28,15 @@ class _Line(Protocol):
 _L = TypeVar("_L", bound=_Line)
 
 
-def without_margins(lines: Sequence[_L]) -> list[_L]:
+def without_margins(lines: Sequence[_L], look: Callable[[_L], str] = lambda line: "") -> list[_L]:
+    """`look` tells apart lines with the same words, such as a chapter's title and the running header that repeats it."""
     pages = {page: list(group) for page, group in groupby(lines, key=lambda line: line.page) if page is not None}
     if len(pages) < 2:
         return list(lines)
     seen: defaultdict[str, set[int]] = defaultdict(set)
     for page, group in pages.items():
         for line in group[:_EDGE_LINES] + group[-_EDGE_LINES:]:
-            for pattern in _patterns(line, page):
+            for pattern in _patterns(look(line), line, page):
                 seen[pattern].add(page)
     running = {pattern: found for pattern, found in seen.items() if _recurs(sorted(found))}
 
@@ -43,10 +44,10 @@ def without_margins(lines: Sequence[_L]) -> list[_L]:
         found = []
         for depth, line in enumerate(edge):
             is_number = depth == 0 and _PAGE_NUMBER.fullmatch(line.text)
-            if not is_number and not any(pattern in running for pattern in _patterns(line, page)):
+            if not is_number and not any(pattern in running for pattern in _patterns(look(line), line, page)):
                 break
             # A title that is repeated over its own pages only is a real heading the first time.
-            on = running.get(line.text, set())
+            on = running.get(look(line) + line.text, set())
             opens = line.kind == "heading" and 0 < len(on) < len(pages) / 2 and not on & {page - 1, page - 2}
             if not opens:
                 found.append(line)
@@ -60,14 +61,16 @@ def without_margins(lines: Sequence[_L]) -> list[_L]:
     return [line for line in lines if id(line) not in dropped]
 
 
-def _patterns(line: _Line, page: int) -> list[str]:
+def _patterns(look: str, line: _Line, page: int) -> list[str]:
     """What stays the same from page to page: the text, or the text with a number that keeps step with the page."""
     text = line.text
     if len(text) > _LONGEST_LINE:
         return []
     patterns = [f"{text[: n.start()]}\0{int(n[0]) - page}\0{text[n.end() :]}" for n in _NUMBER.finditer(text)]
     # Column headings and "(in millions)" repeat too, but the table below needs them.
-    return patterns if line.kind == "table" or text.startswith("(") else [text, *patterns]
+    return [
+        look + each for each in (patterns if line.kind == "table" or text.startswith(("(", "⁽")) else [text, *patterns])
+    ]
 
 
 def _recurs(pages: list[int]) -> bool:

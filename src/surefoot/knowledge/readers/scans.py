@@ -1,50 +1,21 @@
-"""Pages that are pictures: picture files, and how a reader asks for a page to be recognised."""
+"""What PDFs and picture files have in common: pages, some of which must be recognised."""
 
-import io
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 
-import numpy as np
-from PIL import Image, ImageOps
-
-from surefoot.knowledge.document import Block, UnreadableDocument
+from surefoot.knowledge.document import Block
 from surefoot.knowledge.readers.layout.blocks import blocks_of
-from surefoot.knowledge.readers.layout.page import Page
+from surefoot.knowledge.readers.layout.page import Page, Recogniser
 
-# Is given a page's number and the work that recognises it. It returns the page, or None to leave it unread.
-Recogniser = Callable[[int, Callable[[], Page]], Page | None]
-
-# A phone's largest photographs have 200 million pixels, and most have 12 or 48.
-MAX_PICTURE_PIXELS = 80_000_000
 # Pages, not bytes, set the time and memory that a file takes. Long filings have several hundred.
 MAX_PAGES = 5000
 # More than this, an A4 page at 300 dots an inch, makes nothing easier to read.
 RECOGNISED_PIXELS = 9_000_000
 
-_FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF")
 
-
-def read_picture(data: bytes, recogniser: Recogniser) -> tuple[list[Block], tuple[int, ...]]:
-    """The blocks, and the pages left unread. A TIFF file may have many pages, and any other picture is one."""
-    with _opened(data) as picture:
-        count = getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
-        if count > MAX_PAGES:
-            raise UnreadableDocument(f"it is past the limit of {MAX_PAGES:,} pages. Split it into parts.")
-        return blocks_and_unread(
-            with_recognised(Page(number, []), recogniser(number, partial(_recognised, picture, number)))
-            for number in range(1, count + 1)
-        )
-
-
-def recognise_picture_page(data: bytes, number: int) -> Page:
-    with _opened(data) as picture:
-        return _recognised(picture, number)
-
-
-def with_recognised(page: Page, found: Page | None) -> Page:
+def with_recognised(page: Page, recogniser: Recogniser | None, work: Callable[[], Page]) -> Page:
     """A page's own text, together with what was found in its picture."""
+    found = recogniser(page.number, work) if recogniser else None
     if found is None or not found.words:
         return replace(page, is_unread=found is None or found.is_unread)
     return replace(found, words=page.words + found.words, turned=page.turned)
@@ -61,42 +32,3 @@ def blocks_and_unread(pages: Iterable[Page]) -> tuple[list[Block], tuple[int, ..
 
     blocks = blocks_of(noted())
     return [replace(block, recognised=True) if block.page in recognised else block for block in blocks], tuple(unread)
-
-
-@contextmanager
-def _opened(data: bytes) -> Iterator[Image.Image]:
-    try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as picture:
-            yield picture
-    except Image.DecompressionBombError as error:
-        raise UnreadableDocument(f"it is past the limit of {MAX_PICTURE_PIXELS:,} pixels. Save it smaller.") from error
-    except (OSError, SyntaxError, EOFError) as error:
-        raise UnreadableDocument("the picture is damaged or incomplete. Fetch it again.") from error
-
-
-def _recognised(picture: Image.Image, number: int) -> Page:
-    from surefoot.knowledge.readers.ocr.recognition import recognise
-
-    picture.seek(number - 1)
-    if picture.width * picture.height > MAX_PICTURE_PIXELS:
-        raise Image.DecompressionBombError
-    # A fax has half as many dots to the inch down the page as across it.
-    across, down = map(float, picture.info.get("dpi", (1, 1)))
-    stretch = across / down if down > 0 and 0.25 < across / down < 4 else 1
-    grey = _grey(ImageOps.exif_transpose(picture))
-    scale = min((RECOGNISED_PIXELS / (grey.width * grey.height * stretch)) ** 0.5, 1)
-    size = max(round(grey.width * scale), 1), max(round(grey.height * scale * stretch), 1)
-    return recognise(np.asarray(grey.resize(size, Image.Resampling.LANCZOS)), number)
-
-
-def _grey(picture: Image.Image) -> Image.Image:
-    if picture.mode.startswith(("I", "F")):
-        # Converting would cut off everything over 255.
-        values = np.asarray(picture, np.float32)
-        return Image.fromarray((values * (255 / max(values.max(), 1))).clip(0).astype(np.uint8))
-    if not picture.has_transparency_data:
-        return picture.convert("L")
-    shades = picture.convert("LA")
-    paper = Image.new("L", picture.size, 255)
-    paper.paste(shades.getchannel("L"), mask=shades.getchannel("A"))
-    return paper

@@ -4,7 +4,7 @@ import difflib
 import json
 import secrets
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -13,7 +13,7 @@ from surefoot.knowledge.analysis.cutting import Passage
 from surefoot.knowledge.analysis.edition import POSITION_BITS
 from surefoot.knowledge.characters import folded, storable
 from surefoot.knowledge.readers.version import is_outdated
-from surefoot.knowledge.storage import discards, watermark
+from surefoot.knowledge.storage import discards, recognised, watermark
 from surefoot.knowledge.storage.schema import lock, with_passages
 
 # Names are indexed, and PostgreSQL refuses index entries of more than about 2,700 bytes.
@@ -142,22 +142,25 @@ def documents(db: Database, topic: str) -> list[StoredDocument]:
             title,
             day and date.fromisoformat(day),
             json.loads(metadata),
-            *rest,
+            pages,
+            size,
+            source,
+            content_hash,
             outdated=is_outdated(version, needs_ocr=bool(needs_ocr)),
         )
-        for name, title, day, metadata, *rest, version, needs_ocr in sorted(rows, key=lambda row: row[0])
+        for name, title, day, metadata, pages, size, source, content_hash, version, needs_ocr in sorted(rows)
     ]
 
 
 def passages(db: Database, topic: str, document: str, *, section: str | None = None) -> list[Passage]:
     """A document's passages in order. `section` matches any part of a section's name, in any case."""
     rows = db.execute(
-        f"""SELECT p.id % {1 << POSITION_BITS}, p.page, p.section, p.heading, p.kind, p.text
+        f"""SELECT p.id % {1 << POSITION_BITS}, p.page, p.section, p.heading, p.kind, p.text, p.is_recognised
             FROM knowledge_documents d {with_passages(db, "d.edition")}
             WHERE d.topic = :topic AND d.name = :name ORDER BY p.id""",
         {"topic": resolve(db, topic), "name": storable(document)},
     )
-    found = (Passage(*row) for row in rows)
+    found = (replace(Passage(*row[:-1]), recognised=bool(row[-1])) for row in rows)
     return [passage for passage in found if folded(section or "") in folded(passage.section or passage.heading)]
 
 
@@ -219,13 +222,14 @@ def unlist_others(db: Database, topic: str, names: Iterable[str]) -> list[str]:
     """Take the documents that are not in `names` out of the topic, and hold their editions as discards."""
     lock(db)
     kept, topic = set(map(storable, names)), resolve(db, topic)
-    present = db.execute("SELECT name, edition FROM knowledge_documents WHERE topic = :topic", {"topic": topic})
-    dropped = {name: edition for name, edition in present if name not in kept}
-    for name, edition in dropped.items():
+    sql = "SELECT name, edition, content_hash FROM knowledge_documents WHERE topic = :topic"
+    dropped = {name: rest for name, *rest in db.execute(sql, {"topic": topic}) if name not in kept}
+    for name, (edition, _) in dropped.items():
         key = {"topic": topic, "name": name}
         db.execute("DELETE FROM knowledge_documents WHERE topic = :topic AND name = :name", key)
         discards.hold_if_unused(db, edition, topic)
     if dropped:
+        recognised.delete_unused(db, (content_hash for _, content_hash in dropped.values()))
         mark_changed(db, topic)
     return sorted(dropped)
 

@@ -14,7 +14,8 @@ from surefoot.knowledge.analysis.profile import date_of, profile_of
 from surefoot.knowledge.characters import storable
 from surefoot.knowledge.document import Document
 from surefoot.knowledge.readers import version
-from surefoot.knowledge.storage import catalogue, discards, labels
+from surefoot.knowledge.readers.reading import ocr_remedy
+from surefoot.knowledge.storage import catalogue, discards, labels, recognised
 from surefoot.knowledge.storage.keywords import BATCH_PASSAGES, add_batch
 from surefoot.knowledge.storage.labels import Labels
 from surefoot.knowledge.storage.schema import lock
@@ -33,6 +34,7 @@ class Prepared:
     labels: Labels
     edition: Edition
     scanned_pages: tuple[int, ...]
+    recognised_pages: tuple[int, ...]
 
     @classmethod
     def of(cls, document: Document, day: date | None, metadata: Mapping[str, str], source: str | None = None) -> Self:
@@ -45,7 +47,9 @@ class Prepared:
             "needs_ocr": int(bool(document.scanned_pages) and not version.can_recognise()),
         }
         own = Labels(day, date_of(document), dict(metadata), profile_of(document), source and storable(source))
-        return cls(storable(document.name), entry, own, edition_of(document), document.scanned_pages)
+        return cls(
+            storable(document.name), entry, own, edition_of(document), document.scanned_pages, document.recognised_pages
+        )
 
 
 def index_document(
@@ -64,7 +68,7 @@ def index_document(
 def store(ctx: Context, topic: str, prepared: Prepared) -> int:
     """Publish the document. The text that it replaces keeps its vectors until `free_space` is called."""
     if pages := prepared.scanned_pages:
-        ctx.note(f"{prepared.name}: scanned pages are not indexed: {', '.join(map(str, pages))}")
+        ctx.note(f"{prepared.name}: scanned pages are not indexed: {', '.join(map(str, pages))}. {ocr_remedy()}")
     key = {"topic": ctx.read(lambda db: catalogue.resolve(db, topic)), "name": prepared.name}
     prepared = replace(prepared, entry=prepared.entry | key | {"digest": prepared.edition.digest})
     published = ctx.read(partial(_is_published, prepared=prepared))
@@ -110,7 +114,8 @@ def _advance(db: Database, prepared: Prepared) -> bool:
     if batch := edition.rows[stored : stored + BATCH_PASSAGES]:
         first = (number << POSITION_BITS) + stored
         db.executemany(
-            "INSERT INTO knowledge_passages VALUES (:id, :text_hash, :page, :section, :heading, :kind, :terms, :text)",
+            """INSERT INTO knowledge_passages
+               VALUES (:id, :text_hash, :page, :section, :heading, :kind, :terms, :text, :is_recognised)""",
             [row | {"id": passage} for passage, row in enumerate(batch, first)],
         )
         add_batch(db, first)
@@ -137,10 +142,13 @@ def _claim(db: Database, edition: Edition) -> tuple[int, int]:
 
 
 def _publish(db: Database, entry: dict[str, Any]) -> None:
-    old = db.execute("DELETE FROM knowledge_documents WHERE topic = :topic AND name = :name RETURNING edition", entry)
+    delete = "DELETE FROM knowledge_documents WHERE topic = :topic AND name = :name RETURNING edition, content_hash"
+    old = db.execute(delete, entry).fetchall()
     columns = ("topic", "name", "edition", *_COLUMNS)
     db.execute(f"INSERT INTO knowledge_documents ({', '.join(columns)}) VALUES (:{', :'.join(columns)})", entry)
     discards.withdraw(db, entry["edition"])
-    for (edition,) in old:
+    recognised.keep(db, entry["content_hash"])
+    for edition, content_hash in old:
         discards.hold_if_unused(db, edition, entry["topic"])
+        recognised.delete_unused(db, [content_hash])
     catalogue.mark_changed(db, entry["topic"])

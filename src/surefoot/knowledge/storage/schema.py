@@ -101,7 +101,20 @@ def note_readings(db: Database) -> None:
     db.execute("ALTER TABLE knowledge_documents ADD COLUMN needs_ocr INTEGER NOT NULL DEFAULT 0")
 
 
-MIGRATIONS = [create_tables, note_given_days, tie_vectors_to_passages, note_readings]
+def keep_recognised_pages(db: Database) -> None:
+    db.execute("ALTER TABLE knowledge_passages ADD COLUMN is_recognised INTEGER NOT NULL DEFAULT 0")
+    # `pending_since` is the day on which the page was recognised, until its file is a document.
+    db.execute(
+        """CREATE TABLE knowledge_recognised (
+            content_hash TEXT NOT NULL, page INTEGER NOT NULL, version INTEGER NOT NULL, pending_since TEXT,
+            layout TEXT NOT NULL, PRIMARY KEY (content_hash, page)
+        )"""
+    )
+    db.execute("CREATE INDEX knowledge_recognised_by_day ON knowledge_recognised (pending_since)")
+    db.execute("CREATE INDEX knowledge_documents_by_content ON knowledge_documents (content_hash)")
+
+
+MIGRATIONS = [create_tables, note_given_days, tie_vectors_to_passages, note_readings, keep_recognised_pages]
 
 
 def pgvector_table(model: str) -> str:

@@ -15,6 +15,7 @@ SUFFIXES = (
     *(".pdf", ".html", ".htm", ".xhtml", ".md", ".markdown", ".txt", ".text", ".rst"),
     *(".docx", ".docm", ".dotx", ".dotm", ".pptx", ".pptm", ".ppsx", ".potx"),
     *(".xlsx", ".xlsm", ".xltx", ".xls", ".ods", ".csv", ".tsv"),
+    *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp"),
 )
 # Hidden files, and the lock files that Office leaves beside an open document.
 _HIDDEN = (".", "~$")

@@ -49,7 +49,7 @@ def read(ctx: Context) -> dict[str, Any]:
     known = {document.name: document for document in ctx.read(partial(stored_documents, topic=given.topic))}
     names = name_documents(files, {document.source: name for name, document in known.items()})
     report: dict[str, list[Any]] = {outcome: [] for outcome in _OUTCOMES}
-    partly_scanned = []
+    partly_scanned, recognised = [], []
     moved: dict[str, str] = {}
     rereads = [] if given.paths else list(_rereads(known.values()))
 
@@ -64,7 +64,7 @@ def read(ctx: Context) -> dict[str, Any]:
                 if old and not os.path.exists(old.source or ""):  # noqa: PTH110 (false, too, where it may not look)
                     moved[old.name] = str(path)
 
-    with closing(prepare_all(jobs())) as prepared_files:
+    with closing(prepare_all(ctx, jobs())) as prepared_files:
         for job, prepared in prepared_files:
             if isinstance(prepared, UnreadableDocument):
                 reason = why_skipped(prepared, is_known=job.name in known)
@@ -75,6 +75,8 @@ def read(ctx: Context) -> dict[str, Any]:
             report[_outcome(known.get(job.name), prepared)].append(job.name)
             if prepared.scanned_pages:
                 partly_scanned.append({"document": job.name, "pages": prepared.scanned_pages})
+            if prepared.recognised_pages:
+                recognised.append({"document": job.name, "pages": prepared.recognised_pages})
             ctx.note(f"Read {job.name} ({sum(map(len, report.values())):,} of {len(files) + len(rereads):,})")
     if given.date and report["unchanged"]:
         indexing.write(ctx, lambda db: labels.confirm_days(db, given.topic, report["unchanged"]))
@@ -89,7 +91,7 @@ def read(ctx: Context) -> dict[str, Any]:
             indexing.write(ctx, partial(catalogue.bind, key=key, topic=given.topic))
         except InputError as error:
             raise PermanentError(str(error)) from None
-    return {**report, "scannedPages": partly_scanned, "otherFiles": len(other_files)}
+    return {**report, "scannedPages": partly_scanned, "recognisedPages": recognised, "otherFiles": len(other_files)}
 
 
 @sync.step(**EMBEDDING)
@@ -105,8 +107,9 @@ def refresh(ctx: Context, topic: str, read: dict[str, Any], embed: dict[str, Any
     stored = ctx.read(partial(stored_documents, topic=topic))
     sizes = {"documents": len(stored), "passages": sum(document.passages for document in stored)}
     outdated = [document.name for document in stored if document.outdated]
-    # A run that an earlier release began has no `reread` in its report.
-    return {"topic": topic, **sizes, "reread": [], **read, "outdated": outdated, **embed, "build": state["build"]}
+    # A run that an earlier release began lacks these in its report.
+    read = {"reread": [], "recognisedPages": []} | read
+    return {"topic": topic, **sizes, **read, "outdated": outdated, **embed, "build": state["build"]}
 
 
 def why_skipped(error: UnreadableDocument, *, is_known: bool) -> str:

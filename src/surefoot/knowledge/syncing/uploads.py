@@ -10,9 +10,10 @@ from typing import Any
 from surefoot import Context, Database, Flow, PermanentError
 from surefoot.knowledge.characters import storable
 from surefoot.knowledge.document import UnreadableDocument
-from surefoot.knowledge.readers.reading import read_document
+from surefoot.knowledge.readers.reading import recognise_page
 from surefoot.knowledge.storage import indexing
 from surefoot.knowledge.syncing.flow import EMBEDDING, READING, SCHEMA, embed, refresh, stored_documents, why_skipped
+from surefoot.knowledge.syncing.recognition import Unrecognised, read_known, recognise_all
 
 # An upload is deleted after this long, since one whose run was terminated or deleted is never read.
 _KEPT = datetime.timedelta(days=30)
@@ -42,18 +43,21 @@ def read(ctx: Context, topic: str, name: str, file: str, date: datetime.date | N
         found = ctx.read(lambda db: stored_documents(db, topic))
         return next((each.as_json() for each in found if each.name == storable(name)), None)
 
-    def index() -> list[int]:
+    def index() -> dict[str, list[int]]:
         sql = "SELECT body FROM knowledge_uploads WHERE id = :id"
         if (row := ctx.read(lambda db: db.execute(sql, {"id": file}).fetchone())) is None:
             raise PermanentError(f"{name} is no longer kept. Send it again.")
-        document = read_document(name, bytes(row[0]))
+        body = bytes(row[0])
+        document = read_known(name, body, {})
+        while isinstance(document, Unrecognised):
+            document = read_known(name, body, recognise_all(ctx, name, document, partial(recognise_page, name, body)))
         indexing.index_document(ctx, topic, document, date=date)
-        return list(document.scanned_pages)
+        return {"scannedPages": list(document.scanned_pages), "recognisedPages": list(document.recognised_pages)}
 
     # Recorded, or an attempt that follows a crash would find its own work and call the document unchanged.
     before = ctx.once("before", stored)
     try:
-        scanned = ctx.once("index", index)
+        pages = ctx.once("store", index)
     except UnreadableDocument as error:
         ctx.transact("drop", partial(drop, id=file))
         raise PermanentError(why_skipped(error, is_known=before is not None)) from None
@@ -66,7 +70,7 @@ def read(ctx: Context, topic: str, name: str, file: str, date: datetime.date | N
         "document": name,
         **{each: [name] if each == outcome else [] for each in ("added", "replaced", "reread", "unchanged")},
         **{key: now and now[key] for key in ("date", "metadata", "pages")},
-        "scannedPages": [{"document": name, "pages": scanned}] if scanned else [],
+        **{key: [{"document": name, "pages": numbers}] if numbers else [] for key, numbers in pages.items()},
     }
 
 

@@ -149,7 +149,9 @@ def _signed(document: Document, period: date) -> date | None:
 def _auditor_change(document: Document) -> Citation | None:
     for block, after in zip(document.blocks, document.blocks[1:], strict=False):
         # Shanghai's table of auditors has this column only in a year of change.
-        if (former := re.search(r"^原聘任\s+现聘任$", block.text, re.M)) and "会计师事务所" in block.text + after.text:
+        if (
+            former := re.search(r"(?<!\S)原聘任\s+现聘任$", block.text, re.M)
+        ) and "会计师事务所" in block.text + after.text:
             return Citation(document.name, former[0], block.page, block.section)
         if "当期是否改聘会计师事务所" in block.text:
             answer = f"{block.text} {after.text}".partition("当期是否改聘会计师事务所")[2]

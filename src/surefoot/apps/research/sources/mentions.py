@@ -55,7 +55,10 @@ def _parties(document: Document) -> Iterator[Mention]:
 def _breakdown(document: Document) -> Iterator[Mention]:
     """The first table of revenue by industry, product and region, which the exchanges prescribe."""
     rows = [
-        (line, block) for block in document.blocks if "讨论与分析" in block.section for line in block.text.split("\n")
+        (" ".join(line.split()), block)
+        for block in document.blocks
+        if "讨论与分析" in block.section
+        for line in block.text.split("\n")
     ]
     start = next((at for at, (line, _) in enumerate(rows) if re.match(r"分(行业|产品)( 营业收入|$)", line)), None)
     if start is None:

@@ -36,7 +36,9 @@ def read_printed(document: Document, period: date, is_chinese: bool) -> list[Tag
     # Rows that ran together as a paragraph are parted where a figure meets the next caption.
     texts = ((re.sub(r"(,\d{3}(?:\.\d\d)?\)?)(?=[一-鿿]{3})", "\\1\n", b.text), b.page) for b in document.blocks)
     lines = ((line, page) for block, page in texts for line in block.split("\n"))
-    rows = [Row(text.strip(), page) for line, page in lines for text in chinese_statements.parted(line)]
+    rows = [
+        Row(text.strip(), page) for line, page in lines for text in chinese_statements.parted(" ".join(line.split()))
+    ]
     statements = _statements(rows, is_chinese)
     # A company without subsidiaries prints one set, and does not call it consolidated.
     scope = "group" if any(each.scope == "group" for each in statements) else ""

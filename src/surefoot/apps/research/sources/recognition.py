@@ -126,7 +126,8 @@ def _from_json(name: str, text: str) -> Source:
 
 def _from_document(name: str, data: bytes) -> Source:
     try:
-        document = knowledge.read_document(name, data)
+        # A figure that OCR mistook would be reported as the company's own.
+        document = knowledge.read_document(name, data, ocr=False)
     except knowledge.UnreadableDocument as error:
         raise UnusableFile(str(error).removeprefix(f"Cannot read {name}: ").rstrip(".")) from error
     if SIGNATURE in document.title:

@@ -1,7 +1,8 @@
 """The columns of a table, from how its cells line up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from surefoot.knowledge.readers.layout.page import Line, Phrase, is_figure
 
@@ -41,6 +42,11 @@ def columns_of(rows: Sequence[Line]) -> list[Column]:
         elif len(touched) == 1:
             _absorb(touched[0], Column(phrase.left, phrase.right, {number}))
     columns.sort(key=lambda column: column.left)
+    if len(columns) > 2 and not any(is_figure(phrase.text) for _, phrase in cells if overlap(phrase, columns[1]) > 0):
+        # A wide space inside one label makes no column, if other labels run across it.
+        crossing = sum(phrase.left < columns[0].right and phrase.right > columns[1].left for _, phrase in cells)
+        if crossing >= len(columns[1].rows):
+            _absorb(columns[0], columns.pop(1))
     return _without_strays(columns, rows[0].size)
 
 
@@ -78,6 +84,32 @@ def united(one: Sequence[Column], other: Sequence[Column]) -> list[Column]:
         else:
             columns.append(column)
     return sorted(columns, key=lambda column: column.left)
+
+
+def lies_in_a_column(line: Line, columns: Sequence[Column]) -> bool:
+    """Whether a line can be one cell, or part of one. A label may be longer than the others."""
+    touched = sum(column.left < line.right and line.left < column.right for column in columns)
+    return len(line.phrases) == 1 and (touched == 1 or (touched == 0 and line.right < columns[-1].left))
+
+
+def cells_of(line: Line, columns: Sequence[Column]) -> list[Phrase]:
+    """The line's phrases, parted where the columns show that one is two cells."""
+    cells: list[Phrase] = []
+    for phrase in line.phrases:
+        if phrase.parts and any(abs(phrase.parts[1].left - each.left) < 2 * line.size for each in columns[1:]):
+            cells += phrase.parts
+            continue
+        start, left = 0, phrase.left
+        for offset, before, after in phrase.cuts:
+            if not phrase.text[:offset].endswith(tuple("$€£¥")) and any(
+                left < one.right < after + line.size
+                and before - 2 * line.size < other.left < phrase.right < other.right + line.size
+                for one, other in pairwise(columns)
+            ):
+                cells.append(replace(phrase, text=phrase.text[start:offset].strip(), left=left, right=before))
+                start, left = offset, after
+        cells.append(replace(phrase, text=phrase.text[start:].strip(), left=left) if start else phrase)
+    return cells
 
 
 def places_of(phrases: Sequence[Phrase], columns: Sequence[Column]) -> list[int]:

@@ -5,18 +5,21 @@ from dataclasses import dataclass, field
 from itertools import count, groupby, pairwise
 
 from surefoot.knowledge.document import Block
+from surefoot.knowledge.readers.items import starts_item
+from surefoot.knowledge.readers.layout.alignment import Column, lies_in_a_column
 from surefoot.knowledge.readers.layout.columns import regions_of
 from surefoot.knowledge.readers.layout.grids import Grid, grids_of, joined, mend_split_row
-from surefoot.knowledge.readers.layout.headers import header_rows, with_blank_columns
+from surefoot.knowledge.readers.layout.headers import header_rows, header_size, with_blank_columns
 from surefoot.knowledge.readers.layout.page import Line, Page, Phrase, Rule
 from surefoot.knowledge.readers.layout.paragraphs import paragraphs_of
 from surefoot.knowledge.readers.layout.phrases import lines_of, phrases_of
-from surefoot.knowledge.readers.layout.rows import Row, body_rows, is_one_row
-from surefoot.knowledge.readers.layout.tables import Table, find_tables
+from surefoot.knowledge.readers.layout.rows import Fit, Row, body_rows
+from surefoot.knowledge.readers.layout.tables import find_tables
 from surefoot.knowledge.readers.margins import without_margins
 
 # Stands in the text for a ruled table, so that it takes its turn in the reading order.
 _GRID = "\ufffc"
+_TOP_LINES, _TITLE_POINTS = 10, 13
 
 
 @dataclass(slots=True)
@@ -41,8 +44,12 @@ def blocks_of(pages: Iterable[Page]) -> list[Block]:
         )
         marks = [Phrase(f"({_GRID})", grid.borders[0], grid.borders[-1], grid.top, 1) for grid in grids]
         own = lines_of(phrases_of(words), page.number) + [Line([mark], page.number) for mark in marks]
-        printed += sorted(own, key=lambda line: line.baseline)
-    parts = list(_in_reading_order(without_margins(printed), sheets))
+        own.sort(key=lambda line: line.baseline)
+        _mark_column_headings(own[:_TOP_LINES])
+        printed += own
+    # Small type varies in a scan, so only a title's is told apart.
+    printed = without_margins(printed, lambda line: "title" * (line.size > _TITLE_POINTS))
+    parts = list(_in_reading_order(printed, sheets))
     for above, below in pairwise(parts):
         if isinstance(above, Grid) and isinstance(below, Grid) and below.page == above.page + 1:
             mend_split_row(above, below)
@@ -56,6 +63,15 @@ def blocks_of(pages: Iterable[Page]) -> list[Block]:
             blocks += _text_blocks([line for line in run if isinstance(line, Line)], sheets)
     turned = without_margins([line for sheet in sheets.values() for line in sheet.turned])
     return sorted([*blocks, *_text_blocks(turned, sheets)], key=lambda block: block.page or 0)
+
+
+def _mark_column_headings(lines: list[Line]) -> None:
+    """They repeat from page to page as a running header does, and must not be taken for one."""
+    for below, line in pairwise(reversed(lines)):
+        is_close = below.baseline - line.baseline < 2.5 * line.size
+        line.heads_cells = is_close and (len(below.phrases) > 1 or below.heads_cells)
+        if len(line.phrases) > 1 and len(below.phrases) > 1 and not (below.kind == "table" or len(line.phrases) > 2):
+            line.heads_cells = abs(line.phrases[-1].left - below.phrases[-1].left) < 1 and is_close
 
 
 def _in_reading_order(printed: list[Line], sheets: Mapping[int, _Sheet]) -> Iterator[Line | Grid]:
@@ -72,42 +88,29 @@ def _in_reading_order(printed: list[Line], sheets: Mapping[int, _Sheet]) -> Iter
 
 
 def _text_blocks(lines: list[Line], sheets: Mapping[int, _Sheet]) -> Iterator[Block]:
+    dividers = {page: sheets[page].dividers for page in {line.page for line in lines}}
     tables, done = find_tables(lines), 0
-    for table, following in zip(tables, [*(table.start for table in tables[1:]), len(lines)], strict=False):
-        rows = _rows(lines, table, done, following, sheets)
-        yield from paragraphs_of(lines[done : table.start])
-        yield from _table_blocks(rows)
-        done = table.end
+    for table, ceiling in zip(tables, [*(table.start for table in tables[1:]), len(lines)], strict=False):
+        header = lines[table.start : table.body]
+        columns = with_blank_columns(table.columns, header[: header_size(header, table.columns)])
+        fit = Fit(lines[table.body : table.end], columns, dividers)
+        start, body, end = table.start, table.start + header_size(header, columns), table.end
+        # The lines around the table may be parts of its first and last labels.
+        while start == body > done and _is_part(lines[start - 1], lines[start - 1 : start + 1], columns, fit):
+            start = body = start - 1
+        while end < ceiling and _is_part(lines[end], lines[end - 1 : end + 1], columns, fit):
+            end += 1
+        yield from paragraphs_of(lines[done:start])
+        rows = header_rows(lines[start:body], columns, sheets[lines[start].page].rules)
+        yield from _table_blocks(rows + body_rows(lines[body:end], columns, fit))
+        done = end
     yield from paragraphs_of(lines[done:])
 
 
-def _rows(lines: list[Line], table: Table, floor: int, ceiling: int, sheets: Mapping[int, _Sheet]) -> list[Row]:
-    """The table's rows. It grows by the lines around it that are parts of its first and last labels."""
-    body = lines[table.body : table.end]
-    dividers = {line.page: sheets[line.page].dividers for line in lines[max(table.start - 4, 0) : table.end + 4]}
-    columns = table.columns
-    # The labels between the headings and the first figures are rows.
-    edge = columns[min(1, len(columns) - 1)].left
-    while table.body > table.start and len(lines[table.body - 1].phrases) == 1 and lines[table.body - 1].right < edge:
-        table.body -= 1
-
-    def is_part(outside: int, above: int) -> bool:
-        line = lines[outside]
-        is_near = line.page in dividers and lines[above].page in dividers
-        is_in_a_cell = len(line.phrases) == 1 and sum(c.left < line.right and line.left < c.right for c in columns) < 2
-        is_next = lines[above].region == lines[above + 1].region or lines[above].page + 1 == lines[above + 1].page
-        return (
-            is_near and is_in_a_cell and is_next and is_one_row(lines[above], lines[above + 1], body, columns, dividers)
-        )
-
-    while table.start == table.body > floor and is_part(table.start - 1, table.start - 1):
-        table.start = table.body = table.start - 1
-    while table.end < ceiling and is_part(table.end, table.end - 1):
-        table.end += 1
-    header = lines[table.start : table.body]
-    columns = with_blank_columns(columns, header)
-    rows = header_rows(header, columns, sheets[lines[table.start].page].rules)
-    return rows + body_rows(lines[table.body : table.end], columns, dividers)
+def _is_part(line: Line, pair: list[Line], columns: list[Column], fit: Fit) -> bool:
+    above, below = pair
+    is_next = above.region == below.region or above.page + 1 == below.page
+    return is_next and lies_in_a_column(line, columns) and not starts_item(line.text) and fit.joins(above, below)
 
 
 def _table_blocks(rows: Sequence[Row]) -> Iterator[Block]:

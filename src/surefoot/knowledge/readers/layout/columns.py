@@ -1,10 +1,11 @@
 """Splits a page into its columns of text, in reading order."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from surefoot.knowledge.readers.layout.page import UNSPACED, Line, Phrase, Rule, is_amount
+from surefoot.knowledge.readers.layout.page import UNSPACED, Line, Phrase, Rule, is_amount, is_figure
 from surefoot.knowledge.readers.layout.phrases import is_bullet, lines_of
 
 # In units of the type's size: the narrowest column of prose, and the blank strip that parts two bands of a page.
@@ -49,14 +50,14 @@ def _sides(phrases: list[Phrase], gutter: float) -> tuple[list[Phrase], list[Phr
 
 def _stretches(phrases: list[Phrase], gutter: float, rules: Sequence[Rule]) -> Iterator[tuple[int, int]]:
     """The ranges of phrases beside which nothing crosses the gutter: no text, no rule and no table."""
-    ruled = [rule.at for rule in rules if rule.start < gutter - 20 and rule.end > gutter + 20]
+    ruled = sorted(rule.at for rule in rules if rule.start < gutter - 20 and rule.end > gutter + 20)
     crossed = [each.baseline for each in phrases if each.left < gutter < each.right]
     bands: list[list[int]] = []
     for index, phrase in enumerate(phrases):
-        if any(abs(phrase.baseline - at) < phrase.size / 2 for at in crossed):
+        if _has_between(crossed, phrase.baseline - phrase.size / 2, phrase.baseline + phrase.size / 2):
             continue
         above = phrases[index - 1].baseline
-        if bands and bands[-1][1] == index and any(above < at < phrase.baseline for at in ruled):
+        if bands and bands[-1][1] == index and _has_between(ruled, above, phrase.baseline):
             bands += [[-1, -1], [index, index + 1]]
         elif bands and bands[-1][1] == index and phrase.baseline - above < _BAND_GAP * phrase.size:
             bands[-1][1] += 1
@@ -64,8 +65,8 @@ def _stretches(phrases: list[Phrase], gutter: float, rules: Sequence[Rule]) -> I
             bands.append([index, index + 1])
     start = end = reached = 0
     for first, last in bands:
-        left, right = _sides(phrases[first:last], gutter)
-        is_one_table = _are_mostly_figures(right) and not _is_table(lines_of(right, 0))
+        right = _sides(phrases[first:last], gutter)[1]
+        is_one_table = _are_mostly_figures(right) and not _is_table(lines_of(right, 0), 2)
         if first != reached or is_one_table:
             if end > start:
                 yield start, end
@@ -76,6 +77,10 @@ def _stretches(phrases: list[Phrase], gutter: float, rules: Sequence[Rule]) -> I
             start = end = last
     if end > start:
         yield start, end
+
+
+def _has_between(places: list[float], low: float, high: float) -> bool:
+    return bisect(places, low) < bisect(places, high)
 
 
 def _are_mostly_figures(phrases: list[Phrase]) -> bool:
@@ -97,7 +102,7 @@ def _are_columns(left: list[Phrase], right: list[Phrase]) -> bool:
         return _share(one, [line for line in other if line.baseline not in wrapped_right]) < 0.7
     if _is_table(other) and len(wrapped_left) > 1:
         return _share(other, [line for line in one if line.baseline not in wrapped_left]) < 0.7
-    return _is_table(one) and _is_table(other) and _share(one, other) < 0.5
+    return _is_table(one, 2) and _is_table(other, 2) and _share(one, other) <= 0.5
 
 
 def _wrapped(lines: list[Line]) -> set[float]:
@@ -123,12 +128,13 @@ def _start_together(one: list[Line], wrapped: set[float], other: list[Line], oth
     return is_ragged and len(starts[0]) == len(starts[1]) > 1 and _share(*starts, rows_only=False) == 1
 
 
-def _is_table(lines: list[Line]) -> bool:
-    return sum(map(_is_row, lines)) >= 3
+def _is_table(lines: list[Line], rows: int = 3) -> bool:
+    return sum(map(_is_row, lines)) >= rows
 
 
 def _is_row(line: Line) -> bool:
-    return len(line.phrases) > 1 and is_amount(line.phrases[-1].text) and any(map(str.isalpha, line.phrases[0].text))
+    label, last = line.phrases[0].text, line.phrases[-1].text
+    return is_amount(last) and not is_figure(label) and any(map(str.isalpha, label))
 
 
 def _share(lines: list[Line], others: list[Line], *, rows_only: bool = True) -> float:

@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import pairwise
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from surefoot.knowledge.readers.layout.phrases import lines_of, phrases_of
 _NEAR = 2.5
 # With more than this many rules in one direction, the page is a drawing.
 _MOST_RULES = 1000
-_GROUPED = re.compile(r"[-−(（]?(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+\.\d+)[%)）]*")
+_BEGUN = re.compile(r"[-−(（]?(?=.*[,.])(?:\d{1,3}(?:,\d{3})*(?:,\d{0,2}|\.\d*)?|\d+\.\d*)[%)）]*")
+_WHOLE = re.compile(r"[-−(（]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?[%)）]*|\d+,\d\d?")
 _NUMBERED = re.compile(r"[一二三四五六七八九十]+、|[(（]\w{1,2}[)）]|\d{1,2}[.．、]\D|[加减]：|其中")
 
 
@@ -34,6 +35,13 @@ class Grid:
     top: float
     borders: list[float]
     rows: list[list[Cell]]
+
+
+class _Box(NamedTuple):
+    column: int
+    left: float
+    right: float
+    lines: list[Line]
 
 
 def grids_of(page: Page) -> tuple[list[Grid], list[Word]]:
@@ -61,12 +69,12 @@ def grids_of(page: Page) -> tuple[list[Grid], list[Word]]:
 def mend_split_row(grid: Grid, following: Grid) -> None:
     """If a page break fell inside the last row of `grid`, take the rest of that row from the next page."""
     widths = [[right - left for left, right in pairwise(each.borders)] for each in (grid, following)]
-    if len(widths[0]) != len(widths[1]) or not np.allclose(*widths, atol=2 * _NEAR) or not grid.rows:
+    if len(widths[0]) != len(widths[1]) or not np.allclose(widths[0], widths[1], atol=2 * _NEAR) or not grid.rows:
         return
     last, first = grid.rows[-1], following.rows[0]
     both = [(above, below) for above, below in zip(last, first, strict=True) if above.text and below.text]
     if both and all(_goes_on(above, below.text) for above, below in both):
-        whole = [Cell(_joined_text(a.text, b.text), b.is_full) for a, b in zip(last, first, strict=True)]
+        whole = [Cell(_continued(a, b.text), b.is_full) for a, b in zip(last, first, strict=True)]
         # The row is cited on the page that has its figures.
         if any(is_amount(cell.text) for cell in last) or not any(is_amount(cell.text) for cell in first):
             grid.rows[-1] = whole
@@ -142,43 +150,66 @@ def _rows(
         held[tops[column][bisect_right(tops[column], row) - 1], column].append(word)
     if len({column for _, column in held}) < 2 and len(ys) < 3:
         return None
-    rows = {row: [Cell() for _ in xs[1:]] for row in sorted({row for row, _ in held})}
-    for (row, column), own in held.items():
-        right = xs[next((index for index in lefts[row] if index > column), -1)]
-        if (cell := _cell(lines_of(phrases_of(own), 0), right - xs[column], right)) is None:
-            return None
-        rows[row][column] = cell
-    return list(rows.values())
+    rows: list[list[Cell]] = []
+    for row, keys in groupby(sorted(held), key=lambda key: key[0]):
+        boxes = [
+            _Box(column, xs[column], xs[next((at for at in lefts[row] if at > column), -1)], _lines(held[row, column]))
+            for _, column in keys
+        ]
+        for part in _unruled_rows(boxes) if rows else [boxes]:
+            rows.append([Cell() for _ in xs[1:]])
+            for box in part:
+                if (cell := _cell(box)) is None:
+                    return None
+                rows[-1][box.column] = cell
+    return rows
 
 
-def _cell(lines: list[Line], width: float, right: float) -> Cell | None:
+def _lines(words: list[Word]) -> list[Line]:
+    return lines_of(phrases_of(words), 0)
+
+
+def _unruled_rows(boxes: list[_Box]) -> list[list[_Box]]:
+    """Several rows may share their boxes. Then each box has a line for every row, and some did not need to wrap."""
+    count = len(boxes[0].lines)
+    if len(boxes) < 2 or any(len(box.lines) != count for box in boxes):
+        return [boxes]
+    are_short = [all(box.right - box.left > 2 * (line.right - line.left) for line in box.lines) for box in boxes]
+    return (
+        [[box._replace(lines=[box.lines[at]]) for box in boxes] for at in range(count)] if any(are_short) else [boxes]
+    )
+
+
+def _cell(box: _Box) -> Cell | None:
+    lines, width, right = box.lines, box.right - box.left, box.right
     cell, figures = Cell(), 0
     for line in lines:
-        is_wrapped = cell.is_full and _is_one_figure(cell.text, line.text)
+        is_wrapped = _is_one_figure(cell, line.text)
         figures += 0 if is_wrapped else sum(is_amount(phrase.text) for phrase in line.phrases)
         # A cell's padding is up to 6 points on each side.
         room = width - (line.right - line.left) - 12 if is_figure(line.text) else right - line.right - 6
         word = line.size * (4 if line.text.isascii() and not is_figure(line.text) else 1)
-        cell = Cell(cell.text + line.text if is_wrapped else run_on(cell.text, line.text), room < word)
+        cell = Cell(_continued(cell, line.text), room < word)
     has_rows = any(len(line.phrases) > 1 and is_amount(line.phrases[-1].text) for line in lines)
     return None if figures > 1 and (has_rows or all(is_figure(line.text) for line in lines)) else cell
 
 
-def _is_one_figure(start: str, rest: str) -> bool:
+def _is_one_figure(start: Cell, rest: str) -> bool:
     """Whether a figure was too long for its cell and wrapped, as "1,234,5" above "67.89"."""
-    return _GROUPED.fullmatch(start + rest) is not None
+    is_unfinished = _BEGUN.fullmatch(start.text) and not _WHOLE.fullmatch(start.text)
+    return bool((start.is_full or is_unfinished) and _BEGUN.fullmatch(start.text + rest))
 
 
 def _goes_on(above: Cell, rest: str) -> bool:
-    if is_figure(above.text) and is_figure(rest):
-        return above.is_full and _is_one_figure(above.text, rest)
+    if is_figure(above.text):
+        return _is_one_figure(above, rest)
     is_open = len(re.findall("[(（]", above.text)) > len(re.findall("[)）]", above.text))
     starts_anew = _NUMBERED.match(rest) or rest[0].isupper() or rest == above.text or is_figure(rest)
     return is_open or (above.is_full and not starts_anew)
 
 
-def _joined_text(*parts: str) -> str:
-    return "".join(parts) if all(map(is_figure, parts)) or _is_one_figure(*parts) else reduce(run_on, parts)
+def _continued(cell: Cell, rest: str) -> str:
+    return cell.text + rest if _is_one_figure(cell, rest) else run_on(cell.text, rest)
 
 
 def _are_figures(texts: list[str]) -> bool:

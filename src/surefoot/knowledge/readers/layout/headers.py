@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from surefoot.knowledge.readers.layout.alignment import Column, overlap
+from surefoot.knowledge.readers.layout.alignment import Column, cells_of, overlap
 from surefoot.knowledge.readers.layout.page import Line, Phrase, Rule, run_on
 from surefoot.knowledge.readers.layout.rows import Row
 
@@ -21,6 +22,20 @@ class _Heading:
     last: int
     # Counted from the lowest row of headings.
     level: int
+
+
+def header_size(lines: Sequence[Line], columns: list[Column]) -> int:
+    """How many of the lines above the first figures are headings. The rest are labels, or rows of words."""
+    edge, size = columns[min(1, len(columns) - 1)].left, len(lines)
+    labelled = [line for line in lines if len(line.phrases) > 1 and line.phrases[0].right < edge]
+    for first, line in pairwise(labelled):
+        is_row = not line.emphasised and line.text[0] not in "(（" and not line.text[0].islower()
+        if is_row and not _PERIOD.search(line.text) and (first.emphasised or len(first.phrases) >= len(columns)):
+            size = next(at for at, each in enumerate(lines) if each is line)
+            break
+    while size and len(lines[size - 1].phrases) == 1 and lines[size - 1].right < edge:
+        size -= 1
+    return size
 
 
 def with_blank_columns(columns: list[Column], header: Sequence[Line]) -> list[Column]:
@@ -49,7 +64,8 @@ def header_rows(lines: Sequence[Line], columns: list[Column], rules: Sequence[Ru
     """A heading that wraps is one cell. One that spans columns is in the first of them, in a row above theirs."""
     headings: list[_Heading] = []
     floor = 0
-    for line in reversed(lines):
+    for whole in reversed(lines):
+        line = Line(cells_of(whole, columns), whole.page) if len(whole.phrases) > 1 else whole
         if len(line.phrases) == 1 and line.left > columns[0].right and not headings and _UNIT.fullmatch(line.text):
             headings.append(_Heading(line.text, line.phrases[0], min(1, len(columns) - 1), len(columns), 0))
             floor = 1

@@ -4,17 +4,21 @@ Distances are in points, from the top left of the page when its text is upright.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from surefoot.knowledge.document import Kind
 
 # Chinese and Japanese are written without spaces.
 UNSPACED = re.compile("[\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef]")
-_MARKS = "[⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾*†‡, ]*"
+# The characters of a superscript.
+RAISED = "¹²³\u02b0-\u02b8\u02e1-\u02e3\u1d2c-\u1d5b\u1d9c-\u1dbf\u2070-\u207f\u2c7d"
+_MARKS = f"(?:[{RAISED}*†‡ ][{RAISED}*†‡, ]*)?"
 _CURRENCY = r"(?:(?:[A-Z]{1,2})?[$€£¥￥] ?)?"
 _FIGURE = re.compile(
-    rf"{_CURRENCY}(?:[(（]? ?[-−–+~<>]? ?{_CURRENCY}\.?\d[\d,.'’]*(?: \d{{3}}[\d,.]*)* ?[%x×]? ?[)）]?|[-—–−－]{{1,3}}|N/?[AM]|n/?[am]|不适用)"
+    rf"{_CURRENCY}(?:[(（]? ?[-−–+~<>≥≤]? ?{_CURRENCY}\.?\d[\d,.'’]*(?: \d{{3}}[\d,.]*)* ?[%x×]? ?[)）]?|[-—–−－]{{1,3}}|N/?[AM]|n/?[am]|不适用)"
     rf" ?(?:%|bps?|pts?|ppt)?{_MARKS}(?:\([a-z]\))*"
 )
 _YEAR = re.compile(rf"(?:19|20)\d\d{_MARKS}(?:\([a-z]\))*")
@@ -62,6 +66,10 @@ class Page:
     is_unread: bool = False
 
 
+# Is given a page's number and the work that recognises it. It returns the page, or None to leave it unread.
+Recogniser = Callable[[int, Callable[[], Page]], Page | None]
+
+
 @dataclass(slots=True)
 class Phrase:
     """Words on one baseline with no wide gap between them: a line of prose, or a line of a cell."""
@@ -72,6 +80,10 @@ class Phrase:
     baseline: float
     size: float
     emphasised: bool = False
+    # A number such as "Item 2." and the words after it. A table may have a column for each.
+    parts: tuple["Phrase", ...] = ()
+    # Its unusually wide spaces, at which it may be two cells: each one's offset in `text`, and its left and right.
+    cuts: tuple[tuple[int, float, float], ...] = ()
 
 
 @dataclass(slots=True)
@@ -82,6 +94,8 @@ class Line:
     page: int
     # Counts the columns of text and the stretches between them, through the whole document.
     region: int = 0
+    # Whether it stands close above a row of cells, as the headings of columns do.
+    heads_cells: bool = False
     text: str = field(init=False)
     left: float = field(init=False)
     right: float = field(init=False)
@@ -98,11 +112,12 @@ class Line:
 
     @property
     def kind(self) -> Kind:
-        if len(self.phrases) > 1 and is_figure(self.phrases[-1].text):
+        if len(self.phrases) > 1 and (self.heads_cells or is_figure(self.phrases[-1].text)):
             return "table"
         return "heading" if self.emphasised else "text"
 
 
+@lru_cache(4096)
 def is_figure(text: str) -> bool:
     """Whether a cell holds a number, or a dash or the like in place of one."""
     return len(text) < 40 and _FIGURE.fullmatch(text) is not None

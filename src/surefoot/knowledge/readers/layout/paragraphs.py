@@ -59,13 +59,13 @@ def _margin(lines: list[Line]) -> float:
 
 def _wraps(above: Line, line: Line, margin: float) -> bool:
     """Whether `line` continues the Chinese paragraph above: that line is full, and this one is not indented."""
-    is_full = above.right > margin - 3 * above.size and len(above.text) > _FULL_COLUMN_CHARS
+    is_closed = bool(_CLOSED.search(above.text))
+    is_full = above.right > margin - (1.2 if is_closed else 3) * above.size and len(above.text) > _FULL_COLUMN_CHARS
     is_full = (
         is_full
         and len(above.phrases) < 3
         and (len(above.text) > _FULL_LINE_CHARS or above.left < line.left + 3 * line.size)
     )
-    is_closed = bool(_CLOSED.search(above.text))
     is_indented = line.left > above.left + line.size and is_closed
     is_next = 0 < line.baseline - above.baseline < 3 * line.size if line.region == above.region else not is_closed
     return is_full and is_next and not is_indented and not is_chinese_heading(line.text)
@@ -98,5 +98,7 @@ def _continues(gathered: list[Line], line: Line, pitch: float) -> bool:
     next_word = (line.right - line.left) * (len(first_word) + 1) / len(line.text)
     is_full = above.right + next_word + (1.15 if closed else 4.5) * line.size > edge
     # Stacked short lines, such as an address or a centred title, each fill their own narrow column.
-    is_aligned = abs(above.left - line.left) < 1.15 * line.size or bool(_BULLET.match(above.text))
+    is_aligned = abs(above.left - line.left) < 1.15 * line.size or bool(
+        _BULLET.match(above.text) or above.phrases[0].parts
+    )
     return is_full and (len(gathered) > 1 or len(above.text) > (40 if is_aligned else 70))

@@ -2,24 +2,26 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import TypeVar
 
 from surefoot.knowledge.characters import lowered, raised
-from surefoot.knowledge.readers.layout.page import UNSPACED, Line, Phrase, Word, is_figure
+from surefoot.knowledge.readers.layout.page import RAISED, UNSPACED, Line, Phrase, Word, is_figure
 
 # Distances are in units of the type's size. A typewriter's space is 0.6, and a narrow printed one 0.2.
 _SPACE, _PHRASE_GAP, _FIGURE_GAP = 0.13, 0.8, 0.4
 _SAME_BASELINE = 0.15
 _MARK_CHARS = 16
 _CURRENCY = re.compile(r"[(（]?(?:[A-Z]{1,2})?[$€£¥￥][(（]?|[(（]")
-_CLOSING = re.compile(r"[)）%]+|[⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾]+|bps?|pts?|ppt")
+_CLOSING = re.compile(rf"[)）%]+|[{RAISED}, ]+|bps?|pts?|ppt")
 _BULLET = re.compile(r"[•●▪◦■·○➢►√□☐☒\ue000-\uf8ff]|[–—o*-]")
 _MARKER = re.compile(
-    rf"{_BULLET.pattern}|[(（]\w{{1,4}}[)）]|⁽.+⁾|[⁰¹²³⁴⁵⁶⁷⁸⁹*†‡]+|\w{{1,2}}[.)、]|[ivx]+\.|(?:item|note|part) [\w.]{{1,5}}\W?",
+    rf"{_BULLET.pattern}|[(（]\w{{1,4}}[)）]|[{RAISED}*†‡]+|\w{{1,2}}[.)、]|[ivx]+\.|\d\d?(?:\.\d\d?)+[.*+†#]*|第\w{{1,3}}[章节]|(?:item|note|part) [\w.]{{1,5}}\W?",
     re.I,
 )
+_NOTE_MARK = re.compile(r"(?:\(\w\w?\),? ?)+")
 _LEADER = re.compile(r"(?: ?[.·…]){4,} ?|…{2,}|_{3,}")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
@@ -71,13 +73,16 @@ def _attach_marks(rows: list[list[Word]]) -> None:
 
 def _attach(run: list[Word], row: list[Word], near: list[list[Word]]) -> None:
     mark = run[0]._replace(text=_text(run), right=run[-1].right)
-    for other in near:
+    is_note = _NOTE_MARK.fullmatch(mark.text)
+    for other in sorted(near, key=lambda other: abs(other[0].baseline - mark.baseline - 0.3 * other[0].size)):
         for host in other:
             gap = max(mark.left - host.right, host.left - mark.right) / host.size
             rise = (host.baseline - mark.baseline) / host.size
-            if not (-0.3 < gap < 0.7 and -0.4 < rise < 0.75):
-                continue
             is_small = mark.size < 0.9 * host.size
+            # A note's mark may have a narrow column of its own, beside the figures.
+            reach = 2.5 if is_note and is_small and rise > 0 and mark.left > host.left else 0.7
+            if not (-0.3 < gap < reach and -0.4 < rise < 0.75):
+                continue
             if is_small or (mark.size <= host.size and gap < _SPACE and mark.left > host.left):
                 text = raised(mark.text) if rise > 0 else lowered(mark.text)
                 other.append(
@@ -103,9 +108,11 @@ def _runs(row: list[Word]) -> Iterator[list[Word]]:
 
 def _are_two_figures(one: str, other: str, gap: float) -> bool:
     """Columns of figures may stand as close as words do. A narrow gap can also part the thousands of one figure."""
-    if one[-1] not in "0123456789)%—" or (gap < _FIGURE_GAP and one[-1].isdigit() and "," not in one):
+    if one[-1] in ",.-–" or (one[-1].islower() and one[-1].isascii()):
         return False
-    return (is_figure(one) or one in ")%") and (is_figure(other) or other in "$€£¥")
+    if gap < _FIGURE_GAP and one[-1].isdigit() and "," not in one:
+        return False
+    return (is_figure(one) or one in ")%" or one[-1] == "⁾") and (is_figure(other) or other in "$€£¥")
 
 
 def _unstretched(runs: list[list[Word]]) -> list[list[Word]]:
@@ -134,8 +141,8 @@ def _text(run: list[Word]) -> str:
     pieces, last = [run[0].text], run[0]
     for word in run[1:]:
         gap = (word.left - last.right) / word.size
-        is_spaced = word.spaced
-        if is_spaced is None or gap > 0.5:
+        is_spaced = word.spaced or gap > 0.5
+        if word.spaced is None and not is_spaced:
             is_spaced = gap > _SPACE and not (UNSPACED.match(last.text[-1]) and UNSPACED.match(word.text))
         pieces.append(f" {word.text}" if is_spaced else word.text)
         last = word
@@ -174,7 +181,19 @@ def _phrase(run: list[Word], text: str) -> Phrase:
     # The middle word gives the size: bullets and footnote marks at the ends have their own.
     first, middle, last = run[0], run[len(run) // 2], run[-1]
     emphasised = middle.emphasised and last.emphasised and first.emphasised
-    return Phrase(text, first.left, last.right, middle.baseline, middle.size, emphasised)
+    cuts = _cuts(run) if 1 < len(run) < 10 else ()
+    return Phrase(text, first.left, last.right, middle.baseline, middle.size, emphasised, (), cuts)
+
+
+def _cuts(run: list[Word]) -> tuple[tuple[int, float, float], ...]:
+    gaps = [(after.left - before.right) / after.size for before, after in pairwise(run)]
+    if max(gaps) < _FIGURE_GAP:
+        return ()
+    spaces = [gap for gap in gaps if gap > _SPACE]
+    least = max(_FIGURE_GAP, 1.4 * min(spaces) * (len(spaces) > 1))
+    return tuple(
+        (len(_text(run[:at])), run[at - 1].right, run[at].left) for at, gap in enumerate(gaps, 1) if gap > least
+    )
 
 
 def _folded(row: list[Phrase]) -> list[Phrase]:
@@ -183,19 +202,20 @@ def _folded(row: list[Phrase]) -> list[Phrase]:
     for phrase in row[1:]:
         last = folded[-1]
         gap = (phrase.left - last.right) / phrase.size
+        parts: tuple[Phrase, ...] = ()
         if _CURRENCY.fullmatch(last.text) and is_figure(phrase.text):
             text = last.text + " " * (last.text[-1] not in "(（") + phrase.text
         elif _CLOSING.fullmatch(phrase.text) and is_figure(last.text) and gap < 3:
             text = last.text + " " * phrase.text.isalpha() + phrase.text
         elif len(folded) == 1 and _is_spaced_out(row[0].text, phrase.text) and gap < 5:
             text = last.text + phrase.text
-        elif gap < _SPACE or (len(folded) == 1 and _is_marked(last, phrase, is_cell=len(row) > 2 and gap > 1.2)):
-            text = f"{last.text} {phrase.text}"
+        elif gap < _SPACE or (len(folded) == 1 and _is_marked(last, phrase, is_cell=len(row) > 2 and gap > 0.9)):
+            text, parts = f"{last.text} {phrase.text}", (last, phrase)
         else:
             folded.append(phrase)
             continue
         main = max(phrase, last, key=lambda each: len(each.text))
-        folded[-1] = Phrase(text, last.left, max(phrase.right, last.right), main.baseline, main.size, main.emphasised)
+        folded[-1] = replace(main, text=text, left=last.left, right=max(phrase.right, last.right), parts=parts, cuts=())
     return folded
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from surefoot.knowledge.readers.layout.alignment import Column, places_of
+from surefoot.knowledge.readers.layout.alignment import Column, cells_of, places_of
 from surefoot.knowledge.readers.layout.page import UNSPACED, Line, Phrase, Rule, is_amount, is_figure, run_on
 
 _UNFINISHED = re.compile(
@@ -30,10 +30,8 @@ class _Placed:
     has_figures: bool
 
 
-def body_rows(lines: Sequence[Line], columns: list[Column], dividers: Mapping[int, Sequence[Rule]]) -> list[Row]:
-    """`dividers` has the rules and the edges of shading on each page."""
+def body_rows(lines: Sequence[Line], columns: list[Column], fit: "Fit") -> list[Row]:
     placed = [_placed(line, columns) for line in lines]
-    fit = _Fit(placed, columns, dividers)
     groups = [[each] for each in placed]
     # The surest joins come first, so a line between two rows of figures goes to the one that it fits better.
     joins = sorted((-fit.of(above, below), -at) for at, (above, below) in enumerate(pairwise(placed)))
@@ -45,17 +43,10 @@ def body_rows(lines: Sequence[Line], columns: list[Column], dividers: Mapping[in
     return [_row(group, len(columns)) for at, group in enumerate(groups) if at == 0 or group is not groups[at - 1]]
 
 
-def is_one_row(
-    above: Line, below: Line, table: Sequence[Line], columns: list[Column], dividers: Mapping[int, Sequence[Rule]]
-) -> bool:
-    """Whether a line just outside a table is part of the cell beside it."""
-    fit = _Fit([_placed(line, columns) for line in table], columns, dividers)
-    return fit.of(_placed(above, columns), _placed(below, columns)) >= _LIKELY
-
-
 def _placed(line: Line, columns: list[Column]) -> _Placed:
     cells: dict[int, Phrase] = {}
-    for at, phrase in zip(places_of(line.phrases, columns), line.phrases, strict=True):
+    phrases = cells_of(line, columns)
+    for at, phrase in zip(places_of(phrases, columns), phrases, strict=True):
         if before := cells.get(at):
             phrase = Phrase(f"{before.text} {phrase.text}", before.left, phrase.right, phrase.baseline, phrase.size)
         cells[at] = phrase
@@ -79,14 +70,20 @@ def _row(group: list[_Placed], width: int) -> Row:
     return Row(next((each for each in group if each.has_figures), group[0]).line.page, cells)
 
 
-class _Fit:
-    """Scores how surely two lines that follow each other belong to one row."""
+class Fit:
+    """Scores how surely two lines that follow each other belong to one row.
 
-    def __init__(self, placed: list[_Placed], columns: list[Column], dividers: Mapping[int, Sequence[Rule]]) -> None:
+    `dividers` has the rules and the edges of shading on each page.
+    """
+
+    def __init__(self, lines: Sequence[Line], columns: list[Column], dividers: Mapping[int, Sequence[Rule]]) -> None:
         self._columns, self._dividers = columns, dividers
+        placed = [_placed(line, columns) for line in lines]
         self._widest = [
             max((p.cells[at].right for p in placed if at in p.cells), default=0) for at in range(len(columns))
         ]
+        starts = ([each.cells[at].text[0] for each in placed if at in each.cells] for at in range(len(columns)))
+        self._are_capitalised = [sum(map(str.islower, own)) <= 3 * sum(map(str.isupper, own)) + 1 for own in starts]
         rows = [
             (above, below)
             for above, below in pairwise(placed)
@@ -95,6 +92,9 @@ class _Fit:
         # How two lines stand that are surely two rows.
         self._pitch = median([below.line.baseline - above.line.baseline for above, below in rows] or [0])
         self._is_banded = len(rows) > 1 and all(self._are_divided(a, b, at) for a, b in rows for at in (0, -1))
+
+    def joins(self, above: Line, below: Line) -> bool:
+        return self.of(_placed(above, self._columns), _placed(below, self._columns)) >= _LIKELY
 
     def of(self, above: _Placed, below: _Placed) -> float:
         shared = [at for at in above.cells if at in below.cells]
@@ -106,14 +106,19 @@ class _Fit:
             return 9
         wording = min((self._wording(above.cells[at], below.cells[at], at) for at in shared), default=0)
         if is_overleaf:
-            return wording
+            # After a whole row, the next page more likely starts with a title than with the end of a label.
+            return wording if below.has_figures and not above.has_figures else wording - 1
         if step > 1.9 * size:
             return 0
         if self._are_divided(above, below, min(shared or below.cells)):
             return wording - 2 if shared else 0
         if len(shared) > 2 and 0 in shared and wording < 3:
             return 0
-        if self._is_banded and wording > -2:
+        if (
+            self._is_banded
+            and wording > -2
+            and not (above.has_figures and below.line.text.endswith(":") and wording < 3)
+        ):
             return 4 + wording
         if not shared:
             # A label may end on the line above its figures.
@@ -128,11 +133,8 @@ class _Fit:
         if above.text.endswith((":", "：")) or _NUMBERED.match(below.text):
             return -2
         is_open = len(re.findall("[(（]", above.text)) > len(re.findall("[)）]", above.text))
-        says_so = (
-            is_open
-            or _UNFINISHED.search(above.text)
-            or (below.text.lstrip("(")[:2].islower() and not above.text[0].islower())
-        )
+        is_lower = below.text.lstrip("(")[:2].islower() and self._are_capitalised[at]
+        says_so = is_open or is_lower or _UNFINISHED.search(above.text)
         is_full = self._is_full(above, below, at)
         if says_so:
             return 3 + is_full

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from surefoot.knowledge.characters import HAN
 from surefoot.knowledge.document import is_chinese_heading
 from surefoot.knowledge.readers.items import starts_item
-from surefoot.knowledge.readers.layout.alignment import Column, columns_of, share_columns, united
+from surefoot.knowledge.readers.layout.alignment import Column, columns_of, lies_in_a_column, share_columns, united
 from surefoot.knowledge.readers.layout.page import Line, is_amount, is_figure
 
 # Between two rows, this many lines may be labels. Chinese statements print every prescribed row, even without figures.
 _LABEL_LINES, _CHINESE_LABEL_LINES = 8, 30
 _HEADER_LINES = 12
 # The most blank space inside a table, in units of the type's size.
-_ROW_GAP, _HEADER_GAP = 4.5, 3.2
+_ROW_GAP, _HEADER_GAP = 4.5, 3.6
 _SENTENCE_END = re.compile(r"[a-z]{4}[.]$|。$")
+_EXHIBIT = re.compile(r"exhibit \d\S*", re.I)
 _BARE_AMOUNT = re.compile(r"[$€£¥]|\d,\d{3}")
 
 
@@ -78,7 +79,11 @@ def _body_end(lines: Sequence[Line], start: int) -> int:
             if not _fits(line, lines[end - 1]) or (not _is_row(line) and _heads_figures(lines, index)):
                 break
             end = index + 1
-        elif not _is_within_a_cell(line, lines[end - 1]) or (has_figures and not _is_label(line, lines[end - 1])):
+        elif (
+            starts_item(line.text)
+            or not _is_within_a_cell(line, lines[end - 1])
+            or (has_figures and not _is_label(line, lines[end - 1]))
+        ):
             break
     return end
 
@@ -121,12 +126,20 @@ def _header_start(lines: Sequence[Line], floor: int, body: int, columns: list[Co
     start, edge, left = body, _edge(columns), columns[0].left
     if len(columns) == 1:
         left = min(line.left for line in lines[max(body - _HEADER_LINES, 0) : body + 1])
+    figures = next((phrase.left for phrase in lines[body].phrases[1:] if is_figure(phrase.text)), edge)
     labels = 0
     for index in range(body - 1, max(floor, body - _HEADER_LINES - _LABEL_LINES) - 1, -1):
         line, below = lines[index], lines[index + 1]
         if line.region != below.region or below.baseline - line.baseline > _HEADER_GAP * max(line.size, below.size):
             break
-        if _heads_columns(line, left, edge, columns[-1].right):
+        if len(line.phrases) == 1 and (_EXHIBIT.fullmatch(line.text) or line.size > 1.15 * lines[body].size):
+            break
+        # One phrase over words is more often a title. It needs figures under it, or headings close below.
+        is_close = start == index + 1 < body and below.baseline - line.baseline < 1.8 * line.size
+        is_over_figures = _is_row(lines[body]) and line.right > figures - 4 * line.size
+        if (len(line.phrases) > 1 or is_close or is_over_figures) and _heads_columns(
+            line, left, edge, columns[-1].right
+        ):
             start, labels = index, 0
         elif line.right > edge or _ends_table(line) or (labels := labels + 1) > (_LABEL_LINES if start == body else 1):
             break
@@ -161,10 +174,7 @@ def _goes_on(lines: Sequence[Line], table: Table, start: int, body: int, columns
         is_next_page = line.page == above.page + 1 and line.region == above.region + 1
         if not is_next_page and (line.region != above.region or line.baseline - above.baseline > _ROW_GAP * line.size):
             return False
-    edge = table.columns[-1].left
-    return all(_is_within_a_cell(line, last) and not _ends_table(line) for line in between) and all(
-        line.right < edge or line.left > edge - line.size for line in between
-    )
+    return all(lies_in_a_column(line, table.columns) and not _ends_table(line) for line in between)
 
 
 def _is_title(line: Line) -> bool:

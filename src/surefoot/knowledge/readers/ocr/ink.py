@@ -18,7 +18,7 @@ from surefoot.knowledge.readers.ocr.models import Picture
 # Of white paper's brightness: anything darker is ink, and the shading of a row is lighter than paper by at least this.
 _INK, _SHADE = 170, 8
 # In units of the type's size.
-_CELL_GAP, _RULE_LENGTH = 0.75, 2.2
+_CELL_GAP, _RULE_LENGTH = 0.5, 2.2
 
 
 class Box(NamedTuple):
@@ -201,7 +201,7 @@ class Ink:
 def _is_cell_gap(before: Box, after: Box, size: float) -> bool:
     # Chinese punctuation is a small mark in a wide space.
     is_punctuation = before.bottom - before.top < 0.4 * size and before.right - before.left < 0.4 * size
-    return after.left - before.right > (_CELL_GAP + 0.5 * is_punctuation) * size
+    return after.left - before.right > (_CELL_GAP + 0.6 * is_punctuation) * size
 
 
 def _type_size(picture: Picture, lines: NDArray[np.int64]) -> int:
@@ -214,7 +214,7 @@ def _type_size(picture: Picture, lines: NDArray[np.int64]) -> int:
             for box in _pieces(np.asarray(inked, np.uint8))[1]
             if box.right - box.left < 2 * (bottom - top)
         ]
-        heights += [np.percentile(own, 90)] if own else []
+        heights += [float(np.percentile(own, 90))] if own else []
     return max(round(float(np.median(heights or [20])) / 0.75), 6)
 
 

@@ -1,7 +1,8 @@
 """RapidOCR's two models: one finds lines of text in a picture, and one reads a line."""
 
 import threading
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from typing import Any
 
 import cv2
@@ -20,8 +21,6 @@ _LONGEST_SIDE = 30_000
 
 # The engine keeps each call's options in itself.
 _ENGINE = threading.Lock()
-# Reading processes run side by side, and set this to one.
-threads = cores()
 
 
 @cache
@@ -31,10 +30,10 @@ def _engine() -> Any:
         "Global.max_side_len": _LONGEST_SIDE,
         "Det.limit_side_len": 32,
         "Det.max_candidates": 10_000,
-        # A batch pads every line to the longest, and a short figure to the width of a phrase.
-        "Rec.rec_batch_num": 1,
+        # By default a short figure is padded to the width of a phrase, and takes as long.
         "Rec.rec_img_shape": [3, 48, 64],
-        "EngineConfig.onnxruntime.intra_op_num_threads": threads,
+        # Lines are read side by side instead, which uses the cores better.
+        "EngineConfig.onnxruntime.intra_op_num_threads": 1,
     }
     return RapidOCR(params=options)
 
@@ -50,8 +49,10 @@ def find_lines(picture: Picture) -> NDArray[np.float64]:
 
 def read_lines(lines: list[Picture]) -> list[tuple[str, float]]:
     """The text of each line, and the model's confidence in it, from 0 to 1."""
-    if not lines:
-        return []
-    with _ENGINE:
-        read = _engine().recognize_txt([cv2.cvtColor(line, cv2.COLOR_GRAY2BGR) for line in lines])
-    return list(zip(read.txts, read.scores, strict=True))
+    with _ENGINE, ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(partial(_read_line, _engine()), lines))
+
+
+def _read_line(engine: Any, line: Picture) -> tuple[str, float]:
+    read = engine.recognize_txt([cv2.cvtColor(line, cv2.COLOR_GRAY2BGR)])
+    return read.txts[0], read.scores[0]

@@ -54,7 +54,7 @@ def _slant(picture: Picture, corners: NDArray[np.float64]) -> float:
 
 def _rotated(picture: Picture, corners: NDArray[np.float64], degrees: float) -> tuple[Picture, NDArray[np.float64]]:
     height, width = picture.shape
-    matrix = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, 1)
+    matrix = np.asarray(cv2.getRotationMatrix2D((width / 2, height / 2), degrees, 1), float)
     size = abs(matrix[:, :2]) @ (width, height)
     matrix[:, 2] += (size - (width, height)) / 2
     turned = cv2.warpAffine(

@@ -1,6 +1,5 @@
 """What was typed or ticked on a page after it was made: a form's values, and added text."""
 
-from contextlib import closing
 from typing import NamedTuple
 
 import pypdfium2 as pdfium
@@ -19,25 +18,25 @@ class TickBox(NamedTuple):
     top: float
 
 
-def flatten(pdf: pdfium.PdfDocument, index: int) -> list[TickBox]:
-    """Make the page's annotations part of its content, in memory. A tick may be drawn in any way, so those are listed."""
-    boxes, is_written = [], False
-    with closing(pdf[index]) as page:
-        for at in range(raw.FPDFPage_GetAnnotCount(page)):
-            annotation = raw.FPDFPage_GetAnnot(page, at)
-            kind, is_shown = raw.FPDFAnnot_GetSubtype(annotation), not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN
-            field = raw.FPDFAnnot_GetFormFieldType(pdf.formenv, annotation) if pdf.formenv else None
-            if is_shown and field in _BUTTONS:
-                raw.FPDFAnnot_GetRect(annotation, box := raw.FS_RECTF())
-                is_ticked = bool(raw.FPDFAnnot_IsChecked(pdf.formenv, annotation))
-                boxes.append(
-                    TickBox(is_ticked, box.left, min(box.top, box.bottom), box.right, max(box.top, box.bottom))
-                )
-            if not is_shown or field in _BUTTONS or kind == raw.FPDF_ANNOT_POPUP:
-                raw.FPDFAnnot_SetFlags(annotation, raw.FPDF_ANNOT_FLAG_HIDDEN)
-            else:
-                is_written |= kind in _WRITTEN
-            raw.FPDFPage_CloseAnnot(annotation)
-        if is_written:
-            raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
-    return boxes
+def flattened(pdf: pdfium.PdfDocument, index: int) -> tuple[pdfium.PdfPage, list[TickBox]]:
+    """The page with its annotations as part of its content. A tick may be drawn in any way, so the boxes are listed."""
+    page, boxes, is_written = pdf[index], [], False
+    for at in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, at)
+        kind, is_shown = raw.FPDFAnnot_GetSubtype(annotation), not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN
+        field = raw.FPDFAnnot_GetFormFieldType(pdf.formenv, annotation) if pdf.formenv else None
+        if is_shown and field in _BUTTONS:
+            raw.FPDFAnnot_GetRect(annotation, box := raw.FS_RECTF())
+            is_ticked = bool(raw.FPDFAnnot_IsChecked(pdf.formenv, annotation))
+            boxes.append(TickBox(is_ticked, box.left, min(box.top, box.bottom), box.right, max(box.top, box.bottom)))
+        if is_shown and field not in _BUTTONS and kind in _WRITTEN:
+            is_written = True
+        else:
+            # A highlight would pass for shading, and a note's icon for a picture.
+            raw.FPDFAnnot_SetFlags(annotation, raw.FPDF_ANNOT_FLAG_HIDDEN)
+        raw.FPDFPage_CloseAnnot(annotation)
+    if not is_written:
+        return page, boxes
+    raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
+    page.close()
+    return pdf[index], boxes

@@ -112,4 +112,4 @@ def _straight_parts(path: int, count: int, *, is_stroked: bool) -> Boxes:
     else:
         starts = [0, *np.flatnonzero(kinds[1:] == raw.FPDF_SEGMENT_MOVETO) + 1, count]
         boxes = np.array([[*points[a:b].min(axis=0), *points[a:b].max(axis=0)] for a, b in pairwise(starts)])
-    return boxes[_is_thin(boxes)]
+    return np.asarray(boxes[_is_thin(boxes)])

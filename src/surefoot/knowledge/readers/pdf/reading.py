@@ -10,21 +10,21 @@ import pypdfium2.raw as raw
 
 from surefoot.knowledge.characters import collapse
 from surefoot.knowledge.document import Block, UnreadableDocument
-from surefoot.knowledge.readers.layout.page import Page
-from surefoot.knowledge.readers.pdf.annotations import flatten
+from surefoot.knowledge.readers.layout.page import Page, Recogniser
+from surefoot.knowledge.readers.pdf.annotations import flattened
 from surefoot.knowledge.readers.pdf.drawing import drawing_of
 from surefoot.knowledge.readers.pdf.ligatures import with_broken_words
 from surefoot.knowledge.readers.pdf.rendering import needs_recognition, picture_of
 from surefoot.knowledge.readers.pdf.text import page_of
 from surefoot.knowledge.readers.pdf.words import words_of
-from surefoot.knowledge.readers.scans import MAX_PAGES, Recogniser, blocks_and_unread, with_recognised
+from surefoot.knowledge.readers.scans import MAX_PAGES, blocks_and_unread, with_recognised
 
 # pdfium is not thread-safe even across documents, and steps run on threads. Every object is closed
 # under the lock too, or the garbage collector would close it from any thread.
 _PDFIUM = threading.Lock()
 
 
-def read_pdf(data: bytes, recogniser: Recogniser = lambda n, w: None) -> tuple[str, list[Block], tuple[int, ...]]:
+def read_pdf(data: bytes, recogniser: Recogniser | None) -> tuple[str, list[Block], tuple[int, ...]]:
     """The title, the blocks, and the pages that are left unread."""
     with _opened(data) as (pdf, count):
         blocks, unread = blocks_and_unread(_page(pdf, number, recogniser) for number in range(1, count + 1))
@@ -64,22 +64,22 @@ def _opened(data: bytes) -> Iterator[tuple[pdfium.PdfDocument, int]]:
         raise UnreadableDocument("the PDF is damaged or incomplete. Fetch it again.") from error
 
 
-def _page(pdf: pdfium.PdfDocument, number: int, recogniser: Recogniser) -> Page:
+def _page(pdf: pdfium.PdfDocument, number: int, recogniser: Recogniser | None) -> Page:
     # The lock is taken for each page, so that a long document does not hold up a short one.
     with _PDFIUM:
-        boxes = flatten(pdf, number - 1)
-        with closing(pdf[number - 1]) as source:
+        source, boxes = flattened(pdf, number - 1)
+        with closing(source):
             drawing = drawing_of(source)
             words = words_of(source, drawing)
             is_picture = needs_recognition(source, drawing, words)
     page = page_of(number, words, drawing, boxes)
-    return with_recognised(page, recogniser(number, partial(_recognised, pdf, number))) if is_picture else page
+    return with_recognised(page, recogniser, partial(_recognised, pdf, number)) if is_picture else page
 
 
 def _recognised(pdf: pdfium.PdfDocument, number: int) -> Page:
     from surefoot.knowledge.readers.ocr.recognition import recognise
 
-    with _PDFIUM, closing(pdf[number - 1]) as source:
+    with _PDFIUM, closing(flattened(pdf, number - 1)[0]) as source:
         picture, placement = picture_of(source, words_of(source, drawing_of(source)))
     return recognise(picture, number, placement)
 

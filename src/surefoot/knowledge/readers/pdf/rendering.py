@@ -12,9 +12,9 @@ from surefoot.knowledge.readers.pdf.words import Words, turned
 from surefoot.knowledge.readers.scans import RECOGNISED_PIXELS
 
 # A scan may carry a stamp, or a header and a footer, as text.
-_STAMP_CHARS, _NUMBER_CHARS = 200, 20
-# The share of a page that pictures must cover, beside text and on a page that has none. Anything smaller is a logo.
-_COVER, _LONE_COVER = 1 / 4, 1 / 20
+_STAMP_CHARS = 200
+# The share of a page that pictures must cover, beside text and on a page that has little. Anything smaller is a logo.
+_COVER, _LONE_COVER = 1 / 4, 1 / 12
 _OUTLINED_GLYPHS = 30
 _DOTS_PER_INCH = 220
 
@@ -30,7 +30,7 @@ def needs_recognition(page: pdfium.PdfPage, drawing: Drawing, words: Words) -> b
     pictures = drawing.pictures.clip(np.tile(crop[:2], 2), np.tile(crop[2:], 2))
     # Scanners cut a page into strips, so the pictures count together.
     cover = _areas(pictures).sum() / max(_areas(crop[None])[0], 1)
-    if cover < (_LONE_COVER if lengths.sum() < _NUMBER_CHARS else _COVER):
+    if cover < (_LONE_COVER if lengths.sum() < _STAMP_CHARS else _COVER):
         return False
     on_pictures = words.lie_on(pictures)
     return bool(lengths[on_pictures].sum() < _STAMP_CHARS and not (on_pictures & words.is_invisible).sum() > 3)
@@ -49,7 +49,7 @@ def picture_of(page: pdfium.PdfPage, words: Words) -> tuple[NDArray[np.uint8], P
     for left, top, right, bottom in ((turned(words.boxes, turn) - np.tile(origin, 2)) * scale).clip(0).astype(int):
         if (area := picture[top:bottom, left : right + 1]).size:
             area[:] = np.median(area)
-    return picture, Placement(*origin.tolist(), 1 / scale)
+    return picture, Placement(float(origin[0]), float(origin[1]), 1 / scale)
 
 
 def _areas(boxes: Boxes) -> NDArray[np.float64]:

@@ -31,7 +31,7 @@ def page_of(number: int, words: Words, drawing: Drawing, boxes: list[TickBox]) -
         else:
             page.turned.append(own)
     places = turned(np.array([box[1:] for box in boxes]).reshape(-1, 4), degrees).tolist()
-    page.words += (_tick(box, *place, main) for box, place in zip(boxes, places, strict=True))
+    page.words += (_tick(box, place, main) for box, place in zip(boxes, places, strict=True))
     for left, top, right, bottom in turned(drawing.rules, degrees).tolist():
         if right - left > bottom - top:
             page.horizontals.append(Rule((top + bottom) / 2, left, right))
@@ -65,8 +65,9 @@ def _stood_up(own: list[Word], direction: float, main: list[Word], degrees: floa
     ]
 
 
-def _tick(box: TickBox, left: float, top: float, right: float, bottom: float, words: list[Word]) -> Word:
+def _tick(box: TickBox, place: list[float], words: list[Word]) -> Word:
     """A box is put on the baseline of the nearest word beside it."""
+    left, top, right, bottom = place
     level = [word for word in words if top < word.baseline - 0.3 * word.size < bottom]
     beside = min(level, key=lambda word: abs(word.left - right), default=Word("", 0, 0, bottom, bottom - top or 1))
     return Word("☒" if box.is_ticked else "☐", left, right, beside.baseline, beside.size, spaced=True)

@@ -4,7 +4,7 @@ import ctypes
 import re
 from collections import Counter
 from contextlib import closing
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from itertools import compress
 from typing import Any, Self
 
@@ -28,23 +28,26 @@ _ITALIC_OR_BOLD_FLAGS = 1 << 6 | 1 << 18
 _SAMPLED = 16
 
 
-def _none(*shape: int, dtype: Any = float) -> Any:
-    return field(default_factory=lambda: np.zeros((0, *shape), dtype))
-
-
 @dataclass(frozen=True, slots=True)
 class Words:
-    texts: list[str] = field(default_factory=list)
-    boxes: Boxes = _none(4)
-    origins: NDArray[np.float64] = _none(2)
-    sizes: NDArray[np.float64] = _none()
-    degrees: NDArray[np.float64] = _none()
-    emphasised: NDArray[np.bool_] = _none(dtype=bool)
-    spaced: NDArray[np.object_] = _none(dtype=object)
+    texts: list[str]
+    boxes: Boxes
+    origins: NDArray[np.float64]
+    sizes: NDArray[np.float64]
+    degrees: NDArray[np.float64]
+    emphasised: NDArray[np.bool_]
+    spaced: NDArray[np.object_]
     # As the text that another program recognised is, under the scan.
-    is_invisible: NDArray[np.bool_] = _none(dtype=bool)
+    is_invisible: NDArray[np.bool_]
     # Whether the page's fonts do not say which letters they draw. It then has no words.
     is_garbled: bool = False
+
+    @classmethod
+    def none(cls, *, is_garbled: bool = False) -> Self:
+        numbers, flags = np.zeros(0), np.zeros(0, bool)
+        return cls(
+            [], np.zeros((0, 4)), np.zeros((0, 2)), numbers, numbers, flags, np.zeros(0, object), flags, is_garbled
+        )
 
     def only(self, kept: NDArray[np.bool_]) -> Self:
         arrays = (getattr(self, each.name)[kept] for each in fields(self)[1:-1])
@@ -89,9 +92,9 @@ def _words(page: pdfium.PdfPage, drawing: Drawing, rotation: int) -> Words:
         handle, codes = of_each(text.raw), _codes(text)
         is_space = _IS_SPACE[np.minimum(codes, 0xFFFF)]
         if not len(inked := np.flatnonzero(~is_space)):
-            return Words()
+            return Words.none()
         if _is_garbled(text, inked[::_SAMPLED].tolist(), codes):
-            return Words(is_garbled=True)
+            return Words.none(is_garbled=True)
         corners = written("FPDFText_GetLooseCharBox", len(codes), "f4", 4, handle, range(len(codes))).astype(float)
         every = np.hstack([np.minimum(corners[:, :2], corners[:, 2:]), np.maximum(corners[:, :2], corners[:, 2:])])
         boxes = every[inked]
@@ -111,7 +114,8 @@ def _words(page: pdfium.PdfPage, drawing: Drawing, rotation: int) -> Words:
     spaced = np.where(is_printed_space, True, np.where(follows, False, np.array(None)))
     words = Words(_texts(codes[inked], starts), whole, origins, sizes, degrees, emphasised, spaced, is_invisible)
     crop = np.array(page.get_bbox())
-    is_shown = ((whole[:, 2:] > crop[:2]) & (whole[:, :2] < crop[2:])).all(axis=1) & list(map(bool, words.texts))
+    is_shown = np.array(list(map(bool, words.texts)))
+    is_shown &= ((whole[:, 2:] > crop[:2]) & (whole[:, :2] < crop[2:])).all(axis=1)
     if is_blank.any() and drawing.outlines < len(indexes):
         # White or invisible words on bare paper are not seen.
         is_shown[is_blank] &= words.only(is_blank).lie_on(drawing.grounds)
