@@ -1,11 +1,36 @@
+import gc
 import os
 from pathlib import Path
 
+import certifi
 import pytest
 
+from surefoot.store.connect import open_store
 from surefoot.testing import ClockedEngine
 from tests import servers
 from tests.processes import Cli
+
+
+def pytest_configure():
+    # The tests import a million objects, and at the usual pace the collector goes through them again and again.
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def one_authority(tmp_path_factory):
+    bundle = "".join(certifi.contents().partition("-----END CERTIFICATE-----")[:2])
+    (path := tmp_path_factory.mktemp("tls") / "authority.pem").write_text(bundle)
+    return path
+
+
+@pytest.fixture(autouse=True)
+def few_certificates(one_authority, monkeypatch):
+    """Every new client would parse the machine's whole bundle. A test that downloads overrides this fixture."""
+    monkeypatch.setenv("SSL_CERT_FILE", str(one_authority))
 
 
 @pytest.fixture(autouse=True)
@@ -23,9 +48,18 @@ def sqlite_url(tmp_path):
     return f"sqlite:///{tmp_path}/test.db"
 
 
-@pytest.fixture
-def postgres_url():
+@pytest.fixture(scope="session")
+def migrated_database():
     with servers.scratch_database() as url:
+        open_store(url).close()
+        yield url.rpartition("/")[2]
+
+
+@pytest.fixture
+def postgres_url(request):
+    # `engine` would migrate the database before the test sees it. Copying one that is migrated is much quicker.
+    template = request.getfixturevalue("migrated_database") if "engine" in request.fixturenames else "template0"
+    with servers.scratch_database(template=template) as url:
         yield url
 
 

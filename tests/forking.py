@@ -1,5 +1,6 @@
 """Real `surefoot` processes, forked from a server that has done the importing. It saves most of a second on each."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -23,6 +24,17 @@ _SERVER.set_forkserver_preload(
         "surefoot.knowledge.commands",
         "surefoot.apps.data.routes",
         "surefoot.apps.research.routes",
+        "surefoot.knowledge.routes",
+        # Libraries that commands import on first use.
+        "aio_pika",
+        "anyio._backends._asyncio",
+        "genai_prices.data",
+        "httpcore2",
+        "numpy",
+        "pymysql",
+        "redis",
+        "rjieba",
+        "uvicorn.protocols.http.auto",
     ]
 )
 
@@ -30,6 +42,8 @@ _SERVER.set_forkserver_preload(
 def _command(args, folder, env, out, err):
     from surefoot.cli import main
 
+    # A collection would visit all that the server has imported, and so copy every page of it.
+    gc.freeze()
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)

@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import time
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -57,16 +58,26 @@ def accepts_login(url):
 
 
 @contextlib.contextmanager
-def scratch_database(server=POSTGRES):
+def scratch_database(server=POSTGRES, template="template0"):
     if not accepts_login(server):
         missing("PostgreSQL (TEST_POSTGRES_URL)")
     name = f"surefoot_test_{secrets.token_hex(6)}"
     with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")
+        admin.execute(f"CREATE DATABASE {name} TEMPLATE {template} ENCODING 'UTF8'")
         try:
             yield urlsplit(server)._replace(path=f"/{name}").geturl()
         finally:
+            _disconnect(admin, name)
             admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def _disconnect(admin, database):
+    """DROP DATABASE would end the sessions too, but then sleep for 100 ms, which is longer than most tests take."""
+    ending = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
+    for _ in range(20):
+        if not admin.execute(ending, [database]).fetchall():
+            return
+        time.sleep(0.003)
 
 
 def program(name, *patterns):

@@ -15,6 +15,11 @@ from tests.test_compose import CHOSEN, services
 from tests.test_install import ROOT, SHOW_HOME, run
 
 
+@pytest.fixture(autouse=True)
+def few_certificates():
+    """Installers need the machine's own."""
+
+
 def build_context(folder):
     """The last rule that matches a file, or a folder above it, decides."""
     rules = [line for line in (ROOT / ".dockerignore").read_text().splitlines() if line and not line.startswith("#")]

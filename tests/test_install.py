@@ -16,6 +16,11 @@ from tests import servers
 ROOT = Path(__file__).resolve().parents[1]
 
 
+@pytest.fixture(autouse=True)
+def few_certificates():
+    """Installers need the machine's own."""
+
+
 def run(*command):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
