@@ -42,11 +42,11 @@ flow = Flow("test", schemas=[LEDGER])
 """
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=60, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the awaited condition never came"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 

@@ -11,6 +11,7 @@ Once the script is used up, `provider.answer(body)` decides. It echoes the last 
 
 import contextlib
 import json
+import math
 import re
 import select
 import socket
@@ -175,7 +176,7 @@ class _Completion:
         finish = say.finish or ("length" if wanted > limit else "tool_calls" if calls else "stop")
         parts = ("instructions", "input", "tools") if "input" in body else ("system", "messages", "tools")
         prompt = json.dumps([body.get(part) for part in parts], ensure_ascii=False)
-        bill = Bill(*(say.tokens or (len(_pieces(prompt)), min(wanted, limit))))
+        bill = Bill(*(say.tokens or (math.ceil(len(prompt) / _CHARACTERS_PER_TOKEN), min(wanted, limit))))
         return cls(body["model"], pieces[:limit], calls, finish, bill, say.usage, say.tag, body)
 
     def openai_body(self):

@@ -89,8 +89,13 @@ QUICK = {"batch_gather_seconds": 0.5, "sweep_seconds": 0.05, "lease_seconds": 1.
 
 
 @pytest.fixture
-async def batch_engine(sqlite_url, host):
-    async with Engine(sqlite_url, **host.settings(), **QUICK) as running:
+def gather_seconds():
+    return QUICK["batch_gather_seconds"]
+
+
+@pytest.fixture
+async def batch_engine(sqlite_url, host, gather_seconds):
+    async with Engine(sqlite_url, **host.settings(), **QUICK | {"batch_gather_seconds": gather_seconds}) as running:
         yield running
 
 

@@ -12,9 +12,18 @@ import pytest
 from surefoot import PermanentError, RunFailed, ai
 from surefoot.worker.history.bookmark import Bookmark
 from tests.ai.batching import ECHOES, WORDS, made, once, one, one_step
+from tests.ai.conftest import QUICK
 from tests.provider import Refuse
 
 pytestmark = one
+# For a step whose branches ask side by side, so that their calls share a batch.
+gathered = pytest.mark.parametrize("gather_seconds", [QUICK["batch_gather_seconds"]], ids=["gathered"])
+
+
+@pytest.fixture
+def gather_seconds():
+    """A call that is made alone has nothing to wait for."""
+    return 0.01
 
 
 @pytest.fixture(params=["fixed", "with the time"])
@@ -43,6 +52,7 @@ async def output(run):
     return (await run.result())["step"]
 
 
+@gathered
 async def test_a_later_call_does_not_get_the_reply_of_a_branch_that_is_slow_to_ask(batch_engine, host, ask):
     published = []
 
@@ -64,6 +74,7 @@ async def test_a_later_call_does_not_get_the_reply_of_a_branch_that_is_slow_to_a
 
 @pytest.mark.parametrize("lateness", [0, 0.2])
 @pytest.mark.parametrize(("then", "batch"), [("Shorten", True), ("Shorten", False), ("Report", False)])
+@gathered
 async def test_a_call_that_has_lost_a_race_takes_no_part_in_what_follows(
     batch_engine, host, ask, lateness, then, batch
 ):
@@ -91,6 +102,7 @@ async def test_a_call_that_has_lost_a_race_takes_no_part_in_what_follows(
     assert len(host.bills) == 2 + batch
 
 
+@gathered
 async def test_a_call_that_takes_the_place_of_a_slower_one_pauses_the_run(batch_engine, host, ask):
     passes, published = itertools.count(), []
 
@@ -126,6 +138,7 @@ async def test_a_failure_that_the_step_went_on_after_comes_again(batch_engine, h
 
 
 @pytest.mark.parametrize("shape", ["gather", "task group"])
+@gathered
 async def test_only_the_call_that_expired_is_paid_for_in_the_next_attempt(batch_engine, host, ask, shape):
     host.finishes_at_once = False
 
@@ -143,6 +156,7 @@ async def test_only_the_call_that_expired_is_paid_for_in_the_next_attempt(batch_
     assert await output(run) == ECHOES and len(host.bills) == 5
 
 
+@gathered
 async def test_a_pass_that_leaves_no_bookmark_loses_no_reply(batch_engine, host, ask, monkeypatch):
     """As after a crash, the step's history has grown since its bookmark."""
     changed_text = Bookmark.changed_text
@@ -211,6 +225,7 @@ async def test_calls_one_after_another_keep_their_replies_when_the_date_changes(
     assert len(host.bills) == 2
 
 
+@gathered
 async def test_branches_of_different_depths_keep_their_replies(batch_engine, host, ask):
     async def chain(ctx):
         return [await ask(ctx, "Translate"), await ask(ctx, "Check")]
@@ -278,6 +293,7 @@ async def test_a_call_that_is_repeated_after_it_expired_keeps_its_reply(batch_en
     assert await output(run) == "Check Summarize doc" and len(host.bills) == 2
 
 
+@gathered
 async def test_a_call_keeps_its_reply_when_finished_work_before_it_is_passed_over(batch_engine, host, ask):
     async def step(ctx):
         first = await ask(ctx, "Plan")

@@ -160,7 +160,8 @@ def test_a_kill_never_submits_a_batch_twice(tmp_path, db_url, host, loop, moment
 
 
 @both
-async def test_an_error_in_sending_is_tried_again_only_if_no_batch_was_made(batch_engine, host):
+async def test_an_error_in_sending_is_tried_again_only_if_no_batch_was_made(batch_engine, host, monkeypatch):
+    monkeypatch.setattr(batch_errand, "_LONGEST_PAUSE_SECONDS", 0.01)
     host.finishes_at_once = True
     host.refuse_next("POST", "/batches", Refuse(429, headers={"retry-after-ms": "10"}))
     host.refuse_next("POST", "/batches", Refuse(500))

@@ -24,7 +24,7 @@ def test_a_run_says_so_when_no_worker_has_the_step_it_needs(cli):
     assert cli.ended(cli.json("submit", "flow.py")["id"])["state"] == "finished"
     review = step(cli.show(stranded["id"]), "review")
     assert (review["status"], review["fencingToken"]) == ("CREATED", 0)
-    until(lambda: 'No worker has the code for step "review"' in cli("show", stranded["id"]).stdout)
+    until(lambda: 'No worker has the code for step "review"' in cli("show", stranded["id"]).stdout, pause=0.5)
     cli.worker("before.py")
     assert cli.ended(stranded["id"])["state"] == "finished"
 

@@ -1,14 +1,19 @@
 """A process that imports the frameworks once, and forks for each job. Importing them takes longer than any job."""
 
 import asyncio
+import contextlib
 import gc
 import itertools
 import json
 import os
 import subprocess
 import sys
+import tempfile
+import threading
 import traceback
 from pathlib import Path
+
+ONE_OF_EACH = ["pydantic_ai messages streamed", "openai_agents responses awaited", "langgraph chat blocking"]
 
 
 class Launcher:
@@ -58,14 +63,30 @@ def finish(agent, root, point=None, nth=None):
     asyncio.run(work())
 
 
-def _serve():
-    import surefoot.ai.sdk.clients
-    import surefoot.cli  # noqa: F401
-    from tests.ai.sdk.frameworks import deploy
+def _warm_up():
+    """The SDKs import their parts and build their types on first use, so each agent takes its first turn here."""
+    from surefoot.testing import ClockedEngine
+    from tests.ai.sdk import frameworks
+    from tests.provider import Provider
 
-    # The SDKs import most of themselves on first use.
-    for agent in ("pydantic_ai responses awaited", "langgraph chat awaited", "langgraph messages awaited"):
-        deploy(agent, "http://127.0.0.1:9")
+    async def first_turn(flow):
+        async with ClockedEngine() as engine:
+            await engine.submit(flow, {"question": "Where is it?"})
+            await engine.settle()
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), Provider() as provider:
+        provider.answer = frameworks.model
+        for agent in ONE_OF_EACH:
+            asyncio.run(first_turn(frameworks.deploy(agent, provider.root)))
+    # A fork would inherit any lock that a thread still holds.
+    for thread in set(threading.enumerate()) - {threading.current_thread()}:
+        thread.join()
+
+
+def _serve():
+    import surefoot.cli  # noqa: F401
+
+    _warm_up()
     gc.freeze()
     for line in sys.stdin:
         folder, job, args = json.loads(line)

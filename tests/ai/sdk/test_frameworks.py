@@ -10,7 +10,7 @@ import pytest
 from surefoot import Flow
 from surefoot.service.engine import service_of
 from surefoot.testing import ClockedEngine
-from tests.ai.sdk.launcher import Launcher
+from tests.ai.sdk.launcher import ONE_OF_EACH, Launcher
 from tests.provider import KEY, Say
 
 APIS = {
@@ -21,7 +21,6 @@ APIS = {
 FORMS = ["awaited", "streamed", "blocking"]
 EVERY_AGENT = [f"{name} {api} {form}" for name, apis in APIS.items() for api in apis for form in FORMS]
 USUAL_AGENTS = [f"{name} {apis[0]} {form}" for name, apis in APIS.items() for form in FORMS]
-ONE_OF_EACH = ["pydantic_ai messages streamed", "openai_agents responses awaited", "langgraph chat blocking"]
 QUESTION = {"question": "Where is it?"}
 PAID = {"answer": "Done: Paid 40."}
 
