@@ -85,7 +85,7 @@ def _pages_of_cells(pdf):
 
 
 def _figures(table, rows, pages):
-    """The figures of a table with at least two rows of them. A row's first cell is its label, and years are headings."""
+    """The figures of a table with two or more rows of them. First cells are labels, and years are headings."""
     edge = min((cell["left"] for row in rows for cell in row), default=0)
     own = [[c for c in row if c["left"] > edge and figure(c["text"]) and not YEAR.fullmatch(c["text"])] for row in rows]
     if sum(map(bool, own)) < 2:

@@ -26,22 +26,26 @@ def texts(source: Document) -> list[str]:
     return [block.text for block in source.blocks]
 
 
-def line(y: int, text: str, *, x: int = 72, heavy: bool = False) -> str:
-    return f"BT /{'B' if heavy else 'R'} 10 Tf {x} {y} Td ({text}) Tj ET\n"
+def line(y: int, text: str, *, x: int = 72, heavy: bool = False, size: int = 10) -> str:
+    return f"BT /{'B' if heavy else 'R'} {size} Tf {x} {y} Td ({text}) Tj ET\n"
 
 
 def picture(width: int, height: int, *, y: int = 0) -> str:
     return f"q {width} 0 0 {height} 0 {y} cm BI /W 1 /H 1 /CS /G /BPC 8 /F /AHx ID 80> EI Q\n"
 
 
-def pdf(*pages: str, trailer: str = "") -> bytes:
-    """A PDF with these content streams, in Helvetica."""
+def pdf(*pages: str, trailer: str = "", page: str = "", catalog: str = "", more: tuple[str, ...] = ()) -> bytes:
+    """A PDF with these content streams, in Helvetica. The objects in `more` follow the pages'."""
     fonts = "/R<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>/B<</Type/Font/Subtype/Type1/BaseFont/Helvetica-Bold>>"
     kids = " ".join(f"{3 + 2 * index} 0 R" for index in range(len(pages)))
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
+    objects = [f"<</Type/Catalog/Pages 2 0 R{catalog}>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
     for content in pages:
-        page = f"/MediaBox[0 0 612 792]/Resources<</Font<<{fonts}>>>>/Contents {len(objects) + 2} 0 R"
-        objects += [f"<</Type/Page/Parent 2 0 R{page}>>", f"<</Length {len(content)}>>stream\n{content}\nendstream"]
+        own = f"/MediaBox[0 0 612 792]/Resources<</Font<<{fonts}>>>>/Contents {len(objects) + 2} 0 R"
+        objects += [
+            f"<</Type/Page/Parent 2 0 R{own}{page}>>",
+            f"<</Length {len(content)}>>stream\n{content}\nendstream",
+        ]
+    objects += more
     body, index = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, source in enumerate(objects, 1):
         index += f"{len(body):010} 00000 n \n"

@@ -1,10 +1,14 @@
+import io
+import random
+import re
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
+import pypdfium2
 import pytest
 
 from surefoot.knowledge import UnreadableDocument, read_document
-from surefoot.knowledge.readers import pdf as pdf_reader
-from surefoot.knowledge.readers.pdf_layout import Line, pdf_blocks
+from surefoot.knowledge.readers.pdf import reading as pdf_reader
 from tests.knowledge.samples import line, pdf, picture, texts
 
 RISKS = (
@@ -40,13 +44,15 @@ def test_rows_of_figures_form_a_table_with_their_column_headings():
     page += line(676, "Brass") + line(676, "1,200", x=450) + line(664, "Tin") + line(664, "300", x=450)
     last = read_document("filing", pdf(page)).blocks[-1]
     assert (last.kind, last.heading) == ("table", "Results")
-    assert last.text == "Year ended June\nSales:\nBrass 1,200\nTin 300"
+    assert last.text == "\tYear ended June\nSales:\nBrass\t1,200\nTin\t300"
 
 
 def test_scanned_pages_among_readable_ones_are_named():
     whole, strips = picture(612, 792), "".join(picture(612, 100, y=y) for y in range(0, 700, 100))
     stamped, logo = whole + line(20, "Received 3 May"), picture(60, 60)
-    assert read_document("filing", pdf(RISKS, whole, "", logo, strips, stamped, whole + RISKS)).scanned_pages == (
+    assert read_document(
+        "filing", pdf(RISKS, whole, "", logo, strips, stamped, whole + RISKS), ocr=False
+    ).scanned_pages == (
         2,
         5,
         6,
@@ -67,20 +73,215 @@ def test_many_threads_read_at_once():
 
 
 def test_a_pdf_past_the_page_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(pdf_reader, "MAX_PDF_PAGES", 1)
+    monkeypatch.setattr(pdf_reader, "MAX_PAGES", 1)
     with pytest.raises(UnreadableDocument, match="past the limit"):
         read_document("long", pdf(RISKS, RISKS))
 
 
-def test_chinese_lines_join_without_spaces_and_numbered_headings_stand_apart():
-    full = "港" * 40
-    rows = [("一、经营情况", 90), (full[2:], 110), (full, 90), ("收入增长。", 90), ("利润也增长。", 110)]
-    lines = [
-        Line(text, 1, left, left + 10 * len(text), 700 - 14 * row, 10, False, False, False)
-        for row, (text, left) in enumerate(rows)
+def cells(y, *texts, xs=(72, 300, 400, 500), **options):
+    return "".join(line(y, text, x=x, **options) for x, text in zip(xs, texts, strict=False) if text)
+
+
+def read(*pages, **options):
+    return texts(read_document("file", pdf(*pages, **options), ocr=False))
+
+
+TABLE = cells(500, "Item", "2030", "2031") + cells(486, "Wicks", "", "1,350") + cells(472, "Oil", "4,100", "4,480")
+
+
+@pytest.mark.parametrize("rotate", [0, 90, 180, 270])
+@pytest.mark.parametrize("matrix", ["1 0 0 1 0 0", "0 0.7 -0.7 0 600 0", "-1 0 0 -1 612 792", "1 0.02 -0.02 1 20 0"])
+def test_a_page_reads_the_same_however_it_is_turned(rotate, matrix):
+    assert read(f"q {matrix} cm {RISKS}{TABLE} Q", page=f"/Rotate {rotate}") == read(RISKS + TABLE)
+
+
+def test_a_page_reads_the_same_in_whatever_order_it_is_drawn():
+    parts = (RISKS + TABLE).splitlines(keepends=True)
+    for seed in range(20):
+        random.Random(seed).shuffle(parts)
+        assert read("".join(parts)) == read(RISKS + TABLE)
+
+
+def test_columns_of_prose_are_read_in_turn_between_a_title_and_a_table():
+    columns = [
+        ["The lamp room was painted in", "the spring and its brass was", "polished twice a week."],
+        ["The boat was hauled out for", "repairs after the first of the", "autumn storms had passed."],
+        ["The garden gave us enough of", "its potatoes to last us all the", "winter and some to sell."],
     ]
-    assert [(block.kind, block.text) for block in pdf_blocks(lines)] == [
-        ("heading", "一、经营情况"),
-        ("text", "港" * 78 + "收入增长。"),
-        ("text", "利润也增长。"),
+    page = line(720, "The keeper's report on the year at the northern light, as sent to the board", heavy=True)
+    page += "".join(cells(700 - 12 * n, *row, xs=(72, 240, 410)) for n, row in enumerate(zip(*columns, strict=True)))
+    assert read(page + TABLE)[1:] == [*map(" ".join, columns), "Item\t2030\t2031\nWicks\t\t1,350\nOil\t4,100\t4,480"]
+
+
+def test_terms_stay_beside_their_definitions():
+    page = cells(700, "Wick", "The cord that draws oil up from the", xs=(72, 220)) + line(
+        688, "tank to the flame", x=220
+    )
+    page += cells(670, "Lens", "The glass that bends the light into a", xs=(72, 220)) + line(658, "level beam", x=220)
+    assert read(page) == [
+        "Wick\tThe cord that draws oil up from the tank to the flame\n"
+        "Lens\tThe glass that bends the light into a level beam"
     ]
+
+
+@pytest.mark.parametrize("figures_at", [660, 654, 648], ids=["top", "middle", "bottom"])
+def test_a_wrapped_label_is_one_label_wherever_its_figures_stand(figures_at):
+    page = cells(700, "", "2030", "2031") + line(688, "Costs:") + cells(674, "Oil", "12", "13")
+    page += line(660, "Repairs to the tower, the lamp room and") + line(648, "the landing stage", x=80)
+    page += cells(figures_at, "", "1,200", "1,350") + cells(634, "Wages", "7", "8")
+    assert read(page) == [
+        "\t2030\t2031\nCosts:\nOil\t12\t13\n"
+        "Repairs to the tower, the lamp room and the landing stage\t1,200\t1,350\nWages\t7\t8"
+    ]
+
+
+def test_a_table_keeps_its_columns_and_its_wrapped_label_across_pages():
+    first = cells(90, "Item", "2029", "2030", "2031") + cells(76, "Oil", "10", "11", "12")
+    first += line(62, "Repairs to the tower, the lamp room and")
+    second = cells(740, "the landing stage", "", "", "1,350") + cells(726, "Wages", "", "", "8")
+    assert [(block.page, block.text) for block in read_document("file", pdf(first, second)).blocks] == [
+        (1, "Item\t2029\t2030\t2031\nOil\t10\t11\t12"),
+        (2, "Repairs to the tower, the lamp room and the landing stage\t\t\t1,350\nWages\t\t\t8"),
+    ]
+
+
+def test_column_headings_on_every_page_are_not_taken_for_a_running_header():
+    pages = [
+        line(760, "Harbour Board") + cells(720, "Item", "Bought", "Sold") + cells(706, item, "", str(n))
+        for n, item in enumerate(["Oil", "Tin", "Rope", "Tar"], 20)
+    ]
+    assert read(*pages) == [
+        f"Item\tBought\tSold\n{row}" for row in ("Oil\t\t20", "Tin\t\t21", "Rope\t\t22", "Tar\t\t23")
+    ]
+
+
+def test_a_column_with_a_heading_and_no_figures_keeps_its_place():
+    page = (
+        cells(700, "Item", "Debit", "Credit", "Total")
+        + cells(686, "Oil", "", "5", "5")
+        + cells(672, "Tin", "", "6", "11")
+    )
+    assert read(page) == ["Item\tDebit\tCredit\tTotal\nOil\t\t5\t5\nTin\t\t6\t11"]
+
+
+def test_rows_of_words_above_the_first_figures_are_not_taken_for_headings():
+    page = cells(700, "Item", "Kind", "Price") + cells(688, "Oil", "Fuel", "free") + cells(676, "Tin", "Metal", "4.50")
+    assert read(page) == ["Item\tKind\tPrice\nOil\tFuel\tfree\nTin\tMetal\t4.50"]
+
+
+def test_currency_signs_and_leading_dots_are_no_columns():
+    page = cells(700, "Oil " + "." * 60, "$", "1,200", "$", "\\(35\\)", xs=(72, 300, 330, 357, 390))
+    page += cells(686, "Tin " + ". " * 30, "", "4,100", "", "7", xs=(72, 300, 330, 357, 400))
+    assert read(page) == ["Oil\t$ 1,200\t$ (35)\nTin\t4,100\t7"]
+
+
+def test_headings_printed_on_their_sides_stand_over_their_columns():
+    page = "".join(f"BT /R 10 Tf 0 1 -1 0 {x} 712 Tm ({text}) Tj ET\n" for x, text in [(308, "North"), (408, "South")])
+    assert read(page + cells(698, "Oil", "12", "13") + cells(684, "Tin", "", "8")) == [
+        "\tNorth\tSouth\nOil\t12\t13\nTin\t\t8"
+    ]
+
+
+def test_a_ruled_table_has_the_cells_that_its_rules_draw():
+    page = "".join(f"70 {y} m 330 {y} l S\n" for y in (712, 696, 668, 652))
+    page += "".join(f"{x} 712 m {x} {bottom} l S\n" for x, bottom in [(70, 652), (150, 668), (270, 652), (330, 652)])
+    xs = (74, 154, 274)
+    page += cells(700, "Port", "Cargo", "Tons", xs=xs) + cells(684, "North", "Grain", xs=xs) + line(672, "Quay", x=74)
+    page += line(678, "10", x=274) + cells(656, "Total of all the ports and quays", "", "30", xs=xs)
+    assert read(page) == ["Port\tCargo\tTons\nNorth Quay\tGrain\t10\nTotal of all the ports and quays\t\t30"]
+
+
+@pytest.mark.parametrize(
+    ("shown", "expected"),
+    [
+        ("(The fee is $45) Tj /R 7 Tf 4 Ts (2) Tj", "The fee is $45²"),
+        ("(Up to 10) Tj 4 Ts (6) Tj 0 Ts ( cells) Tj", "Up to 10⁶ cells"),
+        ("(Tons of CO) Tj /R 7 Tf -2 Ts (2) Tj", "Tons of CO₂"),
+        ("(On the 1) Tj /R 7 Tf 4 Ts (st) Tj /R 10 Tf 0 Ts ( of May) Tj", "On the 1st of May"),
+    ],
+)
+def test_a_raised_or_lowered_digit_does_not_join_its_figure(shown, expected):
+    assert read(f"BT /R 10 Tf 72 700 Td {shown} ET") == [expected]
+
+
+def test_what_a_reader_cannot_see_or_sees_struck_out_is_left_out():
+    page = line(700, "The price is") + line(700, "$45", x=128) + line(700, "$50", x=145) + "128 703 m 144.5 703 l S\n"
+    page += line(670, "It is underlined.") + "72 668.5 m 140 668.5 l S\n" + line(900, "Off the page.")
+    page += "72 610 200 20 re f 1 g\n" + line(640, "White on white.") + line(616, "White on black.")
+    assert read(page) == ["The price is $50", "It is underlined.", "White on black."]
+
+
+def test_a_filled_form_shows_its_values_and_its_ticks():
+    def field(y, entries, width=200):
+        return (
+            f"<</Type/Annot/Subtype/Widget/T(f{y})/Rect[140 {y - 4} {140 + width} {y + 12}]/DA(/R 10 Tf 0 g){entries}>>"
+        )
+
+    looks = "/AP<</N<</Yes 4 0 R/Off 4 0 R>>>>"
+    fields = (
+        field(700, "/FT/Tx/F 4/V(Marigold Shipping)"),
+        field(670, "/FT/Ch/F 4/Ff 131072/V(NO)/Opt[[(NO)(Norway)][(SE)(Sweden)]]"),
+        field(640, f"/FT/Btn/F 4/V/Yes/AS/Yes{looks}", 12),
+        field(610, f"/FT/Btn/F 4/V/Off/AS/Off{looks}", 12),
+        field(580, "/FT/Tx/F 2/V(Hidden)"),
+        field(550, "/FT/Tx/F 4/Ff 8192/V(hunter2)"),
+    )
+    listed = " ".join(f"{5 + n} 0 R" for n in range(len(fields)))
+    form = f"/AcroForm<</NeedAppearances true/Fields[{listed}]/DR<</Font<</R<</Subtype/Type1/BaseFont/Helvetica>>>>>>>>"
+    page = "".join(line(700 - 30 * n, label) for n, label in enumerate(["Company:", "Country:", "Insured:", "Bonded:"]))
+    found = " ".join(" ".join(read(page, page=f"/Annots[{listed}]", catalog=form, more=fields)).split())
+    assert found.rstrip(" *") == "Company: Marigold Shipping Country: Norway Insured: ☒ Bonded: ☐"
+
+
+def test_a_page_placed_inside_another_keeps_its_rules():
+    ruled = "".join(f"70 {y} 260 0.5 re f " for y in (712, 696, 668)) + "".join(
+        f"{x} 668 0.5 44 re f " for x in (70, 150, 330)
+    )
+    inner = pypdfium2.PdfDocument(
+        pdf(
+            ruled
+            + cells(700, "Port", "Tons", xs=(74, 154))
+            + cells(684, "North", "10", xs=(74, 154))
+            + line(672, "Quay", x=74)
+        )
+    )
+    outer = pypdfium2.PdfDocument.new()
+    placed, page = inner.page_as_xobject(0, outer).as_pageobject(), outer.new_page(612, 792)
+    placed.transform(pypdfium2.PdfMatrix().scale(0.8, 0.8).translate(50, 20))
+    page.insert_obj(placed)
+    page.gen_content()
+    outer.save(saved := io.BytesIO())
+    assert texts(read_document("file", saved.getvalue())) == ["Port\tTons\nNorth Quay\t10"]
+
+
+def test_any_scatter_of_words_and_rules_is_read_with_each_figure_once():
+    words = [
+        "Oil",
+        "and",
+        "Total costs of the",
+        "$",
+        "%",
+        "\\(a\\)",
+        "-",
+        "2031",
+        "Item 1.",
+        "....",
+        "N/A",
+        "per share:",
+    ]
+    for seed in range(150):
+        chance, pages, figures = random.Random(seed), [], []
+        for _ in range(2):
+            page = ""
+            for y in range(700, 560, -chance.choice([6, 12, 14])):
+                for x in sorted(chance.sample(range(72, 560, 80), chance.randint(1, 4))):
+                    figures += [f"{len(figures) + 10},500"] * (is_figure := chance.random() < 0.4)
+                    page += line(
+                        y, figures[-1] if is_figure else chance.choice(words), x=x, size=chance.choice([7, 10, 10])
+                    )
+                page += f"70 {y - 3} m 560 {y - 3} l S\n" * (chance.random() < 0.3)
+            pages.append(
+                page + "".join(f"{x} 720 m {x} 550 l S\n" for x in chance.sample(range(70, 560, 80), seed % 4))
+            )
+        found = unicodedata.normalize("NFKC", " ".join(read(*pages)))
+        assert sorted(re.findall(r"\d\d\d?,500", found)) == sorted(figures), seed

@@ -4,7 +4,7 @@ import pytest
 
 from surefoot.knowledge import UnreadableDocument, is_document, read_document
 from surefoot.knowledge.readers import reading
-from tests.knowledge.samples import line, pdf, texts
+from tests.knowledge.samples import line, pdf, picture, texts
 
 LOCKED = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'ab' * 32}>/U<{'cd' * 32}>>>/ID[<00><00>]"
 
@@ -47,11 +47,11 @@ def test_only_html_and_pdf_are_sniffed_as_documents(data, expected):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (pdf("0 0 100 100 re f", "0 0 100 100 re f"), "scan without text"),
+        (pdf(picture(612, 792), picture(612, 792)), "scan without text"),
         (pdf(line(700, "Secret"), trailer=LOCKED), "password"),
         (pdf(line(700, "Cut short"))[:60], "damaged"),
         (random.Random(1).randbytes(4000), "not a document"),
-        (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR" + bytes(40), "not a document"),
+        (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR" + bytes(40), "picture is damaged"),
         (b"{\\rtf1\\ansi Lamps}", "Rich Text Format"),
         (b"", "no text"),
         (b"<html><script>draw()</script></html>", "no text"),

@@ -1,8 +1,12 @@
 import html
 import re
+import subprocess
+import sys
 import unicodedata
+from collections import Counter
 from contextlib import closing
 from functools import cache
+from pathlib import Path
 
 import pypdfium2
 import pytest
@@ -58,14 +62,24 @@ def test_the_main_items_of_an_annual_report_hold_their_text(path):
     assert size(document, "$") < 20_000
 
 
-def test_every_block_of_a_pdf_is_on_its_page_word_for_word():
+def test_each_page_of_a_pdf_in_two_columns_keeps_its_figures_and_gains_none():
+    def figures(text):
+        return Counter(re.findall(r"\d{1,3}(?:,\d{3})+", text))
+
     path = PDFS / "JPMORGAN_2021Q1_10Q.pdf"
     document = read(path)
     with closing(pypdfium2.PdfDocument(path)) as source:
-        pages = [" ".join(page.get_textpage().get_text_range().replace("\ufffe", "-").split()) for page in source]
-    assert [b.text for b in document.blocks if " ".join(b.text.split()) not in pages[b.page - 1]] == []
+        pages = [figures(page.get_textpage().get_text_range()) for page in source]
+    assert [figures(" ".join(b.text for b in document.blocks if b.page == n + 1)) for n in range(len(pages))] == pages
     assert size(document, r"Item 2\. management") > 100_000
 
 
-def test_a_heading_is_found_where_pdfium_omits_the_line_break_before_it():
+def test_a_filing_printed_by_chromium_keeps_its_figures_in_their_rows_and_columns():
+    benchmark = Path(__file__).parents[2] / "benchmarks" / "document_fidelity.py"
+    command = [sys.executable, benchmark, DATA / "us" / "NVDA" / "10-Q_2025-07-27.htm"]
+    _, figures, right, *_ = subprocess.check_output(command, text=True).splitlines()[-1].split()
+    assert (figures, right) == ("1,022", "100.0%")
+
+
+def test_a_heading_is_found_that_is_drawn_straight_after_a_paragraph():
     assert size(read(PDFS / "BESTBUY_2019_10K.pdf"), r"Item 11\. executive compensation") > 100

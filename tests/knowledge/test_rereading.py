@@ -18,13 +18,13 @@ FORGET_READINGS = "UPDATE knowledge_documents SET reading_version = NULL"
 def improve(monkeypatch):
     """Raises the reading's version. The new reader finds a date and a footnote."""
 
-    def better(name, data):
+    def better(name, data, _):
         read = knowledge.read_document(name, data)
         return replace(read, blocks=(Block("1 March 2031"), *read.blocks, Block("A footnote.", section="Notes")))
 
     def improve():
         monkeypatch.setattr(version, "READING_VERSION", version.READING_VERSION + 1)
-        monkeypatch.setattr(reader, "read_document", better)
+        monkeypatch.setattr(reader, "read_known", better)
 
     return improve
 
@@ -60,10 +60,10 @@ async def test_with_no_path_the_files_that_are_still_there_are_read_again(librar
 
 
 async def test_unread_scanned_pages_are_tried_once_when_ocr_is_installed(library, monkeypatch):
-    def read(name, data):
+    def read(name, data, _):
         return replace(knowledge.read_document(name, data), scanned_pages=(2,) if name == "scan.md" else ())
 
-    monkeypatch.setattr(reader, "read_document", read)
+    monkeypatch.setattr(reader, "read_known", read)
     monkeypatch.setattr(version, "can_recognise", lambda: False)
     await library.sync({"scan.md": "brass", "text.md": "tin"})
     assert (await library.sync())["reread"] == []

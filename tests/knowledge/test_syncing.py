@@ -16,7 +16,7 @@ async def test_files_that_cannot_be_read_are_named_and_the_others_go_in(library)
         "locked.pdf": pdf(line(700, "Secret"), trailer=LOCK),
         "cut.docx": b"PK\x03\x04 and no more",
         "good.pdf": pdf(line(700, "The harbour lamp burns paraffin all night long."), picture(612, 792)),
-        "photo.jpg": b"\xff\xd8",
+        "song.mp3": b"ID3",
         ".hidden.md": "paraffin",
     }
     library.folder.mkdir()
@@ -46,8 +46,8 @@ async def test_a_file_that_kills_its_reader_is_named(library, monkeypatch):
 
 async def test_only_changed_files_are_read_again_and_a_damaged_one_keeps_its_old_text(library, monkeypatch):
     await library.sync({"a.md": "brass", "b.md": "tin", "c.md": "lead"})
-    read, whole = [], reader.read_document
-    monkeypatch.setattr(reader, "read_document", lambda name, data: read.append(name) or whole(name, data))
+    read, whole = [], reader.read_known
+    monkeypatch.setattr(reader, "read_known", lambda name, *rest: read.append(name) or whole(name, *rest))
     report = await library.sync({"b.md": "zinc", "c.md": ""})
     assert (report["unchanged"], report["replaced"], sorted(read)) == (["a.md"], ["b.md"], ["b.md", "c.md"])
     assert [await library.names(metal) for metal in ("tin", "zinc", "lead")] == [[], ["b.md"], ["c.md"]]

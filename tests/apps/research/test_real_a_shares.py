@@ -46,7 +46,12 @@ def test_the_figures_are_exact_from_the_folder_and_from_each_report_alone_and_qu
         assert {claim.section for claim in alone.claims if claim.quoted} >= {"business", "management", "risks"}
     assert {each.line for each in found.disagreements if each.period_end.year > 2020} <= {"depreciation"}
     for citation in {each for claim in found.claims for each in claim.citations if each.document.endswith(".pdf")}:
-        assert "".join(citation.quote.split()) in source_text(CN / code / citation.document, citation.page)
+        quote, page = citation.quote.split(), source_text(CN / code / citation.document, citation.page)
+        if "".join(quote) not in page:
+            # A row's label may end overleaf, below its figures.
+            label, *figures = quote
+            head = next(label[:n] for n in range(len(label), 0, -1) if label[:n] + "".join(figures) in page)
+            assert label.removeprefix(head) in source_text(CN / code / citation.document, citation.page + 1)[:80]
     if code == "000001":
         assert (found.risks, found.financials[-2].metric("bad_loan_ratio")) == ([], 0.0106)
 

@@ -168,6 +168,7 @@ class EvidenceHit(Shape):
     date: dt.date | None
     text: str
     score: float
+    recognised: bool
 
 
 class CitedPassage(Shape):

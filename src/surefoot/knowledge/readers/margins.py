@@ -29,7 +29,7 @@ _L = TypeVar("_L", bound=_Line)
 
 
 def without_margins(lines: Sequence[_L], look: Callable[[_L], str] = lambda line: "") -> list[_L]:
-    """`look` tells apart lines with the same words, such as a chapter's title and the running header that repeats it."""
+    """`look` tells apart lines with the same words, such as a title and the running header that repeats it."""
     pages = {page: list(group) for page, group in groupby(lines, key=lambda line: line.page) if page is not None}
     if len(pages) < 2:
         return list(lines)

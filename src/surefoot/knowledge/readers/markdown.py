@@ -4,7 +4,7 @@ import re
 
 from surefoot.knowledge.characters import lowered, raised
 from surefoot.knowledge.document import Block
-from surefoot.knowledge.readers.html import read_html
+from surefoot.knowledge.readers.html.reading import read_html
 from surefoot.knowledge.readers.plain import read_plain
 
 # Each mark is looked for only up to the next of its kind, so that many unclosed ones cost no more than closed ones.

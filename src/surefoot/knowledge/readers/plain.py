@@ -48,8 +48,9 @@ def _groups(lines: Sequence[str], fenced: Sequence[bool]) -> Iterator[tuple[bool
         heading = None if is_code else _HASH_HEADING.match(line)
         underline = not is_code and bool(_UNDERLINE.fullmatch(line.strip()))
         blank = not collapse(line)
-        # A numbered line that stops short of the next one did not wrap.
-        follows_title = len(group) == 1 and len(group[0]) + 2 < len(line) and is_chinese_heading(group[0].strip())
+        # A numbered line, or one that introduces the next, did not wrap if it stops short of that one.
+        last = group[-1].strip() if group and len(group[-1]) + 2 < len(line) else ""
+        follows_title = last.endswith("：") or (len(group) == 1 and is_chinese_heading(last))
         if group and (heading or underline or blank or follows_title or _OPENING.match(line)):
             yield underline and len(group) == 1, group
             group = []

@@ -61,10 +61,10 @@ def recognise_page(name: str, data: bytes, number: int) -> Page:
 def ocr_remedy() -> str:
     """What to do about pages that were left unread."""
     try:
-        require_extra("ocr", "rapidocr", "Reading a scan")
+        require_extra("ocr", "rapidocr", "OCR")
     except InputError as error:
         return str(error)
-    return "OCR could not make out the writing. It reads print in Latin letters, Chinese and Japanese."
+    return "OCR found nothing that it can read, which is print in Latin letters, Chinese or Japanese."
 
 
 @contextmanager
@@ -99,7 +99,9 @@ def _read(name: str, data: bytes, recogniser: Recogniser | None) -> Document:
     else:
         title, properties, blocks, is_cut_short = read_text(name, data)
     if _is_all_scans(blocks, unread):
-        raise UnreadableDocument(f"it is a scan without text. {ocr_remedy() if recogniser else ''}".strip())
+        raise UnreadableDocument(
+            f"it is a scan without text. {ocr_remedy() if recogniser else 'Run it through OCR first.'}"
+        )
     if not blocks:
         raise UnreadableDocument("it holds no text.")
     # Sheets and slides bring their own sections and headings.

@@ -11,13 +11,17 @@ from surefoot.knowledge.readers.layout.page import Page, Recogniser
 MAX_PAGES = 5000
 # More than this, an A4 page at 300 dots an inch, makes nothing easier to read.
 RECOGNISED_PIXELS = 9_000_000
+# A scan may carry a stamp, or a header and a footer, as text.
+STAMP_CHARS = 200
 
 
 def with_recognised(page: Page, recogniser: Recogniser | None, work: Callable[[], Page]) -> Page:
     """A page's own text, together with what was found in its picture."""
     found = recogniser(page.number, work) if recogniser else None
     if found is None or not found.words:
-        return replace(page, is_unread=found is None or found.is_unread)
+        # Beside a page of text, a picture with no print in it is a photograph. Alone, it may be handwriting.
+        is_alone = sum(len(word.text) for word in page.words) < STAMP_CHARS
+        return replace(page, is_unread=found is None or found.is_unread or is_alone)
     return replace(found, words=page.words + found.words, turned=page.turned)
 
 

@@ -26,7 +26,7 @@ def read_text(name: str, data: bytes) -> tuple[str, dict[str, str], list[Block],
     page = _archived_page(data)
     text = _text(page or data)
     if page or is_html(text) or (_HTML_NAME.search(name) and _ANY_END_TAG.search(text)):
-        from surefoot.knowledge.readers.html import read_html
+        from surefoot.knowledge.readers.html.reading import read_html
 
         is_cut_short = bool(re.search(r"<html[\s>]", text, re.I)) and not re.search("</(body|html)", text, re.I)
         return *read_html(text), is_cut_short

@@ -224,12 +224,12 @@ def unlist_others(db: Database, topic: str, names: Iterable[str]) -> list[str]:
     kept, topic = set(map(storable, names)), resolve(db, topic)
     sql = "SELECT name, edition, content_hash FROM knowledge_documents WHERE topic = :topic"
     dropped = {name: rest for name, *rest in db.execute(sql, {"topic": topic}) if name not in kept}
-    for name, (edition, _) in dropped.items():
+    for name, (edition, content_hash) in dropped.items():
         key = {"topic": topic, "name": name}
         db.execute("DELETE FROM knowledge_documents WHERE topic = :topic AND name = :name", key)
         discards.hold_if_unused(db, edition, topic)
+        recognised.delete_unused(db, content_hash)
     if dropped:
-        recognised.delete_unused(db, (content_hash for _, content_hash in dropped.values()))
         mark_changed(db, topic)
     return sorted(dropped)
 

@@ -150,5 +150,5 @@ def _publish(db: Database, entry: dict[str, Any]) -> None:
     recognised.keep(db, entry["content_hash"])
     for edition, content_hash in old:
         discards.hold_if_unused(db, edition, entry["topic"])
-        recognised.delete_unused(db, [content_hash])
+        recognised.delete_unused(db, content_hash)
     catalogue.mark_changed(db, entry["topic"])

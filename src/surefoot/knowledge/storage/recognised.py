@@ -1,8 +1,7 @@
-"""Pages that OCR has read, by their file's hash. They let a sync resume by page, and are deleted with their documents."""
+"""Pages that OCR has read, by their file's hash. They let a sync resume, and go with their documents."""
 
 import datetime
 import json
-from collections.abc import Iterable
 
 from surefoot import Database
 from surefoot.knowledge.readers.layout.page import Page, Rule, Word
@@ -44,11 +43,11 @@ def keep(db: Database, content_hash: str) -> None:
     )
 
 
-def delete_unused(db: Database, content_hashes: Iterable[str]) -> None:
-    db.executemany(
+def delete_unused(db: Database, content_hash: str) -> None:
+    db.execute(
         """DELETE FROM knowledge_recognised WHERE content_hash = :hash
            AND NOT EXISTS (SELECT 1 FROM knowledge_documents WHERE content_hash = :hash)""",
-        [{"hash": each} for each in content_hashes],
+        {"hash": content_hash},
     )
 
 

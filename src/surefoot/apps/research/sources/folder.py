@@ -1,6 +1,7 @@
 """A company's files to the evidence that was public on a given day."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
@@ -46,6 +47,10 @@ class File(Protocol):
     def name(self) -> str: ...
 
     def read(self) -> bytes: ...
+
+
+# A scan may carry this much text, in a stamp or a header.
+_STAMP_CHARS = 200
 
 
 @dataclass(frozen=True)
@@ -226,7 +231,7 @@ def _admit_document(
         ]
         note += say(f": its text and {len(source.numbers):,} figures", f"：正文及 {len(source.numbers):,} 项数据")
     text = Text(source.name, document.content_hash, cover.form, cover.kind, cover.period, filed, cover.citation)
-    text = replace(text, scanned_pages=document.scanned_pages, is_cut_short=document.is_cut_short)
+    text = replace(text, scanned_pages=_scans(document), is_cut_short=document.is_cut_short)
     admitted.texts.append(replace(text, title=cover.title, mentions=tuple(source.mentions)))
     admitted.documents.append(document)
     admitted.used.append(FileNote(source.name, note))
@@ -271,3 +276,11 @@ def _nothing_usable(place: str, admitted: _Admitted) -> str:
     lines += [f"{each.document} was left out: {each.note}." for each in admitted.left_out]
     lines += [f"{name} was left out: later than {admitted.as_of}." for name in admitted.later]
     return "\n".join(lines)
+
+
+def _scans(document: Document) -> tuple[int, ...]:
+    """The pages that are unread as a whole. A chart beside a page of text is no gap in the evidence."""
+    sizes: Counter[int | None] = Counter()
+    for block in document.blocks:
+        sizes[block.page] += len(block.text)
+    return tuple(page for page in document.scanned_pages if sizes[page] < _STAMP_CHARS)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 
-from surefoot.knowledge.readers.layout.page import Line, Phrase, is_figure
+from surefoot.knowledge.readers.layout.page import Line, Phrase
+from surefoot.knowledge.readers.layout.wording import (
+    is_figure,
+)
 
 
 @dataclass(slots=True)
@@ -101,15 +103,21 @@ def cells_of(line: Line, columns: Sequence[Column]) -> list[Phrase]:
             continue
         start, left = 0, phrase.left
         for offset, before, after in phrase.cuts:
-            if not phrase.text[:offset].endswith(tuple("$€£¥")) and any(
-                left < one.right < after + line.size
-                and before - 2 * line.size < other.left < phrase.right < other.right + line.size
-                for one, other in pairwise(columns)
+            is_sign = phrase.text[:offset].endswith(tuple("$€£¥")) or not any(map(str.isalnum, phrase.text[offset:]))
+            one, other = (_nearest(Column(*span), columns) for span in ((left, before), (after, phrase.right)))
+            if (
+                one != other
+                and not is_sign
+                and columns[one].right < after + line.size < columns[other].right + line.size
             ):
                 cells.append(replace(phrase, text=phrase.text[start:offset].strip(), left=left, right=before))
                 start, left = offset, after
         cells.append(replace(phrase, text=phrase.text[start:].strip(), left=left) if start else phrase)
     return cells
+
+
+def _nearest(span: Column, columns: Sequence[Column]) -> int:
+    return max(range(len(columns)), key=lambda at: overlap(span, columns[at]))
 
 
 def places_of(phrases: Sequence[Phrase], columns: Sequence[Column]) -> list[int]:

@@ -10,9 +10,10 @@ from surefoot.knowledge.readers.layout.alignment import Column, lies_in_a_column
 from surefoot.knowledge.readers.layout.columns import regions_of
 from surefoot.knowledge.readers.layout.grids import Grid, grids_of, joined, mend_split_row
 from surefoot.knowledge.readers.layout.headers import header_rows, header_size, with_blank_columns
+from surefoot.knowledge.readers.layout.lines import lines_of
 from surefoot.knowledge.readers.layout.page import Line, Page, Phrase, Rule
 from surefoot.knowledge.readers.layout.paragraphs import paragraphs_of
-from surefoot.knowledge.readers.layout.phrases import lines_of, phrases_of
+from surefoot.knowledge.readers.layout.phrases import phrases_of
 from surefoot.knowledge.readers.layout.rows import Fit, Row, body_rows
 from surefoot.knowledge.readers.layout.tables import find_tables
 from surefoot.knowledge.readers.margins import without_margins

@@ -5,8 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from surefoot.knowledge.readers.layout.page import UNSPACED, Line, Phrase, Rule, is_amount, is_figure
-from surefoot.knowledge.readers.layout.phrases import is_bullet, lines_of
+from surefoot.knowledge.readers.layout.lines import is_bullet, lines_of
+from surefoot.knowledge.readers.layout.page import Line, Phrase, Rule
+from surefoot.knowledge.readers.layout.wording import (
+    UNSPACED,
+    is_amount,
+    is_figure,
+)
 
 # In units of the type's size: the narrowest column of prose, and the blank strip that parts two bands of a page.
 _COLUMN_WIDTH, _BAND_GAP = 9, 2.2
@@ -20,7 +25,7 @@ def regions_of(phrases: list[Phrase], rules: Sequence[Rule], depth: int = 0) -> 
     for gutter in _gutters(phrases) if depth < _MOST_DEPTH else ():
         for start, end in _stretches(phrases, gutter, rules):
             left, right = _sides(phrases[start:end], gutter)
-            if _are_columns(left, right):
+            if _are_columns(left, _next_column(right, gutter)):
                 for part in (phrases[:start], left, right, phrases[end:]):
                     yield from regions_of(part, rules, depth + 1)
                 return
@@ -85,6 +90,13 @@ def _has_between(places: list[float], low: float, high: float) -> bool:
 
 def _are_mostly_figures(phrases: list[Phrase]) -> bool:
     return sum(is_amount(phrase.text) for phrase in phrases) > len(phrases) / 3
+
+
+def _next_column(phrases: list[Phrase], gutter: float) -> list[Phrase]:
+    """Of what is right of a gutter, only the nearest column if more columns of words follow it."""
+    reach = max((each.right for each in phrases if each.left < gutter + 3 * each.size), default=gutter)
+    nearest, further = _sides(phrases, reach)
+    return nearest if sum(map(_is_wordy, further)) > len(further) / 2 else phrases
 
 
 def _are_columns(left: list[Phrase], right: list[Phrase]) -> bool:

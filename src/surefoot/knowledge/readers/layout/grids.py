@@ -10,8 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.knowledge.readers.layout.page import Line, Page, Rule, Word, is_amount, is_figure, run_on
-from surefoot.knowledge.readers.layout.phrases import lines_of, phrases_of
+from surefoot.knowledge.readers.layout.lines import lines_of
+from surefoot.knowledge.readers.layout.page import Line, Page, Rule, Word
+from surefoot.knowledge.readers.layout.phrases import phrases_of
+from surefoot.knowledge.readers.layout.wording import (
+    has_open_bracket,
+    is_amount,
+    is_figure,
+    run_on,
+    starts_an_entry,
+)
 
 # Rules this close, in points, touch or are one double rule.
 _NEAR = 2.5
@@ -19,7 +27,6 @@ _NEAR = 2.5
 _MOST_RULES = 1000
 _BEGUN = re.compile(r"[-−(（]?(?=.*[,.])(?:\d{1,3}(?:,\d{3})*(?:,\d{0,2}|\.\d*)?|\d+\.\d*)[%)）]*")
 _WHOLE = re.compile(r"[-−(（]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?[%)）]*|\d+,\d\d?")
-_NUMBERED = re.compile(r"[一二三四五六七八九十]+、|[(（]\w{1,2}[)）]|\d{1,2}[.．、]\D|[加减]：|其中")
 
 
 @dataclass(slots=True)
@@ -203,9 +210,8 @@ def _is_one_figure(start: Cell, rest: str) -> bool:
 def _goes_on(above: Cell, rest: str) -> bool:
     if is_figure(above.text):
         return _is_one_figure(above, rest)
-    is_open = len(re.findall("[(（]", above.text)) > len(re.findall("[)）]", above.text))
-    starts_anew = _NUMBERED.match(rest) or rest[0].isupper() or rest == above.text or is_figure(rest)
-    return is_open or (above.is_full and not starts_anew)
+    starts_anew = starts_an_entry(rest) or rest[0].isupper() or rest == above.text or is_figure(rest)
+    return has_open_bracket(above.text) or (above.is_full and not starts_anew)
 
 
 def _continued(cell: Cell, rest: str) -> str:

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from surefoot.knowledge.readers.layout.alignment import Column, cells_of, overlap
-from surefoot.knowledge.readers.layout.page import Line, Phrase, Rule, run_on
+from surefoot.knowledge.readers.layout.page import Line, Phrase, Rule
 from surefoot.knowledge.readers.layout.rows import Row
+from surefoot.knowledge.readers.layout.wording import (
+    run_on,
+)
 
 _UNIT = re.compile(r"[(（].*\b(?:in|except|unaudited)\b.*[)）]|.*单位[:：].*", re.I)
 _PERIOD = re.compile(r"(?:19|20)\d\d")
@@ -65,7 +68,7 @@ def header_rows(lines: Sequence[Line], columns: list[Column], rules: Sequence[Ru
     headings: list[_Heading] = []
     floor = 0
     for whole in reversed(lines):
-        line = Line(cells_of(whole, columns), whole.page) if len(whole.phrases) > 1 else whole
+        line = Line(cells_of(whole, columns), whole.page)
         if len(line.phrases) == 1 and line.left > columns[0].right and not headings and _UNIT.fullmatch(line.text):
             headings.append(_Heading(line.text, line.phrases[0], min(1, len(columns) - 1), len(columns), 0))
             floor = 1

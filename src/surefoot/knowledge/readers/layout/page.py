@@ -3,25 +3,15 @@
 Distances are in points, from the top left of the page when its text is upright.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 from surefoot.knowledge.document import Kind
+from surefoot.knowledge.readers.layout.wording import is_figure
 
-# Chinese and Japanese are written without spaces.
-UNSPACED = re.compile("[\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef]")
-# The characters of a superscript.
-RAISED = "¹²³\u02b0-\u02b8\u02e1-\u02e3\u1d2c-\u1d5b\u1d9c-\u1dbf\u2070-\u207f\u2c7d"
-_MARKS = f"(?:[{RAISED}*†‡ ][{RAISED}*†‡, ]*)?"
-_CURRENCY = r"(?:(?:[A-Z]{1,2})?[$€£¥￥] ?)?"
-_FIGURE = re.compile(
-    rf"{_CURRENCY}(?:[(（]? ?[-−–+~<>≥≤]? ?{_CURRENCY}\.?\d[\d,.'’]*(?: \d{{3}}[\d,.]*)* ?[%x×]? ?[)）]?|[-—–−－]{{1,3}}|N/?[AM]|n/?[am]|不适用)"
-    rf" ?(?:%|bps?|pts?|ppt)?{_MARKS}(?:\([a-z]\))*"
-)
-_YEAR = re.compile(rf"(?:19|20)\d\d{_MARKS}(?:\([a-z]\))*")
+# Stands for a character that is struck out, so that its place is not taken for the gap between two cells.
+STRUCK = "\u2063"
 
 
 class Word(NamedTuple):
@@ -115,24 +105,3 @@ class Line:
         if len(self.phrases) > 1 and (self.heads_cells or is_figure(self.phrases[-1].text)):
             return "table"
         return "heading" if self.emphasised else "text"
-
-
-@lru_cache(4096)
-def is_figure(text: str) -> bool:
-    """Whether a cell holds a number, or a dash or the like in place of one."""
-    return len(text) < 40 and _FIGURE.fullmatch(text) is not None
-
-
-def is_amount(text: str) -> bool:
-    """Whether a cell holds a figure that is not a year, which would more likely head a column."""
-    return is_figure(text) and _YEAR.fullmatch(text) is None
-
-
-def run_on(text: str, rest: str) -> str:
-    """Join a wrapped line to the next. A hyphen stays, since nothing tells "third-party" from a word broken to fit."""
-    is_tight = ends_in_hyphen(text) or UNSPACED.match(text[-1:]) or UNSPACED.match(rest)
-    return text + rest if is_tight or not text or not rest else f"{text} {rest}"
-
-
-def ends_in_hyphen(text: str) -> bool:
-    return text[-1:] == "-" and text[-2:-1].isalnum()

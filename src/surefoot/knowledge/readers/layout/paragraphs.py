@@ -8,7 +8,12 @@ from statistics import median
 
 from surefoot.knowledge.document import Block, is_chinese_heading, paragraph
 from surefoot.knowledge.readers.items import starts_item
-from surefoot.knowledge.readers.layout.page import UNSPACED, Line, ends_in_hyphen, run_on
+from surefoot.knowledge.readers.layout.page import Line
+from surefoot.knowledge.readers.layout.wording import (
+    UNSPACED,
+    ends_in_hyphen,
+    run_on,
+)
 
 _BULLET = re.compile(r"[•●▪◦■·☐☒\ue000-\uf8ff]|[–o*] |⁽")
 _CLOSED = re.compile(r"[.:;!?。：；！？][”\"’)]*$")

@@ -1,59 +1,34 @@
-"""Joins words into phrases, and phrases into lines."""
+"""Joins words into phrases, with their superscripts."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
-from operator import attrgetter
-from typing import TypeVar
 
-from surefoot.knowledge.characters import lowered, raised
-from surefoot.knowledge.readers.layout.page import RAISED, UNSPACED, Line, Phrase, Word, is_figure
+from surefoot.knowledge.characters import collapse, lowered, raised
+from surefoot.knowledge.readers.layout.lines import SPACE, rows_of
+from surefoot.knowledge.readers.layout.page import STRUCK, Phrase, Word
+from surefoot.knowledge.readers.layout.wording import (
+    UNSPACED,
+    is_amount,
+    is_figure,
+)
 
-# Distances are in units of the type's size. A typewriter's space is 0.6, and a narrow printed one 0.2.
-_SPACE, _PHRASE_GAP, _FIGURE_GAP = 0.13, 0.8, 0.4
+# Distances are in units of the type's size. A typewriter's space is 0.6.
+_PHRASE_GAP, _FIGURE_GAP = 0.8, 0.4
 _SAME_BASELINE = 0.15
 _MARK_CHARS = 16
-_CURRENCY = re.compile(r"[(（]?(?:[A-Z]{1,2})?[$€£¥￥][(（]?|[(（]")
-_CLOSING = re.compile(rf"[)）%]+|[{RAISED}, ]+|bps?|pts?|ppt")
-_BULLET = re.compile(r"[•●▪◦■·○➢►√□☐☒\ue000-\uf8ff]|[–—o*-]")
-_MARKER = re.compile(
-    rf"{_BULLET.pattern}|[(（]\w{{1,4}}[)）]|[{RAISED}*†‡]+|\w{{1,2}}[.)、]|[ivx]+\.|\d\d?(?:\.\d\d?)+[.*+†#]*|第\w{{1,3}}[章节]|(?:item|note|part) [\w.]{{1,5}}\W?",
-    re.I,
-)
 _NOTE_MARK = re.compile(r"(?:\(\w\w?\),? ?)+")
-_LEADER = re.compile(r"(?: ?[.·…]){4,} ?|…{2,}|_{3,}")
+_LEADER = re.compile(r"[.·…]{4,}|……|___+")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
-_T = TypeVar("_T", Word, Phrase)
-_LEFT, _BASELINE = attrgetter("left"), attrgetter("baseline")
 
-
-def phrases_of(words: Iterable[Word]) -> list[Phrase]:
-    rows = _rows(words, _SAME_BASELINE)
+def phrases_of(words: Sequence[Word]) -> list[Phrase]:
+    prints_spaces = sum(word.spaced is True for word in words) > len(words) / 2
+    rows = rows_of(words, _SAME_BASELINE)
     _attach_marks(rows)
-    return [phrase for row in rows if row for run in _unstretched(list(_runs(row))) for phrase in _phrases(run)]
-
-
-def lines_of(phrases: Iterable[Phrase], page: int, region: int = 0) -> list[Line]:
-    return [Line(_folded(row), page, region) for row in _rows(phrases, 0.4)]
-
-
-def is_bullet(text: str) -> bool:
-    return _BULLET.fullmatch(text) is not None
-
-
-def _rows(parts: Iterable[_T], tolerance: float) -> list[list[_T]]:
-    rows: list[list[_T]] = []
-    limit = float("-inf")
-    for part in sorted(parts, key=_BASELINE):
-        if part.baseline > limit:
-            rows.append([])
-            limit = part.baseline + tolerance * part.size
-        rows[-1].append(part)
-    for row in rows:
-        row.sort(key=_LEFT)
-    return rows
+    runs = (run for row in rows if row for run in _unstretched(list(_runs(row))))
+    phrases = (_phrase(part, prints_spaces=prints_spaces) for run in runs for part in _without_leaders(run))
+    return [phrase for phrase in phrases if phrase.text]
 
 
 def _attach_marks(rows: list[list[Word]]) -> None:
@@ -83,12 +58,12 @@ def _attach(run: list[Word], row: list[Word], near: list[list[Word]]) -> None:
             reach = 2.5 if is_note and is_small and rise > 0 and mark.left > host.left else 0.7
             if not (-0.3 < gap < reach and -0.4 < rise < 0.75):
                 continue
-            if is_small or (mark.size <= host.size and gap < _SPACE and mark.left > host.left):
+            if is_small or (mark.size <= host.size and gap < SPACE and mark.left > host.left):
                 text = raised(mark.text) if rise > 0 else lowered(mark.text)
                 other.append(
                     mark._replace(text=text, baseline=host.baseline, size=host.size, emphasised=host.emphasised)
                 )
-                other.sort(key=_LEFT)
+                other.sort(key=lambda word: word.left)
                 row[:] = [word for word in row if word not in run]
                 return
 
@@ -99,20 +74,26 @@ def _runs(row: list[Word]) -> Iterator[list[Word]]:
         gap = (word.left - last.right) / max(word.size, last.size)
         if gap < -0.2 and word.text == last.text and word.left - last.left < 0.15 * word.size:
             continue  # Some programs make bold type by printing a word twice.
-        if gap > _PHRASE_GAP or (gap > 0.2 and _are_two_figures(last.text, word.text, gap)):
+        if gap > _PHRASE_GAP or (not word.text[0].islower() and _starts_a_figure(run, word, gap)):
             yield run
             run = []
         run.append(last := word)
     yield run
 
 
-def _are_two_figures(one: str, other: str, gap: float) -> bool:
+def _starts_a_figure(run: list[Word], word: Word, gap: float) -> bool:
     """Columns of figures may stand as close as words do. A narrow gap can also part the thousands of one figure."""
-    if one[-1] in ",.-–" or (one[-1].islower() and one[-1].isascii()):
+    last = run[-1].text
+    if last[-1] in ",." or not (is_figure(last) or last in ")%" or last[-1] == "⁾"):
         return False
-    if gap < _FIGURE_GAP and one[-1].isdigit() and "," not in one:
+    if word.text in "$€£¥":
+        return not is_amount(last) or len(run) < 3 or gap > _FIGURE_GAP or not word.spaced
+    # A dash after other words is punctuation, or joins a range.
+    if last in "—–-" and len(run) > 1 and run[-2].text not in "$€£¥":
         return False
-    return (is_figure(one) or one in ")%" or one[-1] == "⁾") and (is_figure(other) or other in "$€£¥")
+    is_thousands = last[-1].isdigit() and "," not in last
+    is_plain = not (word.spaced or is_thousands or word.text in "—–-" or last in "–-")
+    return gap > (0.2 if is_plain else _FIGURE_GAP) and is_figure(word.text)
 
 
 def _unstretched(runs: list[list[Word]]) -> list[list[Word]]:
@@ -143,7 +124,7 @@ def _text(run: list[Word]) -> str:
         gap = (word.left - last.right) / word.size
         is_spaced = word.spaced or gap > 0.5
         if word.spaced is None and not is_spaced:
-            is_spaced = gap > _SPACE and not (UNSPACED.match(last.text[-1]) and UNSPACED.match(word.text))
+            is_spaced = gap > SPACE and not (UNSPACED.match(last.text[-1]) and UNSPACED.match(word.text))
         pieces.append(f" {word.text}" if is_spaced else word.text)
         last = word
     text = "".join(pieces)
@@ -152,14 +133,10 @@ def _text(run: list[Word]) -> str:
     return text
 
 
-def _phrases(run: list[Word]) -> Iterator[Phrase]:
-    """The run as one phrase, or as several where dots lead from a label to its figure or a line waits to be filled."""
-    text = _text(run)
-    if ("..." not in text and ". . ." not in text and "___" not in text and "…" not in text) or not _LEADER.search(
-        text
-    ):
-        yield _phrase(run, text)
-        return
+def _without_leaders(run: list[Word]) -> list[list[Word]]:
+    """The run, in parts where dots lead from a label to its figure, or a line waits to be filled in."""
+    if not _LEADER.search("".join([word.text for word in run])):
+        return [run]
     pieces: list[list[Word]] = [[]]
     for index, word in enumerate(run):
         if word.text == "." and any(
@@ -174,56 +151,26 @@ def _phrases(run: list[Word]) -> Iterator[Phrase]:
                 pieces[-1].append(word._replace(text=word.text[start:end], left=left, right=word.left + step * end))
             if start := following:
                 pieces.append([])
-    yield from (_phrase(piece, _text(piece)) for piece in pieces if piece)
+    return [piece for piece in pieces if piece]
 
 
-def _phrase(run: list[Word], text: str) -> Phrase:
+def _phrase(run: list[Word], *, prints_spaces: bool) -> Phrase:
     # The middle word gives the size: bullets and footnote marks at the ends have their own.
     first, middle, last = run[0], run[len(run) // 2], run[-1]
     emphasised = middle.emphasised and last.emphasised and first.emphasised
-    cuts = _cuts(run) if 1 < len(run) < 10 else ()
+    text, cuts = _text(run), _cuts(run, prints_spaces=prints_spaces) if 1 < len(run) < 12 else ()
+    if STRUCK in text:
+        text, cuts = collapse(text.replace(STRUCK, " ")), ()
     return Phrase(text, first.left, last.right, middle.baseline, middle.size, emphasised, (), cuts)
 
 
-def _cuts(run: list[Word]) -> tuple[tuple[int, float, float], ...]:
+def _cuts(run: list[Word], *, prints_spaces: bool) -> tuple[tuple[int, float, float], ...]:
+    """The gaps that are wider than the run's other spaces, or that are no space in a file which prints its spaces."""
     gaps = [(after.left - before.right) / after.size for before, after in pairwise(run)]
-    if max(gaps) < _FIGURE_GAP:
-        return ()
-    spaces = [gap for gap in gaps if gap > _SPACE]
-    least = max(_FIGURE_GAP, 1.4 * min(spaces) * (len(spaces) > 1))
+    spaces = [gap for gap in gaps if gap > SPACE]
+    wide = max(_FIGURE_GAP, 1.4 * min(spaces)) if len(spaces) > 1 else _FIGURE_GAP
     return tuple(
-        (len(_text(run[:at])), run[at - 1].right, run[at].left) for at, gap in enumerate(gaps, 1) if gap > least
+        (len(_text(run[:at])), run[at - 1].right, run[at].left)
+        for at, gap in enumerate(gaps, 1)
+        if gap > wide or (prints_spaces and run[at].spaced is None and gap > 0)
     )
-
-
-def _folded(row: list[Phrase]) -> list[Phrase]:
-    """The row without the gaps that part no cells, as after a currency sign or a bullet."""
-    folded = row[:1]
-    for phrase in row[1:]:
-        last = folded[-1]
-        gap = (phrase.left - last.right) / phrase.size
-        parts: tuple[Phrase, ...] = ()
-        if _CURRENCY.fullmatch(last.text) and is_figure(phrase.text):
-            text = last.text + " " * (last.text[-1] not in "(（") + phrase.text
-        elif _CLOSING.fullmatch(phrase.text) and is_figure(last.text) and gap < 3:
-            text = last.text + " " * phrase.text.isalpha() + phrase.text
-        elif len(folded) == 1 and _is_spaced_out(row[0].text, phrase.text) and gap < 5:
-            text = last.text + phrase.text
-        elif gap < _SPACE or (len(folded) == 1 and _is_marked(last, phrase, is_cell=len(row) > 2 and gap > 0.9)):
-            text, parts = f"{last.text} {phrase.text}", (last, phrase)
-        else:
-            folded.append(phrase)
-            continue
-        main = max(phrase, last, key=lambda each: len(each.text))
-        folded[-1] = replace(main, text=text, left=last.left, right=max(phrase.right, last.right), parts=parts, cuts=())
-    return folded
-
-
-def _is_marked(first: Phrase, second: Phrase, *, is_cell: bool) -> bool:
-    """Whether `first` is only the bullet or the number of `second`. In a longer row, a number has its own column."""
-    return not is_figure(second.text) and (_BULLET if is_cell else _MARKER).fullmatch(first.text) is not None
-
-
-def _is_spaced_out(first: str, other: str) -> bool:
-    """Chinese sets a short label such as 合计 with wide gaps between its characters."""
-    return len(first) == len(other) == 1 and bool(UNSPACED.match(first) and UNSPACED.match(other))

@@ -7,14 +7,22 @@ from itertools import pairwise
 from statistics import median
 
 from surefoot.knowledge.readers.layout.alignment import Column, cells_of, places_of
-from surefoot.knowledge.readers.layout.page import UNSPACED, Line, Phrase, Rule, is_amount, is_figure, run_on
+from surefoot.knowledge.readers.layout.page import Line, Phrase, Rule
+from surefoot.knowledge.readers.layout.wording import (
+    UNSPACED,
+    has_open_bracket,
+    is_amount,
+    is_figure,
+    run_on,
+    starts_an_entry,
+)
 
 _UNFINISHED = re.compile(
     r"(?:[,/&–—、，的及和与或]|\w-|\b(?:and|or|of|to|for|from|in|on|at|by|with|the|before|under|per|net of))$"
 )
-_NUMBERED = re.compile(r"[一二三四五六七八九十]+、|[(（]\w{1,2}[)）]|\d{1,2}[.．、]\D|[加减]：|其中|[•●▪◦■–-] ")
-# A row is joined from lines that fit together at least this well.
-_LIKELY = 1
+# Scores of how two lines fit together. They are one row from `_LIKELY` up. In a table whose every row has its own rule
+# or shading, two lines in one band need no help from their words, and nor do cells that are almost level.
+_STARTS_ANEW, _UNLIKELY, _LIKELY, _GOES_ON, _IN_ONE_BAND, _LEVEL = -2, -1, 1, 3, 4, 9
 
 
 @dataclass(slots=True)
@@ -83,6 +91,7 @@ class Fit:
             max((p.cells[at].right for p in placed if at in p.cells), default=0) for at in range(len(columns))
         ]
         starts = ([each.cells[at].text[0] for each in placed if at in each.cells] for at in range(len(columns)))
+        # Where every cell is in lower case, a small first letter is no sign of a wrapped line.
         self._are_capitalised = [sum(map(str.islower, own)) <= 3 * sum(map(str.isupper, own)) + 1 for own in starts]
         rows = [
             (above, below)
@@ -100,50 +109,40 @@ class Fit:
         shared = [at for at in above.cells if at in below.cells]
         if any(is_figure(above.cells[at].text) and is_figure(below.cells[at].text) for at in shared):
             return 0
-        step, size = below.line.baseline - above.line.baseline, below.line.size
-        is_overleaf = above.line.page != below.line.page
-        if not is_overleaf and step < 0.85 * size and not shared:
-            return 9
         wording = min((self._wording(above.cells[at], below.cells[at], at) for at in shared), default=0)
-        if is_overleaf:
+        if above.line.page != below.line.page:
             # After a whole row, the next page more likely starts with a title than with the end of a label.
             return wording if below.has_figures and not above.has_figures else wording - 1
-        if step > 1.9 * size:
+        step, size = below.line.baseline - above.line.baseline, below.line.size
+        if step < 0.85 * size and not shared:
+            return _LEVEL
+        if step > 1.9 * size or (len(shared) > 2 and 0 in shared and wording < _GOES_ON):
             return 0
         if self._are_divided(above, below, min(shared or below.cells)):
             return wording - 2 if shared else 0
-        if len(shared) > 2 and 0 in shared and wording < 3:
-            return 0
-        if (
-            self._is_banded
-            and wording > -2
-            and not (above.has_figures and below.line.text.endswith(":") and wording < 3)
-        ):
-            return 4 + wording
+        is_subheading = above.has_figures and below.line.text.endswith(":") and wording < _GOES_ON
+        if self._is_banded and wording > _STARTS_ANEW and not is_subheading:
+            return _IN_ONE_BAND + wording
         if not shared:
             # A label may end on the line above its figures.
             return float(0 in above.cells and not above.has_figures and below.has_figures and step < 0.95 * self._pitch)
-        if 0 not in below.cells and not below.has_figures and wording > -2 and step < 1.35 * size:
-            return 3
-        is_tight = step < self._pitch - 0.08 * size
-        return wording + 1.5 * is_tight - 1.5 * (self._pitch > 0 and step > self._pitch + 0.15 * size)
+        if 0 not in below.cells and not below.has_figures and wording > _STARTS_ANEW and step < 1.35 * size:
+            return _GOES_ON
+        # The lines of a cell stand closer together than rows do.
+        is_tight, is_loose = step < self._pitch - 0.08 * size, 0 < self._pitch < step - 0.15 * size
+        return wording + 1.5 * (is_tight - is_loose)
 
     def _wording(self, above: Phrase, below: Phrase, at: int) -> float:
-        """From -2, where `below` plainly starts a new cell, to 4, where it plainly goes on from `above`."""
-        if above.text.endswith((":", "：")) or _NUMBERED.match(below.text):
-            return -2
-        is_open = len(re.findall("[(（]", above.text)) > len(re.findall("[)）]", above.text))
-        is_lower = below.text.lstrip("(")[:2].islower() and self._are_capitalised[at]
-        says_so = is_open or is_lower or _UNFINISHED.search(above.text)
+        """The score from the words alone."""
+        if above.text.endswith((":", "：")) or starts_an_entry(below.text):
+            return _STARTS_ANEW
         is_full = self._is_full(above, below, at)
-        if says_so:
-            return 3 + is_full
-        if not is_full:
-            return -1
-        is_outdented = below.left < above.left - 2 * below.size
-        if above.emphasised != below.emphasised or is_outdented:
-            return -1
-        return 1 + 0.5 * (below.left > above.left + 1) + below.text[0].islower()
+        is_lower = below.text.lstrip("(")[:2].islower() and self._are_capitalised[at]
+        if is_lower or has_open_bracket(above.text) or _UNFINISHED.search(above.text):
+            return _GOES_ON + is_full
+        if not is_full or above.emphasised != below.emphasised or below.left < above.left - 2 * below.size:
+            return _UNLIKELY
+        return _LIKELY + 0.5 * (below.left > above.left + 1) + below.text[0].islower()
 
     def _is_full(self, above: Phrase, below: Phrase, at: int) -> bool:
         """Whether the first word of `below` would not have fitted after `above`."""

@@ -3,12 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from surefoot.knowledge.characters import HAN
 from surefoot.knowledge.document import is_chinese_heading
 from surefoot.knowledge.readers.items import starts_item
 from surefoot.knowledge.readers.layout.alignment import Column, columns_of, lies_in_a_column, share_columns, united
-from surefoot.knowledge.readers.layout.page import Line, is_amount, is_figure
+from surefoot.knowledge.readers.layout.page import Line
+from surefoot.knowledge.readers.layout.wording import (
+    is_amount,
+    is_figure,
+)
 
 # Between two rows, this many lines may be labels. Chinese statements print every prescribed row, even without figures.
 _LABEL_LINES, _CHINESE_LABEL_LINES = 8, 30
@@ -35,7 +40,7 @@ def find_tables(lines: Sequence[Line]) -> list[Table]:
     for body, end in _bodies(lines):
         last = tables[-1] if tables else None
         floor = last.end if last else 0
-        columns = _columns(lines[body:end])
+        columns = _columns(lines, body, end)
         start = _header_start(lines, floor, body, columns)
         if last and _goes_on(lines, last, start, body, columns):
             last.end = end
@@ -45,8 +50,16 @@ def find_tables(lines: Sequence[Line]) -> list[Table]:
     return [table for table in tables if _is_table(lines, table)]
 
 
-def _columns(lines: Sequence[Line]) -> list[Column]:
-    return columns_of([line for line in lines if len(line.phrases) > 1 or _is_row(line)])
+def _columns(lines: Sequence[Line], body: int, end: int) -> list[Column]:
+    columns = columns_of([line for line in lines[body:end] if len(line.phrases) > 1 or _is_row(line)])
+    # Every label may stand a little above or below its figures.
+    around = lines[max(body - 1, 0) : end + 1]
+    level = [
+        each for pair in pairwise(around) if abs(pair[1].baseline - pair[0].baseline) < pair[0].size for each in pair
+    ]
+    if labels := [line for line in level if line.right < columns[0].left and line.region == lines[body].region]:
+        return [Column(min(line.left for line in labels), max(line.right for line in labels)), *columns]
+    return columns
 
 
 def _is_row(line: Line) -> bool:

@@ -8,9 +8,14 @@ import cv2
 import numpy as np
 
 from surefoot.knowledge.characters import collapse
-from surefoot.knowledge.readers.layout.page import UNSPACED, Page, Placement, Rule, Word
-from surefoot.knowledge.readers.ocr.ink import Ink, Run
+from surefoot.knowledge.readers.layout.page import Page, Placement, Rule, Word
+from surefoot.knowledge.readers.layout.wording import (
+    UNSPACED,
+)
+from surefoot.knowledge.readers.ocr.ink import ink_of
+from surefoot.knowledge.readers.ocr.lines import lines_of
 from surefoot.knowledge.readers.ocr.models import Picture, read_lines
+from surefoot.knowledge.readers.ocr.runs import Run, runs_of
 from surefoot.knowledge.readers.ocr.straightening import straightened
 
 # What the model is less sure of than this stands in the text as U+FFFD. Ink that it did not take for text needs more.
@@ -31,12 +36,14 @@ def recognise(picture: Picture, number: int, placement: Placement | None = None)
     wanted = _LEAST_TYPE_PIXELS * 1.3 / float(np.median(lines[:, 3] - lines[:, 1]))
     if (zoom := max(min(wanted, (_MOST_PIXELS / picture.size) ** 0.5), 1)) > 1:
         picture = np.asarray(cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC), np.uint8)
-    ink = Ink(picture, (lines * zoom).astype(int))
+    lines = (lines * zoom).astype(int)
+    ink = ink_of(picture, lines)
     x, y, scale = placement._replace(scale=placement.scale / zoom) if placement else (0, 0, 10 / ink.size)
     if is_turned:
         # The page's own text, such as a stamp, then has no place among the picture's, and is read first.
         y += _OVERLEAF
-    found = _words(list(ink.runs()), ink.size)
+    runs = [run for line, is_detected in lines_of(ink, lines) for run in runs_of(ink, line, is_detected=is_detected)]
+    found = _words(runs, ink.size)
     illegible = sum(word.right - word.left for word in found if word.text == ILLEGIBLE)
     if illegible > sum(word.right - word.left for word in found) / 2:
         return Page(number, [], is_unread=True)
@@ -56,7 +63,7 @@ def recognise(picture: Picture, number: int, placement: Placement | None = None)
 def _words(runs: list[Run], usual: int) -> list[Word]:
     dashes = [run for run in runs if _is_dash(run, usual)]
     runs = [run for run in runs if not _is_dash(run, usual) and run.rise > 0.25 * usual]
-    weight = median([run.weight / run.rise for run in runs] or [0])
+    weight = median([run.stroke_width / run.rise for run in runs] or [0])
     words = []
     for run, (read, confidence) in zip(runs, read_lines([run.picture for run in runs]), strict=True):
         text = _tidied(read)
@@ -69,20 +76,20 @@ def _words(runs: list[Run], usual: int) -> list[Word]:
         size = run.rise / (0.9 if is_square else 0.73)
         baseline = run.baseline - 0.08 * size * is_square
         size = min(size, 0.8 * usual) if run.is_mark else usual if 0.68 < size / usual < 1.2 else size
-        is_bold = not is_square and run.weight / run.rise > 1.3 * weight and size > 0.9 * usual
-        words.append(Word(text, run.box.left, run.box.right, baseline, size, is_bold))
+        is_bold = not is_square and run.stroke_width / run.rise > 1.3 * weight and size > 0.9 * usual
+        words.append(Word(text, run.left, run.right, baseline, size, is_bold))
     for run in dashes:
-        middle = (run.box.top + run.box.bottom) / 2
+        middle = (run.top + run.bottom) / 2
         # A dash stands at half the height of the small letters beside it. A short rule does not.
         level = [word.baseline for word in words if 0.1 * usual < word.baseline - middle < 0.5 * usual]
         if level or run.is_detected:
-            text = "—" if run.box.right - run.box.left > 0.7 * usual else "-"
-            words.append(Word(text, run.box.left, run.box.right, median(level or [middle + 0.3 * usual]), usual))
+            text = "—" if run.right - run.left > 0.7 * usual else "-"
+            words.append(Word(text, run.left, run.right, median(level or [middle + 0.3 * usual]), usual))
     return words
 
 
 def _is_dash(run: Run, usual: int) -> bool:
-    width, height = run.box.right - run.box.left, run.box.bottom - run.box.top
+    width, height = run.right - run.left, run.bottom - run.top
     return height < 0.2 * usual and 1.8 * height < width < 1.5 * usual
 
 

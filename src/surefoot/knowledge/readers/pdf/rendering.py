@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 from surefoot.knowledge.readers.layout.page import Placement
 from surefoot.knowledge.readers.pdf.drawing import Boxes, Drawing
 from surefoot.knowledge.readers.pdf.words import Words, turned
-from surefoot.knowledge.readers.scans import RECOGNISED_PIXELS
+from surefoot.knowledge.readers.scans import RECOGNISED_PIXELS, STAMP_CHARS
 
-# A scan may carry a stamp, or a header and a footer, as text.
-_STAMP_CHARS = 200
 # The share of a page that pictures must cover, beside text and on a page that has little. Anything smaller is a logo.
 _COVER, _LONE_COVER = 1 / 4, 1 / 12
 _OUTLINED_GLYPHS = 30
@@ -20,20 +18,20 @@ _DOTS_PER_INCH = 220
 
 
 def needs_recognition(page: pdfium.PdfPage, drawing: Drawing, words: Words) -> bool:
-    """True for a large picture with no text on it, for letters drawn as outlines, and for fonts that name no letters."""
+    """True for a large picture with no text on it, letters drawn as outlines, and fonts that name no letters."""
     if words.is_garbled:
         return True
     lengths = np.array(list(map(len, words.texts)), int)
-    if lengths.sum() < _STAMP_CHARS and drawing.outlines > _OUTLINED_GLYPHS:
+    if lengths.sum() < STAMP_CHARS and drawing.outlines > _OUTLINED_GLYPHS:
         return True
     crop = np.array(page.get_bbox())
     pictures = drawing.pictures.clip(np.tile(crop[:2], 2), np.tile(crop[2:], 2))
     # Scanners cut a page into strips, so the pictures count together.
     cover = _areas(pictures).sum() / max(_areas(crop[None])[0], 1)
-    if cover < (_LONE_COVER if lengths.sum() < _STAMP_CHARS else _COVER):
+    if cover < (_LONE_COVER if lengths.sum() < STAMP_CHARS else _COVER):
         return False
     on_pictures = words.lie_on(pictures)
-    return bool(lengths[on_pictures].sum() < _STAMP_CHARS and not (on_pictures & words.is_invisible).sum() > 3)
+    return bool(lengths[on_pictures].sum() < STAMP_CHARS and not (on_pictures & words.is_invisible).sum() > 3)
 
 
 def picture_of(page: pdfium.PdfPage, words: Words) -> tuple[NDArray[np.uint8], Placement]:

@@ -14,6 +14,7 @@ import pypdfium2.raw as raw
 from numpy.typing import NDArray
 
 from surefoot.knowledge.characters import collapse
+from surefoot.knowledge.readers.layout.page import STRUCK
 from surefoot.knowledge.readers.pdf.calls import of_each, returned, written
 from surefoot.knowledge.readers.pdf.drawing import WHITE, Boxes, Drawing
 
@@ -91,12 +92,13 @@ def _words(page: pdfium.PdfPage, drawing: Drawing, rotation: int) -> Words:
     with closing(page.get_textpage()) as text:
         handle, codes = of_each(text.raw), _codes(text)
         is_space = _IS_SPACE[np.minimum(codes, 0xFFFF)]
-        if not len(inked := np.flatnonzero(~is_space)):
-            return Words.none()
-        if _is_garbled(text, inked[::_SAMPLED].tolist(), codes):
+        if _is_garbled(text, np.flatnonzero(~is_space)[::_SAMPLED].tolist(), codes):
             return Words.none(is_garbled=True)
         corners = written("FPDFText_GetLooseCharBox", len(codes), "f4", 4, handle, range(len(codes))).astype(float)
         every = np.hstack([np.minimum(corners[:, :2], corners[:, 2:]), np.maximum(corners[:, :2], corners[:, 2:])])
+        codes[_are_struck_out(every, drawing.rules) & ~is_space] = ord(STRUCK)
+        if not len(inked := np.flatnonzero(~is_space)):
+            return Words.none()
         boxes = every[inked]
         starts, follows = _word_starts(boxes, np.diff(inked) > 1)
         firsts = inked[starts]
@@ -143,6 +145,23 @@ def _is_garbled(text: pdfium.PdfTextPage, sample: list[int], codes: NDArray[np.u
     return len(sample) > 1 and bool((is_unmapped | is_odd).mean() > 0.5)
 
 
+def _are_struck_out(boxes: Boxes, rules: Boxes) -> NDArray[np.bool_]:
+    """The characters that a rule runs through from the first to the last. A chart's grid line goes on past them."""
+    struck = np.zeros(len(boxes), bool)
+    left, bottom, right, top = boxes.T
+    low, high = bottom + 0.33 * (top - bottom), bottom + 0.62 * (top - bottom)
+    levels = (rules[:, 1] + rules[:, 3]) / 2
+    lows, firsts = np.unique(low, return_index=True)
+    # Few rules are level with the middle of any line.
+    near = np.searchsorted(lows, levels) - 1
+    for at in np.flatnonzero((near >= 0) & (levels < np.append(np.maximum.accumulate(high[firsts]), 0)[near])):
+        start, _, end, _ = rules[at]
+        own = (low < levels[at]) & (levels[at] < high) & (start < (left + right) / 2) & ((left + right) / 2 < end)
+        if own.any() and (right - left)[own].sum() > max(0.7 * (end - start), end - start - 6 * own.sum()):
+            struck |= own
+    return struck
+
+
 def _word_starts(boxes: Boxes, after_space: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """Where each word starts, and whether it goes straight on from the one before, only in another type."""
     (left, bottom, right, top), (last_left, last_bottom, last_right, last_top) = boxes[1:].T, boxes[:-1].T
@@ -155,7 +174,7 @@ def _word_starts(boxes: Boxes, after_space: NDArray[np.bool_]) -> tuple[NDArray[
 
 
 def _types(text: pdfium.PdfTextPage, indexes: list[int]) -> tuple[NDArray[Any], ...]:
-    """For each of these characters: its size, its direction, and whether it is emphasised, invisible, and without ink."""
+    """Each character's size and direction, and whether it is emphasised, invisible, and without ink."""
     handle = of_each(text.raw)
     # The characters of one object share all of these.
     handles, firsts, owners = np.unique(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from surefoot.knowledge.document import Block
-from surefoot.knowledge.readers.html_styles import Style
+from surefoot.knowledge.readers.html.styles import Style
 from surefoot.knowledge.readers.runs import BASELINE
 from surefoot.knowledge.readers.tables import Row
 

@@ -8,10 +8,10 @@ from lxml import etree
 
 from surefoot.knowledge.characters import collapse, unwrap
 from surefoot.knowledge.document import Block, paragraph
-from surefoot.knowledge.readers.css import Node, StyleSheet
-from surefoot.knowledge.readers.html_controls import CONTROLS, Control
-from surefoot.knowledge.readers.html_elements import ROW_GROUPS, Element, Entries, ListCounter, Table
-from surefoot.knowledge.readers.html_styles import Style, style_of
+from surefoot.knowledge.readers.html.controls import CONTROLS, Control
+from surefoot.knowledge.readers.html.css import Node, StyleSheet
+from surefoot.knowledge.readers.html.elements import ROW_GROUPS, Element, Entries, ListCounter, Table
+from surefoot.knowledge.readers.html.styles import Style, style_of
 from surefoot.knowledge.readers.margins import without_margins
 from surefoot.knowledge.readers.numerals import numeral
 from surefoot.knowledge.readers.plain import plain_blocks

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from surefoot.knowledge.readers.css import declarations
+from surefoot.knowledge.readers.html.css import declarations
 from surefoot.knowledge.readers.runs import BASELINE, EDGE, LOWERED, RAISED
 
 # A ruby's reading is left out, since it would stand in the middle of the word that it explains.
