@@ -73,11 +73,15 @@ def _is_gap(before: _Stack, after: _Stack, size: float) -> bool:
 
 def _measure(stacks: list[_Stack]) -> tuple[float, float]:
     """The baseline of a row of characters, and how far the tall ones rise above it."""
-    tallest, lowest = max(each.bottom - each.top for each in stacks), max(each.bottom for each in stacks)
-    bodies = [
-        each for each in stacks if each.bottom - each.top > 0.45 * tallest and each.bottom > lowest - 0.3 * tallest
-    ]
-    bodies = bodies or stacks
+    tallest = max(each.bottom - each.top for each in stacks)
+    bodies = [each for each in stacks if each.bottom - each.top > 0.45 * tallest]
+    lowest = max(each.bottom for each in bodies)
+    low = [each for each in bodies if each.bottom > lowest - 0.3 * tallest]
+    high = [each for each in bodies if each.bottom <= lowest - 0.3 * tallest]
+    # A long mark may outnumber its figure. Unlike the letters beside a tail, it is smaller and reaches higher.
+    is_smaller = all(each.bottom - each.top < 0.87 * max(own.bottom - own.top for own in low) for each in high)
+    if high and is_smaller and min(each.top for each in high) < min(each.top for each in low):
+        bodies = low
     baseline = sorted(each.bottom for each in bodies)[len(bodies) // 4]
     return baseline, max(baseline - sorted(each.top for each in bodies)[len(bodies) // 10], 1)
 
