@@ -29,3 +29,7 @@ def test_raised_figures_and_fractions_stay_apart_from_their_neighbours():
 
 def test_a_whole_word_is_still_a_term_so_that_an_older_index_finds_it():
     assert "サーバー" in terms("サーバー") and "서버를" in terms("서버를")
+
+
+def test_letters_with_a_stroke_and_ligatures_are_found_by_plain_ones():
+    assert terms("Łódź Ørsted Œuvre") == terms("lodz orsted oeuvre")

@@ -21,6 +21,7 @@ _UNSPACED = "\u3001-\u30ff\u31f0-\u31ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f\U
 _WRAP = re.compile(
     rf"(?<=[{_UNSPACED}])[ \t\r]*+\n\s*+(?=[{_UNSPACED}\d“”‘’—…*])|(?<=[\d%“”‘’—…*])[ \t\r]*+\n\s*+(?=[{_UNSPACED}])"
 )
+_STACKED_FIGURES = re.compile(r"(?:\s*+[-−–+($€£¥ ]*+\d[\d,. ]*+[)%€ \r]*+(?:\n|\Z))++\s*+")
 # These only say where a line may or may not break.
 _BREAK_HINT = re.compile("\xad(?:\r?\n[ \t]*)?|[\u200b\u2060\ufeff]")
 
@@ -43,10 +44,19 @@ def unwrap(text: str) -> str:
     return collapse(text if text.isascii() else _WRAP.sub("", _BREAK_HINT.sub("", text)))
 
 
+def unwrap_cell(text: str) -> str:
+    """As `unwrap`, but figures on lines of their own stay apart. "100" above "200" would read as "100 200"."""
+    if "\n" in text and _STACKED_FIGURES.fullmatch(text):
+        return "; ".join(filter(None, map(collapse, text.split("\n"))))
+    return unwrap(text)
+
+
 def raised(text: str) -> str:
     """A superscript, in characters that cannot join the figure or the word before it, as in "$45²" and "$45ᵇ"."""
     if _PHRASE.match(text):
         return f" {text}"
+    if text.strip() == "TM":
+        return text.replace("TM", "™")
     marked = _LETTER_MARK.sub(lambda mark: mark[0].translate(_RAISED_LETTERS), text)
     if marked != text or any(map(str.isdecimal, text)):
         marked = marked.translate(_RAISED)

@@ -18,6 +18,9 @@ _CAMEL = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})")
 _GAP_IN_CHINESE = re.compile(r"(?<=[\u3400-\u9fff]) (?=[\u3400-\u9fff])")
 # Normalising would join these to what stands before them, and make 452 of "45²" and 11/2 of "1½".
 _SET_APART = re.compile("[⁰¹²³⁴-⁹]+|[₀-₉]+|[ʰ-ʸˡ-ˣᴬ-ᵛᶜᶠᶻⁱⁿⱽ]+|[¼-¾⅐-⅟①-⒛]")
+# Normalising leaves these whole, and a keyboard without them types them so.
+_PLAIN_LETTERS = {"ł": "l", "ø": "o", "đ": "d", "ı": "i", "œ": "oe", "æ": "ae"}
+_UNDECOMPOSED = re.compile("|".join(_PLAIN_LETTERS))
 _KANA = re.compile("[ぁ-ゖァ-ヺ]")
 # Hiragana, katakana and Hangul, each with its own runs, and then the letters of any other script.
 _SCRIPT_RUN = re.compile("([ぁ-ゟ]+|[ァ-ヿ]+|[가-힣]+)|[^ぁ-ヿ가-힣]+")
@@ -40,7 +43,8 @@ def words(text: str) -> list[str]:
     if not text.isascii():
         spaced = _SET_APART.sub(r" \g<0> ", _GAP_IN_CHINESE.sub("", text).replace("™", " "))
         text = unicodedata.normalize("NFKD", spaced)
-    found = _WORD.findall(unicodedata.normalize("NFC", _DROPPED.sub("", text)).casefold())
+    text = unicodedata.normalize("NFC", _DROPPED.sub("", text)).casefold()
+    found = _WORD.findall(_UNDECOMPOSED.sub(lambda letter: _PLAIN_LETTERS[letter[0]], text))
     return [word.replace(",", "")[:_TERM_CHARS] if word[0] < "\u3400" else word for word in found]
 
 
