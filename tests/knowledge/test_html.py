@@ -1,6 +1,8 @@
+import tracemalloc
+
 import pytest
 
-from surefoot.knowledge import UnreadableDocument
+from surefoot.knowledge import UnreadableDocument, read_document
 from surefoot.knowledge.readers import grid
 from tests.knowledge.samples import PROSE, bold, html, table, texts
 
@@ -96,6 +98,18 @@ MARKUP = {
         "<style>.a.on {display: block} .a {display: none}</style><p class='a on'>yes<p class=a>no",
         "yes",
     ),
+    "wide screens": (
+        r"<style>.no {display: none} @media (min-width: 9px) {.md\:on {display: block}}</style><p class='no md:on'>yes",
+        "yes",
+    ),
+    "fades in": ("<style>.a {opacity: 0; animation: in 1s}</style><p class=a>yes<p style='opacity:0'>no", "yes"),
+    "folded": ("<p hidden=until-found>yes<p hidden>no", "yes"),
+    "trade mark": ("Acme<sup>TM</sup>", "Acme™"),
+    "named parts of a table": (
+        "<div role=table><div role=row style='display:flex'><b role=columnheader>A</b><b role=columnheader>B</b></div>"
+        "<div role=row><div role=cell></div><div role=cell>2</div></div></div>",
+        "A\tB\n\t2",
+    ),
     "generated": ("<style>.loss::before {content: '\\2212'}</style><span class=loss>5</span>", "−5"),
     "boxes": ("<p style='display:flex'><span>12</span><span>34</span></p>", "12 34"),
     "list": (
@@ -149,6 +163,14 @@ TABLES = {
         f"<tr><th>Item<th>Sizes<th>Cost<tr><td>Oil<td>{table(['S', '1'], ['L', '2'])}<td>3",
         "Item\tSizes\tCost\nOil\tS | 1; L | 2\t3",
     ),
+    "ticks": (
+        "<tr><td><img alt=Logo><th>Free<th>Pro<tr><td>Help<td><img alt=No><td><svg aria-label=Yes></svg>",
+        "\tFree\tPro\nHelp\tNo\tYes",
+    ),
+    "stacked figures": (
+        "<tr><th>Item<th>Tons<tr><td>Oil<td><p>100<p>200<tr><td>Tin<td>3<br>4",
+        "Item\tTons\nOil\t100; 200\nTin\t3; 4",
+    ),
     "absurd spans": ("<tr><td colspan=999999999 rowspan=999999999>a<td>1<tr><td>2", "a\t1\n\t2"),
 }
 
@@ -162,3 +184,24 @@ def test_a_table_whose_spans_stand_for_too_many_cells_is_refused(monkeypatch):
     monkeypatch.setattr(grid, "MAX_TABLE_CELLS", 1000)
     with pytest.raises(UnreadableDocument, match="limit of 1,000 cells"):
         html("<table>" + "<tr><td rowspan=0>a<td>1" * 100)
+
+
+def test_an_embedded_font_takes_little_memory():
+    html("Loads the reader.")
+    tracemalloc.start()
+    try:
+        read = html(f"<style>@font-face {{src: url(data:font/woff;base64,{'A' * 200_000})}} p {{top: 0}}</style>Yes")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert texts(read) == ["Yes"]
+    assert peak < 10_000_000
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "text"),
+    [("Shift_JIS", "cp932", "売上高は①"), ("big5", "big5", "營業收入"), ("windows-1251", "cp1251", "Выручка")],
+)
+def test_a_page_is_read_in_the_encoding_that_it_names(name, encoding, text):
+    page = f'<html><meta http-equiv=Content-Type content="text/html; charset={name}"><p>{text}</p></html>'
+    assert texts(read_document("a", page.encode(encoding))) == [text]

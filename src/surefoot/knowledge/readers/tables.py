@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from surefoot.knowledge.characters import unwrap
+from surefoot.knowledge.characters import unwrap_cell
 from surefoot.knowledge.document import Block, paragraph
 from surefoot.knowledge.readers.grid import Span, table_lines
 from surefoot.knowledge.readers.items import is_contents_entry, starts_item
@@ -55,7 +55,7 @@ def _cell_text(cell: Cell) -> str:
     if len(cell) == 1 and cell[0].kind != "table":
         return cell[0].text
     # A table inside a cell must not add rows or columns to the one around it.
-    return unwrap("\n".join(block.text.replace("\n", "; ").replace("\t", " | ") for block in cell))
+    return unwrap_cell("\n".join(block.text.replace("\n", "; ").replace("\t", " | ") for block in cell))
 
 
 def _has_figure(row: Row) -> bool:

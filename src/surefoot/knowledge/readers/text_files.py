@@ -13,6 +13,16 @@ _HTML_TAG = re.compile(r"<(?:!doctype\s+html|html|head|body|div|p|h[1-6]|table|a
 _HTML_NAME, _ANY_END_TAG = re.compile(r"\.x?html?$", re.I), re.compile(r"</[a-z][a-z0-9]*>|<(?:br|p)\b[^<>]*>", re.I)
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
 _DELIMITED_NAME, _MARKDOWN_NAME = re.compile(r"\.(?:[ct]sv|tab)$", re.I), re.compile(r"\.(?:md|markdown)$", re.I)
+_PLAIN_NAME = re.compile(r"\.(?:txt|log)$", re.I)
+_WHOLE_PAGE = re.compile(r"<(?:!doctype|html|body)", re.I)
+# A page may name its encoding. These are the ones that `decode` does not know, which it would read as nonsense.
+_NAMED_ENCODING = re.compile(
+    rb"(?=\s*<).*?<(?:meta|\?xml)\s[^<>]*?(?:charset|encoding)\s*=\s*[\"']?"
+    rb"(shift[-_]jis|euc-jp|euc-kr|iso-2022-jp|ks_c_5601-1987|big5|koi8-[ru]|windows-125[013-8]|iso-8859-[2-9])\b",
+    re.I | re.S,
+)
+# Browsers take these names to mean their supersets on Windows.
+_SUPERSETS = {"shift_jis": "cp932", "shift-jis": "cp932", "euc-kr": "cp949", "ks_c_5601-1987": "cp949", "big5": "cp950"}
 # Text that is saved from a terminal has these.
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
 _HASH_HEADING = re.compile(r"^#{1,6} \w", re.M)
@@ -25,14 +35,15 @@ def read_text(name: str, data: bytes) -> tuple[str, dict[str, str], list[Block],
         raise UnreadableDocument("it holds Rich Text Format, which is not supported. Save it as DOCX.")
     page = _archived_page(data)
     text = _text(page or data)
-    if page or is_html(text) or (_HTML_NAME.search(name) and _ANY_END_TAG.search(text)):
+    is_markdown = _MARKDOWN_NAME.search(name) and not _WHOLE_PAGE.search(text, 0, _SNIFF_CHARS)
+    if page or (is_html(text) and not is_markdown) or (_HTML_NAME.search(name) and _ANY_END_TAG.search(text)):
         from surefoot.knowledge.readers.html.reading import read_html
 
         is_cut_short = bool(re.search(r"<html[\s>]", text, re.I)) and not re.search("</(body|html)", text, re.I)
         return *read_html(text), is_cut_short
     if _DELIMITED_NAME.search(name) or declares_delimiter(text):
         return "", {}, read_delimited(text), False
-    if _MARKDOWN_NAME.search(name) or _HASH_HEADING.search(text, 0, _SNIFF_CHARS):
+    if _MARKDOWN_NAME.search(name) or (_HASH_HEADING.search(text, 0, _SNIFF_CHARS) and not _PLAIN_NAME.search(name)):
         from surefoot.knowledge.readers.markdown import read_markdown
 
         return "", {}, read_markdown(text), False
@@ -50,7 +61,9 @@ def _archived_page(data: bytes) -> bytes | None:
 
 
 def _text(data: bytes) -> str:
-    text = decode(data)
+    named = _NAMED_ENCODING.match(data, 0, _SNIFF_CHARS)
+    encoding = named[1].decode().lower() if named else ""
+    text = data.decode(_SUPERSETS.get(encoding, encoding), "replace") if named else decode(data)
     sample = (text or "")[:_SNIFF_CHARS]
     # A stray control character is forgiven; in binary data about one byte in ten is one.
     if text is None or len(_CONTROL.findall(sample)) > 1 + len(sample) // 100:
@@ -63,5 +76,5 @@ def _text(data: bytes) -> str:
 def is_html(text: str) -> bool:
     start = text[:_SNIFF_CHARS].lstrip()
     # Markdown may open with a tag or a comment, but is no page.
-    is_markdown = _HASH_HEADING.search(start) and not re.search(r"<(?:!doctype|html|body)", start, re.I)
+    is_markdown = _HASH_HEADING.search(start) and not _WHOLE_PAGE.search(start)
     return start.startswith("<") and _HTML_TAG.search(start) is not None and not is_markdown

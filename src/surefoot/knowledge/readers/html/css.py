@@ -10,15 +10,17 @@ from typing import NamedTuple
 _ANCESTORS, _RULES = 32, 64
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.S)
-_TOKEN = re.compile(r"""(?:"[^"\n]*"|'[^'\n]*'|[^{}])+|[{}]""")
-_DECLARATION = re.compile(r"""(?<![\w-])([\w-]++)\s*+:((?:"[^"]*"|'[^']*'|[^;])*)""")
+# These never go back, since keeping the way back through an embedded font takes 150 bytes for each of its own.
+_TOKEN = re.compile(r"""(?:[^{}"']++|"[^"\n]*+"|'[^'\n]*+'|["'])++|[{}]""")
+_DECLARATION = re.compile(r"""(?<![\w-])([\w-]++)\s*+:((?:[^;"']++|"[^"]*+"|'[^']*+'|["'])*+)""")
 _READ = re.compile(
     r"display|visibility|opacity|position|top|bottom|left|clip.*|overflow|(?:max-)?height|vertical-align|content|float"
     r"|font(?:-weight|-style|-size|-family|-variant-position)?|text-decoration(?:-line)?|list-style(?:-type)?"
     r"|(?:page-)?break-(?:before|after)|(?:padding|margin)-(?:left|right)|white-space"
+    r"|animation(?:-name)?|transform"
 )
 _SIMPLE = re.compile(r"""[.#]?(?:[\w-]|\\.)+|\*|\[[\w-]+(?:=["']?[^\]"']*["']?)?\]""")
-_PSEUDO = re.compile(r":[\w-]+(?:\([^()]*\))?|\[[\w-]+[~|^$*]=[^\]]*\]")
+_PSEUDO = re.compile(r"(?<!\\):[\w-]+(?:\([^()]*\))?|\[[\w-]+[~|^$*]=[^\]]*\]")
 _GENERATED = re.compile(r"::?(before|after)$")
 _ALWAYS = re.compile(r"@layer\b.*|@media\s*(?:all|screen\s*,\s*print|print\s*,\s*screen)?\s*", re.I | re.S)
 
@@ -73,7 +75,7 @@ class StyleSheet:
         if steps and kept:
             self._count += 1
             firsts = [simple[0] for simples, _ in steps for simple in simples]
-            classes = firsts.count(".") + firsts.count("[") + selector.count(":")
+            classes = firsts.count(".") + firsts.count("[") + selector.count(":") - selector.count("\\:")
             rank = (firsts.count("#"), classes, sum(map(str.isalpha, firsts)), self._count)
             key = max(steps[0][0], key=lambda simple: (simple[0] in "#.", simple[0] != "["))
             rule = _Rule(tuple(steps), rank, ";".join(f"{name}:{value}" for name, value in kept))

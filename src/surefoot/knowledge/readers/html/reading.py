@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from lxml import etree
 
-from surefoot.knowledge.characters import collapse, unwrap
+from surefoot.knowledge.characters import collapse, unwrap, unwrap_cell
 from surefoot.knowledge.document import Block, paragraph
 from surefoot.knowledge.readers.html.controls import CONTROLS, Control
 from surefoot.knowledge.readers.html.css import Node, StyleSheet
@@ -23,6 +23,14 @@ from surefoot.knowledge.readers.tables import Cell, table_blocks
 _COLSPAN, _ROWSPAN = 1000, 65_534
 _INTEGER = re.compile(r"\s*([-+]?\d{1,9})")
 _BULLET = re.compile(r"none|disc|circle|square|disclosure.*|[\"'].*")
+
+# Web applications build their tables of plain boxes, and name the parts for screen readers.
+_TABLE_ROLES = {"table": "table", "grid": "table", "treegrid": "table", "row": "table-row"}
+_TABLE_ROLES |= dict.fromkeys(("cell", "gridcell", "columnheader", "rowheader"), "table-cell")
+_ANSWER = re.compile(
+    r"yes|no|(?:not )?(?:included|available|supported)|(?:green |red )?(?:check ?(?:mark)?|tick|cross)|[✓-✘✅❌☐-☒]",
+    re.I,
+)
 
 
 class _Reader:
@@ -51,7 +59,10 @@ class _Reader:
         parent = self._open[-1]
         self._path.append(Node(tag, attributes))
         css = f"{_implied_css(tag, attributes)};{self._sheet.css(self._path)};{attributes.get('style', '')}"
-        element = parent.child(style_of(tag, css))
+        style = style_of(tag, css)
+        if not style.role.startswith("table") and (role := _TABLE_ROLES.get(attributes.get("role", ""))):
+            style = replace(style, role=role, block=True)
+        element = parent.child(style)
         if tag in ("ix:nonnumeric", "ix:nonfraction") and attributes.get("name", "").startswith("dei:"):
             element.fact = attributes["name"].removeprefix("dei:")
         if element.fact or tag in ("title", "style"):
@@ -66,6 +77,8 @@ class _Reader:
         self._open.append(element)
         if parent.style.parts_children or element.style.before:
             self._add(" " * parent.style.parts_children + element.style.before)
+        if tag in ("img", "svg") and element.table:
+            self._add(_answer(attributes))
         if tag.removeprefix("m:").removeprefix("mml:") in CONTROLS:
             self._control = Control(tag, attributes)
 
@@ -175,7 +188,7 @@ class _Reader:
         element, source = self._open[-1], joined(self._runs)
         if element.preformatted:
             element.blocks.extend(plain_blocks(source, self._page))
-        elif text := unwrap(source):
+        elif text := unwrap_cell(source):
             emphasised = self._has_emphasis and not self._has_plain
             element.blocks.append(paragraph(self._number + text, self._page, emphasised=emphasised))
             self._number = ""
@@ -199,8 +212,15 @@ def _numbering(attributes: Mapping[str, str], style: Style) -> str | None:
     return style.numbering or attributes.get("type")
 
 
+def _answer(attributes: Mapping[str, str]) -> str:
+    """What a picture says if it is a tick or a cross. Without it, a table of features would have only blank cells."""
+    name = collapse(attributes.get("alt") or attributes.get("aria-label", ""))
+    return f" {name} " if _ANSWER.fullmatch(name) else ""
+
+
 def _implied_css(tag: str, attributes: Mapping[str, str]) -> str:
-    if "hidden" in attributes or (tag == "dialog" and "open" not in attributes):
+    # A section that is hidden until found is only folded up, as Wikipedia's are on a phone.
+    if attributes.get("hidden", "until-found") != "until-found" or (tag == "dialog" and "open" not in attributes):
         return "display:none"
     return f"font-family:{attributes['face']}" if "face" in attributes else ""
 

@@ -69,7 +69,7 @@ def style_of(tag: str, css: str) -> Style:
     return Style(
         role=role,
         hidden=bool(_UNPRINTED.fullmatch(tag)) or (can_hide and (display == "none" or _is_out_of_sight(rules))),
-        blanked=is_struck or (can_hide and _points(rules.get("opacity")) == 0),
+        blanked=is_struck or (can_hide and _points(rules.get("opacity")) == 0 and not _fades_in(rules)),
         invisible=rules["visibility"] in ("hidden", "collapse") if can_hide and "visibility" in rules else None,
         sizeless=_points(size) == 0 if size else False if "font" in rules else None,
         emphasised=True if is_emphasised else False if rules.get("font-weight") in ("normal", "400") else None,
@@ -99,6 +99,11 @@ def _is_out_of_sight(rules: dict[str, str]) -> bool:
     is_far = any((_points(rules.get(side)) or 0) < _OFF_PAGE for side in ("left", "top"))
     is_placed = rules.get("position") in ("absolute", "fixed")
     return is_placed and bool(is_clipped or is_far or rules.get("clip-path") == "inset(50%)")
+
+
+def _fades_in(rules: dict[str, str]) -> bool:
+    """Whether it is transparent only until it is animated or slides into place, as the page loads or scrolls."""
+    return any(rules.get(name, "none") != "none" for name in ("animation", "animation-name", "transform"))
 
 
 def _level(tag: str, rules: dict[str, str]) -> int:
