@@ -128,6 +128,7 @@ MARKUP = {
         "b",
     ),
     "prompt": (para("Name: ", PROMPT.format(run("Click here"))) + PROMPT.format(para("Click here")), "Name:"),
+    "stacked figures": (para("100", "<w:r><w:br/></w:r>", "200"), "100; 200"),
     "symbol": (para("5", '<w:r><w:sym w:font="Symbol" w:char="F0B1"/></w:r>', "2"), "5±2"),
     "hyphens": (para("lan", "<w:r><w:softHyphen/><w:t>tern</w:t><w:noBreakHyphen/></w:r>", "lit"), "lantern-lit"),
     "ruby": (
@@ -255,3 +256,20 @@ def test_the_strict_form_of_the_format_is_read():
 def test_a_body_that_cannot_be_parsed_is_refused_with_the_true_cause(body, cause):
     with pytest.raises(UnreadableDocument, match=cause):
         with_body(body)
+
+
+def test_a_table_typed_with_tabs_keeps_its_blank_cells():
+    file = docx.Document()
+    for line in ["\t2030\t2031", "Oil\t10\t20", "Tin\t\t5", "Terms:", "1.\tPay 5.", "2.\tShip 6."]:
+        file.add_paragraph(line)
+    expected = ["\t2030\t2031\nOil\t10\t20\nTin\t\t5", "Terms:", "1. Pay 5.", "2. Ship 6."]
+    assert texts(read_document("a.docx", saved(file))) == expected
+
+
+def test_the_headers_and_footers_that_are_printed_are_read_once_without_page_numbers():
+    uses = '<w:headerReference w:type="first" r:id="unused.xml"/><w:headerReference r:id="hdr.xml"/>'
+    section = f'<w:sectPr>{uses}<w:footerReference r:id="ftr.xml"/></w:sectPr>'
+    footer = para("VAT no. 123") + para("Page ", field("PAGE", "2"))
+    body = para("One.", look=section) + para("Two.") + section
+    read = with_body(body, unused=para("No"), hdr=para("Invoice 77"), ftr=footer)
+    assert texts(read) == ["Invoice 77", "One.", "Two.", "VAT no. 123"]

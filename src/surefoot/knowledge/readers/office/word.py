@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import replace
 
-from surefoot.knowledge.characters import raised
+from surefoot.knowledge.characters import raised, unwrap
 from surefoot.knowledge.document import Block
 from surefoot.knowledge.readers.office.package import (
     Element,
@@ -15,8 +15,10 @@ from surefoot.knowledge.readers.office.package import (
     release,
     stream,
 )
+from surefoot.knowledge.readers.office.word_margins import margin_blocks, margin_parts
 from surefoot.knowledge.readers.office.word_numbering import NoteCount, Numbering
 from surefoot.knowledge.readers.office.word_styles import Styles
+from surefoot.knowledge.readers.office.word_tabs import is_typed_row, with_typed_tables
 from surefoot.knowledge.readers.office.word_text import Story, is_placeholder
 from surefoot.knowledge.readers.tables import Row
 
@@ -44,6 +46,8 @@ class _Reader:
         self._notes = {(kind, attribute(note, "id")): note for kind in _NOTE_KINDS for note in linked(f"{kind}s")}
         self._marks: dict[tuple[str, str | None], str] = {}
         self._cited: dict[str, list[Block]] = {kind: [] for kind in _NOTE_KINDS}
+        self._document_settings = settings
+        self._margins: dict[str, dict[str, None]] = {"header": {}, "footer": {}}
         self._sections, self._section = self._read_sections(), 0
 
     def _read_sections(self) -> list[Element]:
@@ -62,28 +66,44 @@ class _Reader:
 
     def read(self) -> list[Block]:
         body, blocks, rows = self._body, list[Block](), list[Row]()
+        typed: dict[int, str] = {}
         for element in self._outermost():
             name = name_of(element)
+            if name == "sectPr":
+                self._note_margins(element)
+                continue
             if name == "tr":
                 blocks += body.close()
                 rows.append(body.row(element))
                 continue
-            blocks += body.table(rows) if name == "tbl" else body.read(element)
+            found = body.table(rows) if name == "tbl" else body.read(element)
+            if name == "p" and len(found) == 1 and is_typed_row(body.typed) and found[0].text == unwrap(body.typed):
+                typed[len(blocks)] = body.typed
+            blocks += found
             rows = []
             # A footnote follows the paragraph or the table that cites it, so that it is found with them.
             blocks += self._cited["footnote"]
             self._cited["footnote"].clear()
-            if self._sections and element.find("{*}pPr/{*}sectPr") is not None:
+            if self._sections and (section := element.find("{*}pPr/{*}sectPr")) is not None:
+                self._note_margins(section)
                 self._section += 1
                 following = self._settings()
                 if following is None or attribute(following.find("{*}type")) not in ("continuous", "nextColumn"):
                     body.break_page()
         blocks += body.close() + [replace(block, page=body.page) for block in self._cited["endnote"]]
+        headers = margin_blocks(body, self._margins["header"], 1)
+        blocks = headers + with_typed_tables(blocks, typed) + margin_blocks(body, self._margins["footer"], body.page)
         return blocks if body.has_noted_breaks or body.page > 1 else [replace(block, page=None) for block in blocks]
+
+    def _note_margins(self, section: Element) -> None:
+        for kind, part in margin_parts(self._body, section, self._document_settings):
+            self._margins[kind][part] = None
 
     def _outermost(self) -> Iterator[Element]:
         """The body's paragraphs, its tables' rows, and each table after its rows. None is kept once it is read."""
-        for element in stream(self._package.main, self._xml, "p", "tr", "tbl", "altChunk"):
+        for element in stream(self._package.main, self._xml, "p", "tr", "tbl", "altChunk", "sectPr"):
+            if name_of(element) == "sectPr" and next(element.iterancestors("{*}sectPrChange"), None) is not None:
+                continue
             outer = list(element.iterancestors("{*}p", "{*}tc", "{*}sdt", "{*}del", "{*}moveFrom", "{*}Fallback"))
             names = set(map(name_of, outer))
             if not names & {"p", "tc"}:

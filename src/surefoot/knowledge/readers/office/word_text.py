@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-from surefoot.knowledge.characters import raised, unwrap
+from surefoot.knowledge.characters import raised, unwrap, unwrap_cell
 from surefoot.knowledge.document import MAX_HEADING_CHARS, Block, paragraph
 from surefoot.knowledge.readers.equations import from_office
 from surefoot.knowledge.readers.office.drawings import graphic_blocks
@@ -15,7 +15,7 @@ from surefoot.knowledge.readers.runs import BASELINE, RAISED, joined
 from surefoot.knowledge.readers.symbols import CHECKED, UNCHECKED, in_font, symbol
 from surefoot.knowledge.readers.tables import Cell, Row, table_blocks
 
-_CHARACTERS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_CHARACTERS = {"tab": "\t", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _UNREAD = frozenset({"del", "moveFrom", "pPr", "rPr", "sdtPr", "rt", "tcPr", "trPr", "tblPr", "sectPr"})
 _PLAIN = Look(is_read=True, is_bold=False, level=BASELINE, shift=BASELINE, font="")
 
@@ -44,6 +44,8 @@ class Story:
     # True if Word noted where its pages broke. Otherwise only the author's own breaks are known.
     has_noted_breaks: bool = False
     page: int = 1
+    # The last paragraph, with its tabs and line breaks.
+    typed: str = ""
     _fields: Fields = field(default_factory=Fields)
     _open: _Paragraph = field(default_factory=_Paragraph)
     _page_is_used: bool = False
@@ -108,7 +110,8 @@ class Story:
         looks = [look for text, look in done.runs if text.strip()]
         # Moving every run alike makes no superscript.
         is_uneven = len({look.shift for look in looks}) > 1
-        text = unwrap(joined([(text, look.level or look.shift * is_uneven) for text, look in done.runs]))
+        typed = joined([(text, look.level or look.shift * is_uneven) for text, look in done.runs])
+        text, self.typed = unwrap_cell(typed), "" if number or is_titled else typed
         # A table's rows are often numbered by a list with no text.
         if not (text := f"{unwrap(number)} {text}".strip() if number else text):
             return done.floating
