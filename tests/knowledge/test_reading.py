@@ -20,7 +20,7 @@ LOCKED = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'ab' * 32}>/U<{'cd' * 32}>
 )
 def test_a_file_named_html_is_html_however_it_opens(page):
     assert texts(read_document("part.HTM", page.encode())) == ["Oil & wicks"]
-    assert "&amp;" in texts(read_document("part.md", page.encode()))[0]
+    assert "<" in texts(read_document("part.md", page.encode()))[0]
 
 
 def test_the_format_comes_from_the_content_and_not_the_name():

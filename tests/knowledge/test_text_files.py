@@ -80,3 +80,36 @@ def test_every_passage_of_a_long_table_keeps_its_leading_blank_cells():
     passages = cut_passages(read_document("a.csv", source.encode()))
     assert len(passages) > 1
     assert {row.partition("\t")[0] for passage in passages for row in passage.text.split("\n")} == {"Port", ""}
+
+
+AS_WRITTEN = {
+    "open bars.txt": ("Item | In | Out\nOil | | 20\n", ["Item\tIn\tOut\nOil\t\t20"]),
+    "no markdown.txt": ("# Sizes\n\n> about ~~10~~ tons", ["Sizes", "> about ~~10~~ tons"]),
+    "figures.txt": ("Total: 100\n200 were sold", ["Total: 100", "200 were sold"]),
+    "form.txt": ("单价：100\n数量：200", ["单价：100", "数量：200"]),
+    "ranges.md": ("5~~10 or 20~~30", ["5~~10 or 20~~30"]),
+    "entities.md": ("R&amp;D, &euro;5, `&lt;`\n\n[//]: # (check)", ["R&D, €5, `&lt;`"]),
+    "opens with a tag.md": ("<div></div>\n\n|a|b|\n|-|-|\n||2|", ["<div></div>", "a\tb\n\t2"]),
+    "one column.csv": ("Fee\n1,50\n1,234\n", ["Fee", "1,50", "1,234"]),
+    "stacked.csv": ('Oil,"100\r\n200","June 30\n2031"', ["Oil\t100; 200\tJune 30 2031"]),
+    "stacked.md": ("|Oil|100<br>200|", ["Oil\t100; 200"]),
+    "table of words.csv": (
+        "Port,Fee\nNorth,1\n\nName,Post,Town\nAl,Pilot,Hull",
+        ["Port\tFee\nNorth\t1", "Name\tPost\tTown\nAl\tPilot\tHull"],
+    ),
+    "apostrophes.csv": ("'007,'90s music", ["007\t'90s music"]),
+    "two tables.csv": (
+        "Port,Fee\nNorth,1\n\nEast,n/a\nWest,2\n,\nStaff\nName,Age\nAl,30\n",
+        ["Port\tFee\nNorth\t1\nEast\tn/a\nWest\t2", "Staff", "Name\tAge\nAl\t30"],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", AS_WRITTEN)
+def test_text_reads_as_its_author_meant_it(name):
+    source, expected = AS_WRITTEN[name]
+    assert read(name, source) == expected
+
+
+def test_front_matter_is_not_the_title():
+    assert read_document("a.md", b"---\nlayout: post\n---\n# Fees\n").title == "Fees"

@@ -48,6 +48,8 @@ def with_rows(rows):
         (7, ";;;", ""),
         (47_908.75, "dddd d mmm yyyy h:mm AM/PM", "Saturday 1 Mar 2031 6:00 PM"),
         (47_908, 'yyyy"年"m"月"d"日"', "2031年3月1日"),
+        (45_000, '[$-411]ggge"年"m"月"d"日"', "令和5年3月15日"),
+        (43_585, "[$-411]gee.m.d", "H31.4.30"),
         (1.5, "[h]:mm", "36:00"),
         (61.25 / 86_400, "mm:ss.00", "01:01.25"),
     ],
@@ -102,6 +104,8 @@ def test_an_opendocument_sheet_reads_as_it_is_shown():
     )
     own = 'office:value="0.25" table:number-columns-repeated="2"'
     cells = f"<table:table-cell {own}><text:p>25%</text:p></table:table-cell>"
+    for shown in ("$5.00", "(5)"):
+        cells += f'<table:table-cell office:value="-5"><text:p>{shown}</text:p></table:table-cell>'
     rows = "".join(
         f'<table:table-row table:visibility="{each}">{cells}</table:table-row>' for each in ("visible", "collapse")
     )
@@ -109,4 +113,32 @@ def test_an_opendocument_sheet_reads_as_it_is_shown():
         f'<office:document-content {spaces}><table:table table:name="A">{rows}</table:table></office:document-content>'
     )
     data = archive({"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "content.xml": content})
-    assert texts(read_document("book", data)) == ["25%\t25%"]
+    assert texts(read_document("book", data)) == ["25%\t25%\t-$5.00\t(5)"]
+
+
+def test_a_second_table_on_a_sheet_has_its_own_headings():
+    sheet = (book := openpyxl.Workbook()).active
+    for row in [
+        ["Port", "Fee"],
+        ["North", 1],
+        [],
+        [None, 2030, 2031],
+        ["Oil", 3, 4],
+        [],
+        ["Tin", 5, 6],
+        ["All", 8, 10],
+    ]:
+        sheet.append(row)
+    assert texts(read(book)) == ["Port\tFee\nNorth\t1", "\t2030\t2031\nOil\t3\t4\nTin\t5\t6\nAll\t8\t10"]
+
+
+def test_a_text_box_on_a_sheet_is_read():
+    box = "<sp><nvSpPr><cNvPr hidden='{}'/></nvSpPr><txBody><p><r><t>{}</t></r></p></txBody></sp>"
+    parts = {
+        "xl/workbook.xml": root("workbook", '<sheets><sheet name="A" r:id="a.xml"/></sheets>'),
+        "xl/_rels/workbook.xml.rels": links(("worksheet", "a.xml")),
+        "xl/a.xml": "<worksheet/>",
+        "xl/_rels/a.xml.rels": links(("drawing", "b.xml")),
+        "xl/b.xml": root("wsDr", box.format(0, "Fees rise in May.") + box.format(1, "No")),
+    }
+    assert texts(read_document("book", archive(parts))) == ["Fees rise in May."]

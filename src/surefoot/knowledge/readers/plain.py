@@ -14,6 +14,9 @@ _UNDERLINE = re.compile(r"={3,}|-{3,}|[-=+ ]{7,}|[\u2500-\u257f]{3,}")
 _OPENING = re.compile(
     r"\s*(?:[-*+•]|\d{1,2}[.)])\s|\u3000|\s*(?:[一二三四五六七八九十]+、|第[一二三四五六七八九十百]+[节章条]\s)"
 )
+_CHINESE_FIELD = re.compile(r"\s*\w{1,10}：\S")
+# No text is wrapped as narrowly as this.
+_SHORT_LINE_CHARS = 30
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 
 
@@ -41,6 +44,15 @@ def plain_blocks(text: str, page: int | None) -> Iterator[Block]:
         done = end
 
 
+def _are_entries(above: str, below: str) -> bool:
+    """Whether joining two lines would run one's value into the other, as "100" above "200" would make "100 200"."""
+    above = above.strip()
+    if len(above) > _SHORT_LINE_CHARS:
+        return False
+    is_form = _CHINESE_FIELD.match(above) and _CHINESE_FIELD.match(below)
+    return bool(is_form) or (above[-1:].isdecimal() and below.lstrip()[:1].isdecimal())
+
+
 def _groups(lines: Sequence[str], fenced: Sequence[bool]) -> Iterator[tuple[bool, list[str]]]:
     """Runs of lines that belong together, and whether each is marked as a heading."""
     group: list[str] = []
@@ -51,7 +63,8 @@ def _groups(lines: Sequence[str], fenced: Sequence[bool]) -> Iterator[tuple[bool
         # A numbered line, or one that introduces the next, did not wrap if it stops short of that one.
         last = group[-1].strip() if group and len(group[-1]) + 2 < len(line) else ""
         follows_title = last.endswith("：") or (len(group) == 1 and is_chinese_heading(last))
-        if group and (heading or underline or blank or follows_title or _OPENING.match(line)):
+        opens = follows_title or _OPENING.match(line) or (group and _are_entries(group[-1], line))
+        if group and (heading or underline or blank or opens):
             yield underline and len(group) == 1, group
             group = []
         if heading and collapse(heading[1]):

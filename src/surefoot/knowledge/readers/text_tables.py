@@ -35,7 +35,9 @@ def _barred(lines: Sequence[str], start: int) -> tuple[int, list[str]] | None:
     if not _BAR.search(first := lines[start]):
         return None
     below = lines[start + 1] if start + 1 < len(lines) else ""
-    if not _BAR.match(first.lstrip()) and not (_RULE.fullmatch(below) and re.search("[|+]", below)):
+    is_ruled = _RULE.fullmatch(below) and re.search("[|+]", below)
+    is_even = 1 < len(_BAR.findall(first)) == len(_BAR.findall(below)) and "||" not in first and "`" not in first
+    if not (_BAR.match(first.lstrip()) or is_ruled or is_even):
         return None
     end, rows = start, []
     while end < len(lines) and (_BAR.search(line := lines[end]) or _RULE.fullmatch(line)):

@@ -4,10 +4,20 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-DATE_PART = re.compile(r"AM/PM|A/P|上午/下午|y+|m+|d+|h+|s+|a{3,4}|\[(?:h+|m+|s+)\]|(?<=[s\]])\.0+|^\.0+$", re.I)
+DATE_PART = re.compile(
+    r"AM/PM|A/P|上午/下午|y+|m+|d+|h+|s+|a{3,4}|g{1,3}e{1,2}|\[(?:h+|m+|s+)\]|(?<=[s\]])\.0+|^\.0+$", re.I
+)
 
 _MONTHS = "January February March April May June July August September October November December"
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+# Japan's eras, by their first days.
+_ERAS = [
+    (datetime(2019, 5, 1), "R", "令和"),
+    (datetime(1989, 1, 8), "H", "平成"),
+    (datetime(1926, 12, 25), "S", "昭和"),
+    (datetime(1912, 7, 30), "T", "大正"),
+    (datetime(1868, 1, 1), "M", "明治"),
+]
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 
 
@@ -50,6 +60,9 @@ def _part(when: datetime, part: str, is_twelve_hour: bool) -> str:
             return f".{when.microsecond:06}"[:size]
         case "y":
             return str(when.year)[2 if size < 3 else 0 :]
+        case "g":
+            start, letter, name = next(era for era in _ERAS if era[0] <= when)
+            return (letter, name[0], name)[part.count("g") - 1] + str(when.year - start.year + 1).zfill(part.count("e"))
         case "a":
             return "星期"[: 2 * (size - 3)] + "一二三四五六日"[when.weekday()]
         case "m" if size > 2:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from surefoot.knowledge.characters import unwrap
+from surefoot.knowledge.characters import unwrap, unwrap_cell
 from surefoot.knowledge.document import Block
 from surefoot.knowledge.readers.equations import from_office
 from surefoot.knowledge.readers.grid import Span, tabbed, table_lines
@@ -24,7 +24,7 @@ def paragraphs(body: Element, *inherited: Element) -> Iterator[str]:
     counts: dict[int, tuple[tuple[str, int], int]] = {}
     styles = [*body.iterchildren("{*}lstStyle"), *inherited]
     for paragraph in body.iterchildren("{*}p"):
-        if not (text := unwrap(joined(list(_runs(paragraph))))):
+        if not (text := unwrap_cell(joined(list(_runs(paragraph))))):
             continue
         own = paragraph.findall("{*}pPr")
         depth = min(max(integer(own[0].get("lvl")), 0), 8) if own else 0
@@ -97,7 +97,7 @@ def _row(row: Element) -> list[Span]:
 
 
 def _text(body: Element | None) -> str:
-    return "" if body is None else unwrap("\n".join(paragraphs(body)))
+    return "" if body is None else unwrap_cell("\n".join(paragraphs(body)))
 
 
 def _chart(chart: Element) -> Iterator[Block]:

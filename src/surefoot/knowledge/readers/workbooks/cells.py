@@ -1,6 +1,6 @@
 """What each format's reader gives, and the limits that they share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -51,6 +51,8 @@ class Sheet:
     cells: Iterator[Cell]
     # The rows and the columns of each merged cell. It is complete once `cells` has been read.
     merged: list[tuple[range, range]] = field(default_factory=list)
+    # The paragraphs of its text boxes. They are read only when asked for.
+    boxed: Iterable[str] = ()
 
 
 def too_many_cells(sheet: str, limit: int) -> UnreadableDocument:

@@ -1,5 +1,6 @@
 """OpenDocument spreadsheets. A row or a cell may stand for any number of its like, as the empty ones do."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -11,6 +12,7 @@ _OFFICE, _STYLE, _TABLE, _TEXT = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("office", "style", "table", "text")
 )
 _COLUMNS = 16_384
+_UNSIGNED = re.compile(r"(?=.*[1-9])[\d\s.,'%$€£¥￥]+")
 
 # By the name of a style: the level of its text, or None if the text is struck out or the sheet is hidden.
 _Styles = dict[str, int | None]
@@ -83,6 +85,9 @@ def _row(row: Element, styles: _Styles, is_hidden: bool) -> Iterator[tuple[range
         # The file holds each cell's text as it is shown.
         level = styles.get(cell.get(f"{_TABLE}style-name", ""), BASELINE)
         shown = "\n".join(joined(list(_runs(line, styles, level))) for line in lines) if lines else None
+        # A negative number may be marked only by its colour, and then the text needs a sign.
+        if shown and isinstance(stored, float) and stored < 0 and _UNSIGNED.fullmatch(shown):
+            shown = f"-{shown.strip()}"
         if stored is None and not lines and (formula := cell.get(f"{_TABLE}formula")):
             shown = None if cell.get(f"{_OFFICE}value-type") else uncalculated(formula.partition("=")[2])
         if stored is not None or shown:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 
-from surefoot.knowledge.characters import collapse, unwrap
+from surefoot.knowledge.characters import collapse, unwrap_cell
 from surefoot.knowledge.document import Block, UnreadableDocument
 from surefoot.knowledge.readers.grid import MAX_TABLE_CELLS
 from surefoot.knowledge.readers.sheets import MAX_SHEET_CELLS, sheet_blocks
@@ -45,13 +45,23 @@ def workbook_blocks(data: bytes) -> list[Block]:
         for cell in () if sheet.is_hidden else sheet.cells:
             if (count := count + 1) > MAX_SHEET_CELLS:
                 raise UnreadableDocument(f"it is past the limit of {MAX_SHEET_CELLS:,} cells. Split it into parts.")
-            if not cell.is_hidden and (text := unwrap(cell.text)):
-                rows.setdefault(cell.row, {})[cell.column] = text
+            row = rows.setdefault(cell.row, {})
+            if not cell.is_hidden and (text := unwrap_cell(cell.text)):
+                row[cell.column] = text
         _clear_covered(rows, sheet)
         name = collapse(sheet.name)
-        found = sheet_blocks([rows[number] for number in sorted(rows)])
+        found = sheet_blocks(list(_in_order(rows))) + ([] if sheet.is_hidden else list(map(Block, sheet.boxed)))
         blocks += [replace(block, section=name, heading=name) for block in found]
     return blocks
+
+
+def _in_order(rows: dict[int, dict[int, str]]) -> Iterator[dict[int, str]]:
+    """The rows that show something, with an empty one for each gap. A hidden row leaves no gap."""
+    for number in sorted(rows):
+        if number - 1 not in rows:
+            yield {}
+        if rows[number]:
+            yield rows[number]
 
 
 def _sheets(data: bytes, most_cells: int) -> Iterator[Sheet]:

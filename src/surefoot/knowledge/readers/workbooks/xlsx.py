@@ -6,6 +6,7 @@ from datetime import datetime, time, timedelta
 from functools import lru_cache
 
 from surefoot.knowledge.document import UnreadableDocument
+from surefoot.knowledge.readers.office.drawings import paragraphs
 from surefoot.knowledge.readers.office.package import (
     Element,
     Package,
@@ -36,10 +37,20 @@ def read_sheets(package: Package, most_cells: int) -> Iterator[Sheet]:
     for entry in root.iterfind("{*}sheets/{*}sheet"):
         name, merged = entry.get("name", ""), list[tuple[range, range]]()
         if part := package.target(package.main, entry):
-            yield Sheet(name, entry.get("state", "visible") != "visible", book.cells(name, part, merged), merged)
+            is_hidden = entry.get("state", "visible") != "visible"
+            yield Sheet(name, is_hidden, book.cells(name, part, merged), merged, _boxed(package, part))
         # A sheet of macros may have no part.
         elif entry.get("state", "visible") == "visible":
             raise damaged(f'for the sheet "{name}"')
+
+
+def _boxed(package: Package, sheet: str) -> Iterator[str]:
+    for shape in package.tree(package.linked(sheet, "drawing")).iter("{*}sp"):
+        # A fallback only tells older programs that they cannot show a slicer or a chart.
+        is_fallback = next(shape.iterancestors("{*}Fallback"), None) is not None
+        if not is_fallback and not any(is_on(each.get("hidden")) for each in shape.iterfind("*/{*}cNvPr")):
+            for body in shape.iterchildren("{*}txBody"):
+                yield from paragraphs(body)
 
 
 class _Book:
