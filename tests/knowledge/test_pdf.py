@@ -150,9 +150,9 @@ def test_column_headings_on_every_page_are_not_taken_for_a_running_header():
         line(760, "Harbour Board") + cells(720, "Item", "Bought", "Sold") + cells(706, item, "", str(n))
         for n, item in enumerate(["Oil", "Tin", "Rope", "Tar"], 20)
     ]
-    assert read(*pages) == [
-        f"Item\tBought\tSold\n{row}" for row in ("Oil\t\t20", "Tin\t\t21", "Rope\t\t22", "Tar\t\t23")
-    ]
+    letterhead, *tables = read(*pages)
+    assert letterhead == "Harbour Board"
+    assert tables == [f"Item\tBought\tSold\n{row}" for row in ("Oil\t\t20", "Tin\t\t21", "Rope\t\t22", "Tar\t\t23")]
 
 
 def test_a_column_with_a_heading_and_no_figures_keeps_its_place():
@@ -225,12 +225,14 @@ def test_a_filled_form_shows_its_values_and_its_ticks():
         field(610, f"/FT/Btn/F 4/V/Off/AS/Off{looks}", 12),
         field(580, "/FT/Tx/F 2/V(Hidden)"),
         field(550, "/FT/Tx/F 4/Ff 8192/V(hunter2)"),
+        field(520, "/FT/Ch/F 4/V(Gold)/Opt[(Silver)(Gold)]"),
+        field(490, "/FT/Tx/F 4/Ff 16777216/MaxLen 4/V(1234)"),
     )
     listed = " ".join(f"{5 + n} 0 R" for n in range(len(fields)))
     form = f"/AcroForm<</NeedAppearances true/Fields[{listed}]/DR<</Font<</R<</Subtype/Type1/BaseFont/Helvetica>>>>>>>>"
     page = "".join(line(700 - 30 * n, label) for n, label in enumerate(["Company:", "Country:", "Insured:", "Bonded:"]))
     found = " ".join(" ".join(read(page, page=f"/Annots[{listed}]", catalog=form, more=fields)).split())
-    assert found.rstrip(" *") == "Company: Marigold Shipping Country: Norway Insured: ☒ Bonded: ☐"
+    assert found == "Company: Marigold Shipping Country: Norway Insured: ☒ Bonded: ☐ Gold 1234"
 
 
 def test_a_page_placed_inside_another_keeps_its_rules():
@@ -285,3 +287,75 @@ def test_any_scatter_of_words_and_rules_is_read_with_each_figure_once():
             )
         found = unicodedata.normalize("NFKC", " ".join(read(*pages)))
         assert sorted(re.findall(r"\d\d\d?,500", found)) == sorted(figures), seed
+
+
+def test_lines_that_repeat_in_the_body_of_each_page_are_no_running_headers():
+    pages = [
+        line(770, f"Invoice {1000 + n}")
+        + line(690, "Class: Ordinary")
+        + line(660, f"Sold to {name}.")
+        + line(40, "Total due: $970.00")
+        + line(20, f"Page {n} of 3", x=300)
+        for n, name in enumerate(["Ann", "Bob", "Cy"], 1)
+    ]
+    assert read(*pages) == [
+        text
+        for n, name in enumerate(["Ann", "Bob", "Cy"], 1)
+        for text in (f"Invoice {1000 + n}", "Class: Ordinary", f"Sold to {name}.", "Total due: $970.00")
+    ]
+
+
+def test_a_sign_after_its_figure_stays_with_it():
+    page = cells(700, "Tee", "2,50 \\200", "1.020,00 \\200") + cells(686, "Kaffee", "", "24,00 \\200")
+    source = pdf(page).replace(b"/Helvetica>>/B", b"/Helvetica/Encoding/WinAnsiEncoding>>/B")
+    assert texts(read_document("file", source)) == ["Tee\t2,50 €\t1.020,00 €\nKaffee\t\t24,00 €"]
+
+
+def test_a_figure_set_against_the_text_of_the_next_cell_is_a_cell_of_its_own():
+    page = cells(700, "Item", "Stock", "Size", xs=(72, 200, 260))
+    page += cells(686, "Rope", "250", "100 m", xs=(72, 240, 260)) + cells(672, "Tar", "7", "tin", xs=(72, 251, 260))
+    assert read(page) == ["Item\tStock\tSize\nRope\t250\t100 m\nTar\t7\ttin"]
+
+
+def test_a_row_without_its_upright_rules_keeps_its_columns():
+    page = (
+        "".join(f"70 {y} m 480 {y} l S\n" for y in range(712, 640, -16)) + "70 712 m 70 648 l 480 648 l 480 712 l S\n"
+    )
+    page += "".join(f"{x} {y} m {x} {y - 16} l S\n" for x in (290, 390) for y in (712, 696, 664))
+    rows = [("Item", "2030", "2031"), ("Rent", "12", "13"), ("Power", "", "95"), ("Oil", "30", "35")]
+    page += "".join(cells(700 - 16 * n, *row) for n, row in enumerate(rows))
+    assert read(page) == ["\n".join(map("\t".join, rows))]
+
+
+def test_rows_of_words_among_rows_of_figures_stay_rows():
+    rows = [("Name", "Role", "Berth"), ("Ann", "Pilot", "12"), ("Cy", "Clerk"), ("Di", "Cook", "none"), ("Ed", "", "7")]
+    page = "".join(cells(700 - 14 * n, *row) for n, row in enumerate(rows))
+    assert read(page) == ["\n".join(map("\t".join, rows))]
+
+
+def test_an_address_above_a_table_is_not_its_header():
+    page = cells(560, "Bill to", "Ship to") + cells(548, "Harbour Board", "North Quay")
+    page += cells(520, "Item", "Count", "Price", heavy=True) + cells(506, "Oil", "2", "4.50")
+    assert read(page) == ["Bill to Harbour Board\tShip to North Quay", "Item\tCount\tPrice\nOil\t2\t4.50"]
+
+
+def test_a_stamp_is_read_apart_from_the_table_under_it_and_an_initial_with_its_word():
+    assert read(TABLE + line(474, "PAID", x=280, size=60)) == [*read(TABLE), "PAID"]
+    page = line(688, "R", size=28) + line(700, "ent rose to 1,200", x=93) + line(688, "in the spring.", x=93)
+    assert read(page) == ["Rent rose to 1,200 in the spring."]
+
+
+def test_two_lists_side_by_side_are_read_in_turn():
+    lists = [["- Brass lamps", "- Spare wicks", "- Oil for a year"], ["- Carriage by sea", "- Cleaning of lenses"]]
+    page = "".join(
+        line(700 - 14 * n, text, x=x) for x, own in zip((72, 320), lists, strict=True) for n, text in enumerate(own)
+    )
+    assert read(page) == [*lists[0], *lists[1]]
+
+
+def test_a_sidebar_is_read_before_the_prose_beside_it():
+    side = ["Skills", "Rowing", "Splicing", "Morse"]
+    prose = ["She kept the northern light for nine years and in", "that time it never once went out, not even in the"]
+    prose += ["winter when the tower was cut off by the ice for", "eleven weeks."]
+    page = "".join(cells(700 - 12 * n, *row, xs=(72, 220)) for n, row in enumerate(zip(side, prose, strict=True)))
+    assert read(page) == [*side, " ".join(prose)]

@@ -78,6 +78,15 @@ def test_a_scan_is_read_as_its_page_is_and_marked(make):
     assert (document.recognised_pages, document.scanned_pages) == ((1,), ())
 
 
+def test_a_tail_is_not_the_baseline_and_a_close_sign_opens_the_next_column():
+    page = line(80, "Item 3. Legal notes", x=10) + cells(55, "Oil", "2,072", "$", "18", xs=(10, 100, 127, 170))
+    page += cells(41, "Tin", "1,981", "", "19", xs=(10, 100, 127, 170))
+    assert texts(read_document("scan", saved("PNG", scan(page)))) == [
+        "Item 3. Legal notes",
+        "Oil\t2,072\t$ 18\nTin\t1,981\t19",
+    ]
+
+
 def test_only_the_pages_that_need_it_are_recognised():
     recognised_before = picture(612, 792) + "3 Tr " + RISKS.replace("harbour", "fjord")
     outlined = "".join(f"{x} 700 m" + f" {x + 4} 704 {x + 2} 708 {x} 702 c" * 4 + " f\n" for x in range(72, 400, 8))

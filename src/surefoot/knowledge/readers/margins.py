@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Protocol, TypeVar
 
@@ -14,6 +14,9 @@ _LONGEST_LINE = 160
 _REPEATS, _WITHIN_PAGES = 3, 5
 _PAGE_NUMBER = re.compile(r"(?:Page )?[-–]? ?(?:(?:[A-Z]-)?\d{1,3}|[ivx]{1,5})(?: of \d+)? ?[-–]?")
 _NUMBER = re.compile(r"(?<![\d.,])\d{1,4}(?![\d.,])")
+# "Invoice 1001" and "Step 2" may keep step with the pages too.
+_NAMES_A_THING = re.compile(r"(?:\b(?!page|seite|p[aá]g|report|p\.)[^\W\d]{2,}\.?|#)[:：]? ?$", re.I)
+_AMOUNT = re.compile(r"[$€£¥] ?\d|\d ?€|\d,\d{3}|\d\.\d\d\b")
 
 
 class _Line(Protocol):
@@ -28,48 +31,56 @@ class _Line(Protocol):
 _L = TypeVar("_L", bound=_Line)
 
 
-def without_margins(lines: Sequence[_L], look: Callable[[_L], str] = lambda line: "") -> list[_L]:
-    """`look` tells apart lines with the same words, such as a title and the running header that repeats it."""
+def without_margins(lines: Sequence[_L], key: Callable[[_L], str | None] | None = None) -> list[_L]:
+    """`key` is for a format that knows where its lines stand.
+
+    It gives the text to compare, or None for a line that is too far from the edge, or too large, to be a running one.
+    The first of each running line is then kept, since a letterhead may be all that names an account.
+    """
     pages = {page: list(group) for page, group in groupby(lines, key=lambda line: line.page) if page is not None}
     if len(pages) < 2:
         return list(lines)
+
+    def patterns(line: _L, page: int) -> list[str]:
+        text = key(line) if key else line.text
+        numbered = _numbered(text or line.text, page)
+        # Column headings and "(in millions)" repeat too, but the table below needs them.
+        is_needed = line.kind == "table" or line.text.startswith(("(", "⁽")) or _AMOUNT.search(line.text)
+        return numbered if text is None or is_needed or len(text) > _LONGEST_LINE else [text, *numbered]
+
     seen: defaultdict[str, set[int]] = defaultdict(set)
     for page, group in pages.items():
         for line in group[:_EDGE_LINES] + group[-_EDGE_LINES:]:
-            for pattern in _patterns(look(line), line, page):
+            for pattern in patterns(line, page):
                 seen[pattern].add(page)
     running = {pattern: found for pattern, found in seen.items() if _recurs(sorted(found))}
 
-    def margin(edge: list[_L], page: int) -> list[_L]:
-        found = []
+    def margin(edge: list[_L], page: int) -> Iterator[_L]:
         for depth, line in enumerate(edge):
-            is_number = depth == 0 and _PAGE_NUMBER.fullmatch(line.text)
-            if not is_number and not any(pattern in running for pattern in _patterns(look(line), line, page)):
+            own = [pattern for pattern in patterns(line, page) if pattern in running]
+            if not own and not (depth == 0 and _PAGE_NUMBER.fullmatch(line.text)):
                 break
+            on = running[own[0]] if own and "\0" not in own[0] else set()
             # A title that is repeated over its own pages only is a real heading the first time.
-            on = running.get(look(line) + line.text, set())
-            opens = line.kind == "heading" and 0 < len(on) < len(pages) / 2 and not on & {page - 1, page - 2}
+            is_title = line.kind == "heading" and len(on) < len(pages) / 2
+            opens = on and ((is_title and not on & {page - 1, page - 2}) or (key and page == min(on)))
             if not opens:
-                found.append(line)
-        return found
+                yield line
 
     dropped = {
         id(line)
         for page, group in pages.items()
-        for line in margin(group[:_EDGE_LINES], page) + margin(group[::-1][:_EDGE_LINES], page)
+        for line in (*margin(group[:_EDGE_LINES], page), *margin(group[::-1][:_EDGE_LINES], page))
     }
     return [line for line in lines if id(line) not in dropped]
 
 
-def _patterns(look: str, line: _Line, page: int) -> list[str]:
-    """What stays the same from page to page: the text, or the text with a number that keeps step with the page."""
-    text = line.text
-    if len(text) > _LONGEST_LINE:
-        return []
-    patterns = [f"{text[: n.start()]}\0{int(n[0]) - page}\0{text[n.end() :]}" for n in _NUMBER.finditer(text)]
-    # Column headings and "(in millions)" repeat too, but the table below needs them.
+def _numbered(text: str, page: int) -> list[str]:
+    """The text with each number that may be the page's, as its distance from the page's place in the file."""
     return [
-        look + each for each in (patterns if line.kind == "table" or text.startswith(("(", "⁽")) else [text, *patterns])
+        f"{text[: number.start()]}\0{int(number[0]) - page}\0{text[number.end() :]}"
+        for number in (_NUMBER.finditer(text) if len(text) <= _LONGEST_LINE else ())
+        if not _NAMES_A_THING.search(text, 0, number.start())
     ]
 
 

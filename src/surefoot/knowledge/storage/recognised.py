@@ -22,7 +22,9 @@ def pages_of(db: Database, content_hash: str) -> dict[int, Page]:
 def add(db: Database, content_hash: str, page: Page) -> None:
     today = datetime.date.today()
     db.execute("DELETE FROM knowledge_recognised WHERE pending_since < :old", {"old": str(today - _KEPT)})
-    layout = json.dumps([page.is_unread, page.words, page.horizontals, page.verticals, page.edges], default=float)
+    layout = json.dumps(
+        [page.is_unread, page.paper, page.words, page.horizontals, page.verticals, page.edges], default=float
+    )
     db.execute(
         """INSERT INTO knowledge_recognised VALUES (:hash, :page, :version, :today, :layout)
            ON CONFLICT (content_hash, page) DO UPDATE SET version = excluded.version, layout = excluded.layout""",
@@ -52,7 +54,9 @@ def delete_unused(db: Database, content_hash: str) -> None:
 
 
 def _page(number: int, layout: str) -> Page:
-    is_unread, words, *rules = json.loads(layout)
+    is_unread, (top, bottom), words, *rules = json.loads(layout)
     horizontals, verticals, edges = ([Rule(*rule) for rule in own] for own in rules)
     words = [Word(*word) for word in words]
-    return Page(number, words, horizontals, verticals, edges, is_recognised=bool(words), is_unread=is_unread)
+    return Page(
+        number, words, horizontals, verticals, edges, (top, bottom), is_recognised=bool(words), is_unread=is_unread
+    )

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from surefoot.knowledge.readers.layout.page import Line, Phrase
-from surefoot.knowledge.readers.layout.wording import (
-    is_figure,
-)
+from surefoot.knowledge.readers.layout.wording import is_figure
 
 
 @dataclass(slots=True)

@@ -1,7 +1,8 @@
 """Reads pages in order: their margins off, their columns in turn, and their tables as cells."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, groupby, pairwise
 
 from surefoot.knowledge.document import Block
@@ -10,8 +11,9 @@ from surefoot.knowledge.readers.layout.alignment import Column, lies_in_a_column
 from surefoot.knowledge.readers.layout.columns import regions_of
 from surefoot.knowledge.readers.layout.grids import Grid, grids_of, joined, mend_split_row
 from surefoot.knowledge.readers.layout.headers import header_rows, header_size, with_blank_columns
+from surefoot.knowledge.readers.layout.large_type import without_large_type
 from surefoot.knowledge.readers.layout.lines import lines_of
-from surefoot.knowledge.readers.layout.page import Line, Page, Phrase, Rule
+from surefoot.knowledge.readers.layout.page import Line, Page, Phrase, Rule, Word
 from surefoot.knowledge.readers.layout.paragraphs import paragraphs_of
 from surefoot.knowledge.readers.layout.phrases import phrases_of
 from surefoot.knowledge.readers.layout.rows import Fit, Row, body_rows
@@ -21,6 +23,9 @@ from surefoot.knowledge.readers.margins import without_margins
 # Stands in the text for a ruled table, so that it takes its turn in the reading order.
 _GRID = "\ufffc"
 _TOP_LINES, _TITLE_POINTS = 10, 13
+# The share of a page's height, at each end, in which running headers and footers stand. An inch of a letter is 0.09.
+_MARGIN = 0.095
+_TYPED_RULE = re.compile(r"[-= ]*[-=]{4}[-= ]*")
 
 
 @dataclass(slots=True)
@@ -29,7 +34,8 @@ class _Sheet:
 
     rules: list[Rule]
     dividers: list[Rule]
-    turned: list[Line]
+    # What is read after the rest: stamps, and text in other directions.
+    apart: list[Line]
     grids: dict[tuple[float, float], Grid] = field(default_factory=dict)
 
 
@@ -37,19 +43,14 @@ def blocks_of(pages: Iterable[Page]) -> list[Block]:
     sheets: dict[int, _Sheet] = {}
     printed: list[Line] = []
     for page in pages:
-        grids, words = grids_of(page)
+        words, stamps = without_large_type(page.words)
+        grids, words = grids_of(replace(page, words=words))
         rules = joined(page.horizontals)
-        turned = [line for own in page.turned for line in lines_of(phrases_of(own), page.number)]
-        sheets[page.number] = _Sheet(
-            rules, rules + joined(page.edges), turned, {(g.borders[0], g.top): g for g in grids}
-        )
-        marks = [Phrase(f"({_GRID})", grid.borders[0], grid.borders[-1], grid.top, 1) for grid in grids]
-        own = lines_of(phrases_of(words), page.number) + [Line([mark], page.number) for mark in marks]
-        own.sort(key=lambda line: line.baseline)
-        _mark_column_headings(own[:_TOP_LINES])
-        printed += own
-    # Small type varies in a scan, so only a title's is told apart.
-    printed = without_margins(printed, lambda line: "title" * (line.size > _TITLE_POINTS))
+        apart = [line for own in (*page.turned, stamps) for line in lines_of(phrases_of(own), page.number)]
+        places = {(grid.borders[0], grid.top): grid for grid in grids}
+        sheets[page.number] = _Sheet(rules, rules + joined(page.edges), apart, places)
+        printed += _printed_lines(page, words, grids)
+    printed = without_margins(printed, _running_text)
     parts = list(_in_reading_order(printed, sheets))
     for above, below in pairwise(parts):
         if isinstance(above, Grid) and isinstance(below, Grid) and below.page == above.page + 1:
@@ -62,8 +63,25 @@ def blocks_of(pages: Iterable[Page]) -> list[Block]:
             blocks += (b for g in grids for b in _table_blocks([Row(g.page, [c.text for c in row]) for row in g.rows]))
         else:
             blocks += _text_blocks([line for line in run if isinstance(line, Line)], sheets)
-    turned = without_margins([line for sheet in sheets.values() for line in sheet.turned])
-    return sorted([*blocks, *_text_blocks(turned, sheets)], key=lambda block: block.page or 0)
+    apart = without_margins([line for sheet in sheets.values() for line in sheet.apart], lambda line: line.text)
+    return sorted([*blocks, *_text_blocks(apart, sheets)], key=lambda block: block.page or 0)
+
+
+def _printed_lines(page: Page, words: list[Word], grids: list[Grid]) -> list[Line]:
+    """The lines right across the page, from top to bottom."""
+    lines = [line for line in lines_of(phrases_of(words), page.number) if not _TYPED_RULE.fullmatch(line.text)]
+    lines += (Line([Phrase(_GRID, grid.borders[0], grid.borders[-1], grid.top, 1)], page.number) for grid in grids)
+    lines.sort(key=lambda line: line.baseline)
+    _mark_column_headings(lines[:_TOP_LINES])
+    top, bottom = page.paper
+    for line in lines:
+        line.is_near_the_edge = min(line.baseline - top, bottom - line.baseline) < _MARGIN * (bottom - top)
+    return lines
+
+
+def _running_text(line: Line) -> str | None:
+    is_margin = line.is_near_the_edge and line.size <= _TITLE_POINTS and line.text != _GRID
+    return " | ".join(phrase.text for phrase in line.phrases) if is_margin else None
 
 
 def _mark_column_headings(lines: list[Line]) -> None:
@@ -81,7 +99,7 @@ def _in_reading_order(printed: list[Line], sheets: Mapping[int, _Sheet]) -> Iter
         sheet = sheets[page]
         for region in regions_of([phrase for line in lines for phrase in line.phrases], sheet.rules):
             number = next(numbers)
-            for is_grid, group in groupby(region, key=lambda phrase: phrase.text == f"({_GRID})"):
+            for is_grid, group in groupby(region, key=lambda phrase: phrase.text == _GRID):
                 if is_grid:
                     yield from (sheet.grids[mark.left, mark.baseline] for mark in group)
                 else:

@@ -7,14 +7,11 @@ from itertools import pairwise
 
 from surefoot.knowledge.readers.layout.lines import is_bullet, lines_of
 from surefoot.knowledge.readers.layout.page import Line, Phrase, Rule
-from surefoot.knowledge.readers.layout.wording import (
-    UNSPACED,
-    is_amount,
-    is_figure,
-)
+from surefoot.knowledge.readers.layout.wording import is_amount, is_figure
 
 # In units of the type's size: the narrowest column of prose, and the blank strip that parts two bands of a page.
 _COLUMN_WIDTH, _BAND_GAP = 9, 2.2
+_ROW_HEIGHT = 14
 # Bounds the work on a page with many aligned phrases, such as a wide table of text.
 _MOST_GUTTERS, _MOST_DEPTH = 8, 12
 
@@ -25,7 +22,8 @@ def regions_of(phrases: list[Phrase], rules: Sequence[Rule], depth: int = 0) -> 
     for gutter in _gutters(phrases) if depth < _MOST_DEPTH else ():
         for start, end in _stretches(phrases, gutter, rules):
             left, right = _sides(phrases[start:end], gutter)
-            if _are_columns(left, _next_column(right, gutter)):
+            is_row = _is_between_rules(phrases[start:end], gutter, rules)
+            if _are_columns(left, _next_column(right, gutter), is_between_rules=is_row):
                 for part in (phrases[:start], left, right, phrases[end:]):
                     yield from regions_of(part, rules, depth + 1)
                 return
@@ -42,7 +40,14 @@ def _gutters(phrases: list[Phrase]) -> list[float]:
         if phrase.left > edge + _COLUMN_WIDTH * phrase.size and (_is_wordy(phrase) or is_bullet(phrase.text))
     )
     common = [left for left, count in starts.most_common(_MOST_GUTTERS) if count + starts[left + 1] > 1]
-    return [left - 2.0 for left in sorted(common)]
+    # The heading of a column may start a little before its indented lines.
+    return [_outdented(left, phrases) - 2.0 for left in sorted(common)]
+
+
+def _outdented(left: int, phrases: list[Phrase]) -> float:
+    before = [each for each in phrases if left - 3 * each.size < each.left < left < each.right]
+    start = min((each.left for each in before), default=left)
+    return left if any(start - 2 < each.right < left for each in phrases) else start
 
 
 def _is_wordy(phrase: Phrase) -> bool:
@@ -55,7 +60,7 @@ def _sides(phrases: list[Phrase], gutter: float) -> tuple[list[Phrase], list[Phr
 
 def _stretches(phrases: list[Phrase], gutter: float, rules: Sequence[Rule]) -> Iterator[tuple[int, int]]:
     """The ranges of phrases beside which nothing crosses the gutter: no text, no rule and no table."""
-    ruled = sorted(rule.at for rule in rules if rule.start < gutter - 20 and rule.end > gutter + 20)
+    ruled = _across(rules, gutter)
     crossed = [each.baseline for each in phrases if each.left < gutter < each.right]
     bands: list[list[int]] = []
     for index, phrase in enumerate(phrases):
@@ -92,6 +97,18 @@ def _are_mostly_figures(phrases: list[Phrase]) -> bool:
     return sum(is_amount(phrase.text) for phrase in phrases) > len(phrases) / 3
 
 
+def _is_between_rules(phrases: list[Phrase], gutter: float, rules: Sequence[Rule]) -> bool:
+    """Whether a few lines stand between two of several rules across the gutter, as a row of a table does."""
+    ruled, first, last = _across(rules, gutter), phrases[0], phrases[-1]
+    is_short = last.baseline - first.baseline < _ROW_HEIGHT * first.size
+    is_under = _has_between(ruled, first.baseline - 2.5 * first.size, first.baseline)
+    return is_short and is_under and len(ruled) > 2
+
+
+def _across(rules: Sequence[Rule], gutter: float) -> list[float]:
+    return sorted(rule.at for rule in rules if rule.start < gutter - 20 and rule.end > gutter + 20)
+
+
 def _next_column(phrases: list[Phrase], gutter: float) -> list[Phrase]:
     """Of what is right of a gutter, only the nearest column if more columns of words follow it."""
     reach = max((each.right for each in phrases if each.left < gutter + 3 * each.size), default=gutter)
@@ -99,12 +116,19 @@ def _next_column(phrases: list[Phrase], gutter: float) -> list[Phrase]:
     return nearest if sum(map(_is_wordy, further)) > len(further) / 2 else phrases
 
 
-def _are_columns(left: list[Phrase], right: list[Phrase]) -> bool:
+def _are_columns(left: list[Phrase], right: list[Phrase], *, is_between_rules: bool) -> bool:
     """Whether two sides are read one after the other. If not, they are the cells of a table's rows."""
     if len(left) < 2 or len(right) < 2:
         return False
     one, other = lines_of(left, 0), lines_of(right, 0)
     wrapped_left, wrapped_right = _wrapped(one), _wrapped(other)
+    if not (_is_table(one, 2) or _is_table(other, 2)):
+        if is_between_rules:
+            return False
+        if all(sum(is_bullet(line.text.split()[0]) for line in side) > 1 for side in (one, other)):
+            return all(len(line.phrases) == 1 for line in one)
+        if _is_sidebar(one, other, wrapped_right) or _is_sidebar(other, one, wrapped_left):
+            return True
     if wrapped_left and wrapped_right:
         widths = sorted(max(line.right for line in side) - min(line.left for line in side) for side in (one, other))
         if widths[1] < 2.5 * widths[0] and not (_is_table(one) or _is_table(other)):
@@ -117,6 +141,16 @@ def _are_columns(left: list[Phrase], right: list[Phrase]) -> bool:
     return _is_table(one, 2) and _is_table(other, 2) and _share(one, other) <= 0.5
 
 
+def _is_sidebar(side: list[Line], prose: list[Line], wrapped: set[float]) -> bool:
+    """Whether a side has too many entries of its own to be the labels of the paragraphs beside it."""
+    entries = sum(
+        len(line.phrases) == 1 and line.text[0].isupper() and line.left < side[0].left + 2 * line.size for line in side
+    )
+    paragraphs = sum(line.baseline not in wrapped for line in prose)
+    is_prose = len(wrapped) >= max(paragraphs, 2)
+    return is_prose and entries > paragraphs + 1 and all(len(line.phrases) == 1 for line in (*side, *prose))
+
+
 def _wrapped(lines: list[Line]) -> set[float]:
     """The baselines of the lines of prose that go on from a full line above."""
     left, right = min(line.left for line in lines), max(line.right for line in lines)
@@ -126,8 +160,12 @@ def _wrapped(lines: list[Line]) -> set[float]:
         if len(above.phrases) == len(line.phrases) == 1
         and above.right - above.left > max(0.7 * (right - left), _COLUMN_WIDTH * above.size)
         and line.baseline - above.baseline < 2.1 * line.size
-        and (line.text[0].islower() or (UNSPACED.match(line.text) and above.right > right - 1.5 * line.size))
+        and (line.text[0].islower() or (_is_caseless(line.text[0]) and above.right > right - 4 * line.size))
     }
+
+
+def _is_caseless(letter: str) -> bool:
+    return letter.isalpha() and not letter.isupper()
 
 
 def _start_together(one: list[Line], wrapped: set[float], other: list[Line], others_wrapped: set[float]) -> bool:

@@ -13,13 +13,7 @@ import numpy as np
 from surefoot.knowledge.readers.layout.lines import lines_of
 from surefoot.knowledge.readers.layout.page import Line, Page, Rule, Word
 from surefoot.knowledge.readers.layout.phrases import phrases_of
-from surefoot.knowledge.readers.layout.wording import (
-    has_open_bracket,
-    is_amount,
-    is_figure,
-    run_on,
-    starts_an_entry,
-)
+from surefoot.knowledge.readers.layout.wording import has_open_bracket, is_amount, is_figure, run_on, starts_an_entry
 
 # Rules this close, in points, touch or are one double rule.
 _NEAR = 2.5
@@ -155,6 +149,14 @@ def _rows(
         row, column = bisect_right(ys, _middle(word)) - 1, bisect_right(xs, (word.left + word.right) / 2) - 1
         column = lefts[row][bisect_right(lefts[row], column) - 1]
         held[tops[column][bisect_right(tops[column], row) - 1], column].append(word)
+    parted = [key for key, own in held.items() if _spans_unruled_cells(own, xs)]
+    if sum(len(held[key]) for key in parted) > len(words) / 3:
+        return None
+    for row, first in parted:
+        for word in held.pop((row, first)):
+            column = bisect_right(xs, (word.left + word.right) / 2) - 1
+            held[row, column].append(word)
+            lefts[row] = sorted({*lefts[row], column})
     if len({column for _, column in held}) < 2 and len(ys) < 3:
         return None
     rows: list[list[Cell]] = []
@@ -163,7 +165,7 @@ def _rows(
             _Box(column, xs[column], xs[next((at for at in lefts[row] if at > column), -1)], _lines(held[row, column]))
             for _, column in keys
         ]
-        for part in _unruled_rows(boxes) if rows else [boxes]:
+        for part in _unruled_rows(boxes, is_only_row=len(ys) == 3) if rows else [boxes]:
             rows.append([Cell() for _ in xs[1:]])
             for box in part:
                 if (cell := _cell(box)) is None:
@@ -172,14 +174,25 @@ def _rows(
     return rows
 
 
+def _spans_unruled_cells(words: list[Word], xs: list[float]) -> bool:
+    """Whether what looks like a merged cell is several, since some styles rule only every other row."""
+    if len({bisect_right(xs, word.left + 1) for word in words}) < 2:
+        return False
+    phrases = [phrase for line in _lines(words) for phrase in line.phrases]
+    spans = {(bisect_right(xs, phrase.left + 1), bisect_right(xs, phrase.right - 1)) for phrase in phrases}
+    return len(spans) > 1 and all(first == last for first, last in spans)
+
+
 def _lines(words: list[Word]) -> list[Line]:
     return lines_of(phrases_of(words), 0)
 
 
-def _unruled_rows(boxes: list[_Box]) -> list[list[_Box]]:
+def _unruled_rows(boxes: list[_Box], *, is_only_row: bool) -> list[list[_Box]]:
     """Several rows may share their boxes. Then each box has a line for every row, and some did not need to wrap."""
     count = len(boxes[0].lines)
     if len(boxes) < 2 or any(len(box.lines) != count for box in boxes):
+        return [boxes]
+    if not is_only_row and not any(all(is_figure(line.text) for line in box.lines) for box in boxes):
         return [boxes]
     are_short = [all(box.right - box.left > 2 * (line.right - line.left) for line in box.lines) for box in boxes]
     return (

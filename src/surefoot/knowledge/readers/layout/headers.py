@@ -8,9 +8,7 @@ from itertools import pairwise
 from surefoot.knowledge.readers.layout.alignment import Column, cells_of, overlap
 from surefoot.knowledge.readers.layout.page import Line, Phrase, Rule
 from surefoot.knowledge.readers.layout.rows import Row
-from surefoot.knowledge.readers.layout.wording import (
-    run_on,
-)
+from surefoot.knowledge.readers.layout.wording import run_on
 
 _UNIT = re.compile(r"[(（].*\b(?:in|except|unaudited)\b.*[)）]|.*单位[:：].*", re.I)
 _PERIOD = re.compile(r"(?:19|20)\d\d")

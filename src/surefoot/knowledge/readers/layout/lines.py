@@ -8,11 +8,7 @@ from typing import TypeVar
 
 from surefoot.knowledge.characters import raised
 from surefoot.knowledge.readers.layout.page import Line, Phrase, Word
-from surefoot.knowledge.readers.layout.wording import (
-    RAISED,
-    UNSPACED,
-    is_figure,
-)
+from surefoot.knowledge.readers.layout.wording import RAISED, UNSPACED, is_figure
 
 # The narrowest printed space is 0.2 of the type's size.
 SPACE = 0.13
@@ -39,11 +35,11 @@ def is_bullet(text: str) -> bool:
 def rows_of(parts: Iterable[_T], tolerance: float) -> list[list[_T]]:
     """Group the parts whose baselines differ by less than this share of their size, each group from left to right."""
     rows: list[list[_T]] = []
-    limit = float("-inf")
+    first = None
     for part in sorted(parts, key=_BASELINE):
-        if part.baseline > limit:
+        if first is None or part.baseline - first.baseline > tolerance * min(first.size, part.size):
             rows.append([])
-            limit = part.baseline + tolerance * part.size
+            first = part
         rows[-1].append(part)
     for row in rows:
         row.sort(key=_LEFT)

@@ -49,6 +49,8 @@ class Page:
     verticals: list[Rule] = field(default_factory=list)
     # The upper and lower edges of shaded areas. They part rows as rules do.
     edges: list[Rule] = field(default_factory=list)
+    # Where the paper's top and bottom are.
+    paper: tuple[float, float] = (0, 0)
     # Text that runs in other directions, each upright on a sheet of its own.
     turned: list[list[Word]] = field(default_factory=list)
     # Whether its words were recognised in a picture, and whether it has a picture of text that was not.
@@ -86,6 +88,7 @@ class Line:
     region: int = 0
     # Whether it stands close above a row of cells, as the headings of columns do.
     heads_cells: bool = False
+    is_near_the_edge: bool = False
     text: str = field(init=False)
     left: float = field(init=False)
     right: float = field(init=False)

@@ -9,13 +9,11 @@ from statistics import median
 from surefoot.knowledge.document import Block, is_chinese_heading, paragraph
 from surefoot.knowledge.readers.items import starts_item
 from surefoot.knowledge.readers.layout.page import Line
-from surefoot.knowledge.readers.layout.wording import (
-    UNSPACED,
-    ends_in_hyphen,
-    run_on,
-)
+from surefoot.knowledge.readers.layout.wording import UNSPACED, ends_in_hyphen, run_on
 
 _BULLET = re.compile(r"[•●▪◦■·☐☒\ue000-\uf8ff]|[–o*] |⁽")
+# A syllable is as wide as two letters.
+_KOREAN = re.compile("[\uac00-\ud7a3]")
 _CLOSED = re.compile(r"[.:;!?。：；！？][”\"’)]*$")
 # A Chinese line with fewer characters than this is no full line of a page, or of one of its columns.
 _FULL_LINE_CHARS, _FULL_COLUMN_CHARS = 25, 10
@@ -106,4 +104,5 @@ def _continues(gathered: list[Line], line: Line, pitch: float) -> bool:
     is_aligned = abs(above.left - line.left) < 1.15 * line.size or bool(
         _BULLET.match(above.text) or above.phrases[0].parts
     )
-    return is_full and (len(gathered) > 1 or len(above.text) > (40 if is_aligned else 70))
+    length = len(above.text) + len(_KOREAN.findall(above.text))
+    return is_full and (len(gathered) > 1 or length > (40 if is_aligned else 70))

@@ -7,28 +7,31 @@ from itertools import groupby, pairwise
 from surefoot.knowledge.characters import collapse, lowered, raised
 from surefoot.knowledge.readers.layout.lines import SPACE, rows_of
 from surefoot.knowledge.readers.layout.page import STRUCK, Phrase, Word
-from surefoot.knowledge.readers.layout.wording import (
-    UNSPACED,
-    is_amount,
-    is_figure,
-)
+from surefoot.knowledge.readers.layout.wording import UNSPACED, is_amount, is_figure
 
 # Distances are in units of the type's size. A typewriter's space is 0.6.
 _PHRASE_GAP, _FIGURE_GAP = 0.8, 0.4
 _SAME_BASELINE = 0.15
-_MARK_CHARS = 16
+_MARK_CHARS, _SAMPLED_WORDS = 16, 200
 _NOTE_MARK = re.compile(r"(?:\(\w\w?\),? ?)+")
 _LEADER = re.compile(r"[.·…]{4,}|……|___+")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
 def phrases_of(words: Sequence[Word]) -> list[Phrase]:
-    prints_spaces = sum(word.spaced is True for word in words) > len(words) / 2
+    prints_spaces = _prints_spaces(words)
     rows = rows_of(words, _SAME_BASELINE)
     _attach_marks(rows)
-    runs = (run for row in rows if row for run in _unstretched(list(_runs(row))))
+    runs = (run for row in rows if row for run in _unstretched(list(_runs(row, prints_spaces=prints_spaces))))
     phrases = (_phrase(part, prints_spaces=prints_spaces) for run in runs for part in _without_leaders(run))
     return [phrase for phrase in phrases if phrase.text]
+
+
+def _prints_spaces(words: Sequence[Word]) -> bool:
+    """Whether the file has a character for each space. Then a gap without one is the border of a cell."""
+    pairs = pairwise(words[:_SAMPLED_WORDS])
+    inside = [b.spaced for a, b in pairs if 0 < b.left - a.right < b.size and a.text.isalpha() and b.text.islower()]
+    return inside.count(None) <= inside.count(True) / 4
 
 
 def _attach_marks(rows: list[list[Word]]) -> None:
@@ -53,12 +56,12 @@ def _attach(run: list[Word], row: list[Word], near: list[list[Word]]) -> None:
         for host in other:
             gap = max(mark.left - host.right, host.left - mark.right) / host.size
             rise = (host.baseline - mark.baseline) / host.size
-            is_small = mark.size < 0.9 * host.size
+            is_small = 0.4 * host.size < mark.size < 0.9 * host.size
             # A note's mark may have a narrow column of its own, beside the figures.
             reach = 2.5 if is_note and is_small and rise > 0 and mark.left > host.left else 0.7
             if not (-0.3 < gap < reach and -0.4 < rise < 0.75):
                 continue
-            if is_small or (mark.size <= host.size and gap < SPACE and mark.left > host.left):
+            if is_small or (0.9 * host.size <= mark.size <= host.size and gap < SPACE and mark.left > host.left):
                 text = raised(mark.text) if rise > 0 else lowered(mark.text)
                 other.append(
                     mark._replace(text=text, baseline=host.baseline, size=host.size, emphasised=host.emphasised)
@@ -68,17 +71,34 @@ def _attach(run: list[Word], row: list[Word], near: list[list[Word]]) -> None:
                 return
 
 
-def _runs(row: list[Word]) -> Iterator[list[Word]]:
+def _runs(row: list[Word], *, prints_spaces: bool = False) -> Iterator[list[Word]]:
     run = [last := row[0]]
     for word in row[1:]:
         gap = (word.left - last.right) / max(word.size, last.size)
         if gap < -0.2 and word.text == last.text and word.left - last.left < 0.15 * word.size:
             continue  # Some programs make bold type by printing a word twice.
-        if gap > _PHRASE_GAP or (not word.text[0].islower() and _starts_a_figure(run, word, gap)):
+        # Most words follow another word, and are not looked at more closely.
+        is_after_figure = not last.text[-1].islower()
+        if gap > _PHRASE_GAP or (is_after_figure and _ends_a_cell(run, word, gap, row[-1], prints_spaces)):
             yield run
             run = []
         run.append(last := word)
     yield run
+
+
+def _ends_a_cell(run: list[Word], word: Word, gap: float, final: Word, prints_spaces: bool) -> bool:
+    last = run[-1]
+    if word.text == "€" or (word.text in "$£¥" and final.text == word.text):
+        return False  # This sign follows its figure.
+    if len(run) < 3 and word.text[0].isalnum() and last.text[-1] in "0123456789)%€" and is_figure(_text(run)):
+        # A spreadsheet sets a figure to the right, and the text in the next cell to the left.
+        widths = [(each.right - each.left) / len(each.text) / each.size for each in (last, word)]
+        is_typed = all(abs(width - gap) < 0.01 for width in widths)
+        if (gap > 0.45 and not is_typed and not is_figure(word.text)) or (
+            prints_spaces and word.spaced is None and gap > SPACE
+        ):
+            return True
+    return _starts_a_figure(run, word, gap)
 
 
 def _starts_a_figure(run: list[Word], word: Word, gap: float) -> bool:

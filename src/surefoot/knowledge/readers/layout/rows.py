@@ -103,9 +103,13 @@ class Fit:
         self._is_banded = len(rows) > 1 and all(self._are_divided(a, b, at) for a, b in rows for at in (0, -1))
 
     def joins(self, above: Line, below: Line) -> bool:
-        return self.of(_placed(above, self._columns), _placed(below, self._columns)) >= _LIKELY
+        """For a line just outside the table. It is in a row's band only if dividers close that on both sides."""
+        ats = [rule.at for rule in self._dividers[above.page] if rule.start < above.left + above.size < rule.end]
+        is_under = any(0 < above.baseline - at < 1.6 * above.size for at in ats)
+        is_in_band = is_under and any(0 < at - below.baseline < 0.9 * below.size for at in ats)
+        return self.of(_placed(above, self._columns), _placed(below, self._columns), is_in_band) >= _LIKELY
 
-    def of(self, above: _Placed, below: _Placed) -> float:
+    def of(self, above: _Placed, below: _Placed, is_in_band: bool = True) -> float:
         shared = [at for at in above.cells if at in below.cells]
         if any(is_figure(above.cells[at].text) and is_figure(below.cells[at].text) for at in shared):
             return 0
@@ -121,7 +125,7 @@ class Fit:
         if self._are_divided(above, below, min(shared or below.cells)):
             return wording - 2 if shared else 0
         is_subheading = above.has_figures and below.line.text.endswith(":") and wording < _GOES_ON
-        if self._is_banded and wording > _STARTS_ANEW and not is_subheading:
+        if self._is_banded and is_in_band and wording > _STARTS_ANEW and not is_subheading:
             return _IN_ONE_BAND + wording
         if not shared:
             # A label may end on the line above its figures.
@@ -136,6 +140,10 @@ class Fit:
         """The score from the words alone."""
         if above.text.endswith((":", "：")) or starts_an_entry(below.text):
             return _STARTS_ANEW
+        # A line in smaller type says more about the one above it.
+        is_under = abs(below.left - above.left) < above.size and below.emphasised <= above.emphasised
+        if below.size < 0.92 * above.size and is_under and below.text[0] != "(" and below.text[-1] != ".":
+            return _GOES_ON
         is_full = self._is_full(above, below, at)
         is_lower = below.text.lstrip("(")[:2].islower() and self._are_capitalised[at]
         if is_lower or has_open_bracket(above.text) or _UNFINISHED.search(above.text):

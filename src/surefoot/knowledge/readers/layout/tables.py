@@ -10,18 +10,16 @@ from surefoot.knowledge.document import is_chinese_heading
 from surefoot.knowledge.readers.items import starts_item
 from surefoot.knowledge.readers.layout.alignment import Column, columns_of, lies_in_a_column, share_columns, united
 from surefoot.knowledge.readers.layout.page import Line
-from surefoot.knowledge.readers.layout.wording import (
-    is_amount,
-    is_figure,
-)
+from surefoot.knowledge.readers.layout.wording import is_amount, is_figure
 
 # Between two rows, this many lines may be labels. Chinese statements print every prescribed row, even without figures.
 _LABEL_LINES, _CHINESE_LABEL_LINES = 8, 30
 _HEADER_LINES = 12
 # The most blank space inside a table, in units of the type's size.
-_ROW_GAP, _HEADER_GAP = 4.5, 3.6
+_ROW_GAP, _HEADER_GAP, _WRAP_GAP = 4.5, 3.6, 1.45
 _SENTENCE_END = re.compile(r"[a-z]{4}[.]$|。$")
 _EXHIBIT = re.compile(r"exhibit \d\S*", re.I)
+_YEAR = re.compile(r"\b(?:19|20)\d\d")
 _BARE_AMOUNT = re.compile(r"[$€£¥]|\d,\d{3}")
 
 
@@ -47,7 +45,31 @@ def find_tables(lines: Sequence[Line]) -> list[Table]:
             last.columns = united(last.columns, columns)
         else:
             tables.append(Table(start, body, end, columns))
-    return [table for table in tables if _is_table(lines, table)]
+    tables = [table for table in tables if _is_table(lines, table)]
+    # Rows of words were passed over where they might have been the headings of the figures below.
+    for done, table in list(zip([0, *(table.end for table in tables)], tables, strict=False)):
+        at = max(done, table.start - _HEADER_LINES)
+        found = find_tables(lines[at : table.start])
+        tables += (Table(at + each.start, at + each.body, at + each.end, each.columns) for each in found)
+    whole: list[Table] = []
+    for table in sorted(tables, key=lambda table: table.start):
+        if whole and _adjoins(lines, whole[-1], table):
+            whole[-1].end, whole[-1].columns = table.end, united(whole[-1].columns, table.columns)
+        else:
+            whole.append(table)
+    return whole
+
+
+def _adjoins(lines: Sequence[Line], above: Table, table: Table) -> bool:
+    """Whether what was taken for a table's header is only a row of words in the table right above it."""
+    last, first = lines[above.end - 1], lines[table.start]
+    is_next = above.end == table.start and first.region == last.region
+    is_row = len(first.phrases) > 1 and not _is_bold_row(first) and first.baseline - last.baseline < 3 * first.size
+    return is_next and is_row and share_columns(above.columns, table.columns, exactly=False)
+
+
+def _is_bold_row(line: Line) -> bool:
+    return len(line.phrases) > 1 and all(phrase.emphasised for phrase in line.phrases)
 
 
 def _columns(lines: Sequence[Line], body: int, end: int) -> list[Column]:
@@ -79,26 +101,40 @@ def _bodies(lines: Sequence[Line]) -> Iterator[tuple[int, int]]:
 
 
 def _body_end(lines: Sequence[Line], start: int) -> int:
-    first = lines[start]
-    has_figures = _is_row(first)
-    if not has_figures and (len(first.phrases) < 2 or _heads_figures(lines, start)):
+    row = lines[start]
+    has_figures = _is_row(row)
+    if not has_figures and (len(row.phrases) < 2 or _heads_figures(lines, start)):
         return 0
-    end = start + 1
+    # A line is attached if it and those above it, up to a row, stand as close as the lines of one cell.
+    end, is_attached = start + 1, True
     for index in range(start + 1, len(lines)):
         line, above = lines[index], lines[index - 1]
-        if line.region != above.region or line.baseline - above.baseline > _ROW_GAP * line.size:
+        step = (line.baseline - above.baseline) / line.size
+        is_attached &= step < _WRAP_GAP
+        if line.region != above.region or step > _ROW_GAP:
             break
-        if _is_row(line) or (not has_figures and len(line.phrases) > 1):
-            if not _fits(line, lines[end - 1]) or (not _is_row(line) and _heads_figures(lines, index)):
+        if not (_is_row(line) or _has_cells(line, row)):
+            is_label = is_attached or not has_figures or _is_label(line, row)
+            if starts_item(line.text) or not (is_label and _is_within_a_cell(line, row)):
                 break
-            end = index + 1
-        elif (
-            starts_item(line.text)
-            or not _is_within_a_cell(line, lines[end - 1])
-            or (has_figures and not _is_label(line, lines[end - 1]))
-        ):
+            continue
+        if has_figures:
+            is_next_row = end == index and step < 3 and line.left < row.phrases[0].right and line.text[0] not in "(（"
+            is_heading = line.emphasised or _YEAR.search(line.phrases[-1].text) or not (is_attached or is_next_row)
+        else:
+            is_heading = _heads_figures(lines, index) or (_is_bold_row(line) > _is_bold_row(row) and not is_attached)
+        if not _fits(line, row) or (is_heading and not _is_row(line)):
             break
+        row, end, is_attached = line if _is_row(line) or not has_figures else row, index + 1, True
     return end
+
+
+def _has_cells(line: Line, row: Line) -> bool:
+    """What looks like a numbered paragraph is two cells if its words start where a cell of the row above does."""
+    parts = line.phrases[0].parts
+    return len(line.phrases) > 1 or any(
+        abs(each.left - part.left) < 1 for each in row.phrases[1:] for part in parts[1:]
+    )
 
 
 def _heads_figures(lines: Sequence[Line], index: int) -> bool:
@@ -136,37 +172,48 @@ def _edge(columns: list[Column]) -> float:
 
 
 def _header_start(lines: Sequence[Line], floor: int, body: int, columns: list[Column]) -> int:
-    start, edge, left = body, _edge(columns), columns[0].left
+    """Look upwards from the first row for the highest line of column headings."""
+    start, labels, left = body, 0, columns[0].left
     if len(columns) == 1:
         left = min(line.left for line in lines[max(body - _HEADER_LINES, 0) : body + 1])
-    figures = next((phrase.left for phrase in lines[body].phrases[1:] if is_figure(phrase.text)), edge)
-    labels = 0
     for index in range(body - 1, max(floor, body - _HEADER_LINES - _LABEL_LINES) - 1, -1):
         line, below = lines[index], lines[index + 1]
-        if line.region != below.region or below.baseline - line.baseline > _HEADER_GAP * max(line.size, below.size):
-            break
-        if len(line.phrases) == 1 and (_EXHIBIT.fullmatch(line.text) or line.size > 1.15 * lines[body].size):
-            break
-        # One phrase over words is more often a title. It needs figures under it, or headings close below.
-        is_close = start == index + 1 < body and below.baseline - line.baseline < 1.8 * line.size
-        is_over_figures = _is_row(lines[body]) and line.right > figures - 4 * line.size
-        if (len(line.phrases) > 1 or is_close or is_over_figures) and _heads_columns(
-            line, left, edge, columns[-1].right
+        step = (below.baseline - line.baseline) / max(line.size, below.size)
+        is_over_headings = start == index + 1 < body
+        # Above a whole row of headings, more words on the left belong to something else, such as an address.
+        is_other = is_over_headings and len(below.phrases) >= len(columns) > 1 and line.left < columns[0].right
+        if (
+            line.region != below.region
+            or step > (1.7 if is_other else _HEADER_GAP)
+            or _is_no_heading(line, lines[body])
         ):
+            break
+        if _heads_columns(line, lines[body], left, columns, is_close=is_over_headings and step < 1.8):
             start, labels = index, 0
-        elif line.right > edge or _ends_table(line) or (labels := labels + 1) > (_LABEL_LINES if start == body else 1):
+            continue
+        labels += 1
+        if line.right > _edge(columns) or _ends_table(line) or labels > (_LABEL_LINES if start == body else 1):
             break
     return start
 
 
-def _heads_columns(line: Line, left: float, edge: float, right: float) -> bool:
+def _is_no_heading(line: Line, row: Line) -> bool:
+    is_prose = len(line.text) > 40 and (line.text[0].islower() or line.text.endswith("):"))
+    return len(line.phrases) == 1 and (is_prose or line.size > 1.15 * row.size or bool(_EXHIBIT.fullmatch(line.text)))
+
+
+def _heads_columns(line: Line, row: Line, left: float, columns: list[Column], *, is_close: bool) -> bool:
+    edge, right = _edge(columns), columns[-1].right
     if len(line.phrases) > 1:
         return line.right > edge - 4 * line.size and line.right - line.left < 1.5 * (right - left) + 20 * line.size
-    # A heading stands over the figures. A title starts at the left, or is centred on the whole table.
+    # A heading stands over the figures, or close over other headings. A title starts at the left, or is centred.
+    figures = next((phrase.left for phrase in row.phrases[1:] if is_figure(phrase.text)), edge)
+    is_over_figures = _is_row(row) and line.right > figures - 4 * line.size
     is_centred = abs(line.left + line.right - left - right) < 3 * line.size
-    return (
-        line.left > edge - (1 if is_centred else 6) * line.size and line.right > edge and line.left > left + line.size
+    is_to_the_right = (
+        line.left > max(edge - (1 if is_centred else 6) * line.size, left + line.size) and line.right > edge
     )
+    return is_to_the_right and (is_over_figures or (is_close and not is_centred and len(line.text) < 50))
 
 
 def _ends_table(line: Line) -> bool:
@@ -181,6 +228,8 @@ def _goes_on(lines: Sequence[Line], table: Table, start: int, body: int, columns
     if len(between) > most or not share_columns(table.columns, columns, exactly=start < body):
         return False
     is_overleaf = lines[body].page != last.page
+    if between and _is_bold_row(lines[body]) and not _is_row(lines[body]):
+        return False
     if start < body and (is_overleaf or any(_is_title(line) for line in between)):
         return False
     for above, line in zip(lines[table.end - 1 : body], lines[table.end : body + 1], strict=True):

@@ -10,10 +10,10 @@ RAISED = "¹²³\u02b0-\u02b8\u02e1-\u02e3\u1d2c-\u1d5b\u1d9c-\u1dbf\u2070-\u207
 
 _CURRENCY = r"(?:(?:[A-Z]{1,2})?[$€£¥￥] ?)?"
 _DIGITS = r"\.?\d[\d,.'’]*(?: \d{3}[\d,.]*)*"
-_NUMBER = rf"[(（]? ?[-−–+~<>≥≤]? ?{_CURRENCY}{_DIGITS} ?[%x×]? ?[)）]?"
+_NUMBER = rf"[(（]? ?[-−–+~<>≥≤]? ?{_CURRENCY}{_DIGITS} ?[%x×-]? ?[)）]?"
 _NO_NUMBER = "[-—–−－]{1,3}|N/?[AM]|n/?[am]|不适用"
 _NOTE_MARKS = rf"(?:[{RAISED}*†‡ ][{RAISED}*†‡, ]*)?(?:\([a-z]\)|\[\w\])*"
-_FIGURE = re.compile(rf"{_CURRENCY}(?:{_NUMBER}|{_NO_NUMBER}) ?(?:%|bps?|pts?|ppt|[€£₹]|个百分点)?{_NOTE_MARKS}")
+_FIGURE = re.compile(rf"{_CURRENCY}(?:{_NUMBER}|{_NO_NUMBER}) ?(?:%|bps?|pts?|ppt|[€£₹]|[CD]R|个百分点)?{_NOTE_MARKS}")
 _YEAR = re.compile(rf"(?:19|20)\d\d{_NOTE_MARKS}")
 _ENTRY = re.compile(r"[一二三四五六七八九十]+、|[(（]\w{1,2}[)）]|\d{1,2}[.．、]\D|[加减]：|其中|[•●▪◦■–-] ")
 

@@ -9,9 +9,7 @@ import numpy as np
 
 from surefoot.knowledge.characters import collapse
 from surefoot.knowledge.readers.layout.page import Page, Placement, Rule, Word
-from surefoot.knowledge.readers.layout.wording import (
-    UNSPACED,
-)
+from surefoot.knowledge.readers.layout.wording import UNSPACED, is_figure
 from surefoot.knowledge.readers.ocr.ink import ink_of
 from surefoot.knowledge.readers.ocr.lines import lines_of
 from surefoot.knowledge.readers.ocr.models import Picture, read_lines
@@ -56,6 +54,7 @@ def recognise(picture: Picture, number: int, placement: Placement | None = None)
         [Rule(y + at * scale, x + start * scale, x + end * scale) for at, start, end in ink.horizontals],
         [Rule(x + at * scale, y + start * scale, y + end * scale) for at, start, end in ink.verticals],
         [Rule(y + at * scale, x + start * scale, x + end * scale) for at, start, end in ink.edges],
+        paper=(y, y + len(picture) * scale),
         is_recognised=bool(found),
     )
 
@@ -67,7 +66,8 @@ def _words(runs: list[Run], usual: int) -> list[Word]:
     words = []
     for run, (read, confidence) in zip(runs, read_lines([run.picture for run in runs]), strict=True):
         text = _tidied(read)
-        if not text or confidence < (_LEGIBLE if run.is_detected else _SURE):
+        # A lone sign has no neighbours to make the model sure of it, and changes no figure.
+        if not text or (text != "$" and confidence < (_LEGIBLE if run.is_detected else _SURE)):
             if not run.is_detected:
                 continue
             text = ILLEGIBLE
@@ -77,7 +77,7 @@ def _words(runs: list[Run], usual: int) -> list[Word]:
         baseline = run.baseline - 0.08 * size * is_square
         size = min(size, 0.8 * usual) if run.is_mark else usual if 0.68 < size / usual < 1.2 else size
         is_bold = not is_square and run.stroke_width / run.rise > 1.3 * weight and size > 0.9 * usual
-        words.append(Word(text, run.left, run.right, baseline, size, is_bold))
+        words += _parted(Word(text, run.left, run.right, baseline, size, is_bold))
     for run in dashes:
         middle = (run.top + run.bottom) / 2
         # A dash stands at half the height of the small letters beside it. A short rule does not.
@@ -86,6 +86,16 @@ def _words(runs: list[Run], usual: int) -> list[Word]:
             text = "—" if run.right - run.left > 0.7 * usual else "-"
             words.append(Word(text, run.left, run.right, median(level or [middle + 0.3 * usual]), usual))
     return words
+
+
+def _parted(word: Word) -> list[Word]:
+    """The sign that opens the next column may stand closer to a figure than a space is wide."""
+    figure, sign, rest = word.text.rpartition("$")
+    if not is_figure(figure.strip()) or (rest and not is_figure(rest.strip())):
+        return [word]
+    left = word.right - (word.right - word.left) * len(sign + rest) / len(word.text)
+    first = word._replace(text=figure.strip(), right=left - word.size / 2)
+    return [*_parted(first), word._replace(text=sign + rest, left=left)]
 
 
 def _is_dash(run: Run, usual: int) -> bool:

@@ -29,7 +29,8 @@ class Drawing:
     pictures: Boxes
     # Everything that white letters would show against.
     grounds: Boxes
-    # Small shapes with curves. A page whose letters were turned into outlines has many.
+    dots: Boxes
+    # How many shapes have curves. A page whose letters were turned into outlines has many.
     outlines: int
 
 
@@ -41,7 +42,9 @@ def drawing_of(page: pdfium.PdfPage) -> Drawing:
     for kind, boxes in _parts(objects, 0):
         found[kind].append(boxes)
     rules, shades, pictures, grounds, outlines = (np.concatenate(own) for own in found.values())
-    return Drawing(rules, shades, pictures, np.concatenate([grounds, pictures]), len(outlines))
+    widths, heights = (outlines[:, 2:] - outlines[:, :2]).T
+    dots = outlines[(abs(widths - heights) < 0.3) & (widths > _THIN / 2) & (widths < 3 * _THIN)]
+    return Drawing(rules, shades, pictures, np.concatenate([grounds, pictures]), dots, len(outlines))
 
 
 def _parts(objects: list[int], depth: int) -> Iterator[tuple[str, Boxes]]:

@@ -71,8 +71,9 @@ def _page(pdf: pdfium.PdfDocument, number: int, recogniser: Recogniser | None) -
         with closing(source):
             drawing = drawing_of(source)
             words = words_of(source, drawing)
+            paper = source.get_bbox()
             is_picture = needs_recognition(source, drawing, words)
-    page = page_of(number, words, drawing, boxes)
+    page = page_of(number, paper, words, drawing, boxes)
     return with_recognised(page, recogniser, partial(_recognised, pdf, number)) if is_picture else page
 
 

@@ -1,21 +1,24 @@
 """Turns a page's words and rules so that its text is upright, however the page is turned in the file."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from surefoot.knowledge.readers.layout.page import Page, Rule, Word
 from surefoot.knowledge.readers.layout.phrases import phrases_of
-from surefoot.knowledge.readers.pdf.annotations import TickBox
-from surefoot.knowledge.readers.pdf.drawing import Drawing
+from surefoot.knowledge.readers.pdf.annotations import Field
+from surefoot.knowledge.readers.pdf.drawing import Boxes, Drawing
 from surefoot.knowledge.readers.pdf.words import SKEW, Words, axes, turned
 
-_HEADING_CHARS = 40
+_HEADING_CHARS, _FIELD_POINTS = 40, 10
+# More dots than this are a chart.
+_MOST_BULLETS = 80
 # Several times quicker than calling the class, for the hundreds of words on a page.
 _word = partial(tuple.__new__, Word)
 
 
-def page_of(number: int, words: Words, drawing: Drawing, boxes: list[TickBox]) -> Page:
+def page_of(number: int, paper: Sequence[float], words: Words, drawing: Drawing, boxes: list[Field]) -> Page:
     is_recognised = bool(words.is_invisible.sum() > len(words.texts) / 2) and len(drawing.pictures) > 0
     sheets: list[tuple[float, list[Word]]] = []
     while words.texts:
@@ -24,14 +27,16 @@ def page_of(number: int, words: Words, drawing: Drawing, boxes: list[TickBox]) -
         sheets.append((degrees, _upright(words if is_own.all() else words.only(is_own), degrees)))
         words = words.only(~is_own)
     (degrees, main), *others = sheets or [(0, [])]
-    page = Page(number, main, is_recognised=is_recognised)
+    _, top, _, bottom = turned(np.array([paper]), degrees)[0].tolist()
+    page = Page(number, [*main, *_bullets(turned(drawing.dots, degrees), main)], paper=(top, bottom))
+    page.is_recognised = is_recognised
     for direction, own in others:
         if headings := _stood_up(own, direction, main, degrees):
             page.words += headings
         else:
             page.turned.append(own)
     places = turned(np.array([box[1:] for box in boxes]).reshape(-1, 4), degrees).tolist()
-    page.words += (_tick(box, place, main) for box, place in zip(boxes, places, strict=True))
+    page.words += (_filled(box.text, place, main) for box, place in zip(boxes, places, strict=True))
     for left, top, right, bottom in turned(drawing.rules, degrees).tolist():
         if right - left > bottom - top:
             page.horizontals.append(Rule((top + bottom) / 2, left, right))
@@ -65,9 +70,19 @@ def _stood_up(own: list[Word], direction: float, main: list[Word], degrees: floa
     ]
 
 
-def _tick(box: TickBox, place: list[float], words: list[Word]) -> Word:
-    """A box is put on the baseline of the nearest word beside it."""
+def _filled(text: str, place: list[float], words: list[Word]) -> Word:
+    """A field's value is put on the baseline of the nearest word beside it."""
     left, top, right, bottom = place
     level = [word for word in words if top < word.baseline - 0.3 * word.size < bottom]
-    beside = min(level, key=lambda word: abs(word.left - right), default=Word("", 0, 0, bottom, bottom - top or 1))
-    return Word("☒" if box.is_ticked else "☐", left, right, beside.baseline, beside.size, spaced=True)
+    alone = Word("", 0, 0, bottom, min(bottom - top, _FIELD_POINTS) or 1)
+    beside = min(level, key=lambda word: abs(word.left - right), default=alone)
+    return Word(text, left, min(right, left + len(text) * beside.size), beside.baseline, beside.size, spaced=True)
+
+
+def _bullets(dots: Boxes, words: list[Word]) -> Iterator[Word]:
+    """A browser draws a list's bullets as shapes."""
+    for left, top, right, bottom in dots.tolist() if len(dots) <= _MOST_BULLETS else ():
+        level = [word for word in words if 0 < word.baseline - (top + bottom) / 2 < 0.6 * word.size]
+        near = [word for word in level if word.right > left - word.size and word.left < right + 1.5 * word.size]
+        if near and all(word.left > right for word in near):
+            yield Word("•", left, right, near[0].baseline, near[0].size, spaced=True)
