@@ -68,6 +68,13 @@ async def read(db, folder):
     )
 
 
+async def read_on_one_core(_db, folder):
+    began = time.process_time()
+    files = sorted((folder / "pdfs").iterdir())
+    pages = sum(knowledge.read_document(path.name, path.read_bytes(), ocr=False).blocks[-1].page for path in files)
+    return f"{pages / (time.process_time() - began):.0f} pages a second of CPU"
+
+
 async def enlarge(db, folder):
     async with Engine(db) as engine:
         await engine.run(filling, {"folder": str(folder / "pdfs")})
@@ -115,6 +122,7 @@ def main(folder, db):
     # With no company or year to go by, every vector is compared.
     unnamed = [re.sub(rf"(?i){each['company']}|JPM|AMEX|(FY ?)?20\d\d", "", each["question"]) for each in questions]
     for label, phase, argument in (
+        ("reading on one core, without OCR", read_on_one_core, folder),
         ("reading", read, folder),
         ("enlarging", enlarge, folder),
         ("embedding", embed, folder),

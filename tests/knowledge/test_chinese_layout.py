@@ -53,3 +53,19 @@ def test_a_label_that_a_page_break_cuts_is_whole_and_a_blank_row_stays_a_row():
 def test_a_label_that_is_spaced_out_is_one_cell():
     rows = [word("灯油费用", 70, 100), word("1,200", 300, 100), word("合", 70, 114), word("计", 100, 114)]
     assert blocks_of([Page(1, [*rows, word("1,200", 300, 114)])])[0].text == "灯油费用\t1,200\n合计\t1,200"
+
+
+def test_a_label_is_whole_across_a_repeated_header():
+    header = [["项目"], ["本期"], ["上期"]]
+    first = ruled(1, header, [["购建灯塔和其他长期资"], [], ["1,200"]])
+    second = ruled(2, header, [["产支付的现金"]], [["灯油"], ["7"], ["8"]])
+    assert [block.text for block in blocks_of([first, second])] == [
+        "项目\t本期\t上期\n购建灯塔和其他长期资产支付的现金\t\t1,200",
+        "项目\t本期\t上期\n灯油\t7\t8",
+    ]
+
+
+def test_the_gap_between_a_date_s_digits_and_its_characters_parts_no_cells():
+    words = [word("项目", 70, 100), word("2031", 200, 100), word("年", 222.5, 100), word("2030", 300, 100)]
+    words += [word("年", 322.5, 100), word("灯油", 70, 114), word("1,200", 205, 114), word("1,100", 305, 114)]
+    assert blocks_of([Page(1, words)])[0].text == "项目\t2031 年\t2030 年\n灯油\t1,200\t1,100"

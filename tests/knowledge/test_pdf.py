@@ -359,3 +359,49 @@ def test_a_sidebar_is_read_before_the_prose_beside_it():
     prose += ["winter when the tower was cut off by the ice for", "eleven weeks."]
     page = "".join(cells(700 - 12 * n, *row, xs=(72, 220)) for n, row in enumerate(zip(side, prose, strict=True)))
     assert read(page) == [*side, " ".join(prose)]
+
+
+@pytest.mark.parametrize("has_figures_first", [True, False])
+def test_a_label_is_whole_across_a_running_header_and_repeated_column_headings(has_figures_first):
+    top, figures = line(770, "Harbour Trust report"), ("300", "320")
+    first = top + cells(120, "Item", "2030", "2031") + cells(106, "Oil", "10", "11")
+    first += cells(92, "Repairs to the tower and", *figures * has_figures_first)
+    second = top + cells(700, "Item", "2030", "2031") + cells(686, "the quay", *figures * (not has_figures_first))
+    tables = [text.split("\n") for text in read(first, second + cells(672, "Wages", "", "8")) if "\t" in text]
+    assert [rows[0] for rows in tables] == ["Item\t2030\t2031"] * 2
+    assert tables[0][1:] + tables[1][1:] == ["Oil\t10\t11", "Repairs to the tower and the quay\t300\t320", "Wages\t\t8"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Item", "2030", "2031"), ("Units sold", "1980", "2040"), ("Fees", "4100", "4480")],
+        [("Item", "2030", "2031"), ("", "", "7"), ("Fees", "20", "50"), ("", "", "57")],
+    ],
+    ids=["figures like years", "small figures without a label"],
+)
+def test_figures_are_not_taken_for_headings_or_for_text(rows):
+    assert read("".join(cells(700 - 14 * n, *row) for n, row in enumerate(rows))) == ["\n".join(map("\t".join, rows))]
+
+
+def test_where_rows_stand_further_apart_than_lines_the_spacing_decides():
+    page = cells(700, "Oil", "1", "2") + cells(682, "Tin", "3", "4") + cells(664, "Rent paid to Marigold", "5", "6")
+    page += line(653, "Shipping") + line(635, "Dredging and upkeep of the outer channel") + cells(617, "Tar", "7", "8")
+    assert read(page) == [
+        "Oil\t1\t2\nTin\t3\t4\nRent paid to Marigold Shipping\t5\t6\n"
+        "Dredging and upkeep of the outer channel\nTar\t7\t8"
+    ]
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        ["The board thanks them all for it."],
+        ["Talks were held in the town of", "Bergen with the union led by", "Captain Reed."],
+    ],
+    ids=["one line", "capitals"],
+)
+def test_a_second_column_is_found_however_its_lines_start(right):
+    left = ["The lamp room was painted in", "the spring and its brass was", "polished twice a week."]
+    page = "".join(line(700 - 12 * n, text, x=x) for x, own in [(72, left), (320, right)] for n, text in enumerate(own))
+    assert " ".join(read(page)) == " ".join(left + right)

@@ -113,6 +113,6 @@ def test_any_jumble_of_markup_is_read_or_refused_by_name():
         try:
             found = texts(read_document("jumble", data))
         except UnreadableDocument as error:
-            assert "jumble" in str(error)
+            assert "jumble" in str(error) and "reader failed" not in str(error), seed
         else:
             assert all(text.strip() and "\x00" not in text for text in found), seed

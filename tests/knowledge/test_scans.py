@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 from surefoot import knowledge
 from surefoot.knowledge import UnreadableDocument, read_document
-from surefoot.knowledge.readers import pictures
+from surefoot.knowledge.readers import pictures, text_files
 from surefoot.knowledge.readers.reading import read_with
 from surefoot.knowledge.syncing import uploads
 from tests.knowledge.samples import line, pdf, picture, texts
@@ -126,6 +126,26 @@ def test_a_picture_past_the_limit_is_refused_before_it_is_decoded(monkeypatch):
     monkeypatch.setattr(pictures, "MAX_PICTURE_PIXELS", 1000)
     with pytest.raises(UnreadableDocument, match="limit of 1,000 pixels"):
         read_document("large", saved("PNG", scan())[:200])
+
+
+def test_a_thin_strip_is_not_enlarged(monkeypatch):
+    from rapidocr.ch_ppocr_det import TextDetector
+
+    sizes, detect = [], TextDetector.__call__
+    monkeypatch.setattr(TextDetector, "__call__", lambda own, given: sizes.append(given.size) or detect(own, given))
+    with pytest.raises(UnreadableDocument, match="OCR found nothing"):
+        read_document("spacer", saved("PNG", Image.new("L", (600, 1))))
+    assert max(sizes) < 200_000
+
+
+async def test_a_cut_picture_and_a_fault_in_a_reader_stop_no_other_file(library, monkeypatch):
+    whole = saved("TIFF", scan(), scan(), scan())
+    monkeypatch.setattr(text_files, "read_delimited", lambda _: 1 / 0)
+    report = await library.sync({"a.tif": whole[: len(whole) // 2], "b.csv": "1,2", "c.md": "Brass."})
+    assert report["added"] == ["c.md"]
+    cut, fault = (each["reason"] for each in report["skipped"])
+    assert "a.tif: the picture is damaged" in cut
+    assert "b.csv: Surefoot's reader failed, and the file may be fine" in fault
 
 
 PAGES = "SELECT page FROM knowledge_recognised"

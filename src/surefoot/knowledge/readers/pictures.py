@@ -1,6 +1,7 @@
 """Picture files, each read as a scanned page."""
 
 import io
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -22,17 +23,28 @@ def read_picture(data: bytes, recogniser: Recogniser | None) -> tuple[list[Block
     """The blocks, and the pages left unread. A TIFF file may have many pages, and any other picture is one."""
     with _opened(data) as picture:
         count = getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
-        if count > MAX_PAGES:
-            raise UnreadableDocument(f"it is past the limit of {MAX_PAGES:,} pages. Split it into parts.")
-        return blocks_and_unread(
-            with_recognised(Page(number, []), recogniser, partial(_recognised, picture, number))
-            for number in range(1, count + 1)
-        )
+    if count > MAX_PAGES:
+        raise UnreadableDocument(f"it is past the limit of {MAX_PAGES:,} pages. Split it into parts.")
+    return blocks_and_unread(
+        with_recognised(Page(number, []), recogniser, partial(recognise_picture_page, data, number))
+        for number in range(1, count + 1)
+    )
 
 
 def recognise_picture_page(data: bytes, number: int) -> Page:
+    from surefoot.knowledge.readers.ocr.recognition import recognise
+
     with _opened(data) as picture:
-        return _recognised(picture, number)
+        picture.seek(number - 1)
+        if picture.width * picture.height > MAX_PICTURE_PIXELS:
+            raise Image.DecompressionBombError
+        # A fax has half as many dots to the inch down the page as across it.
+        across, down = map(float, picture.info.get("dpi", (1, 1)))
+        grey = _grey(ImageOps.exif_transpose(picture))
+    stretch = across / down if down > 0 and 0.25 < across / down < 4 else 1
+    scale = min((RECOGNISED_PIXELS / (grey.width * grey.height * stretch)) ** 0.5, 1)
+    size = max(round(grey.width * scale), 1), max(round(grey.height * scale * stretch), 1)
+    return recognise(np.asarray(grey.resize(size, Image.Resampling.LANCZOS)), number)
 
 
 @contextmanager
@@ -42,23 +54,9 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
             yield picture
     except Image.DecompressionBombError as error:
         raise UnreadableDocument(f"it is past the limit of {MAX_PICTURE_PIXELS:,} pixels. Save it smaller.") from error
-    except (OSError, SyntaxError, EOFError) as error:
+    # Pillow's errors for a broken file have no base class in common.
+    except (OSError, SyntaxError, EOFError, TypeError, ValueError, struct.error) as error:
         raise UnreadableDocument("the picture is damaged or incomplete. Fetch it again.") from error
-
-
-def _recognised(picture: Image.Image, number: int) -> Page:
-    from surefoot.knowledge.readers.ocr.recognition import recognise
-
-    picture.seek(number - 1)
-    if picture.width * picture.height > MAX_PICTURE_PIXELS:
-        raise Image.DecompressionBombError
-    # A fax has half as many dots to the inch down the page as across it.
-    across, down = map(float, picture.info.get("dpi", (1, 1)))
-    stretch = across / down if down > 0 and 0.25 < across / down < 4 else 1
-    grey = _grey(ImageOps.exif_transpose(picture))
-    scale = min((RECOGNISED_PIXELS / (grey.width * grey.height * stretch)) ** 0.5, 1)
-    size = max(round(grey.width * scale), 1), max(round(grey.height * scale * stretch), 1)
-    return recognise(np.asarray(grey.resize(size, Image.Resampling.LANCZOS)), number)
 
 
 def _grey(picture: Image.Image) -> Image.Image:

@@ -73,6 +73,12 @@ def _named(name: str) -> Iterator[None]:
         yield
     except UnreadableDocument as error:
         raise UnreadableDocument(f"Cannot read {name}: {error}") from error
+    # One file must not stop a sync of thousands.
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error)[:200]}"
+        raise UnreadableDocument(
+            f"Cannot read {name}: Surefoot's reader failed, and the file may be fine ({cause})."
+        ) from error
 
 
 def _read(name: str, data: bytes, recogniser: Recogniser | None) -> Document:

@@ -70,7 +70,7 @@ def _recognise(job: Job, content_hash: str, number: int) -> Page:
 
 def serve() -> None:
     """The main loop of a reading process. It ends when its input closes, so it does not outlive its parent."""
-    with os.fdopen(os.dup(1), "wb") as out, contextlib.suppress(EOFError, BrokenPipeError):
+    with contextlib.suppress(EOFError, BrokenPipeError), os.fdopen(os.dup(1), "wb") as out:
         os.dup2(2, 1)
         while True:
             work = pickle.load(sys.stdin.buffer)

@@ -10,7 +10,7 @@ from surefoot.knowledge.readers.layout.page import Line, Phrase, Rule
 from surefoot.knowledge.readers.layout.wording import is_amount, is_figure
 
 # In units of the type's size: the narrowest column of prose, and the blank strip that parts two bands of a page.
-_COLUMN_WIDTH, _BAND_GAP = 9, 2.2
+_COLUMN_WIDTH, _BAND_GAP = 7, 2.2
 _ROW_HEIGHT = 14
 # Bounds the work on a page with many aligned phrases, such as a wide table of text.
 _MOST_GUTTERS, _MOST_DEPTH = 8, 12
@@ -39,6 +39,8 @@ def _gutters(phrases: list[Phrase]) -> list[float]:
         for phrase in phrases
         if phrase.left > edge + _COLUMN_WIDTH * phrase.size and (_is_wordy(phrase) or is_bullet(phrase.text))
     )
+    # The last column may hold a single line.
+    starts.update(round(each.left) for each in phrases if round(each.left) in starts and each.text.endswith("."))
     common = [left for left, count in starts.most_common(_MOST_GUTTERS) if count + starts[left + 1] > 1]
     # The heading of a column may start a little before its indented lines.
     return [_outdented(left, phrases) - 2.0 for left in sorted(common)]
@@ -118,7 +120,7 @@ def _next_column(phrases: list[Phrase], gutter: float) -> list[Phrase]:
 
 def _are_columns(left: list[Phrase], right: list[Phrase], *, is_between_rules: bool) -> bool:
     """Whether two sides are read one after the other. If not, they are the cells of a table's rows."""
-    if len(left) < 2 or len(right) < 2:
+    if len(left) < 2 or not right:
         return False
     one, other = lines_of(left, 0), lines_of(right, 0)
     wrapped_left, wrapped_right = _wrapped(one), _wrapped(other)
@@ -127,6 +129,11 @@ def _are_columns(left: list[Phrase], right: list[Phrase], *, is_between_rules: b
             return False
         if all(sum(is_bullet(line.text.split()[0]) for line in side) > 1 for side in (one, other)):
             return all(len(line.phrases) == 1 for line in one)
+        if len(right) == 1:
+            return len(wrapped_left) > 1 and _is_sentence(right[0].text)
+        # A table of whole sentences would have a row of headings.
+        if all(len(line.phrases) == 1 and _is_sentence(line.text) for line in (*one, *other)):
+            return True
         if _is_sidebar(one, other, wrapped_right) or _is_sidebar(other, one, wrapped_left):
             return True
     if wrapped_left and wrapped_right:
@@ -154,14 +161,26 @@ def _is_sidebar(side: list[Line], prose: list[Line], wrapped: set[float]) -> boo
 def _wrapped(lines: list[Line]) -> set[float]:
     """The baselines of the lines of prose that go on from a full line above."""
     left, right = min(line.left for line in lines), max(line.right for line in lines)
+    last_stop = max((line.baseline for line in lines if line.text.endswith(".")), default=float("-inf"))
+
+    def goes_on(above: Line, line: Line) -> bool:
+        if line.text[0].islower() or (_is_caseless(line.text[0]) and above.right > right - 4 * line.size):
+            return True
+        # A line may start with a name or a number, inside a sentence that ends further down.
+        return line.baseline <= last_stop and above.text[-1] not in ".:" and len(above.text.split()) > 4
+
     return {
         line.baseline
         for above, line in pairwise(lines)
         if len(above.phrases) == len(line.phrases) == 1
         and above.right - above.left > max(0.7 * (right - left), _COLUMN_WIDTH * above.size)
         and line.baseline - above.baseline < 2.1 * line.size
-        and (line.text[0].islower() or (_is_caseless(line.text[0]) and above.right > right - 4 * line.size))
+        and goes_on(above, line)
     }
+
+
+def _is_sentence(text: str) -> bool:
+    return text.endswith(".") and len(text.split()) > 4
 
 
 def _is_caseless(letter: str) -> bool:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -72,16 +72,19 @@ def mend_split_row(grid: Grid, following: Grid) -> None:
     widths = [[right - left for left, right in pairwise(each.borders)] for each in (grid, following)]
     if len(widths[0]) != len(widths[1]) or not np.allclose(widths[0], widths[1], atol=2 * _NEAR) or not grid.rows:
         return
-    last, first = grid.rows[-1], following.rows[0]
+    repeated = sum(
+        1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(grid.rows[:-1], following.rows[:-1], strict=False))
+    )
+    last, first = grid.rows[-1], following.rows[repeated]
     both = [(above, below) for above, below in zip(last, first, strict=True) if above.text and below.text]
     if both and all(_goes_on(above, below.text) for above, below in both):
         whole = [Cell(_continued(a, b.text), b.is_full) for a, b in zip(last, first, strict=True)]
         # The row is cited on the page that has its figures.
         if any(is_amount(cell.text) for cell in last) or not any(is_amount(cell.text) for cell in first):
             grid.rows[-1] = whole
-            del following.rows[0]
+            del following.rows[repeated]
         else:
-            following.rows[0] = whole
+            following.rows[repeated] = whole
             del grid.rows[-1]
 
 

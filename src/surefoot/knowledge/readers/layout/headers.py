@@ -8,7 +8,7 @@ from itertools import pairwise
 from surefoot.knowledge.readers.layout.alignment import Column, cells_of, overlap
 from surefoot.knowledge.readers.layout.page import Line, Phrase, Rule
 from surefoot.knowledge.readers.layout.rows import Row
-from surefoot.knowledge.readers.layout.wording import run_on
+from surefoot.knowledge.readers.layout.wording import is_amount, is_figure, run_on
 
 _UNIT = re.compile(r"[(（].*\b(?:in|except|unaudited)\b.*[)）]|.*单位[:：].*", re.I)
 _PERIOD = re.compile(r"(?:19|20)\d\d")
@@ -28,15 +28,27 @@ class _Heading:
 def header_size(lines: Sequence[Line], columns: list[Column]) -> int:
     """How many of the lines above the first figures are headings. The rest are labels, or rows of words."""
     edge, size = columns[min(1, len(columns) - 1)].left, len(lines)
-    labelled = [line for line in lines if len(line.phrases) > 1 and line.phrases[0].right < edge]
-    for first, line in pairwise(labelled):
-        is_row = not line.emphasised and line.text[0] not in "(（" and not line.text[0].islower()
-        if is_row and not _PERIOD.search(line.text) and (first.emphasised or len(first.phrases) >= len(columns)):
-            size = next(at for at, each in enumerate(lines) if each is line)
+    rows = [(at, line) for at, line in enumerate(lines) if len(line.phrases) > 1]
+    for (_, first), (at, line) in pairwise(rows):
+        has_label = line.phrases[0].right < edge and line.text[0] not in "(（" and not line.text[0].islower()
+        is_whole = first.phrases[0].right < edge and (first.emphasised or len(first.phrases) >= len(columns))
+        is_row = not _heads_periods(line) and (is_whole or _are_years(first))
+        if has_label and not line.emphasised and (is_row or (_are_years(first) and is_figure(line.phrases[-1].text))):
+            size = at
             break
-    while size and len(lines[size - 1].phrases) == 1 and lines[size - 1].right < edge:
+    while size and len((last := lines[size - 1]).phrases) == 1 and (last.right < edge or is_amount(last.text)):
         size -= 1
     return size
+
+
+def _are_years(line: Line) -> bool:
+    """Whether a line has several years that lie close together. Other numbers of that size are figures."""
+    years = [int(phrase.text) for phrase in line.phrases if _PERIOD.fullmatch(phrase.text)]
+    return len(years) > 1 and max(years) - min(years) <= 10
+
+
+def _heads_periods(line: Line) -> bool:
+    return _are_years(line) or any(_PERIOD.search(each.text) and not each.text.isdigit() for each in line.phrases[1:])
 
 
 def with_blank_columns(columns: list[Column], header: Sequence[Line]) -> list[Column]:

@@ -12,6 +12,8 @@ from surefoot.knowledge.readers.layout.wording import is_figure
 
 # Stands for a character that is struck out, so that its place is not taken for the gap between two cells.
 STRUCK = "\u2063"
+# Stands for a ruled table, so that it takes its turn in the reading order.
+GRID = "\ufffc"
 
 
 class Word(NamedTuple):

@@ -13,6 +13,8 @@ from surefoot.knowledge.readers.layout.wording import UNSPACED, is_amount, is_fi
 _PHRASE_GAP, _FIGURE_GAP = 0.8, 0.4
 _SAME_BASELINE = 0.15
 _MARK_CHARS, _SAMPLED_WORDS = 16, 200
+# Word processors set a narrow gap between digits and Chinese, as before these.
+_UNITS = "年月日季元万亿千百个吨股倍天人次号"
 _NOTE_MARK = re.compile(r"(?:\(\w\w?\),? ?)+")
 _LEADER = re.compile(r"[.·…]{4,}|……|___+")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -90,6 +92,8 @@ def _ends_a_cell(run: list[Word], word: Word, gap: float, final: Word, prints_sp
     last = run[-1]
     if word.text == "€" or (word.text in "$£¥" and final.text == word.text):
         return False  # This sign follows its figure.
+    if word.text[0] in _UNITS and gap < _FIGURE_GAP:
+        return False
     if len(run) < 3 and word.text[0].isalnum() and last.text[-1] in "0123456789)%€" and is_figure(_text(run)):
         # A spreadsheet sets a figure to the right, and the text in the next cell to the left.
         widths = [(each.right - each.left) / len(each.text) / each.size for each in (last, word)]
@@ -192,5 +196,12 @@ def _cuts(run: list[Word], *, prints_spaces: bool) -> tuple[tuple[int, float, fl
     return tuple(
         (len(_text(run[:at])), run[at - 1].right, run[at].left)
         for at, gap in enumerate(gaps, 1)
-        if gap > wide or (prints_spaces and run[at].spaced is None and gap > 0)
+        if gap > wide
+        or (
+            prints_spaces
+            and run[at].spaced is None
+            and gap > 0
+            and run[at - 1].text[-1] not in _UNITS
+            and run[at].text[0] not in _UNITS
+        )
     )

@@ -18,7 +18,8 @@ from surefoot.knowledge.readers.layout.wording import (
 )
 
 _UNFINISHED = re.compile(
-    r"(?:[,/&–—、，的及和与或]|\w-|\b(?:and|or|of|to|for|from|in|on|at|by|with|the|before|under|per|net of))$"
+    r"(?:[,/&–—、，的及和与或]|\w-|\b(?:and|or|of|to|for|from|in|on|at|by|with|the|before|after|under|within|per))$"
+    r"|\b(?:Jan|Febr)uary$|\b(?:March|April|June|July|August|(?:Septem|Octo|Novem|Decem)ber)$"
 )
 # Scores of how two lines fit together. They are one row from `_LIKELY` up. In a table whose every row has its own rule
 # or shading, two lines in one band need no help from their words, and nor do cells that are almost level.
@@ -100,6 +101,11 @@ class Fit:
         ]
         # How two lines stand that are surely two rows.
         self._pitch = median([below.line.baseline - above.line.baseline for above, below in rows] or [0])
+        steps = [b.line.baseline - a.line.baseline for a, b in pairwise(placed) if a.line.page == b.line.page]
+        if not rows and steps:
+            self._pitch = max(steps)
+        # Whether the lines of its cells stand closer together than its rows do.
+        self._wraps_tightly = any(step < 0.9 * self._pitch for step in steps)
         self._is_banded = len(rows) > 1 and all(self._are_divided(a, b, at) for a, b in rows for at in (0, -1))
 
     def joins(self, above: Line, below: Line) -> bool:
@@ -118,7 +124,7 @@ class Fit:
             # After a whole row, the next page more likely starts with a title than with the end of a label.
             return wording if below.has_figures and not above.has_figures else wording - 1
         step, size = below.line.baseline - above.line.baseline, below.line.size
-        if step < 0.85 * size and not shared:
+        if step < 0.97 * size and not shared:
             return _LEVEL
         if step > 1.9 * size or (len(shared) > 2 and 0 in shared and wording < _GOES_ON):
             return 0
@@ -133,12 +139,16 @@ class Fit:
         if 0 not in below.cells and not below.has_figures and wording > _STARTS_ANEW and step < 1.35 * size:
             return _GOES_ON
         # The lines of a cell stand closer together than rows do.
-        is_tight, is_loose = step < self._pitch - 0.08 * size, 0 < self._pitch < step - 0.15 * size
-        return wording + 1.5 * (is_tight - is_loose)
+        if step < self._pitch - 0.08 * size:
+            return wording + (2.25 if step < 0.8 * self._pitch and step < 1.35 * size else 1.5)
+        if self._wraps_tightly or step > 1.55 * size or 0 < self._pitch < step - 0.15 * size:
+            return wording - 1.75
+        is_hanging = above.has_figures and not below.has_figures and below.line.left > above.line.left + size / 2
+        return wording + 2 * (is_hanging and not is_subheading)
 
     def _wording(self, above: Phrase, below: Phrase, at: int) -> float:
         """The score from the words alone."""
-        if above.text.endswith((":", "：")) or starts_an_entry(below.text):
+        if above.text.endswith((":", "：", "合计", "总计", "小计")) or starts_an_entry(below.text):
             return _STARTS_ANEW
         # A line in smaller type says more about the one above it.
         is_under = abs(below.left - above.left) < above.size and below.emphasised <= above.emphasised
@@ -148,7 +158,9 @@ class Fit:
         is_lower = below.text.lstrip("(")[:2].islower() and self._are_capitalised[at]
         if is_lower or has_open_bracket(above.text) or _UNFINISHED.search(above.text):
             return _GOES_ON + is_full
-        if not is_full or above.emphasised != below.emphasised or below.left < above.left - 2 * below.size:
+        if above.emphasised != below.emphasised or below.left < above.left - 2 * below.size:
+            return _UNLIKELY - 0.5
+        if not is_full:
             return _UNLIKELY
         return _LIKELY + 0.5 * (below.left > above.left + 1) + below.text[0].islower()
 

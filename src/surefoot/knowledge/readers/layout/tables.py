@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from surefoot.knowledge.characters import HAN
 from surefoot.knowledge.document import is_chinese_heading
 from surefoot.knowledge.readers.items import starts_item
 from surefoot.knowledge.readers.layout.alignment import Column, columns_of, lies_in_a_column, share_columns, united
+from surefoot.knowledge.readers.layout.headers import header_size
 from surefoot.knowledge.readers.layout.page import Line
 from surefoot.knowledge.readers.layout.wording import is_amount, is_figure
 
@@ -31,6 +32,8 @@ class Table:
     body: int
     end: int
     columns: list[Column]
+    # Where its header starts again, on later pages.
+    repeats: list[int] = field(default_factory=list)
 
 
 def find_tables(lines: Sequence[Line]) -> list[Table]:
@@ -40,7 +43,9 @@ def find_tables(lines: Sequence[Line]) -> list[Table]:
         floor = last.end if last else 0
         columns = _columns(lines, body, end)
         start = _header_start(lines, floor, body, columns)
-        if last and _goes_on(lines, last, start, body, columns):
+        repeated = _repeated_header(lines, last, start, body) if last else range(0)
+        if last and _goes_on(lines, last, repeated or range(start, body), body, columns, is_repeated=bool(repeated)):
+            last.repeats += repeated[:1]
             last.end = end
             last.columns = united(last.columns, columns)
         else:
@@ -65,7 +70,7 @@ def _adjoins(lines: Sequence[Line], above: Table, table: Table) -> bool:
     last, first = lines[above.end - 1], lines[table.start]
     is_next = above.end == table.start and first.region == last.region
     is_row = len(first.phrases) > 1 and not _is_bold_row(first) and first.baseline - last.baseline < 3 * first.size
-    return is_next and is_row and share_columns(above.columns, table.columns, exactly=False)
+    return is_next and is_row and not table.repeats and share_columns(above.columns, table.columns, exactly=False)
 
 
 def _is_bold_row(line: Line) -> bool:
@@ -113,6 +118,9 @@ def _body_end(lines: Sequence[Line], start: int) -> int:
         is_attached &= step < _WRAP_GAP
         if line.region != above.region or step > _ROW_GAP:
             break
+        if step < 2.2 and is_amount(line.text) and line.left > row.phrases[0].right and _is_within_a_cell(line, row):
+            end = index + 1
+            continue
         if not (_is_row(line) or _has_cells(line, row)):
             is_label = is_attached or not has_figures or _is_label(line, row)
             if starts_item(line.text) or not (is_label and _is_within_a_cell(line, row)):
@@ -221,18 +229,28 @@ def _ends_table(line: Line) -> bool:
     return is_sentence or starts_item(line.text) or line.text.endswith("。")
 
 
-def _goes_on(lines: Sequence[Line], table: Table, start: int, body: int, columns: list[Column]) -> bool:
+def _repeated_header(lines: Sequence[Line], table: Table, start: int, body: int) -> range:
+    """The lines from `start` that repeat the table's header at the top of the next page, if they do."""
+    header = [line.text for line in lines[table.start : table.body]]
+    size = header_size(lines[table.start : table.body], table.columns)
+    is_overleaf = start > 0 and lines[start].page == lines[start - 1].page + 1
+    is_same = start + size <= body and [line.text for line in lines[start : start + size]] == header[:size]
+    return range(start, start + size * (is_overleaf and is_same))
+
+
+def _goes_on(
+    lines: Sequence[Line], table: Table, header: range, body: int, columns: list[Column], *, is_repeated: bool
+) -> bool:
     """Whether a run of rows belongs to the table before it, past some labels, headings or a page break."""
-    last, between = lines[table.end - 1], lines[table.end : start]
+    last, between, is_new = lines[table.end - 1], lines[table.end : header.start], bool(header) and not is_repeated
     most = _CHINESE_LABEL_LINES if HAN.search(last.text) else _LABEL_LINES
-    if len(between) > most or not share_columns(table.columns, columns, exactly=start < body):
+    if len(between) > most or not share_columns(table.columns, columns, exactly=is_new):
         return False
-    is_overleaf = lines[body].page != last.page
     if between and _is_bold_row(lines[body]) and not _is_row(lines[body]):
         return False
-    if start < body and (is_overleaf or any(_is_title(line) for line in between)):
+    if is_new and (lines[body].page != last.page or any(_is_title(line) for line in between)):
         return False
-    for above, line in zip(lines[table.end - 1 : body], lines[table.end : body + 1], strict=True):
+    for above, line in pairwise(lines[table.end - 1 : body + 1]):
         is_next_page = line.page == above.page + 1 and line.region == above.region + 1
         if not is_next_page and (line.region != above.region or line.baseline - above.baseline > _ROW_GAP * line.size):
             return False

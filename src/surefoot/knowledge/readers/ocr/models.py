@@ -17,7 +17,7 @@ Picture = NDArray[np.uint8]
 
 # Lines are found in a copy with about this many pixels, since time and memory grow with them.
 _DETECTED_PIXELS = 2_000_000
-_LONGEST_SIDE = 30_000
+_SHORTEST_SIDE, _LONGEST_SIDE = 64, 12_000
 
 # The engine keeps each call's options in itself.
 _ENGINE = threading.Lock()
@@ -28,6 +28,7 @@ def _engine() -> Any:
     options = {
         "Global.log_level": "critical",
         "Global.max_side_len": _LONGEST_SIDE,
+        "Global.use_vertical_padding": False,
         "Det.limit_side_len": 32,
         "Det.max_candidates": 10_000,
         # By default a short figure is padded to the width of a phrase, and takes as long.
@@ -40,8 +41,11 @@ def _engine() -> Any:
 
 def find_lines(picture: Picture) -> NDArray[np.float64]:
     """The four corners of each line of text, clockwise from its top left."""
-    scale = min((_DETECTED_PIXELS / picture.size) ** 0.5, 1)
-    small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    scale = min((_DETECTED_PIXELS / picture.size) ** 0.5, _LONGEST_SIDE / max(picture.shape), 1)
+    size = [max(round(side * scale), 1) for side in picture.shape[::-1]]
+    small = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+    # RapidOCR would enlarge a thin strip, and then pad it, to gigabytes.
+    small = np.pad(small, [(0, max(_SHORTEST_SIDE - side, 0)) for side in small.shape], "median")
     with _ENGINE:
         boxes = getattr(_engine()(small, use_det=True, use_cls=False, use_rec=False), "boxes", None)
     return np.zeros((0, 4, 2)) if boxes is None else np.asarray(boxes, float) / scale

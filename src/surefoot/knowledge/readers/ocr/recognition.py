@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from statistics import median
 
 import cv2
@@ -64,7 +65,7 @@ def _words(runs: list[Run], usual: int) -> list[Word]:
     runs = [run for run in runs if not _is_dash(run, usual) and run.rise > 0.25 * usual]
     weight = median([run.stroke_width / run.rise for run in runs] or [0])
     words = []
-    for run, (read, confidence) in zip(runs, read_lines([run.picture for run in runs]), strict=True):
+    for run, read, confidence in _read(runs):
         text = _tidied(read)
         # A lone sign has no neighbours to make the model sure of it, and changes no figure.
         if not text or (text != "$" and confidence < (_LEGIBLE if run.is_detected else _SURE)):
@@ -86,6 +87,15 @@ def _words(runs: list[Run], usual: int) -> list[Word]:
             text = "—" if run.right - run.left > 0.7 * usual else "-"
             words.append(Word(text, run.left, run.right, median(level or [middle + 0.3 * usual]), usual))
     return words
+
+
+def _read(runs: list[Run]) -> Iterator[tuple[Run, str, float]]:
+    """A stroke of a Chinese character can look raised too, so a run is read in parts only if it has a digit."""
+    for run, (text, confidence) in zip(runs, read_lines([run.picture for run in runs]), strict=True):
+        if run.parts and any(map(str.isdigit, text)):
+            yield from _read(list(run.parts))
+        else:
+            yield run, text, confidence
 
 
 def _parted(word: Word) -> list[Word]:

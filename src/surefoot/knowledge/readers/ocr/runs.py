@@ -4,7 +4,7 @@ Read whole, two cells would come out as one, and "$45²" as "$452".
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -43,6 +43,8 @@ class Run:
     # Whether the model took it for text.
     is_detected: bool
     is_mark: bool
+    # The run again, cut at what stands higher than the rest.
+    parts: tuple["Run", ...] = ()
 
 
 def runs_of(ink: Ink, line: Indexes, *, is_detected: bool) -> Iterator[Run]:
@@ -56,8 +58,10 @@ def runs_of(ink: Ink, line: Indexes, *, is_detected: bool) -> Iterator[Run]:
     cuts = [at for at, pair in enumerate(pairwise(stacks), 1) if _is_gap(*pair, size)]
     for start, end in pairwise([0, *cuts, len(stacks)]):
         marked = zip(stacks[start:end], _are_raised(stacks[start:end]), strict=True)
-        for is_mark, group in groupby(marked, key=lambda each: each[1]):
-            yield _run(ink, [stack for stack, _ in group], is_detected=is_detected, is_mark=is_mark)
+        groups = [(is_mark, [each[0] for each in own]) for is_mark, own in groupby(marked, key=lambda each: each[1])]
+        whole = _run(ink, stacks[start:end], is_detected=is_detected, is_mark=False)
+        parts = (_run(ink, own, is_detected=is_detected, is_mark=is_mark) for is_mark, own in groups)
+        yield replace(whole, parts=tuple(parts)) if len(groups) > 1 else whole
 
 
 def _joined(stacks: list[_Stack]) -> _Stack:
