@@ -33,7 +33,8 @@ filling = Flow("fill", schemas=[knowledge.SCHEMA])
 def fill(ctx: Context, folder: str) -> None:
     if any(topic.name == "large" and topic.passages >= PASSAGES for topic in ctx.read(knowledge.topics)):
         return
-    documents = [knowledge.read_document(path.name, path.read_bytes()) for path in sorted(Path(folder).iterdir())]
+    files = sorted(Path(folder).iterdir())
+    documents = [knowledge.read_document(path.name, path.read_bytes(), ocr=False) for path in files]
     stored = 0
     for copy, document in ((copy, document) for copy in itertools.count() for document in documents):
         blocks = tuple(replace(block, page=block.page + copy) for block in document.blocks)

@@ -204,6 +204,13 @@ def test_a_raised_or_lowered_digit_does_not_join_its_figure(shown, expected):
     assert read(f"BT /R 10 Tf 72 700 Td {shown} ET") == [expected]
 
 
+def test_a_slanted_letter_does_not_cover_the_space_beside_it():
+    source = pdf("BT /B 10 Tf 72 700 Td [(cost) -250 (of) -250 (fuel) -250 (for) -250 (pilots)] TJ ET")
+    assert texts(read_document("file", source.replace(b"Helvetica-Bold", b"Times-Italic  "))) == [
+        "cost of fuel for pilots"
+    ]
+
+
 def test_what_a_reader_cannot_see_or_sees_struck_out_is_left_out():
     page = line(700, "The price is") + line(700, "$45", x=128) + line(700, "$50", x=145) + "128 703 m 144.5 703 l S\n"
     page += line(670, "It is underlined.") + "72 668.5 m 140 668.5 l S\n" + line(900, "Off the page.")

@@ -130,8 +130,10 @@ class Fit:
             return 0
         if self._are_divided(above, below, min(shared or below.cells)):
             return wording - 2 if shared else 0
-        is_subheading = above.has_figures and below.line.text.endswith(":") and wording < _GOES_ON
-        if self._is_banded and is_in_band and wording > _STARTS_ANEW and not is_subheading:
+        # A subheading.
+        if above.has_figures and below.line.text.endswith(":") and wording < _GOES_ON:
+            return 0
+        if self._is_banded and is_in_band and wording > _STARTS_ANEW:
             return _IN_ONE_BAND + wording
         if not shared:
             # A label may end on the line above its figures.
@@ -144,7 +146,7 @@ class Fit:
         if self._wraps_tightly or step > 1.55 * size or 0 < self._pitch < step - 0.15 * size:
             return wording - 1.75
         is_hanging = above.has_figures and not below.has_figures and below.line.left > above.line.left + size / 2
-        return wording + 2 * (is_hanging and not is_subheading)
+        return wording + 2 * is_hanging
 
     def _wording(self, above: Phrase, below: Phrase, at: int) -> float:
         """The score from the words alone."""

@@ -27,6 +27,7 @@ _EMPHATIC_FONT = re.compile(rb"bold|black|heavy|demi|italic|oblique", re.I)
 _ITALIC_OR_BOLD_FLAGS = 1 << 6 | 1 << 18
 # One character in this many is looked at to tell whether the fonts name their letters.
 _SAMPLED = 16
+_TAILED = [ord("f"), ord("j")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +101,7 @@ def _words(page: pdfium.PdfPage, drawing: Drawing, rotation: int) -> Words:
         if not len(inked := np.flatnonzero(~is_space)):
             return Words.none()
         boxes = every[inked]
-        starts, follows = _word_starts(boxes, np.diff(inked) > 1)
+        starts, gaps = _word_starts(boxes, np.diff(inked) > 1)
         firsts = inked[starts]
         indexes = firsts.tolist()
         origins = written("FPDFText_GetCharOrigin", len(indexes), "f8", 2, handle, indexes)
@@ -111,9 +112,19 @@ def _words(page: pdfium.PdfPage, drawing: Drawing, rotation: int) -> Words:
     # A font of drawn glyphs has no size of its own.
     heights = (boxes[starts, 2:] - boxes[starts, :2]).max(axis=1)
     sizes = np.maximum(np.where(heights > 3 * sizes, heights, sizes), 1)
+    # A word may go straight on from the one before, only in another type.
+    follows = ~is_space[firsts - 1] & (gaps < 0.5)
     # The spaces that pdfium adds have no width. Where it has added one, the gap decides.
     is_printed_space = is_space[firsts - 1] & ((every[firsts - 1, 2:] - every[firsts - 1, :2]).min(axis=1) > 0)
-    spaced = np.where(is_printed_space, True, np.where(follows, False, np.array(None)))
+    # But a slanted letter or an f reaches over the space beside it, so there the gap between boxes says nothing.
+    reaches = (
+        emphasised
+        | np.roll(emphasised, 1)
+        | (codes[np.maximum(firsts - 2, 0)] == ord("f"))
+        | np.isin(codes[firsts], _TAILED)
+    )
+    is_covered_space = (codes[firsts - 1] == ord(" ")) & reaches & (gaps < 0.25) & (codes[firsts] < 0x2E80)
+    spaced = np.where(is_printed_space | is_covered_space, True, np.where(follows, False, np.array(None)))
     words = Words(_texts(codes[inked], starts), whole, origins, sizes, degrees, emphasised, spaced, is_invisible)
     crop = np.array(page.get_bbox())
     is_shown = np.array(list(map(bool, words.texts)))
@@ -162,15 +173,15 @@ def _are_struck_out(boxes: Boxes, rules: Boxes) -> NDArray[np.bool_]:
     return struck
 
 
-def _word_starts(boxes: Boxes, after_space: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """Where each word starts, and whether it goes straight on from the one before, only in another type."""
+def _word_starts(boxes: Boxes, after_space: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Where each word starts, and its distance from the character drawn before it, in units of its size."""
     (left, bottom, right, top), (last_left, last_bottom, last_right, last_top) = boxes[1:].T, boxes[:-1].T
     size = np.maximum(right - left, top - bottom)
     gap = np.maximum.reduce([left - last_right, last_left - right, bottom - last_top, last_bottom - top])
     shift = abs(boxes[1:] - boxes[:-1]).T
     is_in_line = np.minimum(np.maximum(shift[0], shift[2]), np.maximum(shift[1], shift[3])) < 0.06 * size
     starts = np.flatnonzero(np.append(True, after_space | ~is_in_line | (gap > 0.25 * size)))
-    return starts, np.append(False, ~after_space & (gap < 0.5 * size))[starts]
+    return starts, np.append(np.inf, gap / np.maximum(size, 1e-6))[starts]
 
 
 def _types(text: pdfium.PdfTextPage, indexes: list[int]) -> tuple[NDArray[Any], ...]:
