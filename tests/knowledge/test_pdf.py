@@ -218,6 +218,21 @@ def test_what_a_reader_cannot_see_or_sees_struck_out_is_left_out():
     assert read(page) == ["The price is $50", "It is underlined.", "White on black."]
 
 
+@pytest.mark.parametrize("rotate", [0, 90])
+def test_a_figure_that_is_painted_over_or_clipped_away_gives_way_to_the_one_that_shows(rotate):
+    page = line(700, "Rent") + line(700, "1,200", x=300) + "1 g 298 696 40 14 re f 0 g\n" + line(701, "1,350", x=300)
+    page += line(686, "Oil") + line(686, "75", x=300) + "q 0 0 9 9 re W n " + line(686, "80", x=300) + "Q\n"
+    page += (
+        line(672, "Wages")
+        + line(672, "9,999", x=300)
+        + "298 668 40 14 re f\n"
+        + line(658, "Tin")
+        + line(658, "7", x=300)
+    )
+    page += "q 0 0 9 9 re W n 60 650 300 16 re f Q\n"
+    assert read(page, page=f"/Rotate {rotate}") == ["Rent\t1,350\nOil\t75\nWages\nTin\t7"]
+
+
 def test_a_filled_form_shows_its_values_and_its_ticks():
     def field(y, entries, width=200):
         return (

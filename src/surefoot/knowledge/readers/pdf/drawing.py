@@ -32,6 +32,9 @@ class Drawing:
     dots: Boxes
     # How many shapes have curves. A page whose letters were turned into outlines has many.
     outlines: int
+    # The page's own objects in the order drawn, and its white and black boxes, each with its place in that order.
+    objects: list[int]
+    patches: NDArray[np.float64]
 
 
 def drawing_of(page: pdfium.PdfPage) -> Drawing:
@@ -44,7 +47,18 @@ def drawing_of(page: pdfium.PdfPage) -> Drawing:
     rules, shades, pictures, grounds, outlines = (np.concatenate(own) for own in found.values())
     widths, heights = (outlines[:, 2:] - outlines[:, :2]).T
     dots = outlines[(abs(widths - heights) < 0.3) & (widths > _THIN / 2) & (widths < 3 * _THIN)]
-    return Drawing(rules, shades, pictures, np.concatenate([grounds, pictures]), dots, len(outlines))
+    return Drawing(
+        rules, shades, pictures, np.concatenate([grounds, pictures]), dots, len(outlines), objects, _patches(objects)
+    )
+
+
+def _patches(objects: list[int]) -> NDArray[np.float64]:
+    places = np.flatnonzero(np.array(returned("FPDFPageObj_GetType", objects), int) == raw.FPDF_PAGEOBJ_PATH)
+    paths = [objects[at] for at in places.tolist()]
+    boxes, colours = _bounds(paths), written("FPDFPageObj_GetFillColor", len(paths), "u4", 4, paths)[:, :3]
+    is_filled = written("FPDFPath_GetDrawMode", len(paths), "i4", 2, paths)[:, 0] > 0
+    is_plain = (colours.min(axis=1) >= WHITE) | (colours.max(axis=1) < _DARK)
+    return np.asarray(np.column_stack([boxes, places])[is_filled & is_plain & ~_is_thin(boxes)])
 
 
 def _parts(objects: list[int], depth: int) -> Iterator[tuple[str, Boxes]]:

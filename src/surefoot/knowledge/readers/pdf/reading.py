@@ -13,6 +13,7 @@ from surefoot.knowledge.document import Block, UnreadableDocument
 from surefoot.knowledge.readers.layout.page import Page, Recogniser
 from surefoot.knowledge.readers.pdf.annotations import flattened
 from surefoot.knowledge.readers.pdf.drawing import drawing_of
+from surefoot.knowledge.readers.pdf.hiding import without_hidden
 from surefoot.knowledge.readers.pdf.ligatures import with_broken_words
 from surefoot.knowledge.readers.pdf.rendering import needs_recognition, picture_of
 from surefoot.knowledge.readers.pdf.text import page_of
@@ -70,7 +71,7 @@ def _page(pdf: pdfium.PdfDocument, number: int, recogniser: Recogniser | None) -
         source, boxes = flattened(pdf, number - 1)
         with closing(source):
             drawing = drawing_of(source)
-            words = words_of(source, drawing)
+            words = without_hidden(source, drawing, words_of(source, drawing))
             paper = source.get_bbox()
             is_picture = needs_recognition(source, drawing, words)
     page = page_of(number, paper, words, drawing, boxes)
@@ -81,7 +82,8 @@ def _recognised(pdf: pdfium.PdfDocument, number: int) -> Page:
     from surefoot.knowledge.readers.ocr.recognition import recognise
 
     with _PDFIUM, closing(flattened(pdf, number - 1)[0]) as source:
-        picture, placement = picture_of(source, words_of(source, drawing_of(source)))
+        drawing = drawing_of(source)
+        picture, placement = picture_of(source, without_hidden(source, drawing, words_of(source, drawing)))
     return recognise(picture, number, placement)
 
 

@@ -36,18 +36,26 @@ def needs_recognition(page: pdfium.PdfPage, drawing: Drawing, words: Words) -> b
 
 def picture_of(page: pdfium.PdfPage, words: Words) -> tuple[NDArray[np.uint8], Placement]:
     """The page in grey, upright by its own text. That text is blanked, so that it is not read a second time."""
-    shown_at = page.get_rotation()
-    turn = round(words.direction() / 90) % 4 * 90 if words.texts else shown_at
+    turn = round(words.direction() / 90) % 4 * 90 if words.texts else page.get_rotation()
+    picture, boxes, placement = rendered(page, words, turn, _DOTS_PER_INCH)
+    for left, top, right, bottom in boxes:
+        if (area := picture[top:bottom, left : right + 1]).size:
+            area[:] = np.median(area)
+    return picture, placement
+
+
+def rendered(
+    page: pdfium.PdfPage, words: Words, turn: int, dots_per_inch: int
+) -> tuple[NDArray[np.uint8], NDArray[np.int64], Placement]:
+    """The page in grey, with the left, top, right and bottom of each word in it."""
     width, height = page.get_size()
-    scale = min(_DOTS_PER_INCH / 72, math.sqrt(RECOGNISED_PIXELS / max(width * height, 1)))
-    bitmap = page.render(scale, rotation=(turn - shown_at) % 360, grayscale=True)
+    scale = min(dots_per_inch / 72, math.sqrt(RECOGNISED_PIXELS / max(width * height, 1)))
+    bitmap = page.render(scale, rotation=(turn - page.get_rotation()) % 360, grayscale=True)
     picture = np.array(bitmap.to_numpy(), np.uint8).reshape(bitmap.height, bitmap.width)
     bitmap.close()
     origin = turned(np.array([page.get_bbox()]), turn)[0, :2]
-    for left, top, right, bottom in ((turned(words.boxes, turn) - np.tile(origin, 2)) * scale).clip(0).astype(int):
-        if (area := picture[top:bottom, left : right + 1]).size:
-            area[:] = np.median(area)
-    return picture, Placement(float(origin[0]), float(origin[1]), 1 / scale)
+    boxes = ((turned(words.boxes, turn) - np.tile(origin, 2)) * scale).clip(0).astype(int)
+    return picture, boxes, Placement(float(origin[0]), float(origin[1]), 1 / scale)
 
 
 def _areas(boxes: Boxes) -> NDArray[np.float64]:

@@ -41,6 +41,8 @@ class Words:
     spaced: NDArray[np.object_]
     # As the text that another program recognised is, under the scan.
     is_invisible: NDArray[np.bool_]
+    # The address of the object that draws each, which is valid while the page is open.
+    objects: NDArray[np.int64]
     # Whether the page's fonts do not say which letters they draw. It then has no words.
     is_garbled: bool = False
 
@@ -48,7 +50,16 @@ class Words:
     def none(cls, *, is_garbled: bool = False) -> Self:
         numbers, flags = np.zeros(0), np.zeros(0, bool)
         return cls(
-            [], np.zeros((0, 4)), np.zeros((0, 2)), numbers, numbers, flags, np.zeros(0, object), flags, is_garbled
+            [],
+            np.zeros((0, 4)),
+            np.zeros((0, 2)),
+            numbers,
+            numbers,
+            flags,
+            np.zeros(0, object),
+            flags,
+            np.zeros(0, int),
+            is_garbled,
         )
 
     def only(self, kept: NDArray[np.bool_]) -> Self:
@@ -101,11 +112,11 @@ def _words(page: pdfium.PdfPage, drawing: Drawing, rotation: int) -> Words:
         if not len(inked := np.flatnonzero(~is_space)):
             return Words.none()
         boxes = every[inked]
-        starts, gaps = _word_starts(boxes, np.diff(inked) > 1)
+        starts, gaps = _word_starts(boxes, (np.diff(inked) > 1) | _step_back(codes[inked], boxes))
         firsts = inked[starts]
         indexes = firsts.tolist()
         origins = written("FPDFText_GetCharOrigin", len(indexes), "f8", 2, handle, indexes)
-        sizes, degrees, emphasised, is_invisible, is_blank = _types(text, indexes)
+        sizes, degrees, emphasised, is_invisible, is_blank, objects = _types(text, indexes)
     if _is_written_downwards(codes[inked], boxes):
         degrees, origins = np.where(abs(degrees) < SKEW, -90, degrees), boxes[starts][:, [0, 3]]
     whole = np.hstack([np.minimum.reduceat(boxes[:, :2], starts), np.maximum.reduceat(boxes[:, 2:], starts)])
@@ -125,7 +136,9 @@ def _words(page: pdfium.PdfPage, drawing: Drawing, rotation: int) -> Words:
     )
     is_covered_space = (codes[firsts - 1] == ord(" ")) & reaches & (gaps < 0.25) & (codes[firsts] < 0x2E80)
     spaced = np.where(is_printed_space | is_covered_space, True, np.where(follows, False, np.array(None)))
-    words = Words(_texts(codes[inked], starts), whole, origins, sizes, degrees, emphasised, spaced, is_invisible)
+    words = Words(
+        _texts(codes[inked], starts), whole, origins, sizes, degrees, emphasised, spaced, is_invisible, objects
+    )
     crop = np.array(page.get_bbox())
     is_shown = np.array(list(map(bool, words.texts)))
     is_shown &= ((whole[:, 2:] > crop[:2]) & (whole[:, :2] < crop[2:])).all(axis=1)
@@ -173,6 +186,13 @@ def _are_struck_out(boxes: Boxes, rules: Boxes) -> NDArray[np.bool_]:
     return struck
 
 
+def _step_back(codes: NDArray[np.uint32], boxes: Boxes) -> NDArray[np.bool_]:
+    """Where the text goes against its usual direction, as to print one word over another."""
+    steps = np.diff(boxes[:, 0]) / np.maximum(boxes[1:, 3] - boxes[1:, 1], 1)
+    is_right_to_left = (codes[1:] >= 0x590) & (codes[1:] < 0x900)
+    return np.asarray((steps * np.sign(np.sign(steps).sum()) < -0.3) & ~is_right_to_left)
+
+
 def _word_starts(boxes: Boxes, after_space: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """Where each word starts, and its distance from the character drawn before it, in units of its size."""
     (left, bottom, right, top), (last_left, last_bottom, last_right, last_top) = boxes[1:].T, boxes[:-1].T
@@ -185,7 +205,7 @@ def _word_starts(boxes: Boxes, after_space: NDArray[np.bool_]) -> tuple[NDArray[
 
 
 def _types(text: pdfium.PdfTextPage, indexes: list[int]) -> tuple[NDArray[Any], ...]:
-    """Each character's size and direction, and whether it is emphasised, invisible, and without ink."""
+    """Each character's size and direction, whether it is emphasised, invisible, and without ink, and its object."""
     handle = of_each(text.raw)
     # The characters of one object share all of these.
     handles, firsts, owners = np.unique(
@@ -205,7 +225,7 @@ def _types(text: pdfium.PdfTextPage, indexes: list[int]) -> tuple[NDArray[Any], 
     is_invisible = (modes == raw.FPDF_TEXTRENDERMODE_INVISIBLE) | ((colours[:, 3] == 0) & (modes == 0))
     is_white = (colours[:, :3].min(axis=1) >= WHITE) & (modes == raw.FPDF_TEXTRENDERMODE_FILL)
     emphasised = np.array([is_emphatic[font] for font in fonts])
-    return tuple(each[owners] for each in (sizes, degrees, emphasised, is_invisible, is_invisible | is_white))
+    return tuple(each[owners] for each in (sizes, degrees, emphasised, is_invisible, is_invisible | is_white, handles))
 
 
 def _is_emphatic(text: pdfium.PdfTextPage, index: int) -> bool:
