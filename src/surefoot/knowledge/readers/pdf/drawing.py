@@ -42,18 +42,30 @@ def drawing_of(page: pdfium.PdfPage) -> Drawing:
         kind: [np.zeros((0, 4))] for kind in ("rules", "shades", "pictures", "grounds", "outlines")
     }
     objects = returned("FPDFPage_GetObject", repeat(address(page.raw)), range(raw.FPDFPage_CountObjects(page.raw)))
-    for kind, boxes in _parts(objects, 0):
+    kinds = _kinds(objects)
+    for kind, boxes in _parts(objects, kinds, 0):
         found[kind].append(boxes)
     rules, shades, pictures, grounds, outlines = (np.concatenate(own) for own in found.values())
     widths, heights = (outlines[:, 2:] - outlines[:, :2]).T
     dots = outlines[(abs(widths - heights) < 0.3) & (widths > _THIN / 2) & (widths < 3 * _THIN)]
     return Drawing(
-        rules, shades, pictures, np.concatenate([grounds, pictures]), dots, len(outlines), objects, _patches(objects)
+        rules,
+        shades,
+        pictures,
+        np.concatenate([grounds, pictures]),
+        dots,
+        len(outlines),
+        objects,
+        _patches(objects, kinds),
     )
 
 
-def _patches(objects: list[int]) -> NDArray[np.float64]:
-    places = np.flatnonzero(np.array(returned("FPDFPageObj_GetType", objects), int) == raw.FPDF_PAGEOBJ_PATH)
+def _kinds(objects: list[int]) -> NDArray[np.int64]:
+    return np.array(returned("FPDFPageObj_GetType", objects), int)
+
+
+def _patches(objects: list[int], kinds: NDArray[np.int64]) -> NDArray[np.float64]:
+    places = np.flatnonzero(kinds == raw.FPDF_PAGEOBJ_PATH)
     paths = [objects[at] for at in places.tolist()]
     boxes, colours = _bounds(paths), written("FPDFPageObj_GetFillColor", len(paths), "u4", 4, paths)[:, :3]
     is_filled = written("FPDFPath_GetDrawMode", len(paths), "i4", 2, paths)[:, 0] > 0
@@ -61,15 +73,16 @@ def _patches(objects: list[int]) -> NDArray[np.float64]:
     return np.asarray(np.column_stack([boxes, places])[is_filled & is_plain & ~_is_thin(boxes)])
 
 
-def _parts(objects: list[int], depth: int) -> Iterator[tuple[str, Boxes]]:
-    kinds, handles = np.array(returned("FPDFPageObj_GetType", objects), int), np.array(objects, np.uint64)
+def _parts(objects: list[int], kinds: NDArray[np.int64], depth: int) -> Iterator[tuple[str, Boxes]]:
+    handles = np.array(objects, np.uint64)
     yield "pictures", _bounds(handles[kinds == raw.FPDF_PAGEOBJ_IMAGE].tolist())
     yield "grounds", _bounds(handles[kinds == raw.FPDF_PAGEOBJ_SHADING].tolist())
     if paths := handles[kinds == raw.FPDF_PAGEOBJ_PATH].tolist():
         yield from _paths(paths)
     for form in handles[kinds == raw.FPDF_PAGEOBJ_FORM].tolist() if depth < _MOST_DEPTH else ():
         (count,) = returned("FPDFFormObj_CountObjects", [form])
-        for kind, boxes in _parts(returned("FPDFFormObj_GetObject", repeat(form), range(count)), depth + 1):
+        inside = returned("FPDFFormObj_GetObject", repeat(form), range(count))
+        for kind, boxes in _parts(inside, _kinds(inside), depth + 1):
             yield kind, _enclosing(_moved(boxes[:, :2], form), _moved(boxes[:, 2:], form))
 
 
