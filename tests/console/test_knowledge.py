@@ -28,3 +28,11 @@ def test_a_doubled_upload_makes_one_run_for_each_file_and_says_what_became_of_it
     ):
         expect(page.get_by_text(said)).to_be_visible()
     assert len(set(keys)) == len(site.read("/runs", flow="knowledge-upload")) == 3
+
+
+def test_a_found_table_shows_each_figure_in_its_column(cli, serve, tmp_path):
+    cli.env["SUREFOOT_EMBEDDING_MODEL"] = "none"
+    (tmp_path / "oil.csv").write_text("Item,First quarter,Second quarter\nParaffin,,75\n")
+    cli.json("kb", "add", "t", "oil.csv")
+    page = serve().open("/knowledge?q=paraffin")
+    expect(page.locator("article tr").last.locator("td")).to_have_text(["Paraffin", "", "75"])

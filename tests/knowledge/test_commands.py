@@ -81,3 +81,10 @@ def test_the_manuals_search_step_runs(sqlite_cli, tmp_path):
     (tmp_path / "ask.yaml").write_text(examples("docs/knowledge.md", "yaml")[0])
     found = sqlite_cli.json("run", "ask.yaml", "--input", '{"question": "paraffin"}')["output"]["evidence"]
     assert [hit["document"] for hit in found] == ["2024-06-30.md"]
+
+
+def test_a_found_table_shows_each_figure_under_its_heading(kb, tmp_path):
+    (tmp_path / "oil.csv").write_text("Item,First quarter,Second quarter\nParaffin,,75\n")
+    kb("kb", "add", "t", "oil.csv")
+    header, row = kb("kb", "search", "t", "quarter").stdout.splitlines()[1:3]
+    assert row.index("75") == header.index("Second")

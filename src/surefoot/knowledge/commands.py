@@ -214,8 +214,21 @@ def _passage(rank: int, hit: knowledge.Hit) -> RenderableType:
     marks = [f"page {hit.page}" if hit.page else "", "recognised by OCR" * hit.recognised, hit.section[:80]]
     place = " · ".join(filter(None, [*marks, f"{hit.score:.2f}"]))
     title = Text.assemble(_text(f"{rank}. {hit.document}", "bold"), _text(f" · {place}", "dim"))
-    text = hit.text if len(hit.text) <= _SHOWN_CHARS else hit.text[:_SHOWN_CHARS].rstrip() + " …"
-    return Group(title, Padding(_text(text.replace("\n\n", "\n").replace("\t", "   ")), (0, 0, 1, 3), expand=False))
+    # Not inside a figure.
+    text = hit.text if len(hit.text) <= _SHOWN_CHARS else hit.text[:_SHOWN_CHARS].rstrip("0123456789,. \t") + " …"
+    parts = [_cells(part) if "\t" in part else _text(part) for part in text.split("\n\n")]
+    return Group(title, Padding(Group(*parts), (0, 0, 1, 3), expand=False))
+
+
+def _cells(text: str) -> Table:
+    """A table's text with its columns lined up, since a blank cell would otherwise not show."""
+    rows = [line.split("\t") for line in text.split("\n")]
+    table = Table.grid(padding=(0, 2))
+    for _ in max(rows, key=len):
+        table.add_column(overflow="fold")
+    for row in rows:
+        table.add_row(*map(_text, row))
+    return table
 
 
 def _summary(report: dict[str, Any], command: str, *, had_paths: bool) -> RenderableType:

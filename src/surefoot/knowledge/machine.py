@@ -2,7 +2,7 @@
 
 import os
 
-# A reading process takes up to 200 MB, besides the one that does OCR. This many already read faster than the one writer can store.
+# A reading process takes about 120 MB for a long filing. This many already read faster than the one writer can store.
 MAX_READERS = 4
 
 

@@ -6,6 +6,7 @@ import { useAddress } from "@/ui/address";
 import { SearchBox } from "@/ui/filters";
 import { Empty, Loaded } from "@/ui/Loaded";
 import { Panel } from "@/ui/Page";
+import { PassageText } from "@/ui/PassageText";
 import { useText } from "./text";
 
 export function Search({ topic }: { topic: string }) {
@@ -38,8 +39,8 @@ export function Search({ topic }: { topic: string }) {
                       {t.score} {score.toPrecision(3)}
                     </span>
                   </Group>
-                  <Text size="sm" className="prose value" p="sm" mah={220} style={{ overflowY: "auto" }}>
-                    {text}
+                  <Text component="div" size="sm" className="value" p="sm" mah={220} style={{ overflow: "auto" }}>
+                    <PassageText text={text} />
                   </Text>
                 </Stack>
               ))}
