@@ -1,6 +1,6 @@
 """The share of table figures that are read in the right row and column, from filings printed to PDF and to pictures.
 
-    python benchmarks/document_fidelity.py FILING.htm... [--keep FOLDER] [--reader NAME] [--scans N] [--misses]
+    python benchmarks/document_fidelity.py FILING.htm... [--keep FOLDER] [--reader NAME] [--scans N [--dpi N]]
 
 A figure is right if its cell holds it alone, with its sign; its row has its whole label and no other row's figures; and
 its column is that of the figures above and below it, in order, and no other column's. "Headed" counts the right figures
@@ -64,7 +64,7 @@ def measure(filing, options, folder):
     if options.scans:
         chosen = sorted(pages)[len(pages) // options.scans // 2 :: max(len(pages) // options.scans, 1)][: options.scans]
         pages = {page: pages[page] for page in chosen}
-        rows = {page: surefoot("scan.jpg", scanned(pdf, page))[1] for page in pages}
+        rows = {page: surefoot("scan.jpg", scanned(pdf, page, options.dpi))[1] for page in pages}
     else:
         rows = READERS[options.reader](pdf)
     counts = Counter(seconds=time.process_time() - started, pages=len(pages) if options.scans else max(rows, default=0))
@@ -103,6 +103,7 @@ if __name__ == "__main__":
     parser.add_argument("--keep", type=Path, help="A folder that keeps the printed filings for the next run.")
     parser.add_argument("--reader", choices=READERS, default="surefoot")
     parser.add_argument("--scans", type=int, help="Read this many of each filing's table pages, from pictures.")
+    parser.add_argument("--dpi", type=int, default=200, help="The pictures' dots to the inch.")
     parser.add_argument("--misses", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

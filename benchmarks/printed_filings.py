@@ -12,7 +12,6 @@ import pypdfium2.raw as raw
 
 FIGURE = re.compile(r"[$€£¥]?\s*(\(|[-−–])?\s*[$€£¥]?\s*(\d[\d,]*(?:\.\d+)?|\.\d+)\s*%?\s*\)?\s*%?")
 YEAR = re.compile(r"(19|20)\d\d")
-SCAN_DPI = 200
 
 # Lists the cells as the browser lays them out. Each gets an empty link, which tells on what page it was printed.
 _CELLS = """() => {
@@ -59,10 +58,10 @@ def printed(filing, folder):
     return pdf, json.loads(answers.read_text())
 
 
-def scanned(pdf, page):
+def scanned(pdf, page, dpi):
     """One page as a scanner would save it: a grey JPEG."""
     with closing(pdfium.PdfDocument(pdf)) as document:
-        document[page - 1].render(SCAN_DPI / 72, grayscale=True).to_pil().save(file := io.BytesIO(), "JPEG", quality=80)
+        document[page - 1].render(dpi / 72, grayscale=True).to_pil().save(file := io.BytesIO(), "JPEG", quality=80)
     return file.getvalue()
 
 

@@ -11,6 +11,8 @@ from PIL import Image, ImageOps
 from surefoot import knowledge
 from surefoot.knowledge import UnreadableDocument, read_document
 from surefoot.knowledge.readers import pictures, text_files
+from surefoot.knowledge.readers.ocr.recognition import _is_dollar_sign
+from surefoot.knowledge.readers.ocr.runs import Run
 from surefoot.knowledge.readers.reading import read_with
 from surefoot.knowledge.syncing import uploads
 from tests.knowledge.samples import line, pdf, picture, texts
@@ -85,6 +87,15 @@ def test_a_tail_is_not_the_baseline_and_a_close_sign_opens_the_next_column():
         "Item 3. Legal notes",
         "Oil\t2,072\t$ 18\nTin\t1,981\t19",
     ]
+
+
+def test_a_small_dollar_sign_is_told_from_a_digit():
+    def run(left, top, bottom):
+        return Run(left, top, left + 8, bottom, 20, 20 - top, None, 1, is_detected=True, is_mark=False)
+
+    sign, digit, figure = run(0, 6, 22), run(0, 8, 20), run(60, 8, 20)
+    assert [_is_dollar_sign(each, "5", 0.6, [figure]) for each in (sign, digit)] == [True, False]
+    assert not _is_dollar_sign(sign, "5", 0.99, [figure])
 
 
 def test_only_the_pages_that_need_it_are_recognised():

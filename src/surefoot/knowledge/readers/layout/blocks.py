@@ -117,5 +117,5 @@ def _is_part(line: Line, pair: list[Line], columns: list[Column], fit: Fit) -> b
 
 
 def _table_blocks(rows: Sequence[Row]) -> Iterator[Block]:
-    for page, own in groupby(rows, key=lambda row: row.page):
+    for page, own in groupby((row for row in rows if any(row.cells)), key=lambda row: row.page):
         yield Block("\n".join("\t".join(row.cells).rstrip("\t") for row in own), page, kind="table")

@@ -18,6 +18,8 @@ _INK, _HAIRLINE = 170, 215
 _SHADE = 8
 # In units of the type's size: the shortest rules, across and down, and the least height of a headline's letters.
 _ACROSS, _DOWN, _HEADLINE = 2.2, 1.4, 1.2
+# Serifs seldom run together for longer than this many times their thickness.
+_LONGEST_BLUR = 40
 
 
 class Ink(NamedTuple):
@@ -48,7 +50,7 @@ def ink_of(picture: Picture, lines: Boxes) -> Ink:
     faint = (clean < _HAIRLINE).astype(np.uint8)
     for area in headlines:
         faint[area] = 0
-    across = _outside_letters(_strokes(faint, 1, _ACROSS * size), lines)
+    across = _outside_letters(_strokes(faint, 1, _ACROSS * size), clean < _INK)
     down = _strokes(faint, _DOWN * size, 1)
     clean[cv2.dilate(across | down, np.ones((3, 3), np.uint8)) > 0] = 255
     smooth = cv2.blur(paper, (size | 1, 1))
@@ -80,12 +82,13 @@ def _strokes(mask: Picture, height: float, width: float) -> Picture:
     return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_OPEN, kernel), np.uint8)
 
 
-def _outside_letters(across: Picture, lines: Boxes) -> Picture:
-    """Blurred letters run together into strokes. A rule lies under the text, or goes on past it."""
-    for left, top, right, bottom in lines.tolist():
-        rows = slice(top + round(0.28 * (bottom - top)), bottom - round(0.28 * (bottom - top)))
-        goes_on = (across[rows, max(left - 2, 0)] | across[rows, min(right + 1, across.shape[1] - 1)]) > 0
-        across[rows, left:right][~goes_on] = 0
+def _outside_letters(across: Picture, inked: NDArray[np.bool_]) -> Picture:
+    """Blurred serifs run together into strokes. Unlike a rule, those have letters standing on much of their length."""
+    for left, top, right, bottom in _pieces(across)[0].tolist():
+        stroke = across[top:bottom, left:right]
+        beside = (inked[max(row, 0) : row + 1, left:right].any(axis=0) for row in (top - 1, bottom))
+        if max(own.mean() for own in beside) > 0.3 and right - left < _LONGEST_BLUR * (bottom - top + 3):
+            stroke[:] = 0
     return across
 
 

@@ -65,9 +65,10 @@ def _words(runs: list[Run], usual: int) -> list[Word]:
     runs = [run for run in runs if not _is_dash(run, usual) and run.rise > 0.25 * usual]
     weight = median([run.stroke_width / run.rise for run in runs] or [0])
     words = []
-    for run, read, confidence in _read(runs):
-        text = _tidied(read)
-        # A lone sign has no neighbours to make the model sure of it, and changes no figure.
+    readings = list(_read(runs))
+    figures = [run for run, read, _ in readings if len(read) > 1 and is_figure(_tidied(read))]
+    for run, read, confidence in readings:
+        text = "$" if _is_dollar_sign(run, read.strip(), confidence, figures) else _tidied(read)
         if not text or (text != "$" and confidence < (_LEGIBLE if run.is_detected else _SURE)):
             if not run.is_detected:
                 continue
@@ -96,6 +97,19 @@ def _read(runs: list[Run]) -> Iterator[tuple[Run, str, float]]:
             yield from _read(list(run.parts))
         else:
             yield run, text, confidence
+
+
+def _is_dollar_sign(run: Run, read: str, confidence: float, figures: list[Run]) -> bool:
+    """Alone at the left of its column, a small one is often read as S, 5 or 8. It is taller than digits."""
+    if read not in ("s", "S", "5", "8", "§") or (read.isdigit() and confidence > _SURE):
+        return False
+    height = run.bottom - run.top
+    level = [each for each in figures if each.left > run.right and run.top < each.baseline - each.rise / 2 < run.bottom]
+    if not level or run.right - run.left > 0.8 * height:
+        return False
+    digits = min(level, key=lambda each: each.left).rise
+    is_doubtful = read == "s" or confidence < _LEGIBLE
+    return height > (0.9 if is_doubtful and not read.isdigit() else 1.13) * digits
 
 
 def _parted(word: Word) -> list[Word]:
