@@ -116,3 +116,8 @@ def test_any_jumble_of_markup_is_read_or_refused_by_name():
             assert "jumble" in str(error) and "reader failed" not in str(error), seed
         else:
             assert all(text.strip() and "\x00" not in text for text in found), seed
+
+
+def test_a_file_in_an_encoding_that_is_not_read_is_refused_with_the_cause():
+    with pytest.raises(UnreadableDocument, match=r"note\.txt: it seems to be in Shift_JIS.*UTF-8"):
+        read_document("note.txt", "大阪の工場でサーバーを増やしました。".encode("cp932"))

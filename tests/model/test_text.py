@@ -41,3 +41,29 @@ def test_windows_1252_is_not_taken_for_chinese(text):
 def test_a_wide_table_with_little_chinese_is_not_taken_for_windows_1252():
     text = "TOTAL_OPERATE_INCOME,NET_PROFIT," * 300 + "\n" + ("灯笼股份,年报," + "1234.5," * 600 + "\n") * 5
     assert decode_text(text.encode("gb18030")) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("für", "cp1252"),
+        ("it’s", "cp1252"),
+        ("São Paulo", "cp1252"),
+        ("name,city\nAnn,北京\nBob,York\nCy,Leeds\n", "gbk"),
+    ],
+)
+def test_a_word_or_two_outside_ascii_is_read_in_its_own_encoding(text, encoding):
+    assert decode_text(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "name"),
+    [
+        ("大阪の工場でサーバーを増やしました。", "cp932", "Shift_JIS"),
+        ("회사는 올해 매출이 크게 증가하였으며 새로운 공장을 건설하였습니다.", "euc_kr", "EUC-KR"),
+        ("Spółka zwiększyła sprzedaż w łódzkim oddziale.", "cp1250", "Windows-1250"),
+    ],
+)
+def test_text_in_another_encoding_is_refused_by_its_name(text, encoding, name):
+    with pytest.raises(ValueError, match=f"{name}.*Save it as UTF-8"):
+        decode_text(text.encode(encoding))

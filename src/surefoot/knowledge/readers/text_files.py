@@ -2,12 +2,13 @@
 
 import re
 
-from surefoot.knowledge.characters import decode
+from surefoot import decode_text
 from surefoot.knowledge.document import Block, UnreadableDocument
 from surefoot.knowledge.readers.plain import read_plain
 from surefoot.knowledge.readers.sheets import declares_delimiter, read_delimited
 
 _SNIFF_CHARS = 8192
+_NO_DOCUMENT = "it is not a document. Give a PDF, a picture, HTML, an Office file or text."
 _HTML_TAG = re.compile(r"<(?:!doctype\s+html|html|head|body|div|p|h[1-6]|table|article|section)[\s>]", re.I)
 # Part of a page may open with any tag, or with text.
 _HTML_NAME, _ANY_END_TAG = re.compile(r"\.x?html?$", re.I), re.compile(r"</[a-z][a-z0-9]*>|<(?:br|p)\b[^<>]*>", re.I)
@@ -63,14 +64,20 @@ def _archived_page(data: bytes) -> bytes | None:
 def _text(data: bytes) -> str:
     named = _NAMED_ENCODING.match(data, 0, _SNIFF_CHARS)
     encoding = named[1].decode().lower() if named else ""
-    text = data.decode(_SUPERSETS.get(encoding, encoding), "replace") if named else decode(data)
-    sample = (text or "")[:_SNIFF_CHARS]
-    # A stray control character is forgiven; in binary data about one byte in ten is one.
-    if text is None or len(_CONTROL.findall(sample)) > 1 + len(sample) // 100:
-        raise UnreadableDocument(
-            "it is not a document. Give PDF, HTML, an Office file, or text in UTF-8, UTF-16, GB18030 or Windows-1252."
-        )
+    try:
+        text = data.decode(_SUPERSETS.get(encoding, encoding), "replace") if named else decode_text(data)
+    except ValueError as error:
+        # Binary data may be refused as text for any reason.
+        raise UnreadableDocument(_NO_DOCUMENT if _is_binary(data.decode("latin-1")) else f"{error}.") from error
+    if _is_binary(text):
+        raise UnreadableDocument(_NO_DOCUMENT)
     return _COLOUR_CODE.sub("", text)
+
+
+def _is_binary(text: str) -> bool:
+    # A stray control character is forgiven; in binary data about one byte in ten is one.
+    sample = text[:_SNIFF_CHARS]
+    return len(_CONTROL.findall(sample)) > 1 + len(sample) // 100
 
 
 def is_html(text: str) -> bool:
