@@ -98,6 +98,12 @@ def test_a_small_dollar_sign_is_told_from_a_digit():
     assert not _is_dollar_sign(sign, "5", 0.99, [figure])
 
 
+def test_a_struck_out_price_in_a_scan_is_left_out():
+    page = line(80, "The price is", x=10) + line(80, "$45.00", x=65) + line(80, "$50.00 a lamp.", x=100)
+    document = read_document("scan", saved("PNG", scan(page + "0.7 w 65 83.5 m 96 83.5 l S")))
+    assert " ".join(texts(document)).split() == ["The", "price", "is", "$50.00", "a", "lamp."]
+
+
 def test_only_the_pages_that_need_it_are_recognised():
     recognised_before = picture(612, 792) + "3 Tr " + RISKS.replace("harbour", "fjord")
     outlined = "".join(f"{x} 700 m" + f" {x + 4} 704 {x + 2} 708 {x} 702 c" * 4 + " f\n" for x in range(72, 400, 8))

@@ -76,7 +76,8 @@ function termsOf(q: string): string[] {
 function Hit({ hit, q }: { hit: Shapes["EvidenceHit"]; q: string }) {
   const [to, place, terms] = [usePassageAddress(), usePlace(), termsOf(q)];
   const cited = { document: hit.document, quote: hit.text, page: hit.page, locator: hit.section };
-  const text = hit.text.replace(/\s+/g, " ");
+  // On one line, only bars show which column a figure is in.
+  const text = hit.text.replace(/\t/g, " | ").replace(/\s+/g, " ");
   const places = terms.map((term) => text.toLowerCase().indexOf(term.toLowerCase())).filter((at) => at >= 0);
   const lead = places.length ? Math.max(Math.min(...places) - LEAD_CHARS, 0) : 0;
   // At the start of a word, where there is one near.

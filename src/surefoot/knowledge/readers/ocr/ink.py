@@ -86,8 +86,9 @@ def _outside_letters(across: Picture, inked: NDArray[np.bool_]) -> Picture:
     """Blurred serifs run together into strokes. Unlike a rule, those have letters standing on much of their length."""
     for left, top, right, bottom in _pieces(across)[0].tolist():
         stroke = across[top:bottom, left:right]
-        beside = (inked[max(row, 0) : row + 1, left:right].any(axis=0) for row in (top - 1, bottom))
-        if max(own.mean() for own in beside) > 0.3 and right - left < _LONGEST_BLUR * (bottom - top + 3):
+        beside = [inked[max(row, 0) : row + 1, left:right].any(axis=0).mean() for row in (top - 1, bottom)]
+        # A line that strikes words out has letters on both sides, and stays with them.
+        if min(beside) > 0.15 or (max(beside) > 0.3 and right - left < _LONGEST_BLUR * (bottom - top + 3)):
             stroke[:] = 0
     return across
 

@@ -17,6 +17,8 @@ from surefoot.knowledge.readers.ocr.models import Picture
 
 # In units of the type's size.
 _GAP, _GAP_AFTER_PUNCTUATION = 0.5, 1.1
+# In smaller type, blurred letters run together as struck ones do.
+_SHARP_PIXELS = 21
 
 
 class _Stack(NamedTuple):
@@ -54,6 +56,8 @@ def runs_of(ink: Ink, line: Indexes, *, is_detected: bool) -> Iterator[Run]:
         stacks.append(_Stack(left, top, right, bottom, [index]))
         if len(stacks) > 1 and stacks[-2].right - left > 0.3 * min(each.right - each.left for each in stacks[-2:]):
             stacks[-2:] = [_joined(stacks[-2:])]
+    if not (stacks := [stack for stack in stacks if not _is_struck_out(ink, stack)]):
+        return
     size = max(_measure(stacks)[1] / 0.75, 0.8 * ink.size)
     cuts = [at for at, pair in enumerate(pairwise(stacks), 1) if _is_gap(*pair, size)]
     for start, end in pairwise([0, *cuts, len(stacks)]):
@@ -67,6 +71,23 @@ def runs_of(ink: Ink, line: Indexes, *, is_detected: bool) -> Iterator[Run]:
 def _joined(stacks: list[_Stack]) -> _Stack:
     lefts, tops, rights, bottoms, glyphs = zip(*stacks, strict=True)
     return _Stack(min(lefts), min(tops), max(rights), max(bottoms), [index for own in glyphs for index in own])
+
+
+def _is_struck_out(ink: Ink, stack: _Stack) -> bool:
+    """A thin line through the middle of a word makes it one piece of ink, with a full row between thinner ones."""
+    height = stack.bottom - stack.top
+    if (
+        ink.size < _SHARP_PIXELS
+        or stack.right - stack.left < 1.4 * height
+        or not 0.5 * ink.size < height < 1.3 * ink.size
+    ):
+        return False
+    inked = np.isin(ink.labels[stack.top : stack.bottom, stack.left : stack.right], np.array(stack.glyphs) + 1)
+    shares = inked.mean(axis=1)
+    full = np.flatnonzero(shares > 0.97)
+    if not 0 < len(full) < 0.25 * height or full[0] < 0.3 * height or full[-1] > 0.7 * height:
+        return False
+    return all(0.1 < side.mean() < 0.6 for side in (shares[: full[0]], shares[full[-1] + 1 :]))
 
 
 def _is_gap(before: _Stack, after: _Stack, size: float) -> bool:
