@@ -8,10 +8,9 @@ from itertools import pairwise
 from surefoot.knowledge.readers.layout.alignment import Column, cells_of, overlap
 from surefoot.knowledge.readers.layout.page import Line, Phrase, Rule
 from surefoot.knowledge.readers.layout.rows import Row
-from surefoot.knowledge.readers.layout.wording import is_amount, is_figure, run_on
+from surefoot.knowledge.readers.layout.wording import YEAR, is_amount, is_figure, run_on
 
 _UNIT = re.compile(r"[(（].*\b(?:in|except|unaudited)\b.*[)）]|.*单位[:：].*", re.I)
-_PERIOD = re.compile(r"(?:19|20)\d\d")
 
 
 @dataclass(slots=True)
@@ -43,12 +42,12 @@ def header_size(lines: Sequence[Line], columns: list[Column]) -> int:
 
 def _are_years(line: Line) -> bool:
     """Whether a line has several years that lie close together. Other numbers of that size are figures."""
-    years = [int(phrase.text) for phrase in line.phrases if _PERIOD.fullmatch(phrase.text)]
+    years = [int(phrase.text) for phrase in line.phrases if YEAR.fullmatch(phrase.text)]
     return len(years) > 1 and max(years) - min(years) <= 10
 
 
 def _heads_periods(line: Line) -> bool:
-    return _are_years(line) or any(_PERIOD.search(each.text) and not each.text.isdigit() for each in line.phrases[1:])
+    return _are_years(line) or any(YEAR.search(each.text) and not each.text.isdigit() for each in line.phrases[1:])
 
 
 def with_blank_columns(columns: list[Column], header: Sequence[Line]) -> list[Column]:
@@ -108,8 +107,8 @@ def _wrapped_from(phrase: Phrase, line: Line, headings: list[_Heading], rules: S
     if len(under) != 1 or _underline(phrase, rules, under[0].top.baseline - 0.3 * phrase.size):
         return None
     # "Year ended" may stand over the middle one of three years, and head them all.
-    periods = sum(_PERIOD.search(each.text) is not None for each in below)
-    return None if _PERIOD.search(under[0].text) and periods > len(line.phrases) else under[0]
+    periods = sum(YEAR.search(each.text) is not None for each in below)
+    return None if YEAR.search(under[0].text) and periods > len(line.phrases) else under[0]
 
 
 def _underline(phrase: Phrase, rules: Sequence[Rule], bottom: float) -> Rule | None:

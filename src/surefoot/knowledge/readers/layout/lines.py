@@ -8,14 +8,14 @@ from typing import TypeVar
 
 from surefoot.knowledge.characters import raised
 from surefoot.knowledge.readers.layout.page import Line, Phrase, Word
-from surefoot.knowledge.readers.layout.wording import RAISED, UNSPACED, is_figure
+from surefoot.knowledge.readers.layout.wording import BULLETS, RAISED, UNSPACED, is_figure
 
 # The narrowest printed space is 0.2 of the type's size.
 SPACE = 0.13
 
 _CURRENCY = re.compile(r"[(（]?(?:[A-Z]{1,2})?[$€£¥￥][(（]?|[(（]")
 _CLOSING = re.compile(rf"[)）%]+|[{RAISED}, ]+|bps?|pts?|ppt")
-_BULLET = re.compile(r"[•●▪◦■·○➢►√□☐☒\ue000-\uf8ff]|[–—o*-]")
+_BULLET = re.compile(rf"[{BULLETS}√□]|[–—o*-]")
 _NUMBERING = r"[(（]\w{1,4}[)）]|\w{1,2}[.)、]|[ivx]+\.|\d\d?(?:\.\d\d?)+[.*+†#]*|第\w{1,3}[章节]"
 _MARKER = re.compile(rf"{_BULLET.pattern}|{_NUMBERING}|[{RAISED}*†‡]+|(?:item|note|part) [\w.]{{1,5}}\W?", re.I)
 _SMALL_MARK = re.compile(r"\(\w\)|\w")

@@ -9,9 +9,9 @@ from statistics import median
 from surefoot.knowledge.document import Block, is_chinese_heading, paragraph
 from surefoot.knowledge.readers.items import starts_item
 from surefoot.knowledge.readers.layout.page import Line
-from surefoot.knowledge.readers.layout.wording import UNSPACED, ends_in_hyphen, run_on
+from surefoot.knowledge.readers.layout.wording import BULLETS, UNSPACED, ends_in_hyphen, run_on
 
-_BULLET = re.compile(r"[•●▪◦■·☐☒\ue000-\uf8ff]|[–o*] |⁽")
+_BULLET = re.compile(rf"[{BULLETS}]|[–o*] |⁽")
 # A syllable is as wide as two letters.
 _KOREAN = re.compile("[\uac00-\ud7a3]")
 _CLOSED = re.compile(r"[.:;!?。：；！？][”\"’)]*$")

@@ -11,7 +11,7 @@ from surefoot.knowledge.readers.items import starts_item
 from surefoot.knowledge.readers.layout.alignment import Column, columns_of, lies_in_a_column, share_columns, united
 from surefoot.knowledge.readers.layout.headers import header_size
 from surefoot.knowledge.readers.layout.page import Line
-from surefoot.knowledge.readers.layout.wording import is_amount, is_figure
+from surefoot.knowledge.readers.layout.wording import YEAR, is_amount, is_figure
 
 # Between two rows, this many lines may be labels. Chinese statements print every prescribed row, even without figures.
 _LABEL_LINES, _CHINESE_LABEL_LINES = 8, 30
@@ -20,7 +20,6 @@ _HEADER_LINES = 12
 _ROW_GAP, _HEADER_GAP, _WRAP_GAP = 4.5, 3.6, 1.45
 _SENTENCE_END = re.compile(r"[a-z]{4}[.]$|。$")
 _EXHIBIT = re.compile(r"exhibit \d\S*", re.I)
-_YEAR = re.compile(r"\b(?:19|20)\d\d")
 _BARE_AMOUNT = re.compile(r"[$€£¥]|\d,\d{3}")
 
 
@@ -128,7 +127,7 @@ def _body_end(lines: Sequence[Line], start: int) -> int:
             continue
         if has_figures:
             is_next_row = end == index and step < 3 and line.left < row.phrases[0].right and line.text[0] not in "(（"
-            is_heading = line.emphasised or _YEAR.search(line.phrases[-1].text) or not (is_attached or is_next_row)
+            is_heading = line.emphasised or YEAR.search(line.phrases[-1].text) or not (is_attached or is_next_row)
         else:
             is_heading = _heads_figures(lines, index) or (_is_bold_row(line) > _is_bold_row(row) and not is_attached)
         if not _fits(line, row) or (is_heading and not _is_row(line)):

@@ -3,8 +3,11 @@
 import re
 from functools import lru_cache
 
-# Chinese and Japanese are written without spaces.
-UNSPACED = re.compile("[\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef]")
+from surefoot.knowledge.characters import UNSPACED_CHARS
+
+UNSPACED = re.compile(f"[{UNSPACED_CHARS}]")
+YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d")
+BULLETS = "•●▪◦■·○➢►☐☒\ue000-\uf8ff"
 # The characters of a superscript, for use in a pattern's character class.
 RAISED = "¹²³\u02b0-\u02b8\u02e1-\u02e3\u1d2c-\u1d5b\u1d9c-\u1dbf\u2070-\u207f\u2c7d"
 
@@ -14,8 +17,8 @@ _NUMBER = rf"[(（]? ?[-−–+~<>≥≤]? ?{_CURRENCY}{_DIGITS} ?[%x×-]? ?[)�
 _NO_NUMBER = "[-—–−－]{1,3}|N/?[AM]|n/?[am]|不适用"
 _NOTE_MARKS = rf"(?:[{RAISED}*†‡ ][{RAISED}*†‡, ]*)?(?:\([a-z]\)|\[\w\])*"
 _FIGURE = re.compile(rf"{_CURRENCY}(?:{_NUMBER}|{_NO_NUMBER}) ?(?:%|bps?|pts?|ppt|[€£₹]|[CD]R|个百分点)?{_NOTE_MARKS}")
-_YEAR = re.compile(rf"(?:19|20)\d\d{_NOTE_MARKS}")
-_ENTRY = re.compile(r"[一二三四五六七八九十]+、|[(（]\w{1,2}[)）]|\d{1,2}[.．、]\D|[加减]：|其中|[•●▪◦■–-] ")
+_MARKED_YEAR = re.compile(YEAR.pattern + _NOTE_MARKS)
+_ENTRY = re.compile(rf"[一二三四五六七八九十]+、|[(（]\w\w?[)）]|\d\d?[.．、]\D|[加减]：|其中|[{BULLETS}–-] ")
 
 
 @lru_cache(4096)
@@ -26,7 +29,7 @@ def is_figure(text: str) -> bool:
 
 def is_amount(text: str) -> bool:
     """Whether a cell holds a figure that is not a year, which would more likely head a column."""
-    return is_figure(text) and _YEAR.fullmatch(text) is None
+    return is_figure(text) and _MARKED_YEAR.fullmatch(text) is None
 
 
 def run_on(text: str, rest: str) -> str:
