@@ -19,7 +19,8 @@ _PHRASE = re.compile(r"(?=.*[^\W\d]{4}).{20}", re.S)
 # Chinese and Japanese, with their punctuation. Korean has spaces between its words.
 UNSPACED_CHARS = "\u3001-\u30ff\u31f0-\u31ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff"
 _WRAP = re.compile(
-    rf"(?<=[{UNSPACED_CHARS}])[ \t\r]*+\n\s*+(?=[{UNSPACED_CHARS}\d“”‘’—…*])|(?<=[\d%“”‘’—…*])[ \t\r]*+\n\s*+(?=[{UNSPACED_CHARS}])"
+    rf"(?<=[{UNSPACED_CHARS}])[ \t\r]*+\n\s*+(?=[{UNSPACED_CHARS}\d“”‘’—…*])"
+    rf"|(?<=[\d%“”‘’—…*])[ \t\r]*+\n\s*+(?=[{UNSPACED_CHARS}])"
 )
 _STACKED_FIGURES = re.compile(r"(?:\s*+[-−–+($€£¥ ]*+\d[\d,. ]*+[)%€ \r]*+(?:\n|\Z))++\s*+")
 # These only say where a line may or may not break.
