@@ -1,7 +1,9 @@
 """A primary that hangs or steps down, and a real standby that takes its place."""
 
 import contextlib
+import re
 import threading
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -119,9 +121,12 @@ async def test_a_long_statement_on_a_healthy_server_is_not_cut(postgres_url, poo
     calls = []
     slow = Schema("slow", [lambda db: [calls.append(1), db.execute("SELECT pg_sleep(2.5)")]])
     with PgBouncer(postgres_url) if pooled else contextlib.nullcontext() as pooler:
-        async with Engine(pooler.url if pooled else postgres_url, lease_seconds=1) as engine:
+        url = pooler.url if pooled else postgres_url
+        async with Engine(url, lease_seconds=1) as engine:
             await engine.write(lambda db: None, schemas=[slow])
-    assert calls == [1] and not caplog.records
+    # An earlier test's engine may still be giving up on its own server, which has another port.
+    elsewhere = re.compile(rf"127\.0\.0\.1:(?!{urlsplit(url).port or 5432}\b)\d+")
+    assert calls == [1] and not [message for message in caplog.messages if not elsewhere.search(message)]
 
 
 def test_a_server_that_refuses_new_connections_is_not_taken_for_hung(postgres_url, caplog):
