@@ -122,7 +122,7 @@ from surefoot import Flow
 from surefoot import SurefootError
 from surefoot.apps.research.evidence import UnusableFile
 from surefoot.apps.research.sources.files import Entry
-from surefoot.apps.research.sources.recognition import recognise
+from surefoot.apps.research.ingestion.recognition import recognise
 from surefoot.flows.expressions import render
 from surefoot.model import values
 

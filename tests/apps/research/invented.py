@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 from surefoot import terminal
-from surefoot.apps.research.analysis import analyse
+from surefoot.apps.research.analysis.results import analyse
+from surefoot.apps.research.analysis.timeline import build_timeline
 from surefoot.apps.research.evidence import Company, Evidence
 from surefoot.apps.research.flow import ANALYSIS, SCHEMAS, input_for, research
+from surefoot.apps.research.ingestion.folder import read_files
 from surefoot.apps.research.report.compose import compose
 from surefoot.apps.research.sources.edgar import read_company_facts
 from surefoot.apps.research.sources.files import list_files
-from surefoot.apps.research.sources.folder import read_files
-from surefoot.apps.research.timeline import build_timeline
 from surefoot.apps.research.versions import load_report
 
 # For a test that runs no SQL but what others run on both databases.

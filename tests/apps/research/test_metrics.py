@@ -5,8 +5,8 @@ from datetime import date
 import pytest
 
 from surefoot.apps.research import library
+from surefoot.apps.research.analysis.metrics import CATALOGUE, lines_behind
 from surefoot.apps.research.lines import LINES
-from surefoot.apps.research.metrics import CATALOGUE, lines_behind
 from tests.apps.research.invented import findings_of, read, report_of, write, years
 
 MAKER = {

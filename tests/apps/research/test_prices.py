@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 from surefoot.apps.research.evidence import UnusableFile
-from surefoot.apps.research.sources.recognition import recognise
+from surefoot.apps.research.ingestion.recognition import recognise
 
 CLEAN = "Date,Open,Close\n2024-01-12,1200.00,1234.50\n2024-01-15,1230.00,1240.25\n"
 CLOSES = ((date(2024, 1, 12), 1234.5), (date(2024, 1, 15), 1240.25))

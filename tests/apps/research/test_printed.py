@@ -2,7 +2,7 @@
 
 import pytest
 
-from surefoot.apps.research.sources.recognition import recognise
+from surefoot.apps.research.ingestion.recognition import recognise
 from tests.apps.research.invented import chinese_report, filing
 
 SIDE_BY_SIDE = """2023 年 12 月 31 日合并及公司资产负债表

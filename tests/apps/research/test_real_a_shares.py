@@ -5,8 +5,8 @@ from datetime import date
 
 import pytest
 
+from surefoot.apps.research.ingestion.folder import read_files
 from surefoot.apps.research.sources.files import list_files
-from surefoot.apps.research.sources.folder import read_files
 from tests.apps.research.invented import findings_in
 from tests.apps.research.test_real_filings import recognise_once, source_text
 from tests.shared_data import DATA, needs_shared_data

@@ -8,9 +8,9 @@ import lxml.html
 import pypdfium2
 import pytest
 
+from surefoot.apps.research.ingestion.folder import read_files
+from surefoot.apps.research.ingestion.recognition import recognise
 from surefoot.apps.research.sources.files import list_files
-from surefoot.apps.research.sources.folder import read_files
-from surefoot.apps.research.sources.recognition import recognise
 from tests.apps.research.invented import findings_in
 from tests.shared_data import DATA, needs_shared_data
 

@@ -7,7 +7,7 @@ import pytest
 
 from surefoot import PermanentError
 from surefoot.apps.research.evidence import UnusableFile
-from surefoot.apps.research.sources.recognition import recognise
+from surefoot.apps.research.ingestion.recognition import recognise
 from tests.apps.research.invented import (
     CHINESE_STATEMENTS,
     FACTS,

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from surefoot import Context, Flow, ai
 from surefoot.apps.research import tables, versions
-from surefoot.apps.research.analysis import Analysis
+from surefoot.apps.research.analysis.results import Analysis
 from surefoot.apps.research.answering.computed import computed_claims, figure_claims
 from surefoot.apps.research.answering.question import understand
 from surefoot.apps.research.answering.quoting import query_for, quotations

@@ -8,14 +8,14 @@ from pydantic.alias_generators import to_camel
 
 from surefoot import Database, NotFound
 from surefoot.apps.research import library, tables, versions
+from surefoot.apps.research.analysis.metrics import CATALOGUE, GROUPS, lines_behind
+from surefoot.apps.research.analysis.signals import TITLES
 from surefoot.apps.research.event_types import EVENT_TYPES
 from surefoot.apps.research.evidence import Citation, Evidence
 from surefoot.apps.research.lines import LINES
-from surefoot.apps.research.metrics import CATALOGUE, GROUPS, lines_behind
 from surefoot.apps.research.report import charts
 from surefoot.apps.research.report.layout import lay_out
 from surefoot.apps.research.report.shape import Report
-from surefoot.apps.research.signals import TITLES
 from surefoot.apps.research.wording import Language, Voice
 
 Json = dict[str, Any]

@@ -12,14 +12,14 @@ from pydantic import BaseModel, Field, model_validator
 
 from surefoot import Context, Database, Flow, NotFound, PermanentError, ai, knowledge
 from surefoot.apps.research import tables, versions
-from surefoot.apps.research.analysis import Analysis, analyse
+from surefoot.apps.research.analysis.graph import build_graph
+from surefoot.apps.research.analysis.results import Analysis, analyse
+from surefoot.apps.research.analysis.timeline import Timeline, build_timeline
 from surefoot.apps.research.evidence import Evidence, Text
-from surefoot.apps.research.graph import build_graph
-from surefoot.apps.research.ingestion import Ingestion, symbol_of
+from surefoot.apps.research.ingestion.reading import Ingestion, symbol_of
 from surefoot.apps.research.report.compose import compose
 from surefoot.apps.research.report.shape import Report
 from surefoot.apps.research.sources.files import fingerprint
-from surefoot.apps.research.timeline import Timeline, build_timeline
 from surefoot.apps.research.versions import Setting
 from surefoot.apps.research.wording import Language
 from surefoot.apps.research.writing.drafting import Transcript, prompt_of, write_with_model

@@ -8,13 +8,13 @@ from pydantic import TypeAdapter
 
 from surefoot import Database, NotFound, knowledge
 from surefoot.apps.research import tables, versions
+from surefoot.apps.research.analysis.graph import KEY_METRICS, Graph
+from surefoot.apps.research.analysis.metrics import CATALOGUE
+from surefoot.apps.research.analysis.signals import TITLES
+from surefoot.apps.research.analysis.timeline import Timeline
 from surefoot.apps.research.evidence import Citation, Evidence
-from surefoot.apps.research.graph import KEY_METRICS, Graph
-from surefoot.apps.research.metrics import CATALOGUE
 from surefoot.apps.research.report.shape import Figures, Findings
 from surefoot.apps.research.report.valuation import market
-from surefoot.apps.research.signals import TITLES
-from surefoot.apps.research.timeline import Timeline
 from surefoot.apps.research.versions import Setting
 from surefoot.apps.research.wording import Voice
 from surefoot.apps.research.writing import exhibits

@@ -8,13 +8,13 @@ from typing import Literal
 
 from pydantic import Field
 
+from surefoot.apps.research.analysis.graph import Kind
+from surefoot.apps.research.analysis.metrics import Sector
+from surefoot.apps.research.analysis.timeline import Relation
 from surefoot.apps.research.evidence import Citation
-from surefoot.apps.research.graph import Kind
 from surefoot.apps.research.lines import Nature
-from surefoot.apps.research.metrics import Sector
 from surefoot.apps.research.report import shape
 from surefoot.apps.research.report.shape import Claim, Shape
-from surefoot.apps.research.timeline import Relation
 from surefoot.apps.research.wording import Language
 
 

@@ -13,7 +13,7 @@ from surefoot import InputError
 from surefoot.apps.research import asking, differences, display, library, replies, versions, watching
 from surefoot.apps.research.evidence import Citation
 from surefoot.apps.research.flow import MAX_PEERS, SCHEMAS, input_for, research
-from surefoot.apps.research.ingestion import symbol_of
+from surefoot.apps.research.ingestion.reading import symbol_of
 from surefoot.apps.research.live.download import require_source
 from surefoot.apps.research.report.render import Format, render
 from surefoot.apps.research.wording import Language

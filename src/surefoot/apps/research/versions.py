@@ -8,7 +8,7 @@ from typing import Any
 from surefoot import Database, NotFound
 from surefoot.apps.research import tables
 from surefoot.apps.research.evidence import Intake, Prices
-from surefoot.apps.research.ingestion import symbol_of
+from surefoot.apps.research.ingestion.reading import symbol_of
 from surefoot.apps.research.report.shape import Evaluation, Findings, Report
 from surefoot.apps.research.report.valuation import market, value
 

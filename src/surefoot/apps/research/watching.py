@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from surefoot import Context, Database, Flow, InputError, NotFound, PermanentError
 from surefoot.apps.research import library, tables
 from surefoot.apps.research.flow import ANALYSIS, MAX_PEERS, SCHEMAS, input_for, research
-from surefoot.apps.research.ingestion import Ingestion, symbol_of
+from surefoot.apps.research.ingestion.reading import Ingestion, symbol_of
 from surefoot.apps.research.live.download import download
 from surefoot.apps.research.wording import Language
 

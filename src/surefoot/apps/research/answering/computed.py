@@ -5,17 +5,18 @@ from datetime import date, timedelta
 
 from pydantic.alias_generators import to_camel
 
-from surefoot.apps.research.analysis import Analysis
+from surefoot.apps.research.analysis.metrics import CATALOGUE, lines_behind, measure
+from surefoot.apps.research.analysis.results import Analysis
+from surefoot.apps.research.analysis.signals import TITLES
 from surefoot.apps.research.answering.question import Asked
-from surefoot.apps.research.derivations import Figure
 from surefoot.apps.research.evidence import Evidence
+from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT
 from surefoot.apps.research.lines import LINES, is_instant
-from surefoot.apps.research.metrics import CATALOGUE, lines_behind, measure
 from surefoot.apps.research.report.claims import claim, period_name
 from surefoot.apps.research.report.quotations import newest_first
 from surefoot.apps.research.report.shape import Claim, Part, Report
-from surefoot.apps.research.signals import TITLES
-from surefoot.apps.research.statements import CALENDAR_DRIFT, Period, Year, latest_interims, prior_year
+from surefoot.apps.research.statements.derivations import Figure
+from surefoot.apps.research.statements.periods import Period, Year, latest_interims, prior_year
 from surefoot.apps.research.wording import Voice, number
 
 QUARTER = timedelta(days=91)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import TypeVar
 
+from surefoot.apps.research.analysis.metrics import CATALOGUE
 from surefoot.apps.research.lines import LINES
-from surefoot.apps.research.metrics import CATALOGUE
 from surefoot.apps.research.report.shape import Findings, Part
 from surefoot.apps.research.wording import Voice
 

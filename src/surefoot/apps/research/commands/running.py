@@ -48,7 +48,7 @@ def run(
     Run it again after an interruption and it goes on from the last finished stage.
     """
     from surefoot.apps.research.flow import input_for, report_of, research
-    from surefoot.apps.research.ingestion import symbol_of
+    from surefoot.apps.research.ingestion.reading import symbol_of
     from surefoot.apps.research.live.download import download, require_source
     from surefoot.apps.research.report.render import require_pdf
     from surefoot.apps.research.watching import subject_of

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from surefoot import Context, Flow
 from surefoot.apps.research import tables
-from surefoot.apps.research.ingestion import FAILED
+from surefoot.apps.research.ingestion.reading import FAILED
 from surefoot.apps.research.live import a_shares, sec
 from surefoot.apps.research.live.fetching import keep
 

@@ -10,9 +10,9 @@ from surefoot import Context, InputError, PermanentError, require_extra
 from surefoot.apps.research import tables
 from surefoot.apps.research.event_types import events_of_items
 from surefoot.apps.research.evidence import UnusableFile
+from surefoot.apps.research.ingestion.recognition import recognise
 from surefoot.apps.research.live.fetching import SourceFailed, fetch, keep, kept
 from surefoot.apps.research.sources import forms
-from surefoot.apps.research.sources.recognition import recognise
 
 SOURCE = "SEC EDGAR"
 # The SEC allows 10 a second. A request leaves a moment after its step starts, and the rest is room for that.

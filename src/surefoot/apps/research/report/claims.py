@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 
-from surefoot.apps.research.analysis import Analysis
-from surefoot.apps.research.derivations import Figure
-from surefoot.apps.research.metrics import CATALOGUE, Sector, measure
+from surefoot.apps.research.analysis.metrics import CATALOGUE, Sector, measure
+from surefoot.apps.research.analysis.results import Analysis
+from surefoot.apps.research.analysis.signals import TITLES, Signal
+from surefoot.apps.research.fiscal_calendar import QUARTER_DAYS, RECENT
 from surefoot.apps.research.report.shape import Claim, Section
-from surefoot.apps.research.signals import TITLES, Signal
-from surefoot.apps.research.statements import QUARTER_DAYS, RECENT, Period, Year, prior_year
+from surefoot.apps.research.statements.derivations import Figure
+from surefoot.apps.research.statements.periods import Period, Year, prior_year
 from surefoot.apps.research.wording import Voice, number, percent
 
 # Revenue that multiplies by this much in a year is another business, as after a reverse merger.

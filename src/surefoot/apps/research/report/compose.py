@@ -6,10 +6,12 @@ from datetime import date
 from pydantic.alias_generators import to_camel
 
 from surefoot import PermanentError
-from surefoot.apps.research.analysis import Analysis, analyse
+from surefoot.apps.research.analysis.metrics import CATALOGUE, Metric, Sector, lines_behind
+from surefoot.apps.research.analysis.results import Analysis, analyse
+from surefoot.apps.research.analysis.timeline import Timeline
 from surefoot.apps.research.evidence import Evidence, Text
+from surefoot.apps.research.fiscal_calendar import RECENT
 from surefoot.apps.research.lines import LINES
-from surefoot.apps.research.metrics import CATALOGUE, Metric, Sector, lines_behind
 from surefoot.apps.research.report import quotations
 from surefoot.apps.research.report.claims import interim_claims, signal_claims, summary_claims
 from surefoot.apps.research.report.gaps import gaps, unread
@@ -25,8 +27,7 @@ from surefoot.apps.research.report.shape import (
     Risk,
 )
 from surefoot.apps.research.report.view import form_view
-from surefoot.apps.research.statements import RECENT, Period, Year
-from surefoot.apps.research.timeline import Timeline
+from surefoot.apps.research.statements.periods import Period, Year
 from surefoot.apps.research.wording import Voice
 
 NOT_ADVICE = ("It is not investment advice.", "本报告不构成投资建议。")

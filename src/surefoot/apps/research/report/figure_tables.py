@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from pydantic.alias_generators import to_camel, to_snake
 
+from surefoot.apps.research.analysis.metrics import CATALOGUE, GROUPS, Metric, lines_behind
+from surefoot.apps.research.analysis.signals import TITLES
 from surefoot.apps.research.lines import HEADLINE, LINES
-from surefoot.apps.research.metrics import CATALOGUE, GROUPS, Metric, lines_behind
 from surefoot.apps.research.report.blocks import ABSENT, Cell, Row, Table
 from surefoot.apps.research.report.charts import Chart, bar_chart, line_chart, price_chart
 from surefoot.apps.research.report.shape import Figures, Lineage, Report
-from surefoot.apps.research.signals import TITLES
 from surefoot.apps.research.wording import Voice, number, percent
 
 # What fits across a page, beside the trailing twelve months.

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from surefoot.apps.research.analysis import Analysis
+from surefoot.apps.research.analysis.results import Analysis
 from surefoot.apps.research.evidence import Evidence, Text
+from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT, RECENT
 from surefoot.apps.research.lines import HEADLINE
 from surefoot.apps.research.report.claims import is_break
 from surefoot.apps.research.report.shape import Section
-from surefoot.apps.research.statements import CALENDAR_DRIFT, RECENT
 from surefoot.apps.research.wording import Pair, Voice, pages
 
 _QUOTED: dict[Section, Pair] = {

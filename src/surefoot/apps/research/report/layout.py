@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from surefoot.apps.research.analysis.timeline import Event
 from surefoot.apps.research.report.blocks import Aside, Block, Cell, Charts, Claims, Heading, Note, Row, Table, Verdict
 from surefoot.apps.research.report.figure_tables import FigureTables
 from surefoot.apps.research.report.shape import Report, Section
 from surefoot.apps.research.report.view import LEVELS, STANCES
-from surefoot.apps.research.timeline import Event
 from surefoot.apps.research.wording import TRAILING, Pair, Voice, number, percent
 
 # About a year and a half of a large company's filings. The JSON has five years.

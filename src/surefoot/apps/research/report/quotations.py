@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import date, timedelta
 
 from surefoot.apps.research.evidence import Citation, Text
+from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT
 from surefoot.apps.research.report import chinese_excerpts, excerpts
 from surefoot.apps.research.report.explanations import explanations
 from surefoot.apps.research.report.sentences import Excerpt
 from surefoot.apps.research.report.shape import Claim, Section
-from surefoot.apps.research.statements import CALENDAR_DRIFT, Year
+from surefoot.apps.research.statements.periods import Year
 from surefoot.apps.research.wording import Voice
 from surefoot.knowledge import Block
 

@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from surefoot.apps.research.analysis.metrics import Sector, Unit
+from surefoot.apps.research.analysis.timeline import Event, Relation
 from surefoot.apps.research.evidence import Amount, Citation, FileNote
-from surefoot.apps.research.metrics import Sector, Unit
-from surefoot.apps.research.timeline import Event, Relation
 from surefoot.apps.research.wording import Language
 
 Section = Literal[

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from pydantic.alias_generators import to_camel, to_snake
 
-from surefoot.apps.research.derivations import Figure
+from surefoot.apps.research.analysis.metrics import CATALOGUE, Sector, measure
 from surefoot.apps.research.evidence import Prices
-from surefoot.apps.research.metrics import CATALOGUE, Sector, measure
+from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT, RECENT
 from surefoot.apps.research.report.shape import Figures, Findings, Market, Scenario, Valuation
-from surefoot.apps.research.statements import CALENDAR_DRIFT, RECENT
+from surefoot.apps.research.statements.derivations import Figure
 from surefoot.apps.research.wording import Voice, number, percent
 
 # How far a price may lie before and after the end of the figures that it is set against.

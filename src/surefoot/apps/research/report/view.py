@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
-from surefoot.apps.research.analysis import Analysis
-from surefoot.apps.research.derivations import Figure
+from surefoot.apps.research.analysis.metrics import CATALOGUE, Metric, Sector
+from surefoot.apps.research.analysis.results import Analysis
+from surefoot.apps.research.analysis.signals import MAX_LIABILITIES_TO_ASSETS, MIN_CASH_CONVERSION, TITLES, Signal
 from surefoot.apps.research.evidence import Evidence
+from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT
 from surefoot.apps.research.lines import HEADLINE
-from surefoot.apps.research.metrics import CATALOGUE, Metric, Sector
 from surefoot.apps.research.report.claims import claim, period_name
 from surefoot.apps.research.report.shape import Claim, View
-from surefoot.apps.research.signals import MAX_LIABILITIES_TO_ASSETS, MIN_CASH_CONVERSION, TITLES, Signal
-from surefoot.apps.research.statements import CALENDAR_DRIFT, Period
+from surefoot.apps.research.statements.derivations import Figure
+from surefoot.apps.research.statements.periods import Period
 from surefoot.apps.research.wording import Pair, Voice, number
 
 # Past the first limit a metric is a strength, and past the second a concern. The third number is how far it may well

@@ -8,8 +8,8 @@ from itertools import islice
 
 from surefoot.apps.research.event_types import events_of_title
 from surefoot.apps.research.evidence import Citation, Company, FilingKind, UnusableFile
+from surefoot.apps.research.fiscal_calendar import month_end
 from surefoot.apps.research.sources.cover import COVER_CHARS, Cover
-from surefoot.apps.research.sources.table_shape import month_end
 from surefoot.knowledge import Block, Document
 
 _Report = tuple[FilingKind, date]

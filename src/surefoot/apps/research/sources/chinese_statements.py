@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
+from surefoot.apps.research.fiscal_calendar import month_end
 from surefoot.apps.research.sources.captions import chinese_line
 from surefoot.apps.research.sources.printed_rows import Column, Named, Row, wrapped
-from surefoot.apps.research.sources.table_shape import month_end
 
 _TITLE = re.compile(
     r"(?:[(（]?[\d一二三四五六]+[)）、.．])?(?:\w{2,20}有限公司)?(?:(?:截至)?20\d\d年[\d月日止度上半年六个期间]{0,12})?"

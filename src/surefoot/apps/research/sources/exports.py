@@ -11,12 +11,12 @@ from itertools import pairwise
 from dateutil.relativedelta import relativedelta
 
 from surefoot.apps.research.evidence import Company, Fact, UnusableFile
+from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT, QUARTER_DAYS, YEAR_DAYS, month_end
 from surefoot.apps.research.lines import DEDUCTIONS, LINES, is_instant, unit_of
 from surefoot.apps.research.sources.amounts import NO_VALUE, bare_digits, read_amount, total
 from surefoot.apps.research.sources.captions import chinese_line, stated_scale
 from surefoot.apps.research.sources.spelling import date_reader, decimal_marks
-from surefoot.apps.research.sources.table_shape import Cell, Record, Table, month_end, named_period
-from surefoot.apps.research.statements import CALENDAR_DRIFT, QUARTER_DAYS, YEAR_DAYS
+from surefoot.apps.research.sources.table_shape import Cell, Record, Table, named_period
 
 # The longest that the main markets allow for an annual report.
 PUBLICATION_DAYS = timedelta(days=120)

@@ -1,6 +1,5 @@
 """Finds a table of statements in text, and turns it so that each record is one period."""
 
-import calendar
 import io
 import re
 import unicodedata
@@ -10,6 +9,7 @@ from datetime import date
 from itertools import zip_longest
 
 from surefoot.apps.research.evidence import UnusableFile
+from surefoot.apps.research.fiscal_calendar import month_end
 from surefoot.apps.research.sources.amounts import NO_VALUE
 from surefoot.apps.research.sources.captions import is_eastmoney, plain_name, table_line
 from surefoot.apps.research.sources.sheets import DELIMITERS, Row, possible_headers, split_rows
@@ -160,10 +160,6 @@ def _by_column(head: Row, rows: list[Row]) -> list[Record]:
             elif field and field != "end" and (text := cells[at] or cells[periods[0]] * (field != "start")):
                 records[at].fields[field] = Cell(number, cells[0], text)
     return list(records.values())
-
-
-def month_end(year: int, month: int) -> date:
-    return date(year, month, calendar.monthrange(year, month)[1])
 
 
 def named_period(text: str) -> date | None:

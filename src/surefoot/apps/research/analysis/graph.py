@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from surefoot.apps.research.analysis import Analysis
+from surefoot.apps.research.analysis.metrics import CATALOGUE
+from surefoot.apps.research.analysis.results import Analysis
+from surefoot.apps.research.analysis.signals import TITLES
+from surefoot.apps.research.analysis.timeline import Timeline, cause_of
 from surefoot.apps.research.evidence import Citation, Evidence
-from surefoot.apps.research.metrics import CATALOGUE
-from surefoot.apps.research.signals import TITLES
-from surefoot.apps.research.statements import RECENT
-from surefoot.apps.research.timeline import Timeline, cause_of
+from surefoot.apps.research.fiscal_calendar import RECENT
 from surefoot.apps.research.wording import Voice
 
 Kind = Literal["company", "industry", "document", "metric", "risk", "event", "segment", "counterparty"]

@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median
 
 from surefoot.apps.research.evidence import Company, FileNote, Prices
-from surefoot.apps.research.sources.identity import is_same_security
+from surefoot.apps.research.ingestion.identity import is_same_security
 
 # On a usual day two vendors' returns for one share differ by rounding, and two shares' by half a percent or more.
 SAME_RETURN = 0.002

@@ -10,9 +10,9 @@ from pathlib import Path
 from surefoot import Context, PermanentError, knowledge
 from surefoot.apps.research import tables
 from surefoot.apps.research.evidence import UnusableFile
+from surefoot.apps.research.ingestion.folder import File, Reading, read_files
+from surefoot.apps.research.ingestion.recognition import Source, recognise
 from surefoot.apps.research.sources.files import list_files
-from surefoot.apps.research.sources.folder import File, Reading, read_files
-from surefoot.apps.research.sources.recognition import Source, recognise
 from surefoot.apps.research.wording import Language
 
 # Stored in place of a download that failed, with the reason after it.
@@ -22,7 +22,9 @@ FAILED = b"failed: "
 @cache
 def _readers_version() -> str:
     """Of the code that reads files, so that a mended reader reads them anew."""
-    paths = (path for module in (__file__, knowledge.__file__) for path in sorted(Path(module).parent.rglob("*.py")))
+    paths = (
+        path for module in (tables.__file__, knowledge.__file__) for path in sorted(Path(module).parent.rglob("*.py"))
+    )
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 

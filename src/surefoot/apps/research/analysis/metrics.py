@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from surefoot.apps.research import formulas
-from surefoot.apps.research.derivations import Figure
+from surefoot.apps.research.analysis import formulas
+from surefoot.apps.research.analysis.formulas import Input, Undefined
 from surefoot.apps.research.evidence import Company
-from surefoot.apps.research.formulas import Input, Undefined
 from surefoot.apps.research.lines import LINES
-from surefoot.apps.research.statements import Year
+from surefoot.apps.research.statements.derivations import Figure
+from surefoot.apps.research.statements.periods import Year
 from surefoot.apps.research.wording import Pair, Voice, number, percent
 
 # Deposit takers, brokers and insurance carriers, by the SEC's industry code.

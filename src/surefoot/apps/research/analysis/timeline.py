@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from surefoot.apps.research.analysis import Analysis
+from surefoot.apps.research.analysis.results import Analysis
+from surefoot.apps.research.analysis.signals import TITLES, Signal
 from surefoot.apps.research.event_types import EVENT_TYPES
 from surefoot.apps.research.evidence import Citation, Evidence, Filing, filings_behind
-from surefoot.apps.research.signals import TITLES, Signal
-from surefoot.apps.research.statements import CALENDAR_DRIFT, Year, prior_year
+from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT
+from surefoot.apps.research.statements.periods import Year, prior_year
 from surefoot.apps.research.wording import Voice
 
 Verb = Literal["reports", "revises", "amends", "delays", "follows", "raises"]

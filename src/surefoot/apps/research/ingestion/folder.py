@@ -22,13 +22,13 @@ from surefoot.apps.research.evidence import (
     UnusableFile,
     filings_behind,
 )
+from surefoot.apps.research.ingestion.identity import name_on, one_company, symbol_for
+from surefoot.apps.research.ingestion.recognition import Source, recognise
+from surefoot.apps.research.ingestion.series import one_series
 from surefoot.apps.research.sources import forms
 from surefoot.apps.research.sources.cover import Cover
 from surefoot.apps.research.sources.exports import chinese_deadline
-from surefoot.apps.research.sources.identity import name_on, one_company, symbol_for
-from surefoot.apps.research.sources.recognition import Source, recognise
-from surefoot.apps.research.sources.series import one_series
-from surefoot.apps.research.splits import find_splits
+from surefoot.apps.research.statements.splits import find_splits
 from surefoot.apps.research.wording import Language, Voice
 from surefoot.knowledge import Document
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from datetime import date
 
-from surefoot.apps.research.derivations import Figure
 from surefoot.apps.research.evidence import Fact
+from surefoot.apps.research.statements.derivations import Figure
 from surefoot.apps.research.wording import SUM_OF_QUARTERS
 
 # A revenue tag that holds less than this share of another in the same filing is a part, not the total.

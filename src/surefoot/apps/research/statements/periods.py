@@ -5,21 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from surefoot.apps.research.derivations import Figure, complete
 from surefoot.apps.research.evidence import Fact
+from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT, QUARTER_DAYS, YEAR_DAYS
 from surefoot.apps.research.lines import LINES
-from surefoot.apps.research.precedence import choose, recency
-from surefoot.apps.research.splits import after_splits, find_splits
+from surefoot.apps.research.statements.derivations import Figure, complete
+from surefoot.apps.research.statements.precedence import choose, recency
+from surefoot.apps.research.statements.splits import after_splits, find_splits
 from surefoot.apps.research.wording import TRAILING
-
-# 52 and 53 weeks both fit; a transition period and two years together do not.
-YEAR_DAYS = range(350, 381)
-# 12 to 17 weeks: some retailers and grocers have one long quarter.
-QUARTER_DAYS = range(80, 120)
-# How far a 52/53-week calendar moves a period's end from one year to the next.
-CALENDAR_DRIFT = timedelta(days=14)
-# Older signals and filings stay in the data, but say little about the company as it is.
-RECENT = timedelta(days=5 * 365 - 30)
 
 _PERIOD_LINES = ("revenue", "total_revenue", "net_income", "group_income", "operating_cash_flow")
 

@@ -6,7 +6,7 @@ from datetime import date
 
 from surefoot import PermanentError
 from surefoot.apps.research.evidence import Company
-from surefoot.apps.research.sources.recognition import Source
+from surefoot.apps.research.ingestion.recognition import Source
 
 _LEGAL_WORDS = re.compile(
     r"the|and|of|inc|incorporated|corp|corporation|co|company|ltd|limited|plc|llc|holdings?|group"

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
-from surefoot.apps.research.derivations import Figure
+from surefoot.apps.research.analysis.metrics import Sector, measure, sector_of
+from surefoot.apps.research.analysis.signals import Signal, find_signals
 from surefoot.apps.research.evidence import Evidence, Fact
-from surefoot.apps.research.metrics import Sector, measure, sector_of
-from surefoot.apps.research.signals import Signal, find_signals
-from surefoot.apps.research.statements import (
-    YEAR_DAYS,
+from surefoot.apps.research.fiscal_calendar import YEAR_DAYS
+from surefoot.apps.research.statements.derivations import Figure
+from surefoot.apps.research.statements.periods import (
     Interim,
     Period,
     Year,

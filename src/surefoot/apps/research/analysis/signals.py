@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from surefoot.apps.research.derivations import Figure
+from surefoot.apps.research.analysis.metrics import Sector
 from surefoot.apps.research.evidence import Citation, Filing
-from surefoot.apps.research.metrics import Sector
-from surefoot.apps.research.statements import Year, prior_year
+from surefoot.apps.research.statements.derivations import Figure
+from surefoot.apps.research.statements.periods import Year, prior_year
 from surefoot.apps.research.wording import Pair, Voice, number, percent
 
 MIN_CASH_CONVERSION = 0.8

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import date
 from fractions import Fraction
 
-from surefoot.apps.research.derivations import Figure
 from surefoot.apps.research.evidence import Fact
-from surefoot.apps.research.precedence import recency
+from surefoot.apps.research.statements.derivations import Figure
+from surefoot.apps.research.statements.precedence import recency
 
 # A restated share count that moves by less than this is a correction; the smallest usual split is 5 for 4.
 SPLIT_RATIO = 1.2

@@ -1,0 +1,1 @@
+"""What is computed from the figures: metrics, quarters, signals, events and the graph."""

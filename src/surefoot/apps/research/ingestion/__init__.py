@@ -1,0 +1,1 @@
+"""Puts the sources and their statements together as one company's evidence."""
