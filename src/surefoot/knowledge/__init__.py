@@ -2,6 +2,7 @@
 
 from surefoot.knowledge.analysis.cutting import Passage
 from surefoot.knowledge.document import Block, Document, UnreadableDocument
+from surefoot.knowledge.readers.pdf.previews import PagePreview, preview_page
 from surefoot.knowledge.readers.reading import is_document, read_document
 from surefoot.knowledge.readers.version import can_recognise
 from surefoot.knowledge.readers.workbooks.reading import is_workbook, read_workbook
@@ -17,6 +18,7 @@ __all__ = [
     "Block",
     "Document",
     "Hit",
+    "PagePreview",
     "Passage",
     "Results",
     "UnreadableDocument",
@@ -28,6 +30,7 @@ __all__ = [
     "is_workbook",
     "keep_only",
     "passages",
+    "preview_page",
     "read_document",
     "read_workbook",
     "remove",

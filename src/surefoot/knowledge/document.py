@@ -43,6 +43,8 @@ class Block:
     flaws: tuple[int, ...] = ()
     # Whether its page was read from a picture by OCR, which can mistake a character.
     recognised: bool = False
+    # For each row of a table in HTML or a PDF, where its first cell starts, in points from some common edge.
+    indents: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

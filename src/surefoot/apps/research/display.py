@@ -50,18 +50,30 @@ def layout(report: Report) -> Json:
 
 
 def passage(db: Database, symbol: str, citation: Citation, version: int | None) -> Json:
-    """Besides passages and figures, a page cites the industry, the quarters behind a sum, and rows about peers."""
+    """A citation in its source, with the PDF's own page if it is a row that a figure was read from."""
+    for page in versions.page_images(db, versions.owner_of(db, symbol, version)) if citation.page else ():
+        if (page.document, page.page) == (citation.document, citation.page) and citation.quote in page.marks:
+            picture = {"image": page.image, "width": page.width, "height": page.height}
+            return _alone(citation, "") | {"picture": picture | {"mark": page.marks[citation.quote]}}
     try:
         return library.passage(db, symbol, citation, version)
     except NotFound:
+        # Besides passages and figures, a page cites the industry, the terms of a sum, and rows of exports and peers.
         evidence = tables.load(db, versions.owner_of(db, symbol, version), "evidence", Evidence)
-        quarters = (part.citation for fact in evidence.facts for part in fact.parts)
-        sections = dict.fromkeys((evidence.company.industry_source, *quarters), "")
-        for peer in versions.load_report(db, symbol, version).peers:
+        report = versions.load_report(db, symbol, version)
+        terms = (term.citation for fact in evidence.facts for term in fact.terms)
+        rows = (each.citation(row) for each in report.statements for row in each.rows)
+        items = (item.citation for each in report.one_offs for item in each.items)
+        sections = dict.fromkeys((evidence.company.industry_source, *terms, *rows, *items), "")
+        for peer in report.peers:
             sections |= {cited: peer.company for line in peer.figures.lineage.values() for cited in line.citations}
         if citation not in sections:
             raise
-    row = {"section": sections[citation], "heading": "", "text": citation.quote, "start": 0, "end": len(citation.quote)}
+    return _alone(citation, sections[citation])
+
+
+def _alone(citation: Citation, section: str) -> Json:
+    row = {"section": section, "heading": "", "text": citation.quote, "start": 0, "end": len(citation.quote)}
     return asdict(citation) | row
 
 

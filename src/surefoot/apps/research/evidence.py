@@ -1,13 +1,14 @@
 """What sources say, in terms that belong to no one source or market."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal
 
+from surefoot.apps.research.statement import Amount as Amount
+from surefoot.apps.research.statement import Statement
 from surefoot.apps.research.wording import Language
 
-Amount = int | float
 Cadence = Literal["annual", "interim"]
 FilingKind = Literal["annual", "interim", "current", "late-notice"]
 
@@ -43,6 +44,8 @@ class TaggedNumber:
     page: int | None = field(default=None, kw_only=True)
     # The value's last digit that counts: 1,000,000 if it is printed in millions. 0 where a filing tags it.
     step: float = field(default=0, kw_only=True)
+    # The rows of a statement that were added up to give it.
+    rows: tuple["TaggedNumber", ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,19 @@ class Fact(TaggedNumber):
     is_secondhand: bool = False
     # The quarters that were added up to give it.
     parts: tuple["Fact", ...] = ()
+    # False when nothing says when the filing came out. `filed` then only puts it in order, and is never shown.
+    is_dated: bool = True
+
+    @property
+    def terms(self) -> tuple["Fact", ...]:
+        """What a reader finds in the source: this number, or those that were added up to give it."""
+        return self.parts or tuple(replace(self, **vars(row)) for row in self.rows) or (self,)
 
     @property
     def citation(self) -> Citation:
         period = f"{self.start} – {self.end}" if self.start else str(self.end)
         unit = "" if self.unit == "pure" else f" {self.unit}"
-        filing = f"; {self.form}, {self.filed}" if self.form else ""
+        filing = f"; {self.form}" + f", {self.filed}" * self.is_dated if self.form else ""
         return Citation(self.document, self.quote, self.page, f"{self.tag} {self.value:,}{unit}, {period}{filing}")
 
 
@@ -90,8 +100,10 @@ class Filing:
 
 def filings_behind(facts: Iterable[Fact]) -> list[Filing]:
     """The filings that facts come from. A filing's own period is the latest that it reports."""
-    latest = {fact.filing: fact for fact in sorted(facts, key=lambda fact: fact.end) if fact.start and fact.form}
-    return [Filing(f.filing, f.form, f.cadence, f.filed, f.end, (), f.citation) for f in latest.values()]
+    dated = (fact for fact in facts if fact.start and fact.form and fact.is_dated)
+    # A year before its own last quarter, which an annual report may print too.
+    latest = {fact.filing: fact for fact in sorted(dated, key=lambda fact: (fact.end, fact.cadence == "annual"))}
+    return [Filing(f.filing, f.form, f.cadence, f.filed, f.end, (), f.terms[0].citation) for f in latest.values()]
 
 
 @dataclass(frozen=True)
@@ -121,10 +133,14 @@ class Prices:
     company_name: str | None = None
     # Whether a ticker in the file or in its name shows whose prices they are.
     is_named: bool = False
-    # The file goes on past the day asked for, so its vendor may have adjusted these closes for later events.
-    is_cut: bool = False
-    # False when the vendor has since adjusted the last close, for a split or for years of dividends.
+    # False, in what an earlier release stored, when the vendor had since adjusted the last close.
     is_as_traded: bool = True
+    # The closes as they were traded, or adjusted for splits alone, where the file has those beside adjusted ones.
+    traded: tuple[tuple[date, float], ...] = ()
+    # The days of the splits that the file lists.
+    splits: tuple[date, ...] = ()
+    # Why these prices may count other shares than the latest figures do, in English and in Chinese.
+    other_basis: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -137,6 +153,62 @@ class Mention:
     # A part's revenue in the filing's period, and in the one before.
     revenue: Amount | None = None
     prior_revenue: Amount | None = None
+    # A part's profit, the line that the parts' profits add up to, and where it is printed.
+    profit: Amount | None = None
+    profit_line: str | None = None
+    profit_citation: Citation | None = None
+
+
+OneOffKind = Literal["goodwill", "impairment", "restructuring", "litigation", "disposal", "tax", "other"]
+# The write-off of goodwill is seldom deductible.
+UNTAXED: tuple[OneOffKind, ...] = ("goodwill", "tax")
+
+
+@dataclass(frozen=True)
+class OneOff:
+    """A charge or a gain that is not expected to recur."""
+
+    kind: OneOffKind
+    caption: str
+    end: date
+    # What it did to profit, so a charge is negative.
+    effect: Amount
+    citation: Citation
+
+
+@dataclass(frozen=True)
+class KeyFigure:
+    """A row of the summary of several years that opens a Chinese annual report."""
+
+    caption: str
+    # By year, as printed: some are money, and some are ratios.
+    values: tuple[tuple[int, str], ...]
+    unit: str
+    citation: Citation
+
+
+@dataclass(frozen=True)
+class PageImage:
+    """A page of a PDF that figures were read from."""
+
+    document: str
+    page: int
+    # A PNG, in base 64.
+    image: str
+    width: int
+    height: int
+    # For each quoted row: its left, top, right and bottom, as shares of the page.
+    marks: dict[str, tuple[float, float, float, float]]
+
+
+@dataclass(frozen=True)
+class ShareBasis:
+    """What a filing says that shows which shares its figures count."""
+
+    # The market value of the shares that outsiders hold, and its day.
+    public_float: tuple[date, float] | None = None
+    # Words that announce a split or a bonus issue which the figures do not yet take in.
+    coming_split: Citation | None = None
 
 
 @dataclass(frozen=True)
@@ -156,6 +228,10 @@ class Text:
     is_cut_short: bool = False
     title: str = ""
     mentions: tuple[Mention, ...] = ()
+    one_offs: tuple[OneOff, ...] = ()
+    key_figures: tuple[KeyFigure, ...] = ()
+    # Its own words, if it says that its statements are in another document.
+    statements_elsewhere: Citation | None = None
 
 
 @dataclass(frozen=True)
@@ -178,6 +254,7 @@ class Evidence:
     language: Language = "en"
     # With a day to stop at, tables were admitted by period, though their vendor may have revised them since.
     may_hold_revisions: bool = False
+    statements: tuple[Statement, ...] = ()
 
 
 @dataclass(frozen=True)

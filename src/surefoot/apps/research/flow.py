@@ -20,7 +20,7 @@ from surefoot.apps.research.ingestion.reading import Ingestion, symbol_of
 from surefoot.apps.research.report.compose import compose
 from surefoot.apps.research.report.shape import Report
 from surefoot.apps.research.sources.files import fingerprint
-from surefoot.apps.research.versions import Setting
+from surefoot.apps.research.versions import Pages, Setting
 from surefoot.apps.research.wording import Language
 from surefoot.apps.research.writing.drafting import Transcript, prompt_of, write_with_model
 from surefoot.apps.research.writing.evaluation import evaluate
@@ -104,7 +104,7 @@ def ingest(ctx: Context) -> dict[str, Any]:
     )
     documents = {f"document/{document.content_hash}": document for document in reading.documents}
     products = {"evidence": reading.evidence, "setting": setting, "peers": _Peers([each.evidence for each in peers])}
-    hashes = tables.store(ctx, products | documents)
+    hashes = tables.store(ctx, products | documents | {"pages": Pages(reading.pages)})
     return {
         "symbol": reading.evidence.symbol,
         "products": hashes,
@@ -234,4 +234,4 @@ research = build_flow()
 def report_of(db: Database, run: Mapping[str, Any]) -> Report:
     """The report of a finished run, given the run's JSON."""
     issued = run["output"][ANALYSIS]
-    return versions.load_report(db, issued["symbol"], issued["version"], run["id"])
+    return versions.load_report(db, issued["symbol"], issued["version"], run["id"], with_pages=True)

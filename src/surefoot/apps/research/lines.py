@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from surefoot.apps.research.statement import Kind
+
 # A flow adds up over a period. A balance and a ratio hold at its end.
 Nature = Literal["flow", "balance", "per-share", "count", "ratio"]
 
@@ -39,11 +41,20 @@ LINES = {
     "minority_income": Line("flow", "Minority income", "少数股东损益"),
     "net_income": Line("flow", "Net income", "归母净利润"),
     "common_income": Line("flow", "Common income", "普通股股东净利润"),
+    "recurring_income": Line("flow", "Profit without one-offs", "扣非净利润"),
+    "premiums": Line("flow", "Premiums", "保险业务收入"),
+    "claims": Line("flow", "Claims and benefits", "赔付及给付支出"),
+    "investment_income": Line("flow", "Investment income", "投资收益"),
+    "commissions": Line("flow", "Commissions", "手续费及佣金净收入"),
+    "compensation": Line("flow", "Compensation", "职工薪酬"),
+    "fuel_cost": Line("flow", "Fuel and purchased power", "燃料及购电成本"),
     "basic_eps": Line("per-share", "Basic earnings per share", "基本每股收益"),
     "diluted_eps": Line("per-share", "Diluted earnings per share", "稀释每股收益"),
     "diluted_shares": Line("count", "Diluted shares", "稀释股数"),
     "shares": Line("count", "Shares", "股数"),
     "operating_cash_flow": Line("flow", "Operating cash flow", "经营现金流净额"),
+    "investing_cash_flow": Line("flow", "Investing cash flow", "投资现金流净额"),
+    "financing_cash_flow": Line("flow", "Financing cash flow", "筹资现金流净额"),
     "operating_inflow": Line("flow", "Operating cash received", "经营活动现金流入"),
     "capital_expenditure": Line("flow", "Capital expenditure", "资本开支"),
     "depreciation": Line("flow", "Depreciation", "折旧"),
@@ -57,6 +68,7 @@ LINES = {
     "loans": Line("balance", "Loans", "贷款和垫款"),
     "fixed_assets": Line("balance", "Fixed assets", "固定资产"),
     "goodwill": Line("balance", "Goodwill", "商誉"),
+    "regulatory_assets": Line("balance", "Regulatory assets", "监管资产"),
     "total_assets": Line("balance", "Total assets", "总资产"),
     "payables": Line("balance", "Payables", "应付账款"),
     "short_term_debt": Line("balance", "Short-term debt", "短期借款"),
@@ -67,6 +79,7 @@ LINES = {
     "bonds": Line("balance", "Bonds", "应付债券"),
     "debt": Line("balance", "Debt", "有息负债"),
     "deposits": Line("balance", "Deposits", "吸收存款"),
+    "client_payables": Line("balance", "Owed to brokerage clients", "代理买卖证券款"),
     "current_liabilities": Line("balance", "Current liabilities", "流动负债"),
     "total_liabilities": Line("balance", "Total liabilities", "总负债"),
     "temporary_equity": Line("balance", "Temporary equity", "夹层权益"),
@@ -97,3 +110,14 @@ def unit_of(line: str, currency: str) -> str:
 
 def is_instant(line: str) -> bool:
     return LINES[line].nature in ("balance", "ratio")
+
+
+def kind_of_line(line: str) -> Kind:
+    """The statement that it belongs to."""
+    is_cash = line.endswith("_cash_flow") or line in (
+        "operating_inflow",
+        "capital_expenditure",
+        "depreciation",
+        "dividends",
+    )
+    return "balance" if is_instant(line) else "cashFlow" if is_cash else "income"

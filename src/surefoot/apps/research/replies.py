@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from surefoot.apps.research.analysis.graph import Kind
-from surefoot.apps.research.analysis.metrics import Sector
+from surefoot.apps.research.analysis.sectors import Sector
 from surefoot.apps.research.analysis.timeline import Relation
 from surefoot.apps.research.evidence import Citation
 from surefoot.apps.research.lines import Nature
@@ -171,6 +171,15 @@ class EvidenceHit(Shape):
     recognised: bool
 
 
+class CitedPage(Shape):
+    """A PDF's page as a PNG in base 64. `mark` is the quote's left, top, right and bottom, as shares of the page."""
+
+    image: str
+    width: int
+    height: int
+    mark: list[float]
+
+
 class CitedPassage(Shape):
     """The quote is `text[start:end]`, counted in code points."""
 
@@ -183,6 +192,7 @@ class CitedPassage(Shape):
     text: str
     start: int
     end: int
+    picture: CitedPage | None = None
 
 
 class ChangedNames(Shape):
@@ -277,6 +287,7 @@ class ReportCell(Shape):
     text: str
     mark: str
     source: str
+    citation: Citation | None
 
 
 class ReportRow(Shape):
@@ -284,6 +295,8 @@ class ReportRow(Shape):
     cells: list[ReportCell]
     note: str
     citations: list[Citation]
+    indent: int
+    is_total: bool
 
 
 class ReportTable(Shape):

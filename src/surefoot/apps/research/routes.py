@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -23,7 +24,12 @@ Json = dict[str, Any]
 _Version = Annotated[int | None, Query(ge=1, le=10**9, description="By default, the current one.")]
 _Run = Annotated[str | None, Query(description="A run that gave the version, for its prices and its day.")]
 _Number = Annotated[int, Query(ge=1, le=10**9)]
-_MEDIA = {"html": "text/html", "md": "text/markdown", "pdf": "application/pdf"}
+_MEDIA = {
+    "html": "text/html",
+    "md": "text/markdown",
+    "pdf": "application/pdf",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
 
 router = Router(prefix="/research", tags=["research"])
 
@@ -159,7 +165,7 @@ def export_report(
     caller: Viewer, symbol: str, format: Format = "html", version: _Version = None, run: _Run = None
 ) -> Response:
     """The report as a file to download."""
-    report = _read(caller, versions.load_report, symbol, version, run)
+    report = _read(caller, partial(versions.load_report, with_pages=True), symbol, version, run)
     name = quote(f"{report.symbol}-v{report.version}.{format}")
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
     return Response(render(report, format), media_type=_MEDIA[format], headers=headers)

@@ -7,7 +7,7 @@ from typing import Any
 
 from surefoot import Database, NotFound
 from surefoot.apps.research import tables
-from surefoot.apps.research.evidence import Intake, Prices
+from surefoot.apps.research.evidence import Intake, PageImage, Prices
 from surefoot.apps.research.ingestion.reading import symbol_of
 from surefoot.apps.research.report.shape import Evaluation, Findings, Report
 from surefoot.apps.research.report.valuation import market, value
@@ -21,6 +21,15 @@ class Setting:
     subject: str
     intake: Intake
     peer_prices: dict[str, Prices]
+
+
+@dataclass(frozen=True)
+class Pages:
+    images: list[PageImage]
+
+
+def page_images(db: Database, owner: str) -> list[PageImage]:
+    return (tables.find(db, owner, "pages", Pages) or Pages([])).images
 
 
 def find_version(db: Database, symbol: str, snapshot_hash: str) -> tuple[int, str] | None:
@@ -103,7 +112,9 @@ def owner_of(db: Database, symbol: str, version: int | None = None) -> str:
     return owner
 
 
-def load_report(db: Database, symbol: str, version: int | None = None, run_id: str | None = None) -> Report:
+def load_report(
+    db: Database, symbol: str, version: int | None = None, run_id: str | None = None, with_pages: bool = False
+) -> Report:
     """A numbered version has the prices that it was issued with. The current one has its latest run's."""
     owner = owner_of(db, symbol, version)
     symbol, latest = current(db, symbol)
@@ -129,4 +140,5 @@ def load_report(db: Database, symbol: str, version: int | None = None, run_id: s
         sources=list(intake.used),
         left_out=list(intake.left_out),
         later_files=intake.later_files,
+        pages=page_images(db, owner) if with_pages else [],
     )

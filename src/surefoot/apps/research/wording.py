@@ -17,10 +17,23 @@ Pair = tuple[str, str]
 # In every report, so that one saved among the sources is not taken for one.
 SIGNATURE = "Surefoot research report"
 
+KIND_NAMES: dict[str, Pair] = {
+    "income": ("Income statement", "利润表"),
+    "balance": ("Balance sheet", "资产负债表"),
+    "cashFlow": ("Cash flow statement", "现金流量表"),
+}
+
 SUM_OF_QUARTERS = "the sum of its quarters"
+SUM_OF_ROWS = "the sum of its rows"
+LATER_LESS_EARLIER = "the year to date − the year to the quarter before"
 TRAILING = "the last fiscal year + the year to date − the same months a year before"
 
-_CHINESE_FORMULAS = {SUM_OF_QUARTERS: "各单季度之和", TRAILING: "上一年度 + 本年累计 − 上年同期累计"}
+_CHINESE_FORMULAS = {
+    SUM_OF_QUARTERS: "各单季度之和",
+    SUM_OF_ROWS: "报表各相关行之和",
+    LATER_LESS_EARLIER: "本期累计 − 上一季度累计",
+    TRAILING: "上一年度 + 本年累计 − 上年同期累计",
+}
 _SCALES = ((10**12, "trillion"), (10**9, "billion"), (10**6, "million"))
 _CHINESE_SCALES = ((10**12, "万亿"), (10**8, "亿"), (10**4, "万"), (1, ""))
 _CHINESE_CURRENCIES = {"CNY": "元", "USD": "美元", "HKD": "港元", "EUR": "欧元", "JPY": "日元", "TWD": "新台币"}

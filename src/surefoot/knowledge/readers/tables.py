@@ -11,11 +11,11 @@ from surefoot.knowledge.readers.items import is_contents_entry, starts_item
 
 
 class Cell(list[Block]):
-    __slots__ = ("height", "width")
+    __slots__ = ("height", "indent", "width")
 
     def __init__(self, width: int = 1, height: int = 1) -> None:
         super().__init__()
-        self.width, self.height = width, height
+        self.width, self.height, self.indent = width, height, 0.0
 
 
 Row = list[Cell]
@@ -48,7 +48,8 @@ def table_blocks(table: Sequence[Row], *, reflows: bool = False) -> Iterator[Blo
         if not is_data:
             yield from (block for at in numbers for block in _unwrapped(filled[at]))
         elif text := "\n".join(lines[at] for at in numbers if lines[at]):
-            yield Block(text, filled[numbers[0]][0][0].page, kind="table")
+            indents = tuple(round(filled[at][0].indent) for at in numbers if lines[at])
+            yield Block(text, filled[numbers[0]][0][0].page, kind="table", indents=indents)
 
 
 def _cell_text(cell: Cell) -> str:

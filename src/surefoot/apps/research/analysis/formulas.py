@@ -20,6 +20,7 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Gt: operator.gt,
     ast.LtE: operator.le,
 }
+_SIGNS = dict(zip(_OPERATORS, ("+", "-", "*", "/", ">", "<="), strict=True))
 
 
 class Undefined(Exception):
@@ -47,6 +48,22 @@ def compute(formula: str, value_of: Callable[[Input], float]) -> float:
         return float(ast.literal_eval(node))
 
     return value(_parsed(formula), 0)
+
+
+def for_a_spreadsheet(formula: str, cell_of: Callable[[Input], str]) -> str:
+    def text(node: ast.expr, back: int) -> str:
+        match node:
+            case ast.Name(name):
+                return cell_of((name, back))
+            case ast.Call(ast.Name("prior"), [inner]):
+                return text(inner, back + 1)
+            case ast.Call(ast.Name("average"), [inner]):
+                return f"AVERAGE({text(inner, back)},{text(inner, back + 1)})"
+            case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
+                return f"({text(left, back)}{_SIGNS[type(sign)]}{text(right, back)})"
+        return ast.unparse(node)
+
+    return text(_parsed(formula), 0)
 
 
 def _positive(value: float) -> float:

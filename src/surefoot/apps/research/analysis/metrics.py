@@ -8,18 +8,11 @@ from typing import Literal
 
 from surefoot.apps.research.analysis import formulas
 from surefoot.apps.research.analysis.formulas import Input, Undefined
-from surefoot.apps.research.evidence import Company
+from surefoot.apps.research.analysis.sectors import Sector, Subsector
 from surefoot.apps.research.lines import LINES
 from surefoot.apps.research.statements.derivations import Figure
-from surefoot.apps.research.statements.periods import Year
 from surefoot.apps.research.wording import Pair, Voice, number, percent
 
-# Deposit takers, brokers and insurance carriers, by the SEC's industry code.
-FINANCIAL_SIC = (range(6011, 6037), range(6211, 6212), range(6311, 6400))
-# Without an industry code, a company that funds this share of its assets with deposits is a bank.
-DEPOSIT_SHARE = 0.2
-
-Sector = Literal["general", "financial"]
 Unit = Literal["percent", "fine-percent", "times", "days", "money", "per-share", "score", "points"]
 
 GROUPS: dict[str, Pair] = {
@@ -27,6 +20,9 @@ GROUPS: dict[str, Pair] = {
     "margins": ("Margins", "利润率"),
     "returns": ("Returns", "回报"),
     "banking": ("Banking", "银行指标"),
+    "insurance": ("Insurance", "保险指标"),
+    "broking": ("Broking", "券商指标"),
+    "utility": ("Utility", "公用事业指标"),
     "liquidity": ("Liquidity", "流动性"),
     "leverage": ("Leverage and coverage", "杠杆与偿债"),
     "turnover": ("Turnover", "周转"),
@@ -45,7 +41,7 @@ class Metric:
     unit: Unit
     formula: str
     # None when it means the same for any company.
-    sector: Sector | None = None
+    sector: Sector | Subsector | None = None
 
     def printed(self, value: float) -> str:
         if self.unit in ("percent", "fine-percent"):
@@ -59,11 +55,11 @@ class Metric:
 
 
 _G: Sector = "general"
-_F: Sector = "financial"
-_Row = tuple[str, str, str, Unit, str, Sector | None]
+_F: Subsector = "bank"
+_Row = tuple[str, str, str, Unit, str, Sector | Subsector | None]
 
 
-def _growth(line: str, sector: Sector | None = None) -> _Row:
+def _growth(line: str, sector: Sector | Subsector | None = None) -> _Row:
     names = f"{LINES[line].english} growth", f"{LINES[line].chinese}增速"
     return f"{line}_growth", *names, "percent", f"{line} ÷ prior {line} − 1", sector
 
@@ -125,6 +121,29 @@ _DECLARED: dict[str, list[_Row]] = {
         ("loans_to_deposits", "Loans to deposits", "存贷比", "percent", "loans ÷ deposits", _F),
         _reported("net_interest_margin"), _reported("bad_loan_ratio"), _reported("provision_coverage"),
         _reported("core_capital_ratio"),
+    ],
+    "insurance": [
+        _growth("premiums", "insurer"),
+        ("claims_ratio", "Claims to premiums", "赔付率", "percent", "claims ÷ premiums", "insurer"),
+        ("investment_share", "Investment share of revenue", "投资收益占收入比", "percent",
+         "investment_income ÷ revenue", "insurer"),
+        ("premiums_to_equity", "Premiums to equity", "保费与净资产之比", "times", "premiums ÷ group_equity", "insurer"),
+    ],
+    "broking": [
+        ("commission_share", "Commission share of revenue", "手续费及佣金收入占比", "percent",
+         "commissions ÷ revenue", "broker"),
+        ("compensation_ratio", "Compensation ratio", "薪酬收入比", "percent", "compensation ÷ revenue", "broker"),
+        ("pretax_margin", "Margin before tax", "税前利润率", "percent", "pretax_income ÷ revenue", "broker"),
+        ("own_leverage", "Leverage without clients' money", "剔除客户资金的杠杆倍数", "times",
+         "(total_assets − client_payables) ÷ group_equity", "broker"),
+    ],
+    "utility": [
+        ("fuel_share", "Fuel to revenue", "燃料及购电成本率", "percent", "fuel_cost ÷ revenue", "utility"),
+        ("debt_to_capital", "Debt to capital", "债务资本比", "percent", "debt ÷ (debt + group_equity)", "utility"),
+        ("cash_flow_to_debt", "Operating cash flow to debt", "经营现金流与有息负债之比", "percent",
+         "operating_cash_flow ÷ debt", "utility"),
+        ("reinvestment", "Capital expenditure to depreciation", "资本开支与折旧之比", "times",
+         "capital_expenditure ÷ depreciation", "utility"),
     ],
     "liquidity": [
         ("current_ratio", "Current ratio", "流动比率", "times", "current_assets ÷ current_liabilities", _G),
@@ -202,21 +221,10 @@ CATALOGUE = {
 }
 
 
-def sector_of(company: Company, years: Sequence[Year]) -> Sector:
-    if any(company.sic in codes for codes in FINANCIAL_SIC):
-        return "financial"
-    for year in years[-1:]:
-        assets, revenue = year.value("total_assets"), year.value("revenue")
-        # A maker may own a finance company, or hold its customers' deposits. Only it has current assets.
-        if year.value("current_assets"):
-            break
-        if year.value("noninterest_expense") and not year.value("cost_of_revenue"):
-            return "financial"
-        if assets and (year.value("deposits") or 0) / assets >= DEPOSIT_SHARE:
-            return "financial"
-        if not assets and revenue and (year.value("net_interest_income") or 0) / revenue >= DEPOSIT_SHARE:
-            return "financial"
-    return "general"
+def metrics_of(sector: Sector, subsector: Subsector | None) -> list[Metric]:
+    # A financial company of no known kind is taken for a bank.
+    own = subsector or ("bank" if sector == "financial" else None)
+    return [metric for metric in CATALOGUE.values() if metric.sector in (None, sector, own)]
 
 
 @cache
@@ -229,7 +237,9 @@ def lines_behind(code: str) -> tuple[Input, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def measure(periods: Sequence[Mapping[str, Figure]], sector: Sector) -> dict[str, Figure]:
+def measure(
+    periods: Sequence[Mapping[str, Figure]], sector: Sector, subsector: Subsector | None = None
+) -> dict[str, Figure]:
     """Of the first period; the others are the years before it. A metric that has no meaning is absent, never 0."""
 
     def value_of(wanted: Input) -> float:
@@ -248,11 +258,11 @@ def measure(periods: Sequence[Mapping[str, Figure]], sector: Sector) -> dict[str
         return value
 
     measured = {}
-    for metric in (metric for metric in CATALOGUE.values() if metric.sector in (None, sector)):
+    for metric in metrics_of(sector, subsector):
         with suppress(Undefined):
             value = value_of((metric.code, 0))
             # Growth into a loss is no more a percentage than growth from one.
-            if metric.group != "growth" or value >= -1:
+            if not metric.code.endswith("_growth") or value >= -1:
                 facts = (fact for line, back in lines_behind(metric.code) for fact in periods[back][line].facts)
                 measured[metric.code] = Figure(value, tuple(dict.fromkeys(facts)), metric.formula)
     return measured

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
-from surefoot.apps.research.analysis.metrics import Sector, measure, sector_of
+from surefoot.apps.research.analysis.metrics import measure
+from surefoot.apps.research.analysis.sectors import Sector, Subsector, sector_of
 from surefoot.apps.research.analysis.signals import Signal, find_signals
 from surefoot.apps.research.evidence import Evidence, Fact
 from surefoot.apps.research.fiscal_calendar import YEAR_DAYS
@@ -36,13 +37,17 @@ class Analysis:
     trailing: list[Period]
     interims: list[Interim]
     signals: list[Signal]
+    subsector: Subsector | None = None
 
     @cached_property
     def metrics(self) -> Metrics:
         """By the end of the period, then by the metric's code. Not stored, since each repeats its facts."""
         trailing = [period.figures for period in reversed(self.trailing)]
-        measured = {period.end: measure(trailing[at:], self.sector) for at, period in enumerate(self.trailing[::-1])}
-        return measured | _yearly(self.years, self.sector)
+        measured = {
+            period.end: measure(trailing[at:], self.sector, self.subsector)
+            for at, period in enumerate(self.trailing[::-1])
+        }
+        return measured | _yearly(self.years, self.sector, self.subsector)
 
     @property
     def latest(self) -> Period | None:
@@ -51,24 +56,24 @@ class Analysis:
 
 def analyse(evidence: Evidence) -> Analysis:
     years = fiscal_years(evidence.facts)
-    sector = sector_of(evidence.company, years)
+    sector, subsector = sector_of(evidence.company, years)
     interims = latest_interims(evidence.facts, after=years[-1].end if years else None)
-    trailing = _trailing(evidence.facts, years, interims[0].current.end) if interims else []
-    signals = find_signals(years, _yearly(years, sector), evidence.filings, sector, Voice(evidence.language))
-    return Analysis(sector, years, trailing, interims, signals)
+    trailing = trailing_years(evidence.facts, years, interims[0].current.end) if interims else []
+    signals = find_signals(years, _yearly(years, sector, subsector), evidence.filings, sector, Voice(evidence.language))
+    return Analysis(sector, years, trailing, interims, signals, subsector)
 
 
-def _yearly(years: Sequence[Year], sector: Sector) -> Metrics:
+def _yearly(years: Sequence[Year], sector: Sector, subsector: Subsector | None) -> Metrics:
     metrics = {}
     for year in years:
         run = [year]
         while len(run) < YEARS_READ and (prior := prior_year(years, run[-1])):
             run.append(prior)
-        metrics[year.end] = measure([each.figures for each in run], sector)
+        metrics[year.end] = measure([each.figures for each in run], sector, subsector)
     return metrics
 
 
-def _trailing(facts: Sequence[Fact], years: Sequence[Year], end: date | None) -> list[Period]:
+def trailing_years(facts: Sequence[Fact], years: Sequence[Year], end: date | None) -> list[Period]:
     periods: list[Period] = []
     ends = sorted({fact.end for fact in facts if fact.cadence == "interim" and fact.start})
     while end and len(periods) < YEARS_READ and (period := trailing_year(facts, years, end)):

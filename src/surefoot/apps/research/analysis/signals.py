@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from surefoot.apps.research.analysis.metrics import Sector
+from surefoot.apps.research.analysis.sectors import Sector
 from surefoot.apps.research.evidence import Citation, Filing
 from surefoot.apps.research.statements.derivations import Figure
 from surefoot.apps.research.statements.periods import Year, prior_year

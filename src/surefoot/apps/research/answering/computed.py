@@ -73,7 +73,9 @@ def _periods(asked: Asked, evidence: Evidence, analysis: Analysis) -> list[_Meas
         interims += latest_interims(facts, after=end - CALENDAR_DRIFT)
     found: list[_Measured] = []
     for each in (each for each in interims if round((each.current.end - each.current.start) / QUARTER) == quarters):
-        metrics = measure([period.figures for period in (each.current, each.prior) if period], analysis.sector)
+        metrics = measure(
+            [period.figures for period in (each.current, each.prior) if period], analysis.sector, analysis.subsector
+        )
         # Returns and turnover need a year's flow.
         kept = {code: value for code, value in metrics.items() if CATALOGUE[code].group in ("growth", "margins")}
         found.append((each.current, kept))

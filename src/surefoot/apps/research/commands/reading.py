@@ -104,24 +104,27 @@ def export(
     symbol: Symbol,
     version: Annotated[int | None, typer.Option(help="The report's version.", show_default="the current one")] = None,
     kinds: Annotated[
-        list[str] | None, typer.Option("--format", metavar="html|md|pdf", help="Repeatable.", show_default="html, md")
+        list[str] | None,
+        typer.Option("--format", metavar="html|md|pdf|xlsx", help="Repeatable.", show_default="html, md"),
     ] = None,
     out: Out = None,
     as_json: JsonOption = False,
     db: DbOption = None,
 ) -> None:
-    """Write a stored version as HTML, Markdown or PDF."""
+    """Write a stored version as HTML, Markdown, PDF or a workbook."""
     from surefoot.apps.research import tables
     from surefoot.apps.research.report.render import write_report
     from surefoot.apps.research.versions import load_report
 
     with terminal.session(db, as_json) as session:
         require_folder(out)
-        known: dict[str, Format] = {"html": "html", "md": "md", "markdown": "md", "pdf": "pdf"}
+        known: dict[str, Format] = {"html": "html", "md": "md", "markdown": "md", "pdf": "pdf", "xlsx": "xlsx"}
         wanted = [name.strip().lower() for each in kinds or ("html", "md") for name in each.split(",")]
         if unknown := set(wanted) - known.keys():
-            raise InputError(f'--format "{min(unknown)}" is not a format of reports. Give html, md or pdf.')
-        report = session.read(lambda database: load_report(database, symbol, version), schemas=[tables.SCHEMA])
+            raise InputError(f'--format "{min(unknown)}" is not a format of reports. Give html, md, pdf or xlsx.')
+        report = session.read(
+            lambda database: load_report(database, symbol, version, with_pages=True), schemas=[tables.SCHEMA]
+        )
         paths = write_report(report, out or Path("reports") / report.symbol, [known[name] for name in wanted])
         value = {"symbol": report.symbol, "version": report.version, "files": list(map(str, paths))}
         session.emit(value, Group(*(Text(f"Wrote {path}") for path in paths)))

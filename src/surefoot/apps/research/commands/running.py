@@ -109,7 +109,7 @@ def _several(session: terminal.Session, given: dict[str, Any], out: Path | None,
             lines.append(Text(f"{each['subject']} failed: {each['error']['message']}", "red"))
             continue
         report = session.read(
-            partial(load_report, symbol=each["symbol"], version=each["version"], run_id=each["runId"])
+            partial(load_report, symbol=each["symbol"], version=each["version"], run_id=each["runId"], with_pages=True)
         )
         value, _ = _written(report, out / report.symbol if out else _default_folder(session, report), kinds)
         values.append(value)

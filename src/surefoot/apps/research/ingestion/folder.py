@@ -17,17 +17,26 @@ from surefoot.apps.research.evidence import (
     FileNote,
     Filing,
     Intake,
+    PageImage,
     Prices,
+    ShareBasis,
     Text,
     UnusableFile,
     filings_behind,
 )
+from surefoot.apps.research.fiscal_calendar import QUARTER_DAYS
 from surefoot.apps.research.ingestion.identity import name_on, one_company, symbol_for
 from surefoot.apps.research.ingestion.recognition import Source, recognise
 from surefoot.apps.research.ingestion.series import one_series
+from surefoot.apps.research.ingestion.share_basis import other_basis
 from surefoot.apps.research.sources import forms
 from surefoot.apps.research.sources.cover import Cover
+from surefoot.apps.research.sources.disclosures import share_basis, statements_elsewhere
 from surefoot.apps.research.sources.exports import chinese_deadline
+from surefoot.apps.research.sources.taxonomy import LINE_OF_TAG
+from surefoot.apps.research.statement import Statement
+from surefoot.apps.research.statements import exports
+from surefoot.apps.research.statements.corroboration import corroborated
 from surefoot.apps.research.statements.splits import find_splits
 from surefoot.apps.research.wording import Language, Voice
 from surefoot.knowledge import Document
@@ -58,6 +67,7 @@ class Reading:
     evidence: Evidence
     intake: Intake
     documents: list[Document]
+    pages: list[PageImage]
 
 
 @dataclass
@@ -73,6 +83,9 @@ class _Admitted:
     filings: dict[str, Filing] = field(default_factory=dict)
     texts: list[Text] = field(default_factory=list)
     documents: list[Document] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    pages: list[PageImage] = field(default_factory=list)
+    bases: list[tuple[date, ShareBasis]] = field(default_factory=list)
 
     def in_time(self, day: date) -> bool:
         return self.as_of is None or day <= self.as_of
@@ -106,7 +119,7 @@ def read_files(
     series = [source.prices for source in sources if source.prices]
     hints = [source.name for source in sources if source.facts] + [each.symbol or "" for each in series]
     symbol = symbol_for(company, Path(place).name, hints)
-    prices = _admit_prices(series, company, symbol, admitted, every_fact)
+    prices = _admit_prices(series, company, symbol, admitted)
     if not admitted.facts and not admitted.texts:
         raise PermanentError(_nothing_usable(place, admitted))
     # A later report may have renamed the company, and must not be cited for its industry.
@@ -119,15 +132,23 @@ def read_files(
     evidence = Evidence(
         symbol=symbol,
         company=replace(company, name=company.name or (prices.company_name if prices and not as_of else None)),
-        facts=tuple(facts),
+        facts=tuple(corroborated(facts)),
         filings=tuple(sorted(admitted.filings.values(), key=lambda filing: (filing.filed, filing.id))),
         has_filing_history=has_history,
         texts=tuple(admitted.texts),
         language=say.language,
         may_hold_revisions=any(fact.is_secondhand and not admitted.in_time(fact.filed) for fact in every_fact),
+        statements=tuple(admitted.statements),
     )
+    if prices:
+        # Later filings and closes give no figure here. They only show that the vendor has since divided the prices.
+        whole = next(each for each in series if each.document == prices.document)
+        prices = replace(
+            prices,
+            other_basis=other_basis(prices.closes[-1][0], whole, evidence, admitted.bases, find_splits(every_fact)),
+        )
     intake = Intake(as_of, prices, tuple(admitted.used), tuple(admitted.left_out), len(admitted.later))
-    return Reading(evidence, intake, admitted.documents)
+    return Reading(evidence, intake, admitted.documents, admitted.pages)
 
 
 def _recognise_all(files: Sequence[File], read: Recognise) -> tuple[list[Source], list[FileNote]]:
@@ -163,6 +184,9 @@ def _admit_data(source: Source, admitted: _Admitted) -> None:
         )
         facts = [fact for fact in dated if admitted.in_time(fact.filed)]
         admitted.facts += facts
+        for statement in source.exported:
+            admitted.facts += exports.sums_of(statement, facts)
+            admitted.statements += filter(None, [exports.shown(statement, facts)])
         what = "statements" if source.facts[0].is_secondhand else "company facts"
         last = max((fact.end for fact in facts), default=None)
         note = say(f"{what}: {len(facts):,} figures, to {last}", f"财务数据：{len(facts):,} 项，截至 {last}")
@@ -224,30 +248,40 @@ def _admit_document(
     note = f"{cover.title or form}, {filed or say('undated', '无日期')}"
     cadence: Cadence | None = "annual" if cover.kind == "annual" else forms.cadence(form)
     cadence = cadence or ("interim" if cover.kind == "interim" else None)
-    if cadence and earliest and source.numbers and all(fact.filing != filing for fact in admitted.facts):
-        about: dict[str, Any] = {"filing": filing, "form": form, "cadence": cadence, "document": source.name}
-        admitted.facts += [
-            Fact(**vars(number) | about, filed=earliest, filing_year=cover.fiscal_year) for number in source.numbers
-        ]
-        note += say(f": its text and {len(source.numbers):,} figures", f"：正文及 {len(source.numbers):,} 项数据")
+    accounts = source.accounts
+    # Company facts hold the same tags.
+    is_known = any(fact.filing == filing for fact in admitted.facts)
+    numbers = [each for each in accounts.every_number if not is_known or each.tag not in LINE_OF_TAG]
+    if cadence and earliest and numbers:
+        about: dict[str, Any] = {"filing": filing, "form": form, "document": source.name, "is_dated": bool(filed)}
+        for number in numbers:
+            # A Chinese annual report is the only one that gives the fourth quarter.
+            is_quarter = number.unit == "CNY" and number.start and (number.end - number.start).days in QUARTER_DAYS
+            own = "interim" if is_quarter else cadence
+            admitted.facts.append(
+                Fact(**vars(number) | about, cadence=own, filed=earliest, filing_year=cover.fiscal_year)
+            )
+        note += say(f": its text and {len(numbers):,} figures", f"：正文及 {len(numbers):,} 项数据")
+    admitted.statements += accounts.statements
+    admitted.pages += source.pages
+    if cover.period and cover.kind != "current":
+        admitted.bases.append((cover.period, share_basis(document, cover.period)))
     text = Text(source.name, document.content_hash, cover.form, cover.kind, cover.period, filed, cover.citation)
     text = replace(text, scanned_pages=_scans(document), is_cut_short=document.is_cut_short)
-    admitted.texts.append(replace(text, title=cover.title, mentions=tuple(source.mentions)))
+    text = replace(text, one_offs=tuple(accounts.one_offs), key_figures=tuple(accounts.key_figures))
+    text = replace(text, statements_elsewhere=None if accounts.statements else statements_elsewhere(document))
+    admitted.texts.append(replace(text, title=cover.title, mentions=(*accounts.parts, *source.mentions)))
     admitted.documents.append(document)
     admitted.used.append(FileNote(source.name, note))
 
 
-def _admit_prices(
-    candidates: Sequence[Prices], company: Company, symbol: str, admitted: _Admitted, every_fact: Sequence[Fact]
-) -> Prices | None:
+def _admit_prices(candidates: Sequence[Prices], company: Company, symbol: str, admitted: _Admitted) -> Prices | None:
     usable = []
     for prices in candidates:
         if closes := tuple(close for close in prices.closes if admitted.in_time(close[0])):
-            # Shares trade in whole cents, so other closes have been adjusted.
-            is_adjusted = any(abs(close - round(close, 2)) > 0.0002 for _, close in closes[-20:])
-            is_as_traded = not is_adjusted or (prices.closes[-1][0] - closes[-1][0]).days < 365
-            is_cut = len(closes) < len(prices.closes)
-            usable.append(replace(prices, closes=closes, is_cut=is_cut, is_as_traded=is_as_traded))
+            traded = tuple(close for close in prices.traded if close[0] == closes[-1][0])
+            splits = tuple(filter(admitted.in_time, prices.splits))
+            usable.append(replace(prices, closes=closes, traded=traded, splits=splits))
         else:
             admitted.later.append(prices.document)
     best, others = one_series(usable, company, symbol)
@@ -258,12 +292,7 @@ def _admit_prices(
     admitted.used.append(
         FileNote(best.document, admitted.say(f"prices: {days} days, {span}", f"股价：{days} 天，{span}"))
     )
-    # Later filings give no figure here. They only show that the vendor has since divided these prices.
-    return replace(
-        best,
-        is_as_traded=best.is_as_traded
-        and all(each.after.filed <= best.closes[-1][0] for each in find_splits(every_fact)),
-    )
+    return best
 
 
 def _nothing_usable(place: str, admitted: _Admitted) -> str:

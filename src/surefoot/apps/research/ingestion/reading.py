@@ -2,17 +2,20 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from pathlib import Path
 
-from surefoot import Context, PermanentError, knowledge
+from surefoot import Context, PermanentError, ai, knowledge
 from surefoot.apps.research import tables
 from surefoot.apps.research.evidence import UnusableFile
 from surefoot.apps.research.ingestion.folder import File, Reading, read_files
+from surefoot.apps.research.ingestion.proposals import propose, question_on
 from surefoot.apps.research.ingestion.recognition import Source, recognise
 from surefoot.apps.research.sources.files import list_files
+from surefoot.apps.research.statement import Statement
+from surefoot.apps.research.statements.proving import with_proposals
 from surefoot.apps.research.wording import Language
 
 # Stored in place of a download that failed, with the reason after it.
@@ -69,10 +72,23 @@ class Ingestion:
     def _recognise(self, name: str, data: bytes) -> Source:
         readers = f"{_readers_version()}{'+ocr' if knowledge.can_recognise() else ''}"
         key = "source/" + tables.digest(readers + name + hashlib.sha256(data).hexdigest())
-        if source := tables.recall(self.ctx, key, Source):
-            return source
-        self.ctx.note(f"Reading {name}")
-        self.parsed.append(name)
-        source = recognise(name, data)
-        tables.store(self.ctx, {key: source}, tables.MEMO)
-        return source
+        if (source := tables.recall(self.ctx, key, Source)) is None:
+            self.ctx.note(f"Reading {name}")
+            self.parsed.append(name)
+            source = recognise(name, data)
+            tables.store(self.ctx, {key: source}, tables.MEMO)
+        statements = [self._with_proposals(each) for each in source.accounts.statements]
+        return replace(source, accounts=replace(source.accounts, statements=statements))
+
+    def _with_proposals(self, statement: Statement) -> Statement:
+        # A bank's report has no use for debt or liquid funds.
+        is_used = (
+            statement.kind != "balance" or "deposits" not in statement.lines or "current_assets" in statement.lines
+        )
+        if not is_used or not (question := question_on(statement)) or not (model := ai.model_of(self.ctx)):
+            return statement
+        key = "classes/" + tables.digest(model + question)
+        if (classes := tables.recall(self.ctx, key, dict)) is None:
+            classes = propose(self.ctx, question)
+            tables.store(self.ctx, {key: classes}, tables.MEMO)
+        return with_proposals(statement, classes)

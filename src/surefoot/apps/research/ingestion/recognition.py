@@ -7,17 +7,18 @@ from datetime import date
 from typing import Any
 
 from surefoot import decode_text, knowledge
-from surefoot.apps.research.evidence import Company, Fact, Filing, Mention, Prices, TaggedNumber, UnusableFile
+from surefoot.apps.research.evidence import Company, Fact, Filing, Mention, PageImage, Prices, UnusableFile
+from surefoot.apps.research.ingestion.accounts import Accounts, page_images, read_accounts
 from surefoot.apps.research.sources import announcements, edgar, prices, sheets
 from surefoot.apps.research.sources.chinese_cover import is_chinese, read_chinese_cover
 from surefoot.apps.research.sources.cover import Cover, read_cover
 from surefoot.apps.research.sources.exports import read_export
 from surefoot.apps.research.sources.files import is_our_report
-from surefoot.apps.research.sources.inline import read_inline
+from surefoot.apps.research.sources.inline import Tagging, read_inline
 from surefoot.apps.research.sources.mentions import read_mentions
-from surefoot.apps.research.sources.printed import read_printed
 from surefoot.apps.research.sources.table_shape import find_table
 from surefoot.apps.research.sources.workbooks import sheets_as_text
+from surefoot.apps.research.statement import Statement
 from surefoot.apps.research.wording import SIGNATURE
 
 _JSON_START = re.compile(r'\s*(\{|\[\s*[\[\]{"\d])')
@@ -37,8 +38,11 @@ class Source:
     prices: Prices | None = None
     document: knowledge.Document | None = None
     cover: Cover | None = None
-    numbers: list[TaggedNumber] = field(default_factory=list)
+    accounts: Accounts = field(default_factory=Accounts)
+    # A vendor's statements, with every period and not yet added up.
+    exported: list[Statement] = field(default_factory=list)
     mentions: list[Mention] = field(default_factory=list)
+    pages: list[PageImage] = field(default_factory=list)
 
 
 def recognise(name: str, data: bytes) -> Source:
@@ -76,7 +80,8 @@ def _from_table(name: str, text: str, sheet: str = "") -> Source | None:
         return Source(name, prices=series)
     if table := find_table(text):
         export = read_export(name, table, sheet)
-        return Source(name, export.company, facts=export.facts, published=export.published)
+        exported = [export.statement] if export.statement else []
+        return Source(name, export.company, facts=export.facts, published=export.published, exported=exported)
     if listed := announcements.read_announcement_table(name, text):
         return Source(name, listed[0], filings=listed[1])
     return None
@@ -97,6 +102,7 @@ def _from_workbook(name: str, data: bytes) -> Source:
     return replace(
         max(sources, key=lambda source: (bool(source.company.symbols), source.facts is not None)),
         facts=[fact for source in sources for fact in source.facts or ()] or None,
+        exported=[each for source in sources for each in source.exported],
         published={end: day for source in sources for end, day in source.published.items()},
         prices=next((source.prices for source in sources if source.prices), None),
     )
@@ -134,8 +140,10 @@ def _from_document(name: str, data: bytes) -> Source:
         raise UnusableFile(_OURS)
     chinese = is_chinese(document)
     cover = read_chinese_cover(document) if chinese else read_cover(document)
-    numbers, mentions = read_inline(name, _text(data)) if document.properties else ([], [])
-    if not numbers and cover.period and (cover.kind == "annual" or (chinese and cover.kind == "interim")):
-        numbers = read_printed(document, cover.period, chinese)
-    mentions = mentions + read_mentions(document, chinese) if cover.kind == "annual" else []
-    return Source(name, cover.company, document=document, cover=cover, numbers=numbers, mentions=mentions)
+    tagging = read_inline(name, _text(data)) if document.properties else Tagging()
+    accounts = Accounts(numbers=tagging.numbers)
+    if cover.period and cover.kind in ("annual", "interim"):
+        accounts = read_accounts(document, cover, cover.period, tagging)
+    parties = [*filter(None, [tagging.auditor]), *read_mentions(document)] if cover.kind == "annual" else []
+    pages = page_images(name, data, accounts) if b"%PDF-" in data[:1024] else []
+    return Source(name, cover.company, document=document, cover=cover, accounts=accounts, mentions=parties, pages=pages)

@@ -49,6 +49,8 @@ class Cell:
     mark: str = ""
     # Shown on pointing at it.
     source: str = ""
+    # What it opens.
+    citation: Citation | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Row:
     cells: list[Cell]
     note: str = ""
     citations: list[Citation] = field(default_factory=list)
+    indent: int = 0
+    is_total: bool = False
 
 
 @dataclass(frozen=True)

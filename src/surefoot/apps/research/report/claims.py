@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 
-from surefoot.apps.research.analysis.metrics import CATALOGUE, Sector, measure
+from surefoot.apps.research.analysis.metrics import CATALOGUE, measure
 from surefoot.apps.research.analysis.results import Analysis
+from surefoot.apps.research.analysis.sectors import Sector
 from surefoot.apps.research.analysis.signals import TITLES, Signal
 from surefoot.apps.research.fiscal_calendar import QUARTER_DAYS, RECENT
 from surefoot.apps.research.report.shape import Claim, Section

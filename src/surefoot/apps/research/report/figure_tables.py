@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pydantic.alias_generators import to_camel, to_snake
 
 from surefoot.apps.research.analysis.metrics import CATALOGUE, GROUPS, Metric, lines_behind
+from surefoot.apps.research.analysis.quarters import QUARTER_LINES
 from surefoot.apps.research.analysis.signals import TITLES
+from surefoot.apps.research.evidence import Citation
+from surefoot.apps.research.fiscal_calendar import YEAR_DAYS
 from surefoot.apps.research.lines import HEADLINE, LINES
 from surefoot.apps.research.report.blocks import ABSENT, Cell, Row, Table
 from surefoot.apps.research.report.charts import Chart, bar_chart, line_chart, price_chart
-from surefoot.apps.research.report.shape import Figures, Lineage, Report
-from surefoot.apps.research.wording import Voice, number, percent
+from surefoot.apps.research.report.shape import Figures, Lineage, QuarterFigures, Report
+from surefoot.apps.research.wording import Voice, lowered, number, percent
 
 # What fits across a page, beside the trailing twelve months.
 TABLE_YEARS = 5
@@ -21,7 +25,7 @@ MAX_DISAGREEMENTS = 12
 # An input that is rounded by more than this share of itself can move a rate in its first decimal.
 ROUGH = 0.001
 
-_SHOWN = {
+_SHOWN: dict[str, tuple[str, ...]] = {
     "general": (
         *(
             "revenue",
@@ -47,6 +51,8 @@ _SHOWN = {
         *("revenue", "net_interest_income", "noninterest_income", "noninterest_expense", "credit_losses", "net_income"),
         *("diluted_eps", "operating_cash_flow", "loans", "deposits", "total_assets", "total_liabilities", "equity"),
     ),
+    "insurer": ("premiums", "claims"),
+    "broker": ("commissions",),
 }
 _COMPARED = (
     "revenue_growth",
@@ -54,6 +60,7 @@ _COMPARED = (
     "gross_margin",
     "net_margin",
     "efficiency_ratio",
+    "claims_ratio",
     "return_on_equity",
     "cash_conversion",
     "liabilities_to_assets",
@@ -62,7 +69,7 @@ _SCALES = {
     "en": ((10**9, "billions"), (10**6, "millions"), (10**3, "thousands"), (1, "")),
     "zh": ((10**8, "亿"), (10**4, "万"), (1, "")),
 }
-_ROLES = {"segment": ("By segment", "按分部"), "product": ("By product", "按产品"), "region": ("By region", "按地区")}
+ROLES = {"segment": ("By segment", "按分部"), "product": ("By product", "按产品"), "region": ("By region", "按地区")}
 _SCORES = {
     "piotroski_score": ("0 to 9; higher is stronger", "0至9，越高越好"),
     "altman_score": ("distress below 1.1, safe above 2.6", "低于1.1为困境区，高于2.6为安全区"),
@@ -104,6 +111,7 @@ class FigureTables:
         self.scale = _scale(self.periods, self._say, digits=4)
         self._columns = [(str(each.fiscal_year or "TTM"), str(each.period_end)) for each in self.periods]
         self._lines = list(_SHOWN[report.sector])
+        self._lines[1:1] = _SHOWN.get(report.subsector or "", ())
         if "impairment" in self._lines and not any(each.line("impairment") for each in self.periods):
             self._lines.remove("impairment")
         if any(each.total_revenue not in (None, each.revenue) for each in self.periods) and report.sector == "general":
@@ -119,14 +127,16 @@ class FigureTables:
             else self.scale.printed(value)
         )
 
-    def _cell(self, line: str, period: Figures) -> Cell:
+    def _cell(self, line: str, period: Figures | QuarterFigures) -> Cell:
         if (lineage := period.lineage.get(to_camel(line))) is None:
             return Cell(ABSENT)
-        mark = "†" if lineage.formula and period.fiscal_year else "*" if lineage.first_reported is not None else ""
+        is_trailing = isinstance(period, Figures) and not period.fiscal_year
+        mark = "†" if lineage.formula and not is_trailing else "*" if lineage.first_reported is not None else ""
         sources = (
             f"{each.document}{f', p. {each.page}' * bool(each.page)}: {each.locator}" for each in lineage.citations
         )
-        return Cell("≈" * self._is_coarse(lineage) + self._printed(line, lineage.value), mark, "\n".join(sources))
+        text = "≈" * self._is_coarse(lineage) + self._printed(line, lineage.value)
+        return Cell(text, mark, "\n".join(sources), lineage.citations[0] if len(lineage.citations) == 1 else None)
 
     def statements(self) -> Table:
         rows = [Row(self._say.line(line), [self._cell(line, each) for each in self.periods]) for line in self._lines]
@@ -202,17 +212,65 @@ class FigureTables:
     def parts(self) -> Table:
         say, parts, rows = self._say, self._report.parts, []
         whole = next((year.revenue for year in self._years if parts and year.period_end == parts[0].period_end), None)
-        has_growth = any(part.prior_revenue for part in parts)
-        for role, name in _ROLES.items():
-            own = sorted((part for part in parts if part.role == role), key=lambda part: -part.revenue)
-            rows += [Row(say(*name), [])] * (len(own) > 1)
-            for part in own * (len(own) > 1):
-                before = part.prior_revenue or 0
-                cells = [self.scale.printed(part.revenue), percent(part.revenue / whole) if whole else ABSENT]
-                cells += [percent(part.revenue / before - 1) if before > 0 else ABSENT] * has_growth
-                rows.append(Row(part.name, list(map(Cell, cells)), citations=[part.citation]))
+        has_growth, has_profit = any(part.prior_revenue for part in parts), any(part.profit_of for part in parts)
+
+        def cells(revenue: Cell, share: float | None, growth: float | None, profit: Cell) -> list[Cell]:
+            rates = [Cell(ABSENT if each is None else percent(each)) for each in (share, growth)]
+            return [revenue, rates[0], *rates[1:] * has_growth, *[profit] * has_profit]
+
+        def amount(value: float | None, citation: Citation | None = None) -> Cell:
+            return Cell(self.scale.printed(value), citation=citation) if value else Cell(ABSENT)
+
+        for role, name in ROLES.items():
+            own = [part for part in parts if part.role == role]
+            if len(own) < 2:
+                continue
+            rows.append(Row(say(*name), []))
+            for part in sorted(own, key=lambda part: (part.revenue <= 0, -abs(part.revenue))):
+                share = part.revenue / whole if whole and part.revenue else None
+                growth = part.revenue / before - 1 if (before := part.prior_revenue or 0) > 0 else None
+                revenue, profit = amount(part.revenue, part.citation), amount(part.profit, part.profit_citation)
+                rows.append(Row(part.name, cells(revenue, share, growth, profit)))
+            revenue_sum, profit_sum = sum(part.revenue for part in own), sum(part.profit or 0 for part in own)
+            line = next((to_snake(part.profit_of) for part in own if part.profit_of), None)
+            note = say("its profit is {}", "利润为{}").format(lowered(say.line(line))) if line else ""
+            totals = cells(amount(revenue_sum), revenue_sum / whole if whole else None, None, amount(profit_sum))
+            rows.append(Row(say("Total", "合计"), totals, note, is_total=True))
         columns = [(say.line("revenue"), str(parts[0].period_end or "") if parts else ""), (say("Share", "占比"), "")]
-        return Table(self.scale.name, columns + [(say("Growth", "同比"), "")] * has_growth, rows)
+        columns += [(say("Growth", "同比"), "")] * has_growth + [(say("Profit", "利润"), "")] * has_profit
+        return Table(self.scale.name, columns, rows)
+
+    def quarters(self) -> Table:
+        quarters = [each for each in self._report.quarters if each.currency == self._report.quarters[-1].currency]
+        rows = [Row(self._say.line(line), [self._cell(line, each) for each in quarters]) for line in QUARTER_LINES]
+        growths = []
+        for each in quarters:
+            before = next((o for o in quarters if (each.period_end - o.period_end).days in YEAR_DAYS), None)
+            now, then = (own.lineage.get("revenue") if own else None for own in (each, before))
+            growths.append(Cell(percent(now.value / then.value - 1) if now and then and then.value > 0 else ABSENT))
+        rows.insert(1, Row(self._say("On the year before", "同比"), growths, indent=1))
+        return Table(self.scale.name, [(str(each.period_end), "") for each in quarters], _filled(rows))
+
+    def one_offs(self) -> Table:
+        say, shown = self._say, {each.period_end for each in self.periods}
+        years = [each for each in self._report.one_offs if each.period_end in shown]
+
+        def row(label: str, values: Sequence[float | None], **more: Any) -> Row:
+            return Row(label, [Cell(ABSENT if each is None else self.scale.printed(each)) for each in values], **more)
+
+        rows = [row(say.line("net_income"), [each.net_income for each in years])]
+        for caption in dict.fromkeys(item.caption for each in reversed(years) for item in each.items):
+            found = ([item for item in each.items if item.caption == caption] for each in years)
+            cells = [
+                Cell(self.scale.printed(sum(i.effect for i in own)), citation=own[0].citation) if own else Cell(ABSENT)
+                for own in found
+            ]
+            rows.append(Row(caption, cells, indent=1))
+        note = say("estimated", "估算") * any(each.tax_rate for each in years)
+        rows.append(
+            row(say.line("recurring_income"), [each.profit_without for each in years], note=note, is_total=True)
+        )
+        return Table(self.scale.name, [(str(each.period_end), "") for each in years], _filled(rows))
 
     def multiples(self) -> Table:
         values = self._report.valuation.multiples.items()
@@ -236,7 +294,11 @@ class FigureTables:
         report, say = self._report, self._say
         if not report.peers or report.latest is None:
             return Table("", [], [])
-        everyone = [(report.symbol, report.latest), *((peer.symbol, peer.figures) for peer in report.peers)]
+        periods = (each for each in (*report.financials, *report.trailing) if each.period_end == report.compared_on)
+        everyone = [
+            (report.symbol, next(periods, report.latest)),
+            *((peer.symbol, peer.figures) for peer in report.peers),
+        ]
         rows = []
         for line in ("revenue", "net_income"):
             amounts = [(each.line(line), each.currency) for _, each in everyone]
@@ -251,7 +313,7 @@ class FigureTables:
         for code in ("price_to_earnings", "price_to_book"):
             rows.append(self._metric_row(CATALOGUE[code], [each.get(to_camel(code)) for each in multiples]))
         columns = [(symbol, str(each.period_end)) for symbol, each in everyone]
-        return Table(say("Latest twelve months", "最近十二个月"), columns, _filled(rows))
+        return Table(say("Twelve months to", "截至该日的十二个月"), columns, _filled(rows))
 
     def disagreements(self) -> Table:
         say, rows = self._say, []

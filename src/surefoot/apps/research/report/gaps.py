@@ -6,10 +6,11 @@ from itertools import pairwise
 from surefoot.apps.research.analysis.results import Analysis
 from surefoot.apps.research.evidence import Evidence, Text
 from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT, RECENT
-from surefoot.apps.research.lines import HEADLINE
+from surefoot.apps.research.lines import HEADLINE, LINES
 from surefoot.apps.research.report.claims import is_break
 from surefoot.apps.research.report.shape import Section
-from surefoot.apps.research.wording import Pair, Voice, pages
+from surefoot.apps.research.statement import KINDS
+from surefoot.apps.research.wording import KIND_NAMES, Pair, Voice, lowered, pages
 
 _QUOTED: dict[Section, Pair] = {
     "business": ("business", "业务"),
@@ -20,6 +21,7 @@ _QUOTED: dict[Section, Pair] = {
 
 def gaps(evidence: Evidence, analysis: Analysis, quoted: Mapping[Section, Text], say: Voice) -> Iterator[str]:
     yield from _in_figures(analysis, quoted.get("management"), say)
+    yield from _in_statements(evidence, analysis, say)
     covered = {section.removesuffix("-interim") for section in quoted}
     if absent := [say(*name) for section, name in _QUOTED.items() if section not in covered]:
         if any(text.kind == "annual" for text in evidence.texts):
@@ -67,8 +69,54 @@ def _in_figures(analysis: Analysis, discussion: Text | None, say: Voice) -> Iter
             ).format(say.year(later.fiscal_year))
 
 
+def _in_statements(evidence: Evidence, analysis: Analysis, say: Voice) -> Iterator[str]:
+    """Of the latest year and since."""
+    year = analysis.years[-1] if analysis.years else None
+    periods = {period.end: period for period in (*analysis.years[-1:], *(each.current for each in analysis.interims))}
+    recent = [each for each in evidence.statements if year is None or each.end >= year.end]
+    for each in recent:
+        where = say("the {} in {}", "{1} 的{0}").format(lowered(say(*KIND_NAMES[each.kind])), each.document)
+        period = periods.get(each.end)
+        is_covered = any(other.foots and other.kind == each.kind and other.end >= each.end for other in recent)
+        if not each.foots and not each.is_exported and not is_covered:
+            broken = next((row.caption for row in each.rows if row.is_broken), None)
+            at = say(' at "{}"', "（“{}”）").format(broken) if broken else ""
+            text = say(
+                "The rows of {} do not add up{}, so only its named totals were read, and nothing is derived from it.",
+                "{}各行加总不符{}，仅读取其中名称明确的合计数，未据此推算其他数据。",
+            )
+            yield text.format(where, at)
+        for line, rows in each.doubts.items():
+            if analysis.sector == "general" and (period is None or line not in period.figures):
+                text = say("No {}: {} has a row that could not be classified, {}.", "未给出{}：{}有无法归类的行，{}。")
+                captions = say.listed(f"“{each.rows[at].caption}”" for at in rows)
+                yield text.format(lowered(say.line(line)), where, captions)
+        for at, own in each.proposed.items():
+            name = lowered(say.line(own)) if own in LINES else say("none of the lines that are derived", "其他项目")
+            text = say("A model, and no rule, classified “{}” in {}: as {}.", "{1}中的“{0}”由模型归类为{2}。")
+            yield text.format(each.rows[at].caption, where, name)
+    if year is None:
+        return
+    own = {each.kind for each in evidence.statements if any(span.end == year.end for span in each.periods)}
+    for text in (text for text in evidence.texts if text.kind == "annual" and text.period == year.end):
+        if absent := [lowered(say(*KIND_NAMES[kind])) for kind in KINDS if kind not in own and own]:
+            yield say("{} gave no {}.", "未能从 {} 读出{}。").format(text.document, say.listed(absent))
+    is_proved = any(each.kind == "balance" and each.foots for each in recent)
+    if analysis.sector == "general" and "debt" not in year.figures and "total_assets" in year.figures and not is_proved:
+        yield say(
+            "No debt, since only a balance sheet that adds up shows that no borrowing is missed. Add the annual report.",
+            "未给出有息负债：只有加总相符的资产负债表才能证明没有遗漏借款，请补充年报。",
+        )
+
+
 def unread(texts: Sequence[Text], say: Voice) -> Iterator[str]:
     for text in texts:
+        if elsewhere := text.statements_elsewhere:
+            told = say(
+                "The statements of {} are in another document, which is usually its Exhibit 13. Add that. It says: “{}”",
+                "{} 的财务报表在另一份文件中（通常为其附件13），请补充该文件。原文：“{}”",
+            )
+            yield told.format(text.document, elsewhere.quote)
         if numbers := text.scanned_pages:
             where = f"{'pages' if len(numbers) > 1 else 'page'} {pages(numbers)} of {text.document}"
             yield say(

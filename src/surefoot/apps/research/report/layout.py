@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from surefoot.apps.research.analysis.timeline import Event
 from surefoot.apps.research.report.blocks import Aside, Block, Cell, Charts, Claims, Heading, Note, Row, Table, Verdict
 from surefoot.apps.research.report.figure_tables import FigureTables
+from surefoot.apps.research.report.peers import ALIGNED
 from surefoot.apps.research.report.shape import Report, Section
+from surefoot.apps.research.report.statement_tables import key_figures, shown_statements, statement_blocks
 from surefoot.apps.research.report.view import LEVELS, STANCES
-from surefoot.apps.research.wording import TRAILING, Pair, Voice, number, percent
+from surefoot.apps.research.wording import LATER_LESS_EARLIER, TRAILING, Pair, Voice, number, percent
 
 # About a year and a half of a large company's filings. The JSON has five years.
 TIMELINE_ROWS = 16
@@ -52,6 +54,7 @@ class _Layout:
         marks = say(
             "† Derived from other figures. * Revised by a later filing.", "† 由其他数据推算。* 已被后续报告修订。"
         )
+        statements = [block for each in shown_statements(report) for block in statement_blocks(each, say)]
         return [
             Heading(say("View", "观点")),
             verdict(report),
@@ -64,9 +67,10 @@ class _Layout:
             *self._part(say("Risks", "风险"), list(self._risks())),
             *self._part(say("What would change the view", "何种情况会改变观点"), self._claims("triggers")),
             *self._part(say("Valuation", "估值"), list(self._valuation())),
-            *self._part(say("Peers", "同业比较"), [tables.peers()]),
+            *self._part(say("Peers", "同业比较"), [tables.peers()], self._on_peers()),
             *self._part(say("Announcements", "公告"), self._claims("events")),
             *self._part(say("Metrics", "财务指标"), [tables.metrics()], self._on_metrics()),
+            *self._part(say("Financial statements", "财务报表"), statements),
             *self._part(say("Where sources disagree", "来源分歧"), [tables.disagreements()]),
             *self._part(say("Timeline", "时间线"), [self._timeline()]),
             *self._part(say("Earlier years", "更早年度"), [tables.earlier()], marks),
@@ -110,6 +114,12 @@ class _Layout:
                     say("≈ Its source is rounded more coarsely than this table.", "≈ 来源数据的精度低于本表。")
                 )
             yield Note("\n".join([*notes, *tables.footnotes()]))
+        quarters = tables.quarters()
+        derived = f"† = {say.formula(LATER_LESS_EARLIER)}" * any(each.to_date for each in self._report.quarters)
+        yield from self._part(say("Quarters", "分季度"), [quarters], derived, level=3)
+        yield from self._part(say("One-off items", "非经常性损益"), [tables.one_offs()], self._on_one_offs(), level=3)
+        summary = key_figures(self._report.key_figures)
+        yield from self._part(say("The company's summary of years", "主要会计数据和财务指标"), [summary], level=3)
         titles: dict[Section, str] = {"management": "year", "management-interim": "quarter"}
         for section, period in titles.items():
             # The filing quoted can be years older than the figures above it, so the heading says which.
@@ -163,6 +173,25 @@ class _Layout:
         yield self._tables.multiples()
         if valuation.method:
             yield from (self._tables.scenarios(), Note(valuation.method))
+
+    def _on_one_offs(self) -> str:
+        text = self._say("Each item is shown by what it did to profit.", "各项目按对利润的影响列示。")
+        rates = dict.fromkeys(percent(each.tax_rate) for each in self._report.one_offs[-3:] if each.tax_rate)
+        estimate = self._say(
+            " The estimate takes out the items that the statements, their tags and the note on tax name, "
+            "with tax at the federal rate of {} on all but goodwill and tax items.",
+            "估算值剔除报表、XBRL标签及所得税附注中列明的项目；除商誉和税项外，按联邦税率{}计税。",
+        )
+        return text + estimate.format(self._say.listed(rates)) * bool(rates)
+
+    def _on_peers(self) -> str:
+        report, day = self._report, self._report.compared_on
+        apart = [peer.symbol for peer in report.peers if day and abs(peer.figures.period_end - day) > ALIGNED]
+        text = self._say(
+            "{} has no twelve months that end nearer to the company's.", "{}没有截止日更接近的十二个月数据。"
+        )
+        multiples = self._say("Multiples rest on each company's latest figures.", "估值倍数均按各公司最新数据计算。")
+        return " ".join([*(text.format(each) for each in apart), *[multiples] * bool(report.valuation.peers)])
 
     def _on_metrics(self) -> str:
         return self._say(

@@ -17,9 +17,10 @@ from surefoot.apps.research.report import charts
 from surefoot.apps.research.report.blocks import Block, Claims, Table
 from surefoot.apps.research.report.layout import lay_out
 from surefoot.apps.research.report.shape import Report
+from surefoot.apps.research.report.workbook.book import render_workbook
 from surefoot.apps.research.wording import SIGNATURE, Voice
 
-Format = Literal["html", "md", "pdf"]
+Format = Literal["html", "md", "pdf", "xlsx"]
 
 # What would open a link, an image, a tag, an entity, emphasis, code, a table cell or a formula.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)](?= )")
@@ -58,6 +59,8 @@ def render_pdf(report: Report) -> bytes:
 def render(report: Report, kind: Format) -> bytes:
     if kind == "pdf":
         return render_pdf(report)
+    if kind == "xlsx":
+        return render_workbook(report)
     return (render_html(report) if kind == "html" else render_markdown(report)).encode(errors="replace")
 
 
@@ -93,6 +96,12 @@ def _cited(blocks: Sequence[Block]) -> Iterator[Citation]:
             yield from each.citations
 
 
+def _row_of(citation: Citation) -> tuple[str, int | None, str]:
+    """A row of a table holds several periods. A tag's own quote is only its digits."""
+    is_a_row = citation.page is not None or "\t" in citation.quote
+    return citation.document, citation.page, citation.quote if is_a_row else citation.locator
+
+
 def _render(template: str, report: Report, environment: Environment) -> str:
     blocks, say = lay_out(report), Voice(report.language)
     numbers = {citation: number for number, citation in enumerate(dict.fromkeys(_cited(blocks)), 1)}
@@ -104,6 +113,18 @@ def _render(template: str, report: Report, environment: Environment) -> str:
             first, *rest = (number for _, number in pairs)
             yield first, f"{first}–{rest[-1]}" if rest else str(first)
 
+    # Each row that a figure opens has an anchor: on the PDF's own page, or else in a list of rows as they are printed.
+    tables = (block for block in blocks if isinstance(block, Table))
+    opened = (cell.citation for table in tables for row in table.rows for cell in row.cells if cell.citation)
+    rows = {key: number for number, key in enumerate(dict.fromkeys(map(_row_of, opened)), 1)}
+    marked = {(page.document, page.page, quote) for page in report.pages for quote in page.marks}
+    pages = [
+        (page, marks)
+        for page in report.pages
+        if (
+            marks := {rows[key]: box for q, box in page.marks.items() if (key := (page.document, page.page, q)) in rows}
+        )
+    ]
     about = [
         report.industry,
         report.cik and f"CIK {report.cik}",
@@ -117,6 +138,9 @@ def _render(template: str, report: Report, environment: Environment) -> str:
         about=" · ".join(str(part) for part in about if part),
         numbers=numbers,
         references=references,
+        row_number=lambda citation: rows[_row_of(citation)],
+        pages=pages,
+        unpictured=[(number, *key) for key, number in rows.items() if key not in marked],
         say=say,
         signature=SIGNATURE,
         frame=charts,

@@ -6,9 +6,11 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from surefoot.apps.research.analysis.metrics import Sector, Unit
+from surefoot.apps.research.analysis.metrics import Unit
+from surefoot.apps.research.analysis.sectors import Sector, Subsector
 from surefoot.apps.research.analysis.timeline import Event, Relation
-from surefoot.apps.research.evidence import Amount, Citation, FileNote
+from surefoot.apps.research.evidence import Amount, Citation, FileNote, OneOffKind, PageImage
+from surefoot.apps.research.statement import Kind, Measure
 from surefoot.apps.research.wording import Language
 
 Section = Literal[
@@ -133,6 +135,83 @@ class Part(Shape):
     revenue: Amount
     prior_revenue: Amount | None
     citation: Citation
+    # As the company measures it. The parts' profits add up to the line `profit_of`.
+    profit: Amount | None = None
+    profit_of: str | None = None
+    profit_citation: Citation | None = None
+
+
+class StatementTerm(Shape):
+    # Its place among the rows.
+    row: int
+    sign: int
+
+
+class StatementRow(Shape):
+    caption: str
+    # One for each period, in whole units and with the printed sign. Null is a blank cell.
+    values: list[Amount | None]
+    # The line of `lineage` that it is, or is a part of.
+    line: str | None
+    indent: int
+    measure: Measure
+    # The rows that add up to it.
+    parts: list[StatementTerm]
+    page: int | None
+    quote: str
+
+
+class WholeStatement(Shape):
+    kind: Kind
+    document: str
+    page: int | None
+    # The last day of each column's period, and its first, which a balance sheet does not have.
+    periods: list[dt.date]
+    period_starts: list[dt.date | None]
+    currency: str
+    # What the source prints money in, such as 1,000,000.
+    printed_in: int
+    rows: list[StatementRow]
+    foots: bool
+    # The rows that make up each line.
+    lines: dict[str, list[StatementTerm]]
+
+    def citation(self, row: StatementRow) -> Citation:
+        return Citation(self.document, row.quote, row.page, row.caption)
+
+
+class QuarterFigures(Shape):
+    period_start: dt.date
+    period_end: dt.date
+    currency: str
+    lineage: dict[str, Lineage]
+    # For each line that is a difference: the year to the quarter's end, and to the quarter before.
+    to_date: dict[str, tuple[Amount, Amount]]
+
+
+class OneOffItem(Shape):
+    kind: OneOffKind
+    caption: str
+    # What it did to profit, so a charge is negative.
+    effect: Amount
+    citation: Citation
+
+
+class OneOffs(Shape):
+    period_end: dt.date
+    items: list[OneOffItem]
+    net_income: Amount
+    profit_without: Amount | None
+    # Set where `profit_without` is an estimate, which takes the items to be taxed at this rate.
+    tax_rate: float | None
+
+
+class KeyFigureRow(Shape):
+    caption: str
+    # By year, as printed.
+    values: dict[int, str]
+    unit: str
+    citation: Citation
 
 
 class Peer(Shape):
@@ -140,7 +219,10 @@ class Peer(Shape):
     company: str
     sector: Sector
     is_priced_abroad: bool
+    # Its twelve months that end nearest to the company's `compared_on`.
     figures: Figures
+    # Its latest, where those are others. Its multiples rest on them.
+    latest: Figures | None = None
 
 
 class Findings(Shape):
@@ -175,6 +257,14 @@ class Findings(Shape):
     timeline: list[Event]
     relations: list[Relation]
     missing: list[str]
+    subsector: Subsector | None = None
+    # The latest annual report's first.
+    statements: list[WholeStatement] = []
+    quarters: list[QuarterFigures] = []
+    one_offs: list[OneOffs] = []
+    key_figures: list[KeyFigureRow] = []
+    # The end of the company's own twelve months that are set beside its peers'.
+    compared_on: dt.date | None = None
 
     @property
     def latest(self) -> Figures | None:
@@ -240,3 +330,4 @@ class Report(Findings):
     sources: list[FileNote]
     left_out: list[FileNote]
     later_files: int
+    pages: list[PageImage] = Field(default=[], exclude=True)

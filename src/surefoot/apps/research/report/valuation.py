@@ -4,7 +4,8 @@ from datetime import timedelta
 
 from pydantic.alias_generators import to_camel, to_snake
 
-from surefoot.apps.research.analysis.metrics import CATALOGUE, Sector, measure
+from surefoot.apps.research.analysis.metrics import CATALOGUE, measure
+from surefoot.apps.research.analysis.sectors import Sector
 from surefoot.apps.research.evidence import Prices
 from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT, RECENT
 from surefoot.apps.research.report.shape import Figures, Findings, Market, Scenario, Valuation
@@ -37,15 +38,16 @@ def value(findings: Findings, prices: Prices | None, peer_prices: dict[str, Pric
     say, latest = Voice(findings.language), findings.latest
     scenarios, method = _scenarios(latest, findings.sector, say) if latest else ([], None)
     peers = {
-        peer.symbol: _multiples(peer.figures, peer.sector, own)
+        peer.symbol: _multiples(peer.latest or peer.figures, peer.sector, own)
         for peer in findings.peers
-        if (own := peer_prices.get(peer.symbol)) and not _obstacle(peer.figures, own, peer.is_priced_abroad, say)
+        if (own := peer_prices.get(peer.symbol))
+        and not _obstacle(peer.latest or peer.figures, own, peer.is_priced_abroad, say)
     }
     obstacle = _obstacle(latest, prices, findings.is_priced_abroad, say)
     if obstacle or latest is None or prices is None:
         reason = say("No multiples: {}.", "未计算估值倍数：{}。").format(obstacle)
         return Valuation(multiples={}, scenarios=scenarios, assumptions=[reason], method=method, peers=peers)
-    day, close = prices.closes[-1]
+    day, close = (prices.traded or prices.closes)[-1]
     shares = number((latest.line("shares") or 0) / (10**8 if say.language == "zh" else 10**6), 2)
     assumptions = [
         say(
@@ -55,9 +57,6 @@ def value(findings: Findings, prices: Prices | None, peer_prices: dict[str, Pric
     ]
     if day < latest.period_end:
         assumptions.append(say("The price is older than the figures.", "股价日期早于财务数据。"))
-    if prices.is_cut:
-        text = "If the file's vendor adjusts for later dividends, that day's real close was higher."
-        assumptions.append(say(text, "若数据商已按此后的分红复权，当日实际收盘价更高。"))
     multiples = _multiples(latest, findings.sector, prices)
     return Valuation(multiples=multiples, scenarios=scenarios, assumptions=assumptions, method=method, peers=peers)
 
@@ -73,6 +72,8 @@ def _obstacle(latest: Figures | None, prices: Prices | None, is_priced_abroad: b
         return say(
             "the vendor has adjusted this close, so it is not what the shares cost", "该收盘价已经复权，并非当日成交价"
         )
+    if prices.other_basis:
+        return say(*prices.other_basis)
     if not -MAX_PRICE_AGE <= (day := prices.closes[-1][0]) - latest.period_end <= MAX_FIGURES_AGE:
         text = say("the price of {} is too far from the figures of {}", "{}的股价与{}的财务数据相隔过久")
         return text.format(say.day(day), say.day(latest.period_end))
@@ -81,7 +82,7 @@ def _obstacle(latest: Figures | None, prices: Prices | None, is_priced_abroad: b
 
 def _multiples(latest: Figures, sector: Sector, prices: Prices) -> dict[str, float]:
     figures = {to_snake(line): Figure(each.value, ()) for line, each in latest.lineage.items()}
-    measured = measure([figures | {"price": Figure(prices.closes[-1][1], ())}], sector)
+    measured = measure([figures | {"price": Figure((prices.traded or prices.closes)[-1][1], ())}], sector)
     return {
         to_camel(code): round(each.value, 6) for code, each in measured.items() if CATALOGUE[code].group == "valuation"
     }

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
-from surefoot.apps.research.analysis.metrics import CATALOGUE, Metric, Sector
+from surefoot.apps.research.analysis.metrics import CATALOGUE, Metric, metrics_of
 from surefoot.apps.research.analysis.results import Analysis
+from surefoot.apps.research.analysis.sectors import Sector
 from surefoot.apps.research.analysis.signals import MAX_LIABILITIES_TO_ASSETS, MIN_CASH_CONVERSION, TITLES, Signal
 from surefoot.apps.research.evidence import Evidence
 from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT
@@ -183,9 +184,7 @@ def _completeness(evidence: Evidence, analysis: Analysis) -> float:
     """Ten parts: five headline figures, three years, the metrics, the year's report, any report, the filings."""
     year = analysis.years[-1] if analysis.years else None
     annual = [text for text in evidence.texts if text.kind == "annual"]
-    wanted = [
-        each for each in CATALOGUE.values() if each.sector in (None, analysis.sector) and each.group != "valuation"
-    ]
+    wanted = [each for each in metrics_of(analysis.sector, analysis.subsector) if each.group != "valuation"]
     parts = [
         *(year is not None and line in year.figures for line in HEADLINE),
         min(len(analysis.years) / 3, 1),

@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 from surefoot.apps.research.lines import LINES
+from surefoot.apps.research.sources.eastmoney import TEMPLATES
 
 # In order of preference. Spellings that `_bare` makes alike are listed once.
 _CHINESE = {
@@ -32,9 +33,22 @@ _CHINESE = {
         "母公司股东的净利润",
         "归属于母公司普通股股东的净利润",
     ),
+    "recurring_income": (
+        "归属于母公司股东的扣除非经常性损益的净利润",
+        "归属于母公司股东的扣除非经常性损益后的净利润",
+        "扣除非经常性损益后归属于母公司股东的净利润",
+        "扣除非经常性损益后的净利润",
+        "扣除非经常性损益后的利润",
+        "扣非净利润",
+    ),
+    "premiums": ("保险服务收入", "已赚保费"),
+    "claims": ("保险服务费用",),
+    "commissions": ("手续费及佣金净收入",),
     "basic_eps": ("基本每股收益",),
     "diluted_eps": ("稀释每股收益", "基本和稀释每股收益"),
     "operating_cash_flow": ("经营活动产生的现金流量净额", "经营现金流量净额", "经营活动现金流量净额"),
+    "investing_cash_flow": ("投资活动产生的现金流量净额",),
+    "financing_cash_flow": ("筹资活动产生的现金流量净额",),
     "operating_inflow": ("经营活动现金流入小计",),
     "capital_expenditure": ("购建固定资产、无形资产和其他长期资产支付的现金",),
     "depreciation": (
@@ -56,6 +70,7 @@ _CHINESE = {
     "long_term_debt": ("长期借款",),
     "bonds": ("应付债券",),
     "deposits": ("吸收存款", "客户存款", "吸收存款及同业存放"),
+    "client_payables": ("代理买卖证券款",),
     "current_liabilities": ("流动负债合计",),
     "total_liabilities": ("负债合计", "总负债"),
     "share_capital": ("股本", "实收资本"),
@@ -74,56 +89,6 @@ _CHINESE = {
     "bad_loan_ratio": ("不良贷款率",),
     "provision_coverage": ("拨备覆盖率",),
     "core_capital_ratio": ("核心一级资本充足率",),
-}
-
-# Eastmoney's MINORITY_INTEREST is a share of profit, unlike the plain table's, so a table has one set of names.
-_EASTMONEY = {
-    "OPERATE_INCOME": "revenue",
-    "TOTAL_OPERATE_INCOME": "total_revenue",
-    "INTEREST_NI": "net_interest_income",
-    "BUSINESS_MANAGE_EXPENSE": "noninterest_expense",
-    "CREDIT_IMPAIRMENT_LOSS": "credit_losses",
-    "OPERATE_COST": "cost_of_revenue",
-    "SALE_EXPENSE": "selling_expense",
-    "MANAGE_EXPENSE": "administrative_expense",
-    "RESEARCH_EXPENSE": "research_expense",
-    "OPERATE_PROFIT": "operating_income",
-    "FE_INTEREST_EXPENSE": "interest_expense",
-    "TOTAL_PROFIT": "pretax_income",
-    "INCOME_TAX": "income_tax",
-    "NETPROFIT": "group_income",
-    "MINORITY_INTEREST": "minority_income",
-    "PARENT_NETPROFIT": "net_income",
-    "BASIC_EPS": "basic_eps",
-    "DILUTED_EPS": "diluted_eps",
-    "NETCASH_OPERATE": "operating_cash_flow",
-    "TOTAL_OPERATE_INFLOW": "operating_inflow",
-    "CONSTRUCT_LONG_ASSET": "capital_expenditure",
-    "FA_IR_DEPR": "depreciation",
-    "MONETARYFUNDS": "cash",
-    "TRADE_FINASSET_NOTFVTPL": "securities",
-    "ACCOUNTS_RECE": "receivables",
-    "INVENTORY": "inventory",
-    "TOTAL_CURRENT_ASSETS": "current_assets",
-    "LOAN_ADVANCE": "loans",
-    "FIXED_ASSET": "fixed_assets",
-    "GOODWILL": "goodwill",
-    "TOTAL_ASSETS": "total_assets",
-    "ACCOUNTS_PAYABLE": "payables",
-    "SHORT_LOAN": "short_term_debt",
-    "NONCURRENT_LIAB_1YEAR": "maturing_debt",
-    "LONG_LOAN": "long_term_debt",
-    "BOND_PAYABLE": "bonds",
-    "ACCEPT_DEPOSIT": "deposits",
-    "TOTAL_CURRENT_LIAB": "current_liabilities",
-    "TOTAL_LIABILITIES": "total_liabilities",
-    "SHARE_CAPITAL": "share_capital",
-    "OTHER_EQUITY_TOOL": "preferred_equity",
-    "UNASSIGN_RPOFIT": "retained_earnings",
-    "TOTAL_PARENT_EQUITY": "equity",
-    "MINORITY_EQUITY": "minority_interest",
-    "TOTAL_EQUITY": "group_equity",
-    "TOTAL_LIAB_EQUITY": "liabilities_and_equity",
 }
 
 SCALES = {
@@ -163,7 +128,13 @@ def plain_name(caption: str) -> str:
 _OF_PLAIN = {plain_name(name): line for line, each in LINES.items() for name in (line, each.english)}
 
 
-_OF_EASTMONEY = {plain_name(name): line for name, line in _EASTMONEY.items()}
+# Eastmoney's MINORITY_INTEREST is a share of profit, unlike the plain table's, so a table has one set of names.
+_OF_EASTMONEY = {
+    plain_name(name): _OF_CHINESE[_bare(caption)][0]
+    for template in TEMPLATES
+    for name, caption in template.items()
+    if _bare(caption) in _OF_CHINESE
+}
 
 
 def is_eastmoney(header: list[str]) -> bool:
@@ -171,6 +142,7 @@ def is_eastmoney(header: list[str]) -> bool:
     return "reportdate" in names and bool(names & ({"secucode", *_OF_EASTMONEY} - _OF_PLAIN.keys()))
 
 
+@lru_cache(maxsize=4096)
 def chinese_line(caption: str) -> tuple[str, int] | None:
     """The line, and the caption's rank among its names."""
     return _OF_CHINESE.get(_bare(caption)) if len(caption) < 80 else None

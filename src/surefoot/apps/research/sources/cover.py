@@ -33,6 +33,7 @@ _LISTING = re.compile(
 )
 # A title, and not a sentence that mentions a report.
 _TITLED = re.compile(r"^.{0,60}\b(annual|quarterly|interim|half-year(?:ly)?) report\b.{0,40}(?<![.,;:])$", re.I | re.M)
+_SIGNING = re.compile(r"has duly caused this (?:\w+ )?report to be signed")
 _REPORT_SECTION = re.compile(r"risk factors|management.s discussion|^item 1\W+business", re.I)
 _UNKNOWN = "not a company's report on a year, a quarter or an event, nor a table of statements or prices"
 
@@ -48,6 +49,8 @@ class Cover:
     events: tuple[str, ...]
     citation: Citation
     title: str = ""
+    # The count of shares that are outstanding.
+    shares: int | None = None
 
 
 def read_cover(document: Document) -> Cover:
@@ -70,15 +73,17 @@ def read_cover(document: Document) -> Cover:
     }
     notable = next((block for item, block in sorted(items.items()) if events_of_items([item])), None)
     period = _date(tagged.get("DocumentPeriodEndDate")) or _date(_first(_PERIOD, front))
+    signed = _signed(document)
     return Cover(
         company=company,
         form=form,
         kind=kind,
         period=period or (_year_told_of(document) if kind == "annual" else None),
         fiscal_year=_integer(tagged.get("DocumentFiscalYearFocus")),
-        signed=_signed(document),
+        signed=signed if signed and (kind == "current" or signed > (period or date.min)) else None,
         events=events_of_items(list(items)),
         citation=_citation(document, notable, form),
+        shares=_shares(front),
     )
 
 
@@ -101,9 +106,22 @@ def _citation(document: Document, item: Block | None, form: str) -> Citation:
 
 
 def _signed(document: Document) -> date | None:
-    signatures = [block.text for block in document.blocks if block.section.lower().startswith("signature")]
+    blocks = document.blocks
+    starts = (at for at, b in enumerate(blocks) if b.section.lower().startswith("signature") or _SIGNING.search(b.text))
+    start = next(starts, len(blocks))
+    text = re.sub(
+        r"(\d)(?:st|nd|rd|th|ᵗʰ|ˢᵗ|ⁿᵈ|ʳᵈ)? day of (\w+),?",
+        r"\1 \2",
+        "\n".join(b.text for b in blocks[start : start + 12]),
+    )
     # Only the first: what follows the signatures, such as a list of exhibits, has dates of its own.
-    return _date(_first(re.compile(f"({_DATE})", re.I), "\n".join(signatures[:12])))
+    return _date(_first(re.compile(f"({_DATE})", re.I), text))
+
+
+def _shares(front: str) -> int | None:
+    near = (front[max(found.start() - 150, 0) : found.end() + 200] for found in re.finditer("outstanding", front, re.I))
+    counts = (found for text in near for found in re.findall(r"(?<![$\d,.])(?<!\$ )\d{1,3}(?:,\d{3}){2,}", text))
+    return max((int(each.replace(",", "")) for each in counts), default=None)
 
 
 def _first(pattern: re.Pattern[str], text: str) -> str | None:

@@ -15,8 +15,10 @@ from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT, QUARTER_DAYS,
 from surefoot.apps.research.lines import DEDUCTIONS, LINES, is_instant, unit_of
 from surefoot.apps.research.sources.amounts import NO_VALUE, bare_digits, read_amount, total
 from surefoot.apps.research.sources.captions import chinese_line, stated_scale
+from surefoot.apps.research.sources.exported_statements import exported_statement
 from surefoot.apps.research.sources.spelling import date_reader, decimal_marks
 from surefoot.apps.research.sources.table_shape import Cell, Record, Table, named_period
+from surefoot.apps.research.statement import Span, Statement
 
 # The longest that the main markets allow for an annual report.
 PUBLICATION_DAYS = timedelta(days=120)
@@ -36,6 +38,8 @@ class Export:
     facts: list[Fact]
     # The day on which each period was published, where the table says so.
     published: dict[date, date]
+    # All its rows, not yet added up, if it is a Chinese statement.
+    statement: Statement | None
 
 
 def chinese_deadline(end: date) -> date:
@@ -57,22 +61,39 @@ def read_export(document: str, table: Table, sheet: str = "") -> Export:
     is_single = "单季" in title or any(re.fullmatch("[二四]季度", _field(record, "kind")) for record in records)
     facts: list[Fact] = []
     published = {}
+    periods = []
     for record, end, start in zip(records, ends, _starts(records, ends, read_date, is_chinese), strict=True):
         if "filed" in record.fields and _field(record, "filed").lower() not in NO_VALUE:
             published[end] = read_date(record.fields["filed"])
         filed = published.get(end) or (chinese_deadline(end) if is_chinese else end + PUBLICATION_DAYS)
         blank = Fact("", "", 0, 0, "", start, end, "", document, "", "annual", filed, None, document, True)
-        facts += _facts(record, blank, title, _currency(record, title, is_chinese), point)
+        own = list(_facts(record, blank, title, _currency(record, title, is_chinese), point))
+        facts += own if is_chinese else own + list(_sums_of_columns(record, own))
+        periods.append((record, Span(start, end), _scale(record, title)))
     # In Sina's key figures, 营业成本 holds every cost of operating, and not that of the goods sold.
     facts = _once_each([fact for fact in facts if not (fact.line == "cost_of_revenue" and "选项" in title)])
     if not facts:
         raise UnusableFile("a table of statements with no figure in it")
     if is_chinese and (is_single or _holds_single_quarters(facts)):
         facts = [replace(fact, start=fact.start and date(fact.end.year, fact.end.month - 2, 1)) for fact in facts]
+        periods = [(each, Span(date(end.year, end.month - 2, 1), end), unit) for each, (_, end), unit in periods]
     facts += _quarters_added_up(facts)
     company = _company(records, title, is_chinese)
     company = replace(company, sic=company.sic or (_SECTORS["bank"] if table.is_financial else None))
-    return Export(company, _with_cadence(facts), published)
+    currency = _currency(records[0], title, is_chinese)
+    statement = exported_statement(document, periods, table.is_eastmoney, currency, point) if is_chinese else None
+    return Export(company, _with_cadence(facts), published, statement)
+
+
+def _sums_of_columns(record: Record, facts: Sequence[Fact]) -> Iterator[Fact]:
+    """A plain table has the columns that its author says make up a line. Each must be filled."""
+    columns, filled = {line for line, _, _ in record.figures}, {fact.line: fact for fact in facts}
+    current = ("current_debt",) if "current_debt" in columns else ("short_term_debt", "maturing_debt")
+    for line, parts in (("debt", (*current, "long_term_debt", "bonds")), ("liquid_funds", ("cash", "securities"))):
+        own = [part for part in parts if part in columns]
+        if line not in columns and own and own != ["securities"] and all(part in filled for part in own):
+            terms = tuple(filled[part] for part in own)
+            yield replace(terms[0], line=line, value=total(term.value for term in terms), rows=terms * (len(own) > 1))
 
 
 def _field(record: Record, name: str) -> str:

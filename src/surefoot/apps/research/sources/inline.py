@@ -2,103 +2,115 @@
 
 import math
 import re
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
-from itertools import combinations
-from typing import Literal
+from statistics import multimode
 
 from lxml import etree
 
 from surefoot.apps.research.evidence import Amount, Citation, Mention, TaggedNumber
-from surefoot.apps.research.sources.taxonomy import LINE_OF_TAG
-
-# Every subset of a company's parts is added up, so only where there are few.
-MAX_PARTS = 14
+from surefoot.apps.research.sources.taxonomy import LINE_OF_TAG, ONE_OFF_OF_TAG
+from surefoot.apps.research.statement import Row, Span
 
 _Period = tuple[date | None, date]
-_Role = Literal["segment", "product", "region"]
-_AXES: dict[str, _Role] = {
+_AXES = {
     "StatementBusinessSegmentsAxis": "segment",
     "SegmentsAxis": "segment",
     "ProductOrServiceAxis": "product",
     "ProductsAndServicesAxis": "product",
+    "StatementGeographicalAxis": "region",
+    "GeographicalAreasAxis": "region",
 }
+# A statement's own rows may be narrowed to a product or a class of shares, but never to one company of the group.
+_OTHER_ENTITY = re.compile(r"LegalEntityAxis|ConsolidatedEntitiesAxis|SeparateFinancialStatementsAxis")
 
 
-def read_inline(document: str, source: str) -> tuple[list[TaggedNumber], list[Mention]]:
-    """The whole company's numbers, and the revenue of its parts."""
+@dataclass(frozen=True)
+class Tagging:
+    # The whole company's, of the lines that have known tags.
+    numbers: list[TaggedNumber] = field(default_factory=list)
+    # Likewise, with a kind of one-off item in place of the line.
+    one_offs: list[TaggedNumber] = field(default_factory=list)
+    spans: frozenset[Span] = frozenset()
+    # The tag and the power of ten of each figure in a table, by its row's caption and its digits.
+    cells: dict[tuple[str, float], tuple[str, int]] = field(default_factory=dict)
+    # What kinds of part each amount of revenue is tagged as.
+    roles: dict[Amount, set[str]] = field(default_factory=dict)
+    auditor: Mention | None = None
+
+    @property
+    def currency(self) -> str | None:
+        return next(iter(multimode(each.unit for each in self.numbers if re.fullmatch("[A-Z]{3}", each.unit))), None)
+
+    def tag_of(self, row: Row) -> str:
+        return self._cell(row)[0]
+
+    def scale_of(self, row: Row) -> int:
+        return self._cell(row)[1]
+
+    def _cell(self, row: Row) -> tuple[str, int]:
+        keys = ((_key(row.quote.partition("\t")[0]), abs(value)) for value in row.values if value)
+        return next((self.cells[key] for key in keys if key in self.cells), ("", 0))
+
+
+def read_inline(document: str, source: str) -> Tagging:
     # A download that stops inside a number would give its first digits.
     source = source.rpartition("</")[0] or "<html>"
     # The HTML parser, because a browser's "save as" leaves a filing that is no longer well-formed XML.
     root = etree.fromstring(source.encode(), etree.HTMLParser(encoding="utf-8", huge_tree=True, no_network=True))
     if root is None:
-        return [], []
+        return Tagging()
     contexts = {context.get("id"): context for context in _named(root, "context")}
     # A dimension narrows a number to one segment or class of shares.
-    narrowed = {key for key, context in contexts.items() if _named(context, "segment") or _named(context, "scenario")}
+    axes = {key: _axes(context) for key, context in contexts.items()}
     periods = {key: _period(context) for key, context in contexts.items()}
-    parts: dict[tuple[_Role, str], dict[date, tuple[Amount, Citation]]] = {}
     units = {unit.get("id"): _unit(unit) for unit in _named(root, "unit")}
-    # A number is often tagged twice: exactly in the statements, and rounded in the prose.
-    numbers = sorted(_named(root, "nonfraction"), key=_precision, reverse=True)
     found: dict[tuple[str, str, _Period], TaggedNumber] = {}
-    for number in numbers:
-        tag, printed = number.get("name", ""), _text(number)
-        period, unit = periods.get(number.get("contextref")), units.get(number.get("unitref"))
-        if tag not in LINE_OF_TAG or not period or not unit or (value := _value(number, printed)) is None:
+    cells: dict[tuple[str, float], tuple[str, int]] = {}
+    roles: dict[Amount, set[str]] = {}
+    # A number is often tagged twice: exactly in the statements, and rounded in the prose.
+    for number in sorted(_named(root, "nonfraction"), key=_precision, reverse=True):
+        tag, printed, context = number.get("name", ""), _text(number), number.get("contextref")
+        period, unit = periods.get(context), units.get(number.get("unitref"))
+        if not period or not unit or (value := _value(number, printed)) is None:
             continue
-        line, rank = LINE_OF_TAG[tag]
-        if (context := number.get("contextref")) not in narrowed:
-            found.setdefault((tag, unit, period), TaggedNumber(line, tag, rank, value, unit, *period, printed))
-        elif (
-            line == "revenue"
-            and (period[1] - (period[0] or period[1])).days > 340
-            and (part := _part(contexts[context], number))
+        if (
+            not any(map(_OTHER_ENTITY.search, axes[context]))
+            and (row := next(number.iterancestors("tr"), None)) is not None
         ):
-            citation = Citation(
-                document, printed, None, f"{tag}, {part[1]} {value:,} {unit}, {period[0]} – {period[1]}"
-            )
-            parts.setdefault(part, {}).setdefault(period[1], (value, citation))
-    latest, mentions = max((end for years in parts.values() for end in years), default=None), []
-    for (role, name), years in parts.items():
-        if latest in years:
-            prior = next((years[end][0] for end in years if 350 <= (latest - end).days <= 380), None)
-            mentions.append(Mention(role, name, years[latest][1], years[latest][0], prior))
-    for auditor in [node for node in _named(root, "nonnumeric") if node.get("name") == "dei:AuditorName"][:1]:
-        mentions.append(Mention("auditor", _text(auditor), Citation(document, _text(auditor), None, "dei:AuditorName")))
-    return list(found.values()), _without_subtotals(mentions)
+            scale = int(number.get("scale", "0"))
+            caption = next(filter(None, map(_text, row)), "")
+            digits = float(abs(Decimal(str(value))).scaleb(-scale))
+            cells.setdefault((_key(caption), digits), (tag, scale))
+        line, rank = LINE_OF_TAG.get(tag) or ONE_OFF_OF_TAG.get(tag) or ("", 0)
+        if line and not axes[context]:
+            found.setdefault((tag, unit, period), TaggedNumber(line, tag, rank, value, unit, *period, printed))
+        elif line == "revenue":
+            roles.setdefault(value, set()).update(_AXES[axis] for axis in axes[context] if axis in _AXES)
+    names = (_text(node) for node in _named(root, "nonnumeric") if node.get("name") == "dei:AuditorName")
+    auditor = next(
+        (Mention("auditor", name, Citation(document, name, None, "dei:AuditorName")) for name in names), None
+    )
+    return Tagging(
+        numbers=[each for each in found.values() if each.tag in LINE_OF_TAG],
+        one_offs=[
+            replace(each, line=own[0], rank=own[1]) for each in found.values() if (own := ONE_OFF_OF_TAG.get(each.tag))
+        ],
+        spans=frozenset(Span(each.start, each.end) for each in found.values()),
+        cells=cells,
+        roles=roles,
+        auditor=auditor,
+    )
 
 
-def _without_subtotals(mentions: list[Mention]) -> list[Mention]:
-    """A filing tags "Products" beside the products that make it up."""
-
-    def is_subtotal(whole: Mention) -> bool:
-        others = [each.revenue for each in mentions if each.role == whole.role and each is not whole and each.revenue]
-        sums = (sum(some) for size in range(2, len(others) + 1) for some in combinations(others, size))
-        return len(others) <= MAX_PARTS and any(each == whole.revenue for each in sums)
-
-    # "Reportable Segment" names nothing, and leaves "All Other" with nothing to be set against.
-    is_unnamed = any(re.fullmatch(r"Reportable( Segments?)?", each.name) for each in mentions)
-    named = [each for each in mentions if not (is_unnamed and re.match(r"Reportable|All Other", each.name))]
-    return [each for each in named if not is_subtotal(each)]
+def _key(caption: str) -> str:
+    return "".join(re.findall("[a-z]", caption.lower()))[:24]
 
 
-def _part(context: etree._Element, number: etree._Element) -> tuple[_Role, str] | None:
-    members = [
-        (node.get("dimension", "").rpartition(":")[2], _text(node)) for node in _named(context, "explicitmember")
-    ]
-    members = [member for member in members if not member[1].endswith(":OperatingSegmentsMember")]
-    if len(members) != 1 or members[0][0] not in _AXES:
-        return None
-    name = re.sub(r"^.*:|(Segment)?Member$|AggregationBeforeOtherOperating", "", members[0][1])
-    # The row's own caption spells it best, where that is the same name.
-    caption = next((_text(cell) for row in number.iterancestors("tr") for cell in row if _text(cell)), "")
-    caption = re.sub(r"\s*\(\w\)", "", caption)
-    if re.sub(r"\W|s$", "", caption.lower().replace("&", "and")) == name.lower().removesuffix("s"):
-        return _AXES[members[0][0]], caption
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])", " ", name)
-    # A name such as iPhone has its first letter raised in a tag.
-    return _AXES[members[0][0]], re.sub(r"\bI(?=[A-Z][a-z])|(?<= )(And|Of)\b", lambda found: found[0].lower(), words)
+def _axes(context: etree._Element) -> list[str]:
+    members = (*_named(context, "explicitmember"), *_named(context, "typedmember"))
+    return [member.get("dimension", "").rpartition(":")[2] for member in members]
 
 
 def _named(parent: etree._Element, name: str) -> list[etree._Element]:

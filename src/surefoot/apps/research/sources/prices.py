@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
@@ -32,6 +33,7 @@ _CLOSE_NAMES = {
 }
 _NEIGHBOUR_NAMES = ("open", "high", "low", "close")
 _SYMBOL_NAMES = ("symbol", "ticker", "股票代码", "证券代码", "代码", "tscode")
+_SPLIT_NAMES = ("stocksplits", "splitcoefficient", "splitfactor", "splitratio")
 _OPEN_NAMES = ("open", "开盘", "开盘价")
 
 
@@ -85,9 +87,19 @@ def read_price_table(document: str, text: str) -> Prices | None:
     symbol = next((each.zfill(6) if each.isdigit() else each for each in symbols), None)
     latest = max(dated, key=lambda row: row[1])[2] if dated else []
     name = next((cell for cell, name in zip(latest, header.names, strict=False) if name == "名称"), None)
-    if _is_a_day_early([cells[header.date] for _, _, cells in dated], closes):
-        closes = {day + timedelta(days=1): close for day, close in closes.items()}
-    return replace(_prices(document, header.measure, symbol, closes), company_name=name)
+    shift = timedelta(days=_is_a_day_early([cells[header.date] for _, _, cells in dated], closes))
+
+    def column(names: Sequence[str]) -> dict[date, float]:
+        ats = [at for at, name in enumerate(header.names) if name in names and at != header.close][:1]
+        return {day + shift: value for at in ats for _, day, cells in dated if (value := read_number(cells[at]))}
+
+    traded = column(_CLOSE_NAMES["close"]) if header.measure == "adjusted close" else {}
+    splits = sorted(day for day, ratio in column(_SPLIT_NAMES).items() if ratio != 1)
+    # What stands above the table, or in its heads, may say that the closes are adjusted.
+    adjusted = re.search("(?<!不)[前后]?复权|[hq]fq", "".join(lines[: header.line]).replace("不复权", ""))
+    measure = f"adjusted close ({adjusted[0]})" if adjusted and not traded else header.measure
+    series = _prices(document, measure, symbol, {day + shift: close for day, close in closes.items()})
+    return replace(series, company_name=name, traded=tuple(sorted(traded.items())), splits=tuple(splits))
 
 
 def _is_a_day_early(stamps: list[str], closes: dict[date, float]) -> bool:
@@ -144,17 +156,25 @@ def read_yahoo_chart(document: str, value: dict[str, Any]) -> Prices:
         result = value["chart"]["result"][0]
         meta, series = result.get("meta", {}), result["indicators"]
         adjusted = "adjclose" in series
-        values = series["adjclose"][0]["adjclose"] if adjusted else series["quote"][0]["close"]
+        plain = series.get("quote", [{}])[0].get("close")
         # Stamps are UTC, and the trading day is the exchange's.
         offset = int(meta.get("gmtoffset") or 0)
-        closes = {
-            datetime.fromtimestamp(int(stamp) + offset, UTC).date(): float(close)
-            for stamp, close in zip(result["timestamp"], values, strict=True)
-            if close is not None and 0 < float(close) < float("inf")
-        }
+
+        def by_day(values: list[Any]) -> dict[date, float]:
+            return {
+                datetime.fromtimestamp(int(stamp) + offset, UTC).date(): float(close)
+                for stamp, close in zip(result["timestamp"], values, strict=True)
+                if close is not None and 0 < float(close) < float("inf")
+            }
+
+        closes = by_day(series["adjclose"][0]["adjclose"] if adjusted else plain)
+        traded = by_day(plain) if adjusted and plain else {}
+        events = result.get("events", {}).get("splits", {}).values()
+        splits = sorted(datetime.fromtimestamp(int(each["date"]) + offset, UTC).date() for each in events)
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, OSError) as error:
         raise UnusableFile(f"a damaged Yahoo chart ({type(error).__name__}: {error}); download it again") from error
-    return _prices(document, "adjusted close" if adjusted else "close", meta.get("symbol"), closes)
+    prices = _prices(document, "adjusted close" if adjusted else "close", meta.get("symbol"), closes)
+    return replace(prices, traded=tuple(sorted(traded.items())), splits=tuple(splits))
 
 
 def _prices(document: str, measure: str, symbol: object, closes: dict[date, float]) -> Prices:

@@ -1,207 +1,256 @@
-"""Figures from the consolidated statements that a report prints, in Chinese or English."""
+"""Finds the tables that are titled as statements, and reads every row of them. Nothing here is added up yet."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from datetime import date
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
 
-from surefoot.apps.research.evidence import TaggedNumber
-from surefoot.apps.research.lines import DEDUCTIONS, is_instant
-from surefoot.apps.research.sources import chinese_statements, chinese_summaries, english_statements
-from surefoot.apps.research.sources.captions import stated_scale
-from surefoot.apps.research.sources.printed_rows import FIGURE, Column, Named, Row, row_numbers, split
-from surefoot.knowledge import Document
+from surefoot.apps.research.sources.calendars import Calendar
+from surefoot.apps.research.sources.captions import chinese_line
+from surefoot.apps.research.sources.column_heads import Head, currency_of, heads_of, scale_of
+from surefoot.apps.research.sources.printed_lines import Line, figure_of, is_figure
+from surefoot.apps.research.sources.spelling import decimal_marks
+from surefoot.apps.research.sources.titles import Title, is_not_the_groups, title_of
+from surefoot.apps.research.statement import Amount, Row
 
 # From a statement's title to its first figure. More is a table of contents, or prose.
 MAX_HEADER_LINES = 24
-# A statement runs over at most so many pages.
-MAX_PAGES = 4
+# The longest statements, those of Chinese reports, have about 130 rows.
+MAX_ROWS = 400
+# So many lines of text may stand between the pages of one statement: a footer, a title and a unit.
+_MAX_GAP_LINES = 12
+# Indents closer than this, in points, are one level.
+_INDENT_STEP = 3
 
-_CASH_LINES = ("operating_cash_flow", "operating_inflow", "capital_expenditure", "depreciation", "dividends")
-# A parent's own statements have no such lines, so its columns are blank there.
-_GROUP_LINES = ("net_income", "minority_income", "equity", "minority_interest", "basic_eps", "diluted_eps", "goodwill")
+_NOTE = re.compile(r"\s+(?:附注)?[一二三四五六七八九十]+[、.(（][\d一二三四五六七八九十、.,，/()（）a-z\s-]*$")
+_UNFINISHED = re.compile(r"(?:[,&–—、的及和与]|\b(?:and|or|of|to|for|from|in|on|by|the|before|after|per))$", re.I)
+_INTRODUCES_A_TABLE = re.compile(r"following table|as follows|table below|^notes? to|^reconciliation", re.I)
 
 
-@dataclass
-class _Statement:
-    kind: str
-    is_chinese: bool
-    # "group", "parent", or "" where the title does not say.
-    scope: str
+@dataclass(frozen=True)
+class Printed:
+    """Values are as printed, in the statement's own unit."""
+
+    title: Title
+    # The place of its title among the document's lines.
+    position: int
     page: int | None
-    rows: list[Row] = field(default_factory=list)
-
-
-def read_printed(document: Document, period: date, is_chinese: bool) -> list[TaggedNumber]:
-    # Rows that ran together as a paragraph are parted where a figure meets the next caption.
-    texts = ((re.sub(r"(,\d{3}(?:\.\d\d)?\)?)(?=[一-鿿]{3})", "\\1\n", b.text), b.page) for b in document.blocks)
-    lines = ((line, page) for block, page in texts for line in block.split("\n"))
-    rows = [
-        Row(text.strip(), page) for line, page in lines for text in chinese_statements.parted(" ".join(line.split()))
-    ]
-    statements = _statements(rows, is_chinese)
-    # A company without subsidiaries prints one set, and does not call it consolidated.
-    scope = "group" if any(each.scope == "group" for each in statements) else ""
-    found: dict[str, list[TaggedNumber]] = {}
-    for statement in statements:
-        if statement.scope == scope and statement.kind not in found and (numbers := _numbers(statement, period)):
-            found[statement.kind] = numbers
-    # IFRS allows one statement, of profit and other comprehensive income together.
-    for statement in (each for each in statements if each.kind == "comprehensive" and "income" not in found):
-        numbers = _numbers(replace(statement, kind="income"), period)
-        if any(each.line == "revenue" for each in numbers):
-            found["income"] = numbers
-    numbers = [number for own in found.values() for number in own]
-    return numbers + _from_other_pages(rows, numbers, period) if is_chinese and period.month == 12 else numbers
-
-
-def _from_other_pages(rows: Sequence[Row], numbers: Sequence[TaggedNumber], period: date) -> list[TaggedNumber]:
-    others = chinese_summaries.key_figures(rows, period)
-    if any(each.line == "net_interest_income" for each in numbers):
-        others += chinese_summaries.bank_ratios(rows, period)
-    if numbers and (numbers[0].step, numbers[0].unit) == (0.01, "CNY"):
-        others += chinese_summaries.depreciation(rows, period)
-    stated = {(each.line, each.end) for each in numbers}
-    return [each for each in others if (each.line, each.end) not in stated]
-
-
-def _title(text: str, is_chinese: bool) -> tuple[str, str] | None:
-    if is_chinese:
-        return chinese_statements.kind_and_scope(text) if "表" in text else None
-    kind = english_statements.kind_of_title(text)
-    return (kind, "group") if kind else None
-
-
-def _statements(rows: Sequence[Row], is_chinese: bool) -> list[_Statement]:
-    statements: list[_Statement] = []
-    for row in rows:
-        last = statements[-1] if statements else None
-        is_near = last is not None and (row.page or 0) - (last.page or 0) < (MAX_PAGES if is_chinese else 2)
-        if len(row.text) < 90 and (title := _title(row.text, is_chinese)):
-            has_figures = last and any(FIGURE.search(each.text) for each in last.rows)
-            if not (last and is_near and has_figures and title == (last.kind, last.scope)):
-                statements.append(_Statement(title[0], is_chinese, title[1], row.page))
-        elif last and is_near:
-            last.rows.append(row)
-    return statements
-
-
-def _numbers(statement: _Statement, period: date) -> list[TaggedNumber]:
-    rows = statement.rows
-    if statement.kind in ("other", "comprehensive"):
-        return []
-    first = next((at for at in range(len(rows[:MAX_HEADER_LINES])) if _has_figures(statement, at)), None)
-    if first is None:
-        return []
-    header = [row.text for row in rows[:first]]
+    heads: list[Head]
     currency: str | None
-    columns: list[Column | None]
-    if statement.is_chinese:
-        columns = chinese_statements.columns(header, period, statement.kind)
-        scale, currency = stated_scale(" ".join(header)), "USD" if "美元" in "".join(header) else "CNY"
-    else:
-        columns = [*english_statements.columns(header, period)]
-        scale, currency = (
-            english_statements.scale(header),
-            english_statements.currency(header, (row.text for row in rows)),
-        )
-    # With no unit stated, only figures printed to the cent are surely in whole units.
-    if scale is None and re.search(r",\d{3}\.\d\d\b", rows[first].text):
-        scale = 0
-    if scale is None or currency is None or not any(column and column.end == period for column in columns):
-        return []
-    found: dict[tuple[str, int], list[TaggedNumber]] = {}
-    for at in range(first, len(rows)):
-        caption, amounts = split(rows[at].text)
-        if len(amounts) < 2:
+    scale: int | None
+    rows: list[Row]
+    # Where each table after the first begins among the rows.
+    breaks: list[int]
+    # For a row of text with too few figures, the columns that they may stand in.
+    readings: dict[int, list[tuple[Amount | None, ...]]]
+
+
+def printed_statements(lines: Sequence[Line], calendar: Calendar, is_annual: bool) -> Iterator[Printed]:
+    titles = {at: title for at, line in enumerate(lines) if (title := _title(line))}
+    taken = 0
+    for at, title in titles.items():
+        if at < taken or title.kind == "other" or title.scope == "parent":
             continue
-        named = _named(statement, at, caption)
-        if named and named[:2] not in found and _belongs(named.line, statement.kind):
-            own = (
-                [*filter(None, columns)] if named.line in _GROUP_LINES and len(amounts) < len(columns) == 4 else columns
-            )
-            if len(amounts) >= len(own):
-                amounts = _without_note(amounts, len(own), statement.is_chinese)
-                found[named[:2]] = list(row_numbers(named, amounts, own, rows[at], scale, currency))
-    numbers = _signed([number for own in found.values() for number in own], statement.is_chinese)
-    numbers = _as_deducted(numbers, "pretax_income", "income_tax", "group_income")
-    numbers = _as_deducted(numbers, "group_income", "minority_income", "net_income")
-    return _completed(numbers, rows) if _adds_up(numbers) else []
+        if any(is_not_the_groups(line.text) for line in lines[max(at - 2, 0) : at + 3] if not line.has_figures):
+            continue
+        # The same title on the next page only says that the statement goes on.
+        following = range(at + 1, min(at + MAX_ROWS, len(lines)))
+        own = [lines[n] for n in takewhile(lambda n: titles.get(n, title) == title, following)]  # noqa: B023
+        if found := _read([lines[at], *own], title, calendar, is_annual):
+            yield replace(found[0], position=at)
+            taken = at + found[1]
 
 
-def _named(statement: _Statement, at: int, caption: str) -> Named | None:
-    if statement.is_chinese:
-        return chinese_statements.named(statement.rows, at, caption)
-    return english_statements.named(statement.rows, at, caption, statement.kind)
+def _title(line: Line) -> Title | None:
+    if len(line.text) > 240 or not re.search("[表sS]", line.text):
+        return None
+    title = title_of(line.text.strip("\t").partition("\t")[0])
+    # In a table of contents, a page number follows.
+    return None if title and line.is_tabbed and line.has_figures else title
 
 
-def _has_figures(statement: _Statement, at: int) -> bool:
-    """Small figures look like the days and years of a header, so there the caption decides."""
-    caption, amounts = split(statement.rows[at].text)
-    if FIGURE.search(" ".join(amounts)):
-        return True
-    are_years = all(re.fullmatch(r"(19|20)\d\d", each) for each in amounts[-2:])
-    return len(amounts) > 1 and not are_years and _named(statement, at, caption) is not None
+def _read(lines: Sequence[Line], title: Title, calendar: Calendar, is_annual: bool) -> tuple[Printed, int] | None:
+    """The statement, and how many of the lines it takes."""
+    first = next((at for at, line in enumerate(lines[:MAX_HEADER_LINES]) if at and line.has_figures), None)
+    if first is None or any(len(line.text) > 300 for line in lines[:first]):
+        return None
+    header = lines[:first]
+    heads = heads_of(header, calendar, title.kind == "balance", is_annual)
+    if not any(head.span and abs((head.span.end - calendar.period).days) <= 7 for head in heads):
+        return None
+    start = first
+    while start > 1 and _is_heading(lines[start - 1], lines[first]):
+        start -= 1
+    tables = list(_tables(lines[start:], calendar, title.kind == "balance", is_annual, heads))
+    body = [line for table, _ in tables for line in table]
+    point = _decimal_point(body)
+    rows: list[Row] = []
+    breaks, readings = [], {}
+    for table, own_heads in tables:
+        table = _realigned(table, len(own_heads))
+        if (columns := _columns(table, own_heads)) is None:
+            break
+        breaks.append(len(rows))
+        levels = _levels(table)
+        for line in table:
+            row, others = _row(line, columns, point, levels[line.indent])
+            if rows and (joined := _joined(rows[-1], row)):
+                rows[-1] = joined
+            else:
+                rows.append(row)
+            readings |= {len(rows) - 1: others} if others else {}
+    if not rows:
+        return None
+    above = " ".join(line.text for line in header)
+    currency = currency_of(above, (line.text for line in body if line.has_figures))
+    printed = Printed(title, 0, lines[first].page, heads, currency, scale_of(above), rows, breaks[1:], readings)
+    return printed, next(at for at, line in enumerate(lines) if line is body[-1])
 
 
-def _without_note(amounts: list[str], count: int, is_chinese: bool) -> list[str]:
-    """A blank cell leaves no trace in the text, so a note's number and one amount cannot be given their years."""
-    if is_chinese and len(amounts) == count and re.fullmatch(r"\d\d?", amounts[0]) and FIGURE.search(amounts[-1]):
-        return []
-    # One more is a note's number. A dash there may be a minus sign that stands apart.
-    return amounts[-count:] if len(amounts) == count or (len(amounts) == count + 1 and amounts[0][-1] != "-") else []
+def _is_heading(line: Line, row: Line) -> bool:
+    """Whether a line above the first figures is a caption, such as "Current assets", and not a column's head."""
+    if line.is_tabbed != row.is_tabbed and not line.text.endswith((":", "：")):
+        return False
+    is_about_columns = re.search(r"\d\d|thousand|million|audited|单位|合并|本集团|[$£€]|\bended\b", line.text, re.I)
+    return bool(line.caption) and not any(line.cells[1:]) and not is_about_columns
 
 
-def _belongs(line: str, kind: str) -> bool:
-    return kind == ("balance" if is_instant(line) else "cash" if line in _CASH_LINES else "income")
+def _tables(
+    lines: Sequence[Line], calendar: Calendar, is_balance: bool, is_annual: bool, heads: list[Head]
+) -> Iterator[tuple[list[Line], list[Head]]]:
+    """The parts of one statement, each with the heads over it. A page break or a lone heading parts them."""
+    if not next(line for line in lines if line.has_figures).is_tabbed:
+        yield _lines_of_text(lines), heads
+        return
+    gap: list[Line] = []
+    page = lines[0].page
+    for number, (_, group) in enumerate(groupby(lines, key=lambda line: line.block)):
+        block = list(group)
+        first = next((at for at, line in enumerate(block) if line.has_figures), None)
+        if first is None:
+            gap += block
+            prose = [line.text for line in gap if not line.is_tabbed]
+            if len(prose) > _MAX_GAP_LINES or any(map(_INTRODUCES_A_TABLE.search, prose)):
+                return
+            continue
+        if (block[0].page or 0) > (page or 0) + 1:
+            return
+        if not block[0].is_tabbed and len(block[first].cells) <= len(heads):
+            continue
+        above = [line for line in (*gap, *block[:first]) if line.is_tabbed and any(line.cells[1:])]
+        own = heads_of([*gap, *block[:first]], calendar, is_balance, is_annual) if number and above else []
+        if own and [head.span and head.span.end for head in own] != [head.span and head.span.end for head in heads]:
+            return
+        captions = [line for line in (*gap, *block[:first]) if _is_a_caption(line)]
+        yield [*captions, *block[first:]], own or heads
+        gap, page = [], block[-1].page
 
 
-def _signed(numbers: list[TaggedNumber], is_chinese: bool) -> list[TaggedNumber]:
-    """Where costs are printed as deductions, tax and losses are too, and a credit among them is positive."""
-    deducts = any(each.value < 0 for each in numbers if each.line in ("cost_of_revenue", "noninterest_expense"))
-    costs = (
-        "income_tax",
-        "credit_losses",
-        "selling_expense",
-        "administrative_expense",
-        "research_expense",
-        "overheads",
+def _is_a_caption(line: Line) -> bool:
+    """Of the lines between two tables, those that belong to the statement."""
+    if any(line.cells[1:]) or not line.caption or title_of(line.caption):
+        return False
+    is_remark = re.search(r"\d\d|[.。]$|^[(（]|notes|continued|subsidiaries|本集团|单位|负责人", line.text, re.I)
+    return line.is_tabbed or (len(line.text) < 90 and not is_remark)
+
+
+def _lines_of_text(lines: Sequence[Line]) -> list[Line]:
+    """With no table to end, a statement ends where its figures do."""
+    end = 0
+    for at, line in enumerate(lines):
+        if len(line.text) > 300 or at - end > 2 * _MAX_GAP_LINES or _INTRODUCES_A_TABLE.search(line.text):
+            break
+        end = at if line.has_figures else end
+    closes_a_caption = end + 1 < len(lines) and _unclosed(lines[end + 1].text) < 0
+    return list(lines[: end + 1 + closes_a_caption])
+
+
+def _decimal_point(lines: Sequence[Line]) -> str:
+    digits = [re.sub(r"[^\d.,]", "", cell) for line in lines for cell in line.cells[1:] if is_figure(cell)]
+    thousands = {mark: sum(bool(re.search(rf"[1-9]\d*\{mark}\d{{3}}\b", each)) for each in digits) for mark in ".,"}
+    return "," if decimal_marks(digits) == {","} or thousands["."] > max(thousands[","], 3) else "."
+
+
+def _realigned(table: list[Line], count: int) -> list[Line]:
+    """Where a rule shifts part way down a page, the last column is read as two, and no row has a figure in both."""
+    rows = [line.cells for line in table if line.is_tabbed and line.has_figures]
+    last = max(map(len, rows), default=0) - 1
+    filled = {at for cells in rows for at, cell in enumerate(cells) if at and re.search(r"\d,\d{3}|\d\.\d\d", cell)}
+    if len(filled) != count + 1 or last - 1 not in filled or any(len(c) > last and c[last - 1] for c in rows):
+        return table
+    return [replace(line, shift=last - 1) if len(line.cells) > last else line for line in table]
+
+
+def _columns(table: Sequence[Line], heads: Sequence[Head]) -> list[int] | None:
+    """The cell that holds each head's figures. None if the table has other columns than the heads name."""
+    rows = [line.cells for line in table if line.is_tabbed and line.has_figures]
+    filled = sorted({at for cells in rows for at, cell in enumerate(cells) if at and figure_of(cell, 0, ".")})
+    headed = [head.cell for head in heads]
+    # A column of notes stands before the figures, and a column of figures may be blank on this page.
+    is_under_heads = len(set(headed)) == len(heads) and 0 not in headed and set(headed) & set(filled)
+    before = [at for at in filled if at < headed[0]]
+    are_notes = all(len("".join(cells[at : at + 1])) < 5 or not figure_of(cells[at]) for cells in rows for at in before)
+    if not rows or (is_under_heads and set(filled) <= {*headed, *before} and (are_notes or set(headed) <= set(filled))):
+        return headed
+    return filled[-len(heads) :] if len(filled) - len(heads) in (0, 1) else None
+
+
+def _levels(table: Sequence[Line]) -> dict[int, int]:
+    """The level of each indent. A centred heading stands far to the right of any row with figures."""
+    indents = sorted({line.indent for line in table if line.caption})
+    furthest = max((line.indent for line in table if line.has_figures and line.caption), default=0)
+    levels = dict.fromkeys((line.indent for line in table), 0)
+    for before, indent in zip(indents, indents[1:], strict=False):
+        levels[indent] = levels[before] + (indent - before >= _INDENT_STEP) if indent <= furthest else 0
+    return levels
+
+
+def _row(line: Line, columns: list[int], point: str, indent: int) -> tuple[Row, list[tuple[Amount | None, ...]]]:
+    """The row, and for text with too few figures, each way to place them."""
+    count, caption, cells = len(columns), line.caption, line.cells[1:]
+    if not line.has_figures:
+        caption, cells = line.caption if line.is_tabbed else line.text, [""] * count
+    elif line.is_tabbed:
+        # A caption that is set far in may have a cell of its own.
+        words = (cell for cell in line.cells[1 : columns[0]] if re.search("[A-Za-z]{4}|[一-鿿]{3}", cell))
+        caption, cells = " ".join([caption, *words]).strip(), ["".join(line.cells[at : at + 1]) for at in columns]
+    else:
+        caption = _NOTE.sub("", f" {caption}").strip()
+        is_note = re.fullmatch(r"\d\d?", cells[0]) and len(cells) > 1 and re.search(r"\.\d\d$", cells[-1])
+        if len(cells) > count and not cells[-count - 1][-1].isdigit() and not cells[-count - 1].endswith(")"):
+            # A dash before the figures may be a minus sign that stands apart.
+            cells = [""] * count
+        cells = cells[-count:] if len(cells) > count or not is_note else cells[1:]
+    figures = [figure_of(cell, 0, point) for cell in cells]
+    values = tuple(figure and figure.value for figure in figures)
+    step = min((figure.step for figure in figures if figure and figure.step), default=1)
+    row = Row(caption, values, line.text, line.page, indent, step=step)
+    if len(values) == count:
+        return row, []
+    blank = (None,) * (count - len(values))
+    return replace(row, values=(None,) * count), [values + blank, blank + values]
+
+
+def _joined(above: Row, below: Row) -> Row | None:
+    """One row, if the two hold the parts of a wrapped caption."""
+    if not (above.is_blank or below.is_blank) or not above.caption or above.caption.endswith((":", "：")):
+        return None
+    is_chinese = not above.caption[-1].isascii() or re.match("[一-鿿（“]", below.caption)
+    caption = f"{above.caption}{'' if is_chinese else ' '}{below.caption}".strip()
+    goes_on = (
+        _UNFINISHED.search(above.caption)
+        or (below.caption[:1].islower() and not re.match("[a-z][A-Z]", below.caption))
+        or (_unclosed(above.caption) > 0 > _unclosed(below.caption))
+        or (
+            is_chinese
+            and above.is_blank
+            and chinese_line(caption)
+            and chinese_line(caption) != chinese_line(above.caption)
+            and below.caption
+        )
     )
-    # Outside banks, Chinese statements give credit losses as income, among the other gains.
-    is_bank = any(each.line == "noninterest_expense" for each in numbers)
-    return [
-        replace(each, value=abs(each.value) if each.line in DEDUCTIONS else -each.value)
-        if each.line in DEDUCTIONS or (deducts and each.line in costs)
-        else each
-        for each in numbers
-        if each.line != "credit_losses" or is_bank or not is_chinese
-    ]
+    return replace(below if above.is_blank else above, caption=caption, indent=above.indent) if goes_on else None
 
 
-def _as_deducted(numbers: list[TaggedNumber], before: str, line: str, after: str) -> list[TaggedNumber]:
-    """Some print only this line in brackets. The totals on each side of it show its sign."""
-    values = {(each.line, each.end): each.value for each in numbers}
-    ends = [end for own, end in values if own == line and (before, end) in values and (after, end) in values]
-    # Only where it makes the sum come out: a discontinued business may stand between the totals too.
-    gaps = [(values[before, end] - values[after, end], values[line, end]) for end in ends]
-    if gaps and all(abs(gap + value) <= abs(value) / 2 for gap, value in gaps if value):
-        return [replace(each, value=-each.value) if each.line == line else each for each in numbers]
-    return numbers
-
-
-def _adds_up(numbers: Sequence[TaggedNumber]) -> bool:
-    """A balance sheet whose sides differ was misread. Any statement must have the line that it is there for."""
-    values = {(each.line, each.end): each for each in numbers}
-    for (line, end), assets in values.items():
-        other = values.get(("liabilities_and_equity", end))
-        if line == "total_assets" and other and abs(other.value - assets.value) > 2 * assets.step:
-            return False
-    return any(line in ("total_assets", "group_income", "net_income", "operating_cash_flow") for line, _ in values)
-
-
-def _completed(numbers: list[TaggedNumber], rows: Sequence[Row]) -> list[TaggedNumber]:
-    """A statement that mentions no minority gives the parent's profit and equity as its totals."""
-    if re.search("少数股东|归属|non-?controlling|minority", "".join(row.text for row in rows), re.I):
-        return numbers
-    whole = {"group_income": "net_income", "group_equity": "equity"}
-    return numbers + [replace(each, line=whole[each.line], rank=9) for each in numbers if each.line in whole]
+def _unclosed(text: str) -> int:
+    return len(re.findall("[(（]", text)) - len(re.findall("[)）]", text))

@@ -52,6 +52,8 @@ class Record:
     fields: dict[str, Cell]
     # With the line that each stands for, and the rank of its caption.
     figures: list[tuple[str, int, Cell]]
+    # Every cell that is no field, in order, whether or not its caption is known.
+    cells: list[Cell]
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,9 @@ def _by_row(header: list[str], rows: list[Row]) -> list[Record]:
             continue
         cells = cells + [""] * (len(header) - len(cells))
         own = {field: Cell(number, header[at], cells[at]) for field, at in fields.items() if cells[at]}
-        records.append(Record(own, [(*found, Cell(number, header[at], cells[at])) for at, found in lines]))
+        every = [Cell(number, caption, text) for caption, text in zip(header, cells, strict=False)]
+        rest = [cell for at, cell in enumerate(every) if at not in fields.values()]
+        records.append(Record(own, [(*found, every[at]) for at, found in lines], rest))
     return records
 
 
@@ -148,12 +152,15 @@ def _by_column(head: Row, rows: list[Row]) -> list[Record]:
     periods = [at for at, cell in enumerate(header) if at and _LOOKS_LIKE_A_PERIOD.match(cell)]
     if periods and (odd := next((cell for cell in header[1:] if _DAMAGED_PERIOD.fullmatch(cell)), None)):
         raise UnusableFile(f'line {head[0]}: "{odd}" is not a period; save dates as YYYY-MM-DD')
-    records = {at: Record({"end": Cell(head[0], header[0], header[at])}, []) for at in periods}
+    records = {at: Record({"end": Cell(head[0], header[0], header[at])}, [], []) for at in periods}
     for number, cells in rows:
         caption = next((cell for cell in reversed(cells[: periods[0]]) if table_line(cell, False)), None)
         field = next((_FIELD_OF[name] for cell in cells[: periods[0]] if (name := plain_name(cell)) in _FIELD_OF), None)
         if caption and any(cells[len(header) :]):
             raise UnusableFile(f"line {number} has more cells than the header; quote numbers that hold a comma")
+        label = caption or next(filter(None, reversed(cells[: periods[0]])), "")
+        for at in () if field else periods:
+            records[at].cells.append(Cell(number, label, "".join(cells[at : at + 1])))
         for at in (at for at in periods if at < len(cells)):
             if caption and (found := table_line(caption, False)):
                 records[at].figures.append((*found, Cell(number, caption, cells[at])))

@@ -22,6 +22,13 @@ _US_GAAP = {
         "CostOfGoodsAndServiceExcludingDepreciationDepletionAndAmortization",
     ),
     "gross_profit": ("GrossProfit",),
+    "premiums": ("PremiumsEarnedNet",),
+    "claims": ("PolicyholderBenefitsAndClaimsIncurredNet",),
+    "investment_income": ("NetInvestmentIncome",),
+    "commissions": ("BrokerageCommissionsRevenue",),
+    "compensation": ("LaborAndRelatedExpense",),
+    "investing_cash_flow": ("NetCashProvidedByUsedInInvestingActivities",),
+    "financing_cash_flow": ("NetCashProvidedByUsedInFinancingActivities",),
     "operating_income": ("OperatingIncomeLoss",),
     "net_income": ("NetIncomeLoss",),
     "group_income": ("ProfitLoss",),
@@ -158,6 +165,8 @@ _IFRS = {
         "CashFlowsFromUsedInOperatingActivities",
         "CashFlowsFromUsedInOperatingActivitiesContinuingOperations",
     ),
+    "investing_cash_flow": ("CashFlowsFromUsedInInvestingActivities",),
+    "financing_cash_flow": ("CashFlowsFromUsedInFinancingActivities",),
     "capital_expenditure": ("PurchaseOfPropertyPlantAndEquipmentClassifiedAsInvestingActivities",),
     "receivables": ("CurrentTradeReceivables", "TradeAndOtherCurrentReceivables"),
     "current_assets": ("CurrentAssets",),
@@ -198,3 +207,16 @@ LINE_OF_TAG = {
     for line, tags in lines.items()
     for rank, tag in enumerate(tags)
 }
+
+# Charges that the notes may tag though the statements fold them into other rows. The best tag of each kind is first.
+_ONE_OFFS = {
+    "goodwill": ("GoodwillImpairmentLoss",),
+    "impairment": (
+        "ImpairmentOfIntangibleAssetsExcludingGoodwill",
+        "ImpairmentOfIntangibleAssetsIndefinitelivedExcludingGoodwill",
+        "ImpairmentOfLongLivedAssetsHeldForUse",
+    ),
+    "restructuring": ("RestructuringCharges", "RestructuringCosts", "RestructuringAndRelatedCostIncurredCost"),
+    "litigation": ("LitigationSettlementExpense", "LossContingencyLossInPeriod", "LitigationSettlementLoss"),
+}
+ONE_OFF_OF_TAG = {f"us-gaap:{tag}": (kind, rank) for kind, tags in _ONE_OFFS.items() for rank, tag in enumerate(tags)}

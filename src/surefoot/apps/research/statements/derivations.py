@@ -19,64 +19,70 @@ class Figure:
 
 # Interests that belong neither to creditors nor to the parent's shareholders.
 _OUTSIDE_EQUITY = ("redeemable_shares", "redeemable_minority")
-_LONG_DEBT = ("long_term_debt", "bonds")
 # Preferred dividends and a year's issues move profit ÷ earnings per share by less than this; a wrong unit by more.
 SHARE_COUNT_SLACK = 0.4
 # Rounded to cents, smaller earnings per share say too little about the count.
 MIN_EXACT_EPS = 0.2
 
 
+# A line, the lines that are added for it, and those that are subtracted. The first that can be worked out stands.
+IDENTITIES: tuple[tuple[str, tuple[str, ...], tuple[str, ...]], ...] = (
+    ("revenue", ("net_interest_income", "noninterest_income"), ()),
+    ("revenue", ("goods_revenue", "services_revenue"), ()),
+    ("revenue", ("total_revenue",), ()),
+    ("noninterest_income", ("revenue",), ("net_interest_income",)),
+    ("cost_of_revenue", ("revenue",), ("gross_profit",)),
+    ("overheads", ("selling_expense", "administrative_expense"), ()),
+    ("impairment", ("goodwill_impairment", "intangible_impairment"), ()),
+    ("gross_profit", ("revenue",), ("cost_of_revenue",)),
+    ("ebit", ("operating_income",), ()),
+    ("ebit", ("pretax_income", "interest_expense"), ()),
+    ("net_income", ("group_income",), ("minority_income",)),
+    ("net_income", ("group_income",), ()),
+    ("net_income", ("common_income",), ()),
+    ("total_assets", ("liabilities_and_equity",), ()),
+    ("equity", ("group_equity",), ("minority_interest",)),
+    ("group_equity", ("equity", "minority_interest"), ()),
+    ("total_liabilities", ("total_assets",), ("group_equity", "temporary_equity", *_OUTSIDE_EQUITY)),
+    ("common_equity", ("equity",), ("preferred_equity",)),
+)
+# A company that has none of these prints none, so an identity may go without them.
+_OPTIONAL = {"goods_revenue", "services_revenue", "goodwill_impairment", "intangible_impairment", "minority_interest"}
+_OPTIONAL |= {"temporary_equity", "preferred_equity", *_OUTSIDE_EQUITY}
+
+
 def complete(reported: dict[str, Figure]) -> dict[str, Figure]:
     figures = dict(reported)
-
-    def derive(line: str, plus: tuple[str, ...], minus: tuple[str, ...] = ()) -> None:
-        if line in figures or not all(name in figures for name in plus + minus):
-            return
-        value = round(sum(figures[name].value for name in plus) - sum(figures[name].value for name in minus), 4)
-        formula = " − ".join([" + ".join(plus), *minus])
-        figures[line] = Figure(value, tuple(fact for name in plus + minus for fact in figures[name].facts), formula)
-
-    def present(*lines: str) -> tuple[str, ...]:
-        return tuple(line for line in lines if line in figures)
-
     if _is_only_a_banks_fees(figures):
         del figures["revenue"]
-    derive("revenue", ("net_interest_income", "noninterest_income"))
-    if parts := present("goods_revenue", "services_revenue"):
-        derive("revenue", parts)
-    derive("revenue", ("total_revenue",))
-    derive("noninterest_income", ("revenue",), ("net_interest_income",))
-    derive("cost_of_revenue", ("revenue",), ("gross_profit",))
-    derive("overheads", ("selling_expense", "administrative_expense"))
-    if parts := present("goodwill_impairment", "intangible_impairment"):
-        derive("impairment", parts)
-    derive("gross_profit", ("revenue",), ("cost_of_revenue",))
-    # China's operating profit is after interest. Elsewhere, many companies print none.
-    if "pretax_income" in figures and figures["pretax_income"].facts[0].unit == "CNY":
-        derive("ebit", ("pretax_income", "interest_expense"))
-    derive("ebit", ("operating_income",))
-    derive("ebit", ("pretax_income", "interest_expense"))
-
-    derive("net_income", ("group_income",), ("minority_income",))
-    # A cash flow statement alone starts from the group's profit, and does not show whether there is a minority.
-    minorities = present("minority_interest", "redeemable_minority")
-    if present("revenue", "pretax_income", "total_assets") and not any(figures[line].value for line in minorities):
-        derive("net_income", ("group_income",))
-    derive("net_income", ("common_income",))
-
-    derive("total_assets", ("liabilities_and_equity",))
-    derive("equity", ("group_equity",), present("minority_interest"))
-    derive("group_equity", ("equity", *present("minority_interest")))
-    outside = present("temporary_equity") or present(*_OUTSIDE_EQUITY)
-    derive("total_liabilities", ("total_assets",), ("group_equity", *outside))
-    derive("common_equity", ("equity",), present("preferred_equity"))
-    derive("liquid_funds", ("cash", *present("securities")))
-    derive("long_term_debt", ("term_debt",), present("maturing_debt"))
-    if parts := (present("current_debt") or present("short_term_debt", "maturing_debt")) + present(*_LONG_DEBT):
-        derive("debt", parts)
+    # Temporary equity is the total of the redeemable interests.
+    ignored = set(_OUTSIDE_EQUITY) if "temporary_equity" in figures else set()
+    for line, *sides in IDENTITIES:
+        plus, minus = ([n for n in side if n not in ignored and (n in figures or n not in _OPTIONAL)] for side in sides)
+        if line in figures or not plus or not all(name in figures for name in plus + minus):
+            continue
+        if _applies(line, plus + minus, figures):
+            value = round(sum(figures[name].value for name in plus) - sum(figures[name].value for name in minus), 4)
+            facts = tuple(fact for name in plus + minus for fact in figures[name].facts)
+            figures[line] = Figure(value, facts, " − ".join([" + ".join(plus), *minus]))
     if "shares" not in figures and (shares := _shares(figures)):
         figures["shares"] = shares
     return figures
+
+
+def _applies(line: str, terms: list[str], figures: dict[str, Figure]) -> bool:
+    is_chinese = figures[terms[0]].facts[0].unit == "CNY"
+    if (line, terms) == ("ebit", ["operating_income"]):
+        # China's operating profit is after interest.
+        return not (is_chinese and {"pretax_income", "interest_expense"} <= figures.keys())
+    if (line, terms) == ("net_income", ["group_income"]):
+        # A cash flow statement alone starts from the group's profit, and does not show whether there is a minority.
+        minorities = [figures[name].value for name in ("minority_interest", "redeemable_minority") if name in figures]
+        return bool({"revenue", "pretax_income", "total_assets"} & figures.keys()) and not any(minorities)
+    if (line, terms) == ("group_equity", ["equity"]):
+        # Nor does the summary that opens a Chinese report.
+        return not is_chinese or bool({"current_assets", "liabilities_and_equity"} & figures.keys())
+    return True
 
 
 def _shares(figures: dict[str, Figure]) -> Figure | None:

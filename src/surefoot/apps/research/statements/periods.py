@@ -47,7 +47,7 @@ def fiscal_years(facts: Sequence[Fact]) -> list[Year]:
     offsets = _label_offsets(annual)
     years = []
     for start, end in _year_spans(annual):
-        period = _period(annual, start, end)
+        period = period_of(annual, start, end)
         figures = dict(period.figures)
         for line in {"diluted_eps", "diluted_shares", "shares"} & figures.keys():
             figures[line] = after_splits(figures[line], splits, is_count=line != "diluted_eps")
@@ -64,16 +64,16 @@ def prior_year(years: Sequence[Year], year: Year) -> Year | None:
 def latest_interims(facts: Sequence[Fact], after: date | None) -> list[Interim]:
     """The latest quarter, then the year to date where that is longer. They end on the same day."""
     interim = [fact for fact in facts if fact.cadence == "interim"]
-    spans = {span for span in _spans(interim) if QUARTER_DAYS.start <= _days(span) < YEAR_DAYS.start}
+    spans = {span for span in spans_of(interim) if QUARTER_DAYS.start <= _days(span) < YEAR_DAYS.start}
     last = max((end for _, end in spans), default=None)
     if last is None or (after and last <= after):
         return []
     starts = sorted(start for start, end in spans if end == last)
     found = []
     for start in sorted({starts[0], starts[-1]}, reverse=True):
-        current = _period(interim, start, last)
+        current = period_of(interim, start, last)
         earlier = (span for span in sorted(spans) if _a_year_apart(span[0], start) and _a_year_apart(span[1], last))
-        prior = next((_period(interim, *span) for span in earlier), None)
+        prior = next((period_of(interim, *span) for span in earlier), None)
         found.append(Interim(current, prior if prior and prior.currency == current.currency else None))
     return found
 
@@ -81,7 +81,7 @@ def latest_interims(facts: Sequence[Fact], after: date | None) -> list[Interim]:
 def trailing_year(facts: Sequence[Fact], years: Sequence[Year], end: date) -> Period | None:
     """The twelve months to an interim `end`: the last fiscal year, plus the year to date, less last year's."""
     interim = [fact for fact in facts if fact.cadence == "interim"]
-    spans = sorted(_spans(interim))
+    spans = sorted(spans_of(interim))
     year = next((year for year in reversed(years) if 0 < (end - year.end).days < YEAR_DAYS.start), None)
     if year is None:
         return None
@@ -89,7 +89,7 @@ def trailing_year(facts: Sequence[Fact], years: Sequence[Year], end: date) -> Pe
     before = (span for span in spans if abs(span[0] - year.start) <= CALENDAR_DRIFT and _a_year_apart(span[1], end))
     if since is None or (earlier := next(before, None)) is None:
         return None
-    now, then = _period(interim, *since), _period(interim, *earlier)
+    now, then = period_of(interim, *since), period_of(interim, *earlier)
     if not year.currency == now.currency == then.currency:
         return None
     figures = {line: each for line, each in now.figures.items() if LINES[line].nature not in ("flow", "per-share")}
@@ -99,7 +99,7 @@ def trailing_year(facts: Sequence[Fact], years: Sequence[Year], end: date) -> Pe
             value = round(whole.value + added.value - dropped.value, 2)
             figures[line] = Figure(value, whole.facts + added.facts + dropped.facts, TRAILING)
     # The latest quarter's count is nearer to today's than the average since the year began.
-    quarter = _period(interim, *max(span for span in spans if span[1] == end))
+    quarter = period_of(interim, *max(span for span in spans if span[1] == end))
     figures |= {line: each for line, each in quarter.figures.items() if line == "shares"}
     return Period(then.end + timedelta(days=1), end, now.currency, figures)
 
@@ -112,7 +112,7 @@ def _days(span: tuple[date, date]) -> int:
     return (span[1] - span[0]).days + 1
 
 
-def _spans(facts: Iterable[Fact]) -> Counter[tuple[date, date]]:
+def spans_of(facts: Iterable[Fact]) -> Counter[tuple[date, date]]:
     facts = [fact for fact in facts if "shares" not in fact.unit]
     known = {(fact.start, fact.end) for fact in facts if fact.line in _PERIOD_LINES}
     return Counter((fact.start, fact.end) for fact in facts if fact.start and (fact.start, fact.end) in known)
@@ -121,13 +121,13 @@ def _spans(facts: Iterable[Fact]) -> Counter[tuple[date, date]]:
 def _year_spans(facts: Sequence[Fact]) -> list[tuple[date, date]]:
     spans: list[tuple[date, date]] = []
     # Most reported first, so that a mistyped date in one filing does not become a second year.
-    for span, _ in _spans(facts).most_common():
+    for span, _ in spans_of(facts).most_common():
         if _days(span) in YEAR_DAYS and all(abs(span[1] - end) > CALENDAR_DRIFT for _, end in spans):
             spans.append(span)
     return sorted(spans)
 
 
-def _period(facts: Sequence[Fact], start: date, end: date) -> Period:
+def period_of(facts: Sequence[Fact], start: date, end: date) -> Period:
     # A printed statement gives no first day, so one worked out for a 53-week year can be a week off.
     ending = [fact for fact in facts if fact.end == end and abs((fact.start or start) - start) <= timedelta(days=7)]
     # A flow tagged with one day is an event of that day, such as one of a year's several write-offs.

@@ -5,7 +5,7 @@ from datetime import date
 
 from surefoot.apps.research.evidence import Fact
 from surefoot.apps.research.statements.derivations import Figure
-from surefoot.apps.research.wording import SUM_OF_QUARTERS
+from surefoot.apps.research.wording import SUM_OF_QUARTERS, SUM_OF_ROWS
 
 # A revenue tag that holds less than this share of another in the same filing is a part, not the total.
 TOTAL_SHARE = 0.5
@@ -51,7 +51,7 @@ def _exactness(fact: Fact) -> tuple[float, bool, int, str]:
 
 
 def _stated(fact: Fact) -> Figure:
-    return Figure(fact.value, fact.parts or (fact,), SUM_OF_QUARTERS if fact.parts else None)
+    return Figure(fact.value, fact.terms, SUM_OF_QUARTERS if fact.parts else SUM_OF_ROWS if fact.rows else None)
 
 
 def _against(winner: Fact, others: list[Fact]) -> tuple[Fact, ...]:

@@ -75,7 +75,7 @@ def _retrieved(db: Database, findings: Findings, evidence: Evidence) -> Iterator
 
 
 def _found_again(findings: Findings, evidence: Evidence, blocks_of: BlocksOf) -> Iterator[bool]:
-    known = {each.citation for fact in evidence.facts for each in (fact, *fact.parts)}
+    known = {each.citation for fact in evidence.facts for each in (fact, *fact.terms)}
     known |= {filing.citation for filing in evidence.filings}
     texts = {text.document: text for text in evidence.texts}
 

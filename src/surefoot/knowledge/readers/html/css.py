@@ -17,7 +17,7 @@ _READ = re.compile(
     r"display|visibility|opacity|position|top|bottom|left|clip.*|overflow|(?:max-)?height|vertical-align|content|float"
     r"|font(?:-weight|-style|-size|-family|-variant-position)?|text-decoration(?:-line)?|list-style(?:-type)?"
     r"|(?:page-)?break-(?:before|after)|(?:padding|margin)-(?:left|right)|white-space"
-    r"|animation(?:-name)?|transform"
+    r"|animation(?:-name)?|transform|text-indent"
 )
 _SIMPLE = re.compile(r"""[.#]?(?:[\w-]|\\.)+|\*|\[[\w-]+(?:=["']?[^\]"']*["']?)?\]""")
 _PSEUDO = re.compile(r"(?<!\\):[\w-]+(?:\([^()]*\))?|\[[\w-]+[~|^$*]=[^\]]*\]")

@@ -86,6 +86,8 @@ class _Reader:
         role, table = element.style.role, element.table
         if element.style.block:
             self._end_paragraph()
+        if isinstance(element.blocks, Cell) and not element.blocks and not role.startswith("table"):
+            element.blocks.indent += element.style.indent
         if element.style.break_before:
             self._end_page()
         if role == "table":
@@ -99,6 +101,7 @@ class _Reader:
                 rows.append([])
             width, height = _integer(attributes.get("colspan"), 1), _integer(attributes.get("rowspan"), 1)
             element.blocks = cell = Cell(min(max(width, 1), _COLSPAN), height or _ROWSPAN)
+            cell.indent = element.style.indent
             rows[-1].append(cell)
         elif role == "list-item":
             number = _integer(attributes.get("value"), element.entries.following)

@@ -45,6 +45,8 @@ class Style:
     block: bool
     parts_children: bool
     level: int
+    # How far it moves its first line to the right, in points.
+    indent: float
     before: str
     after: str
     break_before: bool
@@ -79,6 +81,7 @@ def style_of(tag: str, css: str) -> Style:
         block=block,
         parts_children=display.endswith(("flex", "grid")),
         level=BASELINE if block else _level(tag, rules),
+        indent=_indent(rules) if block else 0,
         before=_gap(tag, rules, "left") + _generated(written.get("before", "")) + "“" * (tag == "q"),
         after="”" * (tag == "q") + _generated(written.get("after", "")) + _gap(tag, rules, "right"),
         break_before=rules.get("break-before") in _FORCED,
@@ -116,6 +119,15 @@ def _level(tag: str, rules: dict[str, str]) -> int:
     if tag == "sup" or align == "super" or shift >= _SHIFT or (align in ("top", "text-top") and is_small):
         return RAISED
     return LOWERED if tag == "sub" or align == "sub" or shift <= -_SHIFT else BASELINE
+
+
+def _indent(rules: dict[str, str]) -> float:
+    def left(kind: str) -> float:
+        # The short form goes clockwise from the top, and a missing left is the right.
+        sides = rules.get(kind, "0").split() or ["0"]
+        return _points(rules.get(f"{kind}-left") or sides[3 if len(sides) > 3 else min(1, len(sides) - 1)]) or 0
+
+    return left("padding") + left("margin") + (_points(rules.get("text-indent")) or 0)
 
 
 def _gap(tag: str, rules: dict[str, str], side: str) -> str:

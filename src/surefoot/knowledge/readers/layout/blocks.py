@@ -56,7 +56,8 @@ def blocks_of(pages: Iterable[Page]) -> list[Block]:
         run = list(group)
         if is_grid:
             grids = [grid for grid in run if isinstance(grid, Grid)]
-            blocks += (b for g in grids for b in _table_blocks([Row(g.page, [c.text for c in row]) for row in g.rows]))
+            for grid in grids:
+                blocks += _table_blocks([Row(grid.page, [cell.text for cell in row], row[0].left) for row in grid.rows])
         else:
             blocks += _text_blocks([line for line in run if isinstance(line, Line)], sheets)
     apart = without_margins([line for sheet in sheets.values() for line in sheet.apart], lambda line: line.text)
@@ -117,5 +118,7 @@ def _is_part(line: Line, pair: list[Line], columns: list[Column], fit: Fit) -> b
 
 
 def _table_blocks(rows: Sequence[Row]) -> Iterator[Block]:
-    for page, own in groupby((row for row in rows if any(row.cells)), key=lambda row: row.page):
-        yield Block("\n".join("\t".join(row.cells).rstrip("\t") for row in own), page, kind="table")
+    for page, group in groupby((row for row in rows if any(row.cells)), key=lambda row: row.page):
+        own = list(group)
+        text = "\n".join("\t".join(row.cells).rstrip("\t") for row in own)
+        yield Block(text, page, kind="table", indents=tuple(round(row.left) for row in own))

@@ -28,6 +28,7 @@ class Cell:
     text: str = ""
     # Whether its last line has no room for more, so that it may go on overleaf.
     is_full: bool = False
+    left: float = 0
 
 
 @dataclass(slots=True)
@@ -78,7 +79,7 @@ def mend_split_row(grid: Grid, following: Grid) -> None:
     last, first = grid.rows[-1], following.rows[repeated]
     both = [(above, below) for above, below in zip(last, first, strict=True) if above.text and below.text]
     if both and all(_goes_on(above, below.text) for above, below in both):
-        whole = [Cell(_continued(a, b.text), b.is_full) for a, b in zip(last, first, strict=True)]
+        whole = [Cell(_continued(a, b.text), b.is_full, a.left) for a, b in zip(last, first, strict=True)]
         # The row is cited on the page that has its figures.
         if any(is_amount(cell.text) for cell in last) or not any(is_amount(cell.text) for cell in first):
             grid.rows[-1] = whole
@@ -212,7 +213,7 @@ def _cell(box: _Box) -> Cell | None:
         # A cell's padding is up to 6 points on each side.
         room = width - (line.right - line.left) - 12 if is_figure(line.text) else right - line.right - 6
         word = line.size * (4 if line.text.isascii() and not is_figure(line.text) else 1)
-        cell = Cell(_continued(cell, line.text), room < word)
+        cell = Cell(_continued(cell, line.text), room < word, lines[0].left)
     has_rows = any(len(line.phrases) > 1 and is_amount(line.phrases[-1].text) for line in lines)
     return None if figures > 1 and (has_rows or all(is_figure(line.text) for line in lines)) else cell
 

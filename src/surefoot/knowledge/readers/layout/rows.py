@@ -30,6 +30,7 @@ _STARTS_ANEW, _UNLIKELY, _LIKELY, _GOES_ON, _IN_ONE_BAND, _LEVEL = -2, -1, 1, 3,
 class Row:
     page: int
     cells: list[str]
+    left: float = 0
 
 
 @dataclass(slots=True)
@@ -76,7 +77,7 @@ def _row(group: list[_Placed], width: int) -> Row:
     for each in group:
         for at, phrase in each.cells.items():
             cells[at] = run_on(cells[at], phrase.text)
-    return Row(next((each for each in group if each.has_figures), group[0]).line.page, cells)
+    return Row(next((each for each in group if each.has_figures), group[0]).line.page, cells, group[0].line.left)
 
 
 class Fit:

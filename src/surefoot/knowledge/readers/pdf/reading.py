@@ -22,29 +22,29 @@ from surefoot.knowledge.readers.scans import MAX_PAGES, blocks_and_unread, with_
 
 # pdfium is not thread-safe even across documents, and steps run on threads. Every object is closed
 # under the lock too, or the garbage collector would close it from any thread.
-_PDFIUM = threading.Lock()
+PDFIUM = threading.Lock()
 
 
 def read_pdf(data: bytes, recogniser: Recogniser | None) -> tuple[str, list[Block], tuple[int, ...]]:
     """The title, the blocks, and the pages that are left unread."""
-    with _opened(data) as (pdf, count):
+    with opened(data) as (pdf, count):
         blocks, unread = blocks_and_unread(_page(pdf, number, recogniser) for number in range(1, count + 1))
-        with _PDFIUM:
+        with PDFIUM:
             return _title(pdf), with_broken_words(blocks), unread
 
 
 def recognise_pdf_page(data: bytes, number: int) -> Page:
-    with _opened(data) as (pdf, _):
+    with opened(data) as (pdf, _):
         return _recognised(pdf, number)
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[tuple[pdfium.PdfDocument, int]]:
+def opened(data: bytes) -> Iterator[tuple[pdfium.PdfDocument, int]]:
     try:
-        with _PDFIUM:
+        with PDFIUM:
             pdf = pdfium.PdfDocument(data)
         try:
-            with _PDFIUM:
+            with PDFIUM:
                 count, form = len(pdf), pdf.get_formtype()
                 if form == raw.FORMTYPE_ACRO_FORM:
                     # Draws the values of the fields that were saved without their appearance.
@@ -57,7 +57,7 @@ def _opened(data: bytes) -> Iterator[tuple[pdfium.PdfDocument, int]]:
                 raise UnreadableDocument(f"it is past the limit of {MAX_PAGES:,} pages. Split it into parts.")
             yield pdf, count
         finally:
-            with _PDFIUM:
+            with PDFIUM:
                 pdf.close()
     except pdfium.PdfiumError as error:
         if getattr(error, "err_code", None) in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
@@ -67,7 +67,7 @@ def _opened(data: bytes) -> Iterator[tuple[pdfium.PdfDocument, int]]:
 
 def _page(pdf: pdfium.PdfDocument, number: int, recogniser: Recogniser | None) -> Page:
     # The lock is taken for each page, so that a long document does not hold up a short one.
-    with _PDFIUM:
+    with PDFIUM:
         source, boxes = flattened(pdf, number - 1)
         with closing(source):
             drawing = drawing_of(source)
@@ -81,7 +81,7 @@ def _page(pdf: pdfium.PdfDocument, number: int, recogniser: Recogniser | None) -
 def _recognised(pdf: pdfium.PdfDocument, number: int) -> Page:
     from surefoot.knowledge.readers.ocr.recognition import recognise
 
-    with _PDFIUM, closing(flattened(pdf, number - 1)[0]) as source:
+    with PDFIUM, closing(flattened(pdf, number - 1)[0]) as source:
         drawing = drawing_of(source)
         picture, placement = picture_of(source, without_hidden(source, drawing, words_of(source, drawing)))
     return recognise(picture, number, placement)

@@ -1,0 +1,1 @@
+"""A report as a spreadsheet whose totals, figures and metrics are live formulas."""

@@ -1,0 +1,164 @@
+"""The charges and gains of a year that are not expected to recur."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from surefoot.apps.research.evidence import Citation, OneOff, OneOffKind, TaggedNumber
+from surefoot.apps.research.sources.amounts import read_amount
+from surefoot.apps.research.sources.chinese_summaries import front, unit_above, years_of
+from surefoot.apps.research.sources.printed_lines import Line, figure_of
+from surefoot.apps.research.statement import Amount, Row, Statement
+from surefoot.apps.research.statements import vocabulary as words
+from surefoot.apps.research.statements.breakdowns import parts_of, tables_of, value_of
+from surefoot.apps.research.statements.footing import Footing, are_equal
+from surefoot.apps.research.statements.outline import Outline
+
+# A valuation allowance moves a little every year. Only a move of this share of the profit before tax is a one-off.
+LARGE_ALLOWANCE = 0.1
+
+_KINDS: dict[OneOffKind, re.Pattern[str]] = {
+    "goodwill": words.any_of(r"goodwill impairments?(?: loss(?:es)?| charges?| expense)?$|impairment of goodwill$"),
+    "impairment": words.any_of("impairment|write ?(?:down|off)s? of (?:assets|intang|goodwill)"),
+    "restructuring": words.any_of("restructuring|severance"),
+    "litigation": words.any_of("litigation|legal (?:settlement|charge|matter)|lawsuit"),
+    "disposal": words.any_of(
+        r"(?:gains?|loss(?:es)?)\b.*(?:(?:sales?|dispos\w+) of (?:a )?(?:business|subsidiar)|divest|deconsolidat| transaction$)"
+    ),
+}
+_RECURS = words.any_of(
+    "depreciation|amorti[sz]|credit|financial assets|receivable|inventor|net of tax|currency|exchange|excluding"
+)
+_IS_CASH = words.any_of("payment|paid|accru|liabilit|change|net of cash|escrow|reserve")
+_TAX_LAW = words.any_of(
+    r"tax (?:cuts|act|reform)|tcj|enact|transition tax|changes? in (?:\w+ )?tax (?:law|rate)|remeasurement"
+)
+
+
+def us_one_offs(statements: Sequence[Statement], tagged: Sequence[TaggedNumber], lines: Sequence[Line]) -> list[OneOff]:
+    """From the income statement, then the cash flow's adjustments, then tags. Each kind is taken from one of them."""
+    by_kind = {each.kind: each for each in statements if each.foots}
+    if (income := by_kind.get("income")) is None:
+        return []
+    found: list[OneOff] = []
+    for column, (start, end) in enumerate(income.periods):
+        charged = list(_rows(income, "group_income", column))
+        flows = by_kind.get("cashFlow")
+        at = flows.periods.index((start, end)) if flows and (start, end) in flows.periods else None
+        added_back = [] if flows is None or at is None else list(_rows(flows, "operating_cash_flow", at))
+        own = sorted((each for each in tagged if (each.start, each.end) == (start, end)), key=lambda each: each.rank)
+        covered: set[OneOffKind] = set()
+        for group in (charged, added_back, *([item] for item in _tags(own, income))):
+            new = [each for each in group if each.kind not in covered]
+            covered.update(kind for each in new for kind in _may_hold(each))
+            found += new
+        found += _tax(income, column, lines)
+    return found
+
+
+def _rows(statement: Statement, total: str, column: int) -> Iterator[OneOff]:
+    terms = statement.lines.get(total) or statement.lines.get("net_income", ())
+    sheet = Outline(Footing(list(statement.rows), {}), {})
+    for at, sign in sheet.leaves(terms[0].row).items() if terms else ():
+        row, label = statement.rows[at], sheet.labels[at]
+        named = [(found.start(), kind) for kind, pattern in _KINDS.items() if (found := pattern.search(label))]
+        is_added_back = statement.kind == "cashFlow"
+        if (
+            named
+            and (value := row.values[column])
+            and not _RECURS.search(label)
+            and not (is_added_back and _IS_CASH.search(label))
+        ):
+            effect = sign * terms[0].sign * value * (-1 if is_added_back else 1)
+            citation = Citation(statement.document, row.quote, row.page, row.caption)
+            yield OneOff(min(named)[1], row.caption, statement.periods[column].end, effect, citation)
+
+
+def _tags(tagged: Sequence[TaggedNumber], income: Statement) -> Iterator[OneOff]:
+    for each in (each for each in tagged if each.value > 0 and each.unit == income.currency):
+        caption = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", each.tag.partition(":")[2]).capitalize()
+        citation = Citation(
+            income.document, each.quote, None, f"{each.tag} {each.value:,} {each.unit}, {each.start} – {each.end}"
+        )
+        yield OneOff(next(kind for kind in _KINDS if kind == each.line), caption, each.end, -each.value, citation)
+
+
+def _may_hold(item: OneOff) -> set[OneOffKind]:
+    """The kinds that could be inside it, and so must not be counted again."""
+    label = words.plain(item.caption)
+    kinds = {item.kind} | {
+        kind for kind, pattern in _KINDS.items() if pattern.search(label) and item.kind != "goodwill"
+    }
+    if "impairment" in kinds and (
+        "goodwill" in label.replace("excluding goodwill", "") or not re.search("intangible|long lived|propert", label)
+    ):
+        kinds.add("goodwill")
+    # The cost of a restructuring takes in the assets that it writes off.
+    return kinds | {"impairment"} if item.kind == "restructuring" else kinds
+
+
+def _tax(income: Statement, column: int, lines: Sequence[Line]) -> list[OneOff]:
+    """From the table that reconciles the statutory rate to the tax charged, in amounts or in percent."""
+    before, tax = (
+        sum(sign * (income.rows[at].values[column] or 0) for at, sign in income.lines.get(line, ()))
+        for line in ("pretax_income", "income_tax")
+    )
+    for table in tables_of(lines, income.scale) if before and tax else ():
+        rows = [line for line in table.lines if line.has_figures]
+        if not any("statutory" in line.caption.lower() for line in rows[:3]):
+            continue
+        for scale, total in ((income.scale, tax), (0, 100 * tax / before)):
+            for at in range(1, max(len(line.cells) for line in rows)):
+                cells = ((line, figure_of("".join(line.cells[at : at + 1]).replace("%", ""), scale)) for line in rows)
+                own = [
+                    Row(line.caption, (f.value,), line.text, line.page, step=f.step or 10**scale)
+                    for line, f in cells
+                    if f
+                ]
+                ends = (n for n, row in enumerate(own) if n and abs(value_of(row) - total) <= row.step * 0.6)
+                if parts := next(filter(None, (parts_of(own[: n + 1]) for n in ends)), None):
+                    size = 1 if scale or total == tax else before / 100
+                    return list(_tax_items(parts, size, before, income, income.periods[column].end))
+    return []
+
+
+def _tax_items(parts: Sequence[Row], size: float, before: Amount, income: Statement, end: date) -> Iterator[OneOff]:
+    for part in parts:
+        label, effect = words.plain(part.caption), round(-value_of(part) * size, -income.scale)
+        is_large = "valuation allowance" in label and abs(effect) >= LARGE_ALLOWANCE * abs(before) and before > 0
+        if effect and (is_large or _TAX_LAW.search(label)):
+            yield OneOff(
+                "tax", part.caption, end, int(effect), Citation(income.document, part.quote, part.page, part.caption)
+            )
+
+
+def chinese_one_offs(document: str, lines: Sequence[Line], differences: dict[int, Row]) -> list[OneOff]:
+    """The table of 非经常性损益, for each year in which it adds up to profit less 扣非净利润, which `differences` has."""
+    lines = front(lines)
+    for start in (at for at, line in enumerate(lines) if re.search("非经常性损益项目[和及]金额$", line.text)):
+        years: dict[int, int] = {}
+        rows: list[Line] = []
+        for at in range(start + 1, min(start + 70, len(lines))):
+            years = years if lines[at].has_figures else years_of(lines[at], years)
+            rows += [lines[at]] * (lines[at].has_figures and lines[at].is_tabbed)
+            if rows and re.fullmatch("合计|非经常性损益(净额|合计)", "".join(rows[-1].caption.split())):
+                break
+        scale = unit_above(lines, lines.index(rows[0], start)) if rows else None
+        found = [
+            OneOff("other", part.caption, date(year, 12, 31), value_of(part), Citation(document, part.quote, part.page))
+            for cell, year in years.items()
+            if year in differences and scale is not None
+            for part in _items(rows, cell, scale, differences[year])
+            if value_of(part)
+        ]
+        if found:
+            return found
+    return []
+
+
+def _items(lines: Sequence[Line], cell: int, scale: int, difference: Row) -> list[Row]:
+    amounts = ((line, read_amount("".join(line.cells[cell : cell + 1]), scale)) for line in lines)
+    rows = [Row(line.caption, (each.value,), line.text, line.page, step=each.step) for line, each in amounts if each]
+    if not rows or not are_equal(difference, [(rows[-1], 1), (Row("", (0,), step=difference.step), 1)]):
+        return []
+    return parts_of(rows, any_may_subtract=True)
