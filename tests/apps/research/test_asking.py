@@ -84,7 +84,9 @@ async def test_as_of_a_day_an_answer_knows_nothing_later_and_a_multiple_names_it
 
 
 async def test_a_chinese_question_may_name_the_company_or_a_product(sqlite_url, tmp_path):
-    table = "单位：万元\n\n分产品 营业收入\n\n铁砧配件 2,500.00 1,000.00\n\n（一）可能面对的风险"
+    table = (
+        "单位：万元\n\n分产品 营业收入\n\n铁砧配件 2,500.00 1,000.00\n\n整砧 7,500.00 4,000.00\n\n（一）可能面对的风险"
+    )
     folder = write(tmp_path / "files", {"report.txt": chinese_report().replace("（一）可能面对的风险", table)})
     wanted = {
         "华北铁砧23年营收是多少？": "2023年度，营业收入为1.00亿元。",

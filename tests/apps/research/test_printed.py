@@ -50,7 +50,7 @@ SHENZHEN_SUMMARY = """六、主要会计数据和财务指标
 
 
 def figures(text):
-    numbers = recognise("report", text.encode()).numbers
+    numbers = recognise("report", text.encode()).accounts.every_number
     wanted = ("revenue", "net_income", "total_assets", "operating_cash_flow")
     return {(each.line, each.end.year): each.value for each in numbers if each.line in wanted}
 
@@ -131,7 +131,7 @@ Net cash inflow from operating activities 2,100 2,000"""
 )
 def test_a_report_under_ifrs_on_no_form_gives_its_figures(title, unit, currency, size):
     text = IFRS.format(title=title, unit=unit).replace("\n", "\n\n")
-    assert {each.unit for each in recognise("report", text.encode()).numbers} == {currency}
+    assert {each.unit for each in recognise("report", text.encode()).accounts.every_number} == {currency}
     wanted = {"revenue": 7000, "net_income": 1250, "total_assets": 9000, "operating_cash_flow": 2100}
     assert {line: value / size for (line, year), value in figures(text).items() if year == 2023} == wanted
 
@@ -139,12 +139,14 @@ def test_a_report_under_ifrs_on_no_form_gives_its_figures(title, unit, currency,
 def test_a_translation_into_dollars_is_not_read():
     rows = ["Consolidated Statements of Income", "(in millions)", "2022 2023 2023", "RMB RMB US$"]
     rows += ["Revenue 6,000 7,000 1,000", "Net income 1,400 2,100 300"]
-    numbers = recognise("report", filing("".join(f"<p>{row}</p>" for row in rows), form="20-F").encode()).numbers
+    numbers = recognise(
+        "report", filing("".join(f"<p>{row}</p>" for row in rows), form="20-F").encode()
+    ).accounts.every_number
     assert [(each.value, each.unit) for each in numbers if each.line == "revenue"] == [(6e9, "CNY"), (7e9, "CNY")]
 
 
 def english(*rows):
-    numbers = recognise("report", filing("".join(f"<p>{row}</p>" for row in rows)).encode()).numbers
+    numbers = recognise("report", filing("".join(f"<p>{row}</p>" for row in rows)).encode()).accounts.every_number
     return {each.line: each.value for each in numbers if each.end.year == 2023}
 
 

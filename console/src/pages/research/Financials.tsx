@@ -9,7 +9,7 @@ import { SearchBox } from "@/ui/filters";
 import { Empty, Loaded } from "@/ui/Loaded";
 import { Panel } from "@/ui/Page";
 import { compact, decimal, metricText, type Period, periodName, periodsOf, scaleOf } from "./figures";
-import { type Glossary, metricsQuery, type ViewProps } from "./queries";
+import { companyAddress, type Glossary, metricsQuery, type ViewProps } from "./queries";
 import { useText } from "./text";
 
 const YEARS = { 5: 5, 10: 10, all: Infinity };
@@ -17,6 +17,7 @@ const YEARS = { 5: 5, 10: 10, all: Infinity };
 const useOwnText = translated({
   metrics: ["Metrics", "财务指标"],
   statements: ["Statements", "报表项目"],
+  inFull: ["The report has the statements in full.", "完整报表见研究报告。"],
   table: ["Table", "表格"],
   years: ["Years", "年数"],
   5: ["5 years", "5年"],
@@ -124,7 +125,8 @@ export function Financials({ company, glossary }: ViewProps) {
             <>
               <Sheet title={title} periods={periods} groups={groups} />
               <Text size="xs" c="dimmed" className="ruled">
-                {isMetrics ? own.onMetrics : own.onStatements}
+                {isMetrics ? own.onMetrics : own.onStatements}{" "}
+                {!isMetrics && <Link to={companyAddress(company.symbol, "report")}>{own.inFull}</Link>}
               </Text>
             </>
           );

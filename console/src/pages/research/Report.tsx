@@ -14,7 +14,7 @@ import { Block, headingId } from "./blocks";
 import { type Company, companyAddress, layoutQuery, type ViewProps, versionsQuery } from "./queries";
 import { useText } from "./text";
 
-const FORMATS = { pdf: "PDF", html: "HTML", md: "Markdown" };
+const FORMATS = { pdf: "PDF", html: "HTML", md: "Markdown", xlsx: "Excel" };
 
 const useOwnText = translated({
   export: ["Export", "导出"],

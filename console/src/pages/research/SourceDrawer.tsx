@@ -14,6 +14,7 @@ import { type Citation, type Company, passageQuery, type ViewProps } from "./que
 const useText = translated({
   back: ["Back to the figure", "返回数据来源"],
   row: ["The figure, as it stands in the file", "该数据在文件中的原文"],
+  page: ["The page, with the row marked", "原文页面，所引行已标出"],
   passage: ["The cited words, with the text around them", "被引用的文字及其上下文"],
 });
 
@@ -42,7 +43,7 @@ function Opened({ company, glossary }: ViewProps) {
       opened
       onClose={close}
       position="right"
-      size={640}
+      size={760}
       overlayProps={{ backgroundOpacity: 0.2 }}
       closeButtonProps={{ "aria-label": words.close }}
       title={
@@ -74,7 +75,26 @@ function Opened({ company, glossary }: ViewProps) {
 }
 
 function Passage({ company, cited, version }: { company: Company; cited: Citation; version?: number }) {
-  return <Loaded query={useQuery(passageQuery(company, cited, version))}>{(found) => <Marked {...found} />}</Loaded>;
+  return (
+    <Loaded query={useQuery(passageQuery(company, cited, version))}>
+      {(found) => (found.picture ? <Page picture={found.picture} quote={found.quote} /> : <Marked {...found} />)}
+    </Loaded>
+  );
+}
+
+function Page({ picture: { image, width, height, mark }, quote }: { picture: Shapes["CitedPage"]; quote: string }) {
+  const t = useText();
+  const [left = 0, top = 0, right = 0, bottom = 0] = mark.map((share) => share * 100);
+  const box = { left: `${left}%`, top: `${top}%`, width: `${right - left}%`, height: `${bottom - top}%` };
+  return (
+    <>
+      <div className="passage prose mono">{quote.split("\t").filter(Boolean).join("   ")}</div>
+      <div className="printed-page">
+        <img alt={t.page} src={`data:image/png;base64,${image}`} width={width} height={height} />
+        <mark ref={showMark} style={box} />
+      </div>
+    </>
+  );
 }
 
 const showMark = (mark: HTMLElement | null) => mark?.scrollIntoView({ block: "nearest" });

@@ -1,7 +1,8 @@
 import { Group, Text } from "@mantine/core";
+import { Link } from "react-router";
 import type { Shapes } from "@/api/client";
 import { Notice } from "@/ui/Page";
-import { Cite, Claim } from "./citations";
+import { Cite, Claim, usePassageAddress } from "./citations";
 import { STANCES } from "./text";
 
 type Layout = Shapes["ReportLayout"];
@@ -56,6 +57,7 @@ export function Block(props: { block: Layout["blocks"][number]; frame: Layout["f
 }
 
 function Table({ table, version }: { table: Shapes["ReportTable"]; version?: number }) {
+  const to = usePassageAddress(version);
   return (
     <div className="sheet-frame">
       <table className="sheet" data-figures={table.holdsFigures || undefined}>
@@ -71,23 +73,29 @@ function Table({ table, version }: { table: Shapes["ReportTable"]; version?: num
           </tr>
         </thead>
         <tbody>
-          {table.rows.map(({ label, note, citations, cells }, row) =>
+          {table.rows.map(({ label, note, citations, cells, indent, isTotal }, row) =>
             cells.length ? (
-              <tr key={row}>
-                <th scope="row">
+              <tr key={row} data-total={isTotal || undefined}>
+                <th scope="row" data-indent={indent || undefined}>
                   {label} <Cite citations={citations} version={version} />
                   <small>{note}</small>
                 </th>
-                {cells.map(({ text, mark, source }, at) => (
+                {cells.map(({ text, mark, source, citation }, at) => (
                   <td key={at} title={source || undefined}>
-                    {text}
+                    {citation ? (
+                      <Link to={to(citation)} preventScrollReset>
+                        {text}
+                      </Link>
+                    ) : (
+                      text
+                    )}
                     <i>{mark}</i>
                   </td>
                 ))}
               </tr>
             ) : (
               <tr key={row} className="group">
-                <th>{label}</th>
+                <th data-indent={indent || undefined}>{label}</th>
                 <td colSpan={table.columns.length} />
               </tr>
             ),

@@ -24,6 +24,10 @@ _OTHER_NAMES = {
     "overheads": "sg&a",
     "operating_cash_flow": "cash flow|cash from operations|cash flow from operations|经营现金流|经营性现金流"
     "|经营活动现金流|经营活动产生的现金流量净额",
+    "investing_cash_flow": "cash flow from investing|cash from investing|cash flow from investing activities"
+    "|投资活动现金流|投资活动产生的现金流量净额",
+    "financing_cash_flow": "cash flow from financing|cash from financing|cash flow from financing activities"
+    "|筹资活动现金流|筹资活动产生的现金流量净额",
     "capital_expenditure": "capex|资本支出",
     "dividends": "dividend",
     "diluted_eps": "eps|diluted eps|earnings per share|每股收益",

@@ -91,20 +91,21 @@ def _in_statements(evidence: Evidence, analysis: Analysis, say: Voice) -> Iterat
                 text = say("No {}: {} has a row that could not be classified, {}.", "未给出{}：{}有无法归类的行，{}。")
                 captions = say.listed(f"“{each.rows[at].caption}”" for at in rows)
                 yield text.format(lowered(say.line(line)), where, captions)
-        for at, own in each.proposed.items():
+        for row, own in each.proposed.items():
             name = lowered(say.line(own)) if own in LINES else say("none of the lines that are derived", "其他项目")
             text = say("A model, and no rule, classified “{}” in {}: as {}.", "{1}中的“{0}”由模型归类为{2}。")
-            yield text.format(each.rows[at].caption, where, name)
+            yield text.format(each.rows[row].caption, where, name)
     if year is None:
         return
-    own = {each.kind for each in evidence.statements if any(span.end == year.end for span in each.periods)}
-    for text in (text for text in evidence.texts if text.kind == "annual" and text.period == year.end):
-        if absent := [lowered(say(*KIND_NAMES[kind])) for kind in KINDS if kind not in own and own]:
-            yield say("{} gave no {}.", "未能从 {} 读出{}。").format(text.document, say.listed(absent))
+    kinds = {each.kind for each in evidence.statements if any(span.end == year.end for span in each.periods)}
+    for name in (text.document for text in evidence.texts if text.kind == "annual" and text.period == year.end):
+        if absent := [lowered(say(*KIND_NAMES[kind])) for kind in KINDS if kind not in kinds and kinds]:
+            yield say("{} gave no {}.", "未能从 {} 读出{}。").format(name, say.listed(absent))
     is_proved = any(each.kind == "balance" and each.foots for each in recent)
     if analysis.sector == "general" and "debt" not in year.figures and "total_assets" in year.figures and not is_proved:
         yield say(
-            "No debt, since only a balance sheet that adds up shows that no borrowing is missed. Add the annual report.",
+            "No debt, since only a balance sheet that adds up shows that no borrowing is missed. Add the "
+            "annual report.",
             "未给出有息负债：只有加总相符的资产负债表才能证明没有遗漏借款，请补充年报。",
         )
 
@@ -113,7 +114,8 @@ def unread(texts: Sequence[Text], say: Voice) -> Iterator[str]:
     for text in texts:
         if elsewhere := text.statements_elsewhere:
             told = say(
-                "The statements of {} are in another document, which is usually its Exhibit 13. Add that. It says: “{}”",
+                "The statements of {} are in another document, which is usually its Exhibit 13. Add that. It "
+                "says: “{}”",
                 "{} 的财务报表在另一份文件中（通常为其附件13），请补充该文件。原文：“{}”",
             )
             yield told.format(text.document, elsewhere.quote)

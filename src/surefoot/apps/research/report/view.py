@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
-from surefoot.apps.research.analysis.metrics import CATALOGUE, Metric, metrics_of
+from surefoot.apps.research.analysis.metrics import CATALOGUE, Metric, measure, metrics_of
 from surefoot.apps.research.analysis.results import Analysis
 from surefoot.apps.research.analysis.sectors import Sector
 from surefoot.apps.research.analysis.signals import MAX_LIABILITIES_TO_ASSETS, MIN_CASH_CONVERSION, TITLES, Signal
@@ -65,6 +65,8 @@ class _Result:
     good: float
     bad: float
     usual_move: float
+    # Set where it is not of the latest twelve months.
+    period: Period | None = None
 
     @property
     def score(self) -> int:
@@ -72,14 +74,23 @@ class _Result:
         return (sign * self.figure.value >= sign * self.good) - (sign * self.figure.value < sign * self.bad)
 
     def stated(self, say: Voice) -> str:
-        return say("{} of {}", "{}{}").format(say(*self.metric.name).lower(), self.metric.printed(self.figure.value))
+        when = say(" in {}", "（{}）").format(period_name(self.period, say)) if self.period else ""
+        name, value = say(*self.metric.name).lower(), self.metric.printed(self.figure.value)
+        return say("{} of {}", "{}{}").format(name, value) + when
 
 
 def form_view(evidence: Evidence, analysis: Analysis, has_disputes: bool, say: Voice) -> tuple[View, list[Claim]]:
     latest, completeness = analysis.latest, _completeness(evidence, analysis)
     metrics = analysis.metrics[latest.end] if latest else {}
+    since = _growth_this_year(analysis)
     tests = TESTS[analysis.sector].items()
-    results = [_Result(CATALOGUE[code], metrics[code], *limits) for code, limits in tests if code in metrics]
+    results = [
+        _Result(CATALOGUE[code], metrics[code], *limits)
+        if code in metrics
+        else _Result(CATALOGUE[code], since[code], *limits, analysis.interims[-1].current)
+        for code, limits in tests
+        if code in metrics or code in since
+    ]
     if latest is None or len(results) < MIN_TESTS:
         basis = say("There are too few figures for a view.", "数据不足，不形成观点。")
         return View(stance="none", confidence="low", completeness=completeness, basis=basis), []
@@ -108,7 +119,7 @@ def form_view(evidence: Evidence, analysis: Analysis, has_disputes: bool, say: V
         text = text.format(say.listed(say(*TITLES[code]).lower() for code in flags))
         cited = dict.fromkeys(citation for signal in flags.values() for citation in signal.citations)
         claims.append(Claim(section="view", text=text, citations=list(cited)))
-    claims += [_weighed(each, latest, say) for each in (*strengths, *concerns)]
+    claims += [_weighed(each, each.period or latest, say) for each in (*strengths, *concerns)]
     if setback:
         text = say(
             "Up: first, a year with a profit and cash from operations.", "上调：首先须实现盈利且经营现金净流入。"
@@ -119,6 +130,14 @@ def form_view(evidence: Evidence, analysis: Analysis, has_disputes: bool, say: V
     claims += _triggers(results, 1, up, say) if stance != "positive" else ()
     claims += _triggers(results, -1, down, say) if stance != "cautious" else ()
     return View(stance=stance, confidence=confidence, completeness=completeness, basis=basis), claims
+
+
+def _growth_this_year(analysis: Analysis) -> dict[str, Figure]:
+    """The year to date on the same months a year before, for where the twelve months have none to be set against."""
+    if not analysis.trailing or (interim := analysis.interims[-1]).prior is None:
+        return {}
+    measured = measure([interim.current.figures, interim.prior.figures], analysis.sector)
+    return {code: each for code, each in measured.items() if CATALOGUE[code].group == "growth"}
 
 
 def _counts(signal: Signal, latest: Period, analysis: Analysis) -> bool:

@@ -41,9 +41,8 @@ def unit_above(lines: Sequence[Line], at: int) -> int | None:
 
 def years_of(line: Line, above: dict[int, int]) -> dict[int, int]:
     """The year of each cell, after this line of heads. Of two columns for one year, the restated one is kept."""
-    cells = (
-        line.cells if line.is_tabbed else ["", *re.sub(r" (?=[年月日])|(?<=[年月]) (?=[\d末])", "", line.text).split()]
-    )
+    words = re.sub(r"(?<=\d) (?=[年月日])|(?<=[年月]) (?=\d\d? ?[月日])", "", line.text).split()
+    cells = line.cells if line.is_tabbed else ["", *words]
     named = {
         at: found
         for at, cell in enumerate(cells)

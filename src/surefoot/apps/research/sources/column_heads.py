@@ -13,13 +13,15 @@ from surefoot.apps.research.statement import Span
 
 _YEAR = re.compile(r"(?<![\d,.])(?:19|20)\d\d(?![\d]|,\d{3})")
 _CHINESE_PERIOD = re.compile(
-    r"(20\d\d) ?(?:年 ?(?:(\d\d?) ?月 ?(\d\d?) ?日|(\d\d?) ?月?[-—–－~至] ?(\d\d?) ?月|(第[一二三四]季度))?|[-/.](\d\d?)[-/.](\d\d?))"
+    r"(20\d\d) ?(?:年 ?(?:(\d\d?) ?月 ?(\d\d?) ?日|(\d\d?) ?月?[-—–－~至] ?(\d\d?) ?月|(第[一二三四]季度))?"
+    r"|[-/.](\d\d?)[-/.](\d\d?))"
     r"|上年年?末|上年度末|期初|年初(?![至到])|期末|年末|上年同期|上期|上年|本期|本年"
 )
 _NUMBERS = {"three": 3, "six": 6, "nine": 9, "twelve": 12, "thirteen": 13, "fourteen": 14, "sixteen": 16}
 _NUMBERS |= {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "two": 2, "four": 4, "seven": 7, "eight": 8}
 _LENGTH = re.compile(
-    rf"\b((?:(?:{'|'.join(_NUMBERS)})[- ]?)+|\d\d?)[- ]?(month|week)s?\b|\b(quarter|half)|\b(year)s?\b(?![- ]to[- ]date)",
+    rf"\b((?:(?:{'|'.join(_NUMBERS)})[- ]?)+|\d\d?)[- ]?(month|week)s?\b|\b(quarter|half)"
+    r"|\b(year)s?\b(?![- ]to[- ]date)",
     re.I,
 )
 _OWNER = re.compile(
@@ -151,7 +153,10 @@ def scale_of(header: str) -> int | None:
     """The power of ten that money is printed in."""
     # In "shares in thousands, dollars in millions", only the millions are money's.
     units = "|".join(name for name in SCALES if name.isascii())
-    shares = rf"(?<!and )(?<!& )\bshares?(?: (?:data|amounts|counts?|outstanding))?,? (?:(?:which )?are \w* ?)?in ({units})s?"
+    shares = (
+        rf"(?<!and )(?<!& )\bshares?(?: (?:data|amounts|counts?"
+        rf"|outstanding))?,? (?:(?:which )?are \w* ?)?in ({units})s?"
+    )
     text = re.sub(shares, "", header, flags=re.I)
     if (stated := stated_scale(text)) is None and (short := _SHORT_UNIT.search(text)):
         return 6 if short["millions"] else 3

@@ -109,7 +109,9 @@ def _key(caption: str) -> str:
 
 
 def _axes(context: etree._Element) -> list[str]:
-    members = (*_named(context, "explicitmember"), *_named(context, "typedmember"))
+    members = (
+        member for name in ("segment", "scenario") for each in _named(context, name) for member in list(each) or [each]
+    )
     return [member.get("dimension", "").rpartition(":")[2] for member in members]
 
 

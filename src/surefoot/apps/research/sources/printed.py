@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 
 from surefoot.apps.research.sources.calendars import Calendar
 from surefoot.apps.research.sources.captions import chinese_line
@@ -85,7 +85,8 @@ def _read(lines: Sequence[Line], title: Title, calendar: Calendar, is_annual: bo
     body = [line for table, _ in tables for line in table]
     point = _decimal_point(body)
     rows: list[Row] = []
-    breaks, readings = [], {}
+    breaks: list[int] = []
+    readings: dict[int, list[tuple[Amount | None, ...]]] = {}
     for table, own_heads in tables:
         table = _realigned(table, len(own_heads))
         if (columns := _columns(table, own_heads)) is None:
@@ -200,7 +201,7 @@ def _levels(table: Sequence[Line]) -> dict[int, int]:
     indents = sorted({line.indent for line in table if line.caption})
     furthest = max((line.indent for line in table if line.has_figures and line.caption), default=0)
     levels = dict.fromkeys((line.indent for line in table), 0)
-    for before, indent in zip(indents, indents[1:], strict=False):
+    for before, indent in pairwise(indents):
         levels[indent] = levels[before] + (indent - before >= _INDENT_STEP) if indent <= furthest else 0
     return levels
 

@@ -42,6 +42,8 @@ class Title(NamedTuple):
     kind: str
     # Empty where the title does not say.
     scope: Literal["group", "parent", ""]
+    # It names the group's statement and then the parent's, which stand side by side.
+    is_of_both: bool = False
 
 
 def title_of(text: str) -> Title | None:
@@ -51,7 +53,7 @@ def title_of(text: str) -> Title | None:
         if found := _CHINESE.fullmatch("".join(text.split())):
             whose = found["whose"] or ""
             kind = _CHINESE_KINDS.get(found["kind"], "other")
-            return Title(kind, "group" if whose.startswith("合并") else "parent" if whose else "")
+            return Title(kind, "group" if whose.startswith("合并") else "parent" if whose else "", len(whose) > 2)
         return None
     letters = re.sub(r"\([^()]*\)|[\W_]", "", text.lower())
     if not re.search("statement|sheet|consolidatedresults|lossaccount", letters) or _IN_A_SENTENCE.search(text):
@@ -59,6 +61,8 @@ def title_of(text: str) -> Title | None:
     if not (found := _ENGLISH.fullmatch(letters)):
         return None
     kind = next(name for name in ("balance", "cashFlow", "comprehensive", "income", "other") if found[name])
+    if re.search("(?:consolidated|group)and(?:parent)?(?:company)?$", found["before"]):
+        return Title(kind, "group", is_of_both=True)
     if is_not_the_groups(text):
         return Title(kind, "parent")
     if not _OPENING.fullmatch(found["before"]):
@@ -67,4 +71,5 @@ def title_of(text: str) -> Title | None:
 
 
 def is_not_the_groups(text: str) -> bool:
-    return len(text) < 160 and _NOT_THE_GROUP.search(text) is not None
+    is_of_both = re.search(r"(?:group|consolidated)(?: and |\t+)(?:parent|company)", text, re.I)
+    return len(text) < 160 and not is_of_both and _NOT_THE_GROUP.search(text) is not None

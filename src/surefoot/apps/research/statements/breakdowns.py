@@ -20,6 +20,8 @@ ROLES: tuple[Role, ...] = ("segment", "product", "region")
 # No company has so many parts, and a longer run of rows could add up by chance.
 MAX_PARTS = 40
 
+_NOTE_MARK = re.compile(r"\s*\((?:\d\d?|[a-z])\)")
+_PROFIT = re.compile(r"\b(?:income|loss|earnings)\b")
 _NAMES_NO_PART = re.compile(
     r"^\W*(?:(?:fiscal )?20\d\d(?: ?年度?)?|.*\b(?:millions|thousands|ended)\b.*|amount|金额)?\W*$", re.I
 )
@@ -54,6 +56,8 @@ class Breakdown:
     # Each has one value, with the sign that it has in the total.
     parts: list[Row]
     table: Table
+    # So many of the last parts come from elsewhere, and only make up the total.
+    rest: int = 0
 
     @property
     def names(self) -> frozenset[str]:
@@ -90,7 +94,7 @@ def tables_of(lines: Sequence[Line], scale: int) -> list[Table]:
 def breakdowns(tables: Sequence[Table], total: Amount, *, any_may_subtract: bool = False) -> Iterator[Breakdown]:
     for table in tables:
         for rows in (*_down(table, total), *_along(table, total), *_by_group(table, total)):
-            if parts := parts_of(rows, any_may_subtract=any_may_subtract):
+            if parts := parts_of(rows) or (any_may_subtract and parts_of(rows, any_may_subtract=True)):
                 yield Breakdown(parts, table)
 
 
@@ -101,7 +105,7 @@ def parts_of(rows: Sequence[Row], *, any_may_subtract: bool = False) -> list[Row
     for signs in (sheet.leaves(len(rows) - 1), dict(sheet.rows[-1].parts)):
         parts = [
             Row(
-                rows[at].caption.rstrip(":： "),
+                _NOTE_MARK.sub("", rows[at].caption).rstrip(":： "),
                 (sign * value_of(rows[at]),),
                 rows[at].quote,
                 rows[at].page,
@@ -139,7 +143,7 @@ def _by_group(table: Table, total: Amount) -> Iterator[list[Row]]:
     for line, cells in zip(table.lines, table.cells, strict=True):
         heading = heading if line.has_figures or not line.caption else line.caption
         for column, row in cells.items():
-            groups[words.plain(line.caption), column].append(
+            groups[_PROFIT.sub("profit", words.plain(line.caption)), column].append(
                 Row(heading, row.values, row.quote, row.page, step=row.step)
             )
     for rows in (rows for rows in groups.values() if len(rows) > 1):

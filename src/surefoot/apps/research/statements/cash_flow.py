@@ -12,8 +12,10 @@ _ACTIVITIES = {
 _NO_TOTAL = r"^other|adjustments|discontinued|non ?cash|before|changes? in|lease|costs|fees|receivable|supplemental"
 _OPENING = r"beginning|start of|opening|january 1|1 january|期初|年初"
 _NOT_DEPRECIATION = (
-    r"debt|discount|premium|financing|issuance|right of use|lease|stock|share|compensation|contract|commission|incentive"
-    r"|investment|securities|pension|actuarial|prior service|deferred (?!and)|unearned|content|film|program|inventory|regulatory"
+    r"debt|discount|premium|financing|issuance|right of use|lease|stock|share|compensation|contract"
+    r"|commission|incentive"
+    r"|investment|securities|pension|actuarial|prior service|deferred (?!and)|unearned|content|film|program"
+    r"|inventory|regulatory"
 )
 
 

@@ -9,7 +9,7 @@ from statistics import mode
 from surefoot.apps.research.sources.inline import Tagging
 from surefoot.apps.research.sources.printed import Printed
 from surefoot.apps.research.statement import KINDS, Amount, Kind, Row, Statement
-from surefoot.apps.research.statements.proving import statement_of
+from surefoot.apps.research.statements.proving import groups_side, statement_of
 
 # The three stand together, within so many printed lines. Summaries and a subsidiary's statements stand further off.
 NEAR_LINES = 450
@@ -23,8 +23,9 @@ def consolidated(
     document: str, tables: Iterable[Printed], tagging: Tagging, shares: int | None, currency: str | None
 ) -> list[Statement]:
     """`shares` is the count on the report's cover, and `currency` the one that its form implies."""
-    tagged = (replace(each, rows=[replace(row, tag=tagging.tag_of(row)) for row in each.rows]) for each in tables)
-    candidates = [(each, found) for each in tagged if (found := statement_of(document, each)) and found.lines]
+    tagged = [replace(each, rows=[replace(row, tag=tagging.tag_of(row)) for row in each.rows]) for each in tables]
+    side = groups_side(tagged)
+    candidates = [(each, found) for each in tagged if (found := statement_of(document, each, side)) and found.lines]
     if tagging.numbers:
         # A filing tags the group's statements, and neither its summaries nor its parent's alone.
         candidates = [each for each in candidates if _is_tagged(each[1])] or candidates

@@ -18,7 +18,7 @@ def sums_of(statement: Statement, facts: Sequence[Fact]) -> Iterator[Fact]:
     for column, span in enumerate(statement.periods if statement.kind == "balance" else ()):
         for number in numbers_of(_of_columns(statement, [column])) if span.end in dated else ():
             if number.line in ("debt", "liquid_funds"):
-                yield replace(dated[span.end], **vars(number) | {"rank": 0})
+                yield replace(dated[span.end], **vars(replace(number, rank=0)))
 
 
 def shown(statement: Statement, facts: Sequence[Fact]) -> Statement | None:

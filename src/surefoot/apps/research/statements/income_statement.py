@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from surefoot.apps.research.statement import Measure, Row
+from surefoot.apps.research.statement import Measure, Row, Term
 from surefoot.apps.research.statements import vocabulary as words
 from surefoot.apps.research.statements.footing import are_equal
 from surefoot.apps.research.statements.outline import Outline, heading_of
@@ -12,7 +12,8 @@ from surefoot.apps.research.statements.outline import Outline, heading_of
 _RESULT = r"(?:income|earnings|loss|profit|result|surplus)"
 _NET = rf"^(?:consolidated |total )?(?:net {_RESULT}|{_RESULT} (?:for the|after (?:income )?tax|attributable))|净利润"
 _NOT_NET = (
-    r"continuing|discontinued|comprehensive|before(?! .*(?:controlling|minority))|from (?!consolidated)|on (?:sale|invest)"
+    r"continuing|discontinued|comprehensive|before(?! .*(?:controlling|minority))|from (?!consolidated)"
+    r"|on (?:sale|invest)"
     r"|持续经营|终止经营|综合|扣除|被合并"
 )
 _FOR_OWNERS = r"attributable|applicable|available|owners of|holders of|归属|母公司"
@@ -43,7 +44,11 @@ _COSTS = {
     "credit_losses": (r"provisions? for (?:credit|loan)", "after"),
     "compensation": (r"^(?:total )?(?:employee )?(?:compensation|salaries|personnel)", "stock|share"),
 }
-_CLAIMS = r"medical (?:costs|expense)|health care costs|claims|policy ?(?:holders?)? benefits|loss(?:es)? and loss|benefits? expense"
+_OVERHEADS = r"selling|general|administrat|research|marketing|(?:product|technology and) development"
+_CLAIMS = (
+    r"medical (?:costs|expense)|health care costs|claims|policy ?(?:holders?)? benefits"
+    r"|loss(?:es)? and loss|benefits? expense"
+)
 
 
 def with_measures(rows: Sequence[Row]) -> list[Row]:
@@ -122,21 +127,12 @@ def read_income_statement(sheet: Outline) -> None:
     for line, (pattern, unless) in _COSTS.items():
         if (found := sheet.whole(pattern, rows if line == "interest_expense" else spent, unless)) is not None:
             sheet.name(line, found, -effect(found))
-    for at, own in [
-        (term.row, term.sign)
-        for line in (*_COSTS, "cost_of_revenue", "income_tax")
-        for term in sheet.lines.get(line, ())
-    ]:
-        _turn_if_deducted(sheet, at, own, -effect(at) if sheet.sign_in(at, bottom) else own)
+    # A prescribed caption names a cost, and only the arithmetic shows whether it is printed as a deduction.
+    for line in sheet.lines.keys() & {*_COSTS, "cost_of_revenue", "income_tax"}:
+        if sheet.sign_in(at := sheet.lines[line][0].row, bottom):
+            sheet.lines[line] = (Term(at, -effect(at)),)
     if sheet.foots:
         _read_costs(sheet, {at: -effect(at) for at in spent}, sorted(earned))
-
-
-def _turn_if_deducted(sheet: Outline, at: int, was: int, sign: int) -> None:
-    """A prescribed caption names a cost, and only the arithmetic shows whether it is printed as a deduction."""
-    for line, terms in sheet.lines.items():
-        if terms == ((at, was),):
-            sheet.lines[line] = (terms[0]._replace(sign=sign),)
 
 
 def _read_profit(sheet: Outline) -> None:
@@ -274,13 +270,21 @@ def _read_costs(sheet: Outline, costs: dict[int, int], earned: list[int]) -> Non
         sheet.name("cost_of_revenue", totals[-1], costs[totals[-1]])
         return
 
+    overheads = sheet.matching(_OVERHEADS, leaves)
+
     def class_of(at: int) -> str | None:
-        is_grouped = re.fullmatch(r"costs? of \w+(?: sold)?", sheet.heading(at)) and sheet.rows[at].indent > min(
-            sheet.rows[each].indent for each in leaves
-        )
-        return "cost_of_revenue" if is_grouped else sheet.class_of(at, words.COSTS)
+        # Under a heading such as "Cost of sales", every row is a cost of sales, up to the first of the overheads.
+        heading = max((each for each in range(at) if sheet.rows[each].is_blank), default=0)
+        is_under = re.match("costs? of", sheet.labels[heading]) and not re.search("expenses", sheet.labels[heading])
+        has_left = sheet.rows[at].indent < sheet.rows[heading + 1].indent or any(heading < n <= at for n in overheads)
+        return "cost_of_revenue" if is_under and not has_left else sheet.class_of(at, words.COSTS)
 
     classes = {at: class_of(at) for at in leaves}
+    # Direct costs stand together, so a row among them may be one, whatever word its caption has.
+    last = max((at for at, own in classes.items() if own == "cost_of_revenue"), default=0)
+    for at in (at for at in leaves if at < last and classes[at] == "other" and at not in overheads):
+        is_known = sheet.rows[at].tag or at in sheet.proposed
+        classes[at] = "other" if is_known else sheet.class_of(at, words.COSTS, by_words=False)
     # A company that lists its costs by nature, as a railway does, has no cost of revenue to find.
     if direct := {at: costs[at] for at, own in classes.items() if own == "cost_of_revenue"}:
         sheet.settle("cost_of_revenue", direct, (at for at, own in classes.items() if own is None))

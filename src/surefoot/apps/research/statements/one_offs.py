@@ -23,7 +23,8 @@ _KINDS: dict[OneOffKind, re.Pattern[str]] = {
     "restructuring": words.any_of("restructuring|severance"),
     "litigation": words.any_of("litigation|legal (?:settlement|charge|matter)|lawsuit"),
     "disposal": words.any_of(
-        r"(?:gains?|loss(?:es)?)\b.*(?:(?:sales?|dispos\w+) of (?:a )?(?:business|subsidiar)|divest|deconsolidat| transaction$)"
+        r"(?:gains?|loss(?:es)?)\b.*(?:(?:sales?|dispos\w+) of (?:a )?(?:business|subsidiar)|divest"
+        r"|deconsolidat| transaction$)"
     ),
 }
 _RECURS = words.any_of(
@@ -93,6 +94,8 @@ def _may_hold(item: OneOff) -> set[OneOffKind]:
         "goodwill" in label.replace("excluding goodwill", "") or not re.search("intangible|long lived|propert", label)
     ):
         kinds.add("goodwill")
+    # A row that nets several kinds may hold the gain on a sale too.
+    kinds |= {"disposal"} if len(kinds) > 1 and re.search(r"\bother\b.*\bnet$", label) else set()
     # The cost of a restructuring takes in the assets that it writes off.
     return kinds | {"impairment"} if item.kind == "restructuring" else kinds
 
@@ -133,7 +136,7 @@ def _tax_items(parts: Sequence[Row], size: float, before: Amount, income: Statem
 
 
 def chinese_one_offs(document: str, lines: Sequence[Line], differences: dict[int, Row]) -> list[OneOff]:
-    """The table of 非经常性损益, for each year in which it adds up to profit less 扣非净利润, which `differences` has."""
+    """The table of 非经常性损益, for each year in which it comes to `differences`: profit less 扣非净利润."""
     lines = front(lines)
     for start in (at for at, line in enumerate(lines) if re.search("非经常性损益项目[和及]金额$", line.text)):
         years: dict[int, int] = {}

@@ -84,11 +84,11 @@ class Outline:
         if signs:
             self.lines.setdefault(line, tuple(Term(at, sign) for at, sign in sorted(signs.items())))
 
-    def class_of(self, at: int, known: words.Classes) -> str | None:
+    def class_of(self, at: int, known: words.Classes, *, by_words: bool = True) -> str | None:
         """By its caption, or else by its XBRL tag, or else as a model proposed."""
         row = self.rows[at]
         tag = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", row.tag.rpartition(":")[2])
-        for caption in (self.labels[at], words.plain(tag)):
+        for caption in (self.labels[at], words.plain(tag)) if by_words else ():
             if (found := words.class_of(caption, known)) not in (None, "unknown"):
                 return found
         if (proposal := self._proposals.get(row.caption)) in dict(known).keys() - {"unknown"}:

@@ -22,6 +22,9 @@ from surefoot.apps.research.statements.breakdowns import (
 from surefoot.apps.research.statements.chinese_parts import prescribed_parts
 from surefoot.apps.research.statements.figures import value_in
 
+# A row that is this share of revenue stands for it.
+MAIN_SHARE = 0.9
+
 _PLACE = words.any_of(
     r"united states|u s\b|us\b|usa\b|america|europe|asia|pacific|china|japan|canada|mexico|united kingdom|u k\b|germany"
     r"|france|emea|apac|international|domestic|foreign|countries|rest of|africa|middle east|brazil|india|korea|taiwan"
@@ -31,7 +34,8 @@ _PLACE = words.any_of(
 _NO_PART = words.any_of(
     r"guarantor|issuer|parent|subsidiar|[1-4](?:st|nd|rd|th)\b"
     r"|quarter|first|second|q[1-4]\b|(?:jan|febr)uary|march|june|december|20\d\d|over time|point in time|fixed price"
-    r"|cost reimburs|as reported|previously|adjust|gross|returns|discounts|intersegment$|third party$|external|unaffiliated"
+    r"|cost reimburs|as reported|previously|adjust|gross|returns|discounts|intersegment$|third party$"
+    r"|external|unaffiliated"
     r"|related part|gaap|organic|currency|季度|利息净|手续费"
 )
 _RECONCILING = words.any_of(r"elimin|corporate|unallocated|reconcil|intersegment|intercompany|other|hedg|抵销|其他")
@@ -46,12 +50,11 @@ class _Profits:
 
 def read_parts(lines: Sequence[Line], income: Statement, roles: Mapping[Amount, set[str]]) -> list[Mention]:
     """`roles` says what kinds of part an amount is tagged as in inline XBRL."""
-    revenue, prior = (value_in(income, "revenue", back) for back in (0, 1))
-    if not revenue:
+    if not value_in(income, "revenue", 0):
         return []
     tables = tables_of(lines, income.scale)
-    found = [each for each in breakdowns(tables, revenue) if _names_parts(each)]
-    earlier = {each.names: each for each in breakdowns(tables, prior)} if prior else {}
+    found = [each for each in _of_revenue(tables, income, 0) if _names_parts(each)]
+    earlier = {each.names: each for each in _of_revenue(tables, income, 1)}
     profits = list(_profits(tables, income))
     stated = {row.quote for row in income.rows}
     best: dict[Role, tuple[tuple[float, ...], list[Mention]]] = {}
@@ -61,7 +64,7 @@ def read_parts(lines: Sequence[Line], income: Statement, roles: Mapping[Amount, 
         profit = None if is_stated else _profit_of(each, profits)
         has_segments = "segment" in best and all(best["segment"][0][:2])
         role = _role(each, roles, profit is not None and not (is_places and has_segments), is_stated)
-        if role is None or (income.currency == "CNY" and not profit):
+        if role is None or ((income.currency == "CNY" or each.rest) and not profit):
             continue
         # A segment's revenue, as it reports it, takes in its sales to the other segments.
         gross = sum(max(value_of(part), 0) for part in each.parts)
@@ -75,9 +78,27 @@ def read_parts(lines: Sequence[Line], income: Statement, roles: Mapping[Amount, 
     return [each for role in roles_shown for each in chosen.get(role, ())]
 
 
+def _of_revenue(tables: Sequence[Table], income: Statement, periods_back: int) -> Iterator[Breakdown]:
+    """Some companies split only their sales. The statement's other rows of revenue then make up the rest."""
+    if not (revenue := value_in(income, "revenue", periods_back)):
+        return
+    yield from breakdowns(tables, revenue)
+    column = sorted(range(len(income.periods)), key=lambda at: income.periods[at].end)[-1 - periods_back]
+    total = income.rows[income.lines["revenue"][0].row]
+    rows = [
+        replace(income.rows[at], values=(sign * (income.rows[at].values[column] or 0),)) for at, sign in total.parts
+    ]
+    for sales in (row for row in rows if MAIN_SHARE * revenue < value_of(row) < revenue):
+        rest = [row for row in rows if row is not sales]
+        yield from (
+            replace(each, parts=each.parts + rest, rest=len(rest)) for each in breakdowns(tables, value_of(sales))
+        )
+
+
 def _named(breakdown: Breakdown) -> set[str]:
     """The parts of the business, without the rows that reconcile them to the whole."""
-    return {key_of(part) for part in breakdown.parts if not _RECONCILING.search(words.plain(part.caption))}
+    own = breakdown.parts[: len(breakdown.parts) - breakdown.rest]
+    return {key_of(part) for part in own if not _RECONCILING.search(words.plain(part.caption))}
 
 
 def _profit_of(breakdown: Breakdown, profits: Sequence[_Profits]) -> _Profits | None:
@@ -132,13 +153,15 @@ def _role(breakdown: Breakdown, roles: Mapping[Amount, set[str]], has_profit: bo
     places = _share_of_places(breakdown)
     if places == 1 or (places >= 0.5 and re.search("geograph|region|countr", about)):
         return "region"
-    if re.search(r"product|service|categor|offering|source|types?\b", about) and not re.search(
+    if any("segment" in part.caption.lower() for part in earned):
+        return "segment"
+    if re.search(r"product|service|categor|offering|market|source|types?\b", about) and not re.search(
         "customer type|contract type|channel", about
     ):
         return "product"
     return (
         "segment"
-        if re.search(r"by (?:\w+ ){0,2}segment", about) and not re.search("geograph|disaggreg", about)
+        if re.search(r"(?:by|reportable) (?:\w+ ){0,2}segment", about) and not re.search("geograph|disaggreg", about)
         else None
     )
 
@@ -154,7 +177,7 @@ def _mentions(
     for part in profits.parts if profits else ():
         # Costs that no segment bears have a row of their own, so that the profits add up too.
         own = mentions.get(key_of(part)) or Mention(role, part.caption, cited(document, part), 0)
-        line = profits and profits.line
+        line = profits.line if profits else None
         mentions[key_of(part)] = replace(
             own, profit=value_of(part), profit_line=line, profit_citation=cited(document, part)
         )

@@ -1,5 +1,6 @@
 """From a table of rows to a statement: adds it up, names its rows, and settles what the printing leaves open."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -65,13 +66,13 @@ def _name_prescribed(sheet: Outline, kind: Kind) -> None:
             sheet.name(line, at, -1 if line in DEDUCTIONS and sheet.size(at) < 0 else 1)
 
 
-def statement_of(document: str, printed: Printed) -> Statement | None:
-    """In the unit that it is printed in. None if nothing shows which columns are the group's."""
+def statement_of(document: str, printed: Printed, side: int | None) -> Statement | None:
+    """In the unit that it is printed in. `side` is from `groups_side`, and without it the heads must tell."""
+    if (columns := _groups_columns(printed, side)) is None:
+        return None
     kind: Kind = next((each for each in _READERS if each == printed.title.kind), "income")
     first = None
-    for rows in _readings(printed):
-        if (columns := _groups_columns(printed, rows)) is None:
-            return None
+    for rows in _readings(printed, list(columns.values())):
         own = [replace(row, values=tuple(row.values[at] for at in columns.values())) for row in rows]
         own = with_measures(own) if kind == "income" else own
         proved = prove(Statement(kind, document, printed.page, tuple(columns), printed.currency or "", tuple(own)))
@@ -87,30 +88,58 @@ def statement_of(document: str, printed: Printed) -> Statement | None:
     return first
 
 
-def _readings(printed: Printed) -> Iterator[list[Row]]:
+def _readings(printed: Printed, columns: Sequence[int]) -> Iterator[list[Row]]:
     """First with the doubtful rows blank. A row keeps a placing of its figures only if the statement then foots."""
-    yield printed.rows
-    if 0 < len(printed.readings) <= MAX_OPEN_ROWS:
-        for choice in product(*printed.readings.values()):
-            placed = dict(zip(printed.readings, choice, strict=True))
-            yield [replace(row, values=placed.get(at, row.values)) for at, row in enumerate(printed.rows)]
+    rows, doubtful = list(printed.rows), dict(printed.readings)
+    for at, (leftmost, _) in printed.readings.items():
+        figures = [each for each in leftmost if each is not None]
+        # The parent's columns are blank in a row that only a group has.
+        if len(figures) == len(columns) and _is_only_a_groups(rows[at], r"母公司|owners of"):
+            placed = dict(zip(columns, figures, strict=True))
+            rows[at] = replace(rows[at], values=tuple(map(placed.get, range(len(leftmost)))))
+            del doubtful[at]
+    yield rows
+    if 0 < len(doubtful) <= MAX_OPEN_ROWS:
+        for choice in product(*doubtful.values()):
+            chosen = dict(zip(doubtful, choice, strict=True))
+            yield [replace(row, values=chosen.get(at, row.values)) for at, row in enumerate(rows)]
 
 
-def _groups_columns(printed: Printed, rows: Sequence[Row]) -> dict[Span, int] | None:
-    """Where the parent's figures stand beside the group's, and the heads do not say which is which, the rows do."""
+def _is_only_a_groups(row: Row, others: str = "(?!)") -> bool:
+    caption = words.plain(row.caption)
+    return words.is_minority(caption) or caption in ("goodwill", "商誉") or bool(re.search(others, caption))
+
+
+def _by_span(printed: Printed) -> dict[Span, list[int]]:
     by_span: dict[Span, list[int]] = {}
     for at, head in enumerate(printed.heads):
         if head.span and head.is_the_groups is not False:
             by_span.setdefault(head.span, []).append(at)
-    captions = [words.plain(row.caption) for row in rows]
-    telling = [row for row, c in zip(rows, captions, strict=True) if words.is_minority(c) or c in ("goodwill", "商誉")]
-    columns = {}
-    for span, own in by_span.items():
-        own = own if len(own) == 1 else [at for at in own if any(row.values[at] for row in telling)]
-        if len(own) != 1:
-            return None
-        columns[span] = own[0]
-    return columns or None
+    return by_span
+
+
+def groups_side(tables: Sequence[Printed]) -> int | None:
+    """Where each period has two columns and the heads do not say whose: whether the group's is the first or second.
+
+    Only a group has a minority and goodwill, and only a parent has its subsidiaries as an investment.
+    """
+    sides = set()
+    for printed, pair in ((each, pair) for each in tables for pair in _by_span(each).values() if len(pair) == 2):
+        for row in printed.rows:
+            filled = [side for side, at in enumerate(pair) if row.values[at]]
+            if len(filled) == 1 and _is_only_a_groups(row):
+                sides.add(filled[0])
+            elif len(filled) == 1 and re.match("investments? in subsidiaries", words.plain(row.caption)):
+                sides.add(1 - filled[0])
+    sides = sides or {0 for each in tables if each.title.is_of_both}
+    return sides.pop() if len(sides) == 1 else None
+
+
+def _groups_columns(printed: Printed, side: int | None) -> dict[Span, int] | None:
+    by_span = _by_span(printed)
+    if not by_span or any(len(own) > (1 if side is None else 2) for own in by_span.values()):
+        return None
+    return {span: own[(side or 0) % len(own)] for span, own in by_span.items()}
 
 
 def _with_wrapped_captions(statement: Statement) -> Statement:

@@ -58,18 +58,22 @@ def is_minority(caption: str) -> bool:
 
 _BORROWING = (
     r"debt|borrow|loans?\b|notes? payable|(?:senior|convertible|term|secured|unsecured|subordinated|promissory) notes?"
-    r"|bonds?\b|debenture|commercial paper|credit facilit|lines? of credit|credit lines?|revolv|mortgage|bank overdraft"
-    r"|securiti[sz]ation|indebtedness|bank advances|(?:secured|nonrecourse|floor ?plan|vehicle) financing|^notes$"
+    r"|bonds?\b|debenture|commercial paper|facility|facilities$|lines? of credit|credit lines?|revolv"
+    r"|mortgage|bank overdraft"
+    r"|securiti[sz]ation|indebtedness|(?:bank|fhlb) advances|advances from (?:the )?federal"
+    r"|(?:secured|nonrecourse|floor ?plan|vehicle) financing|^notes$"
 )
 # What each row that a figure may depend on can be. "other" is always the class that leaves it out.
 LIABILITIES = classes(
     other=r"^(?:accrued )?interest (?:payable|on|accrued)|^accrued interest|向中央银行",
     debt=rf"{_BORROWING}|借款|应付(?:短期)?债券|债务证券|短期融资|一年内到期的非流动负债",
 ) + classes(
-    unknown=r"financ(?:ial|ing) (?:liabilit|obligation)|interest bearing liabilit|long term obligations"
+    unknown=r"^advances$|(?<!lease and )financ(?:ial|ing) (?:liabilit|obligation)|interest bearing liabilit"
+    r"|long term obligations"
     r"|current (?:portion|maturities|installments) of (?:long term|noncurrent) (?:liabilit|obligation)",
     other=r"payable|accru|deferred|unearned|tax|lease|pension|retire|benefit|compensation|payroll|salar|wage|employ"
-    r"|other|liabilit|provision|reserve|deposit|customer|client|dividend|derivative|advances?\b|billings|contract"
+    r"|other|liabilit|provision|reserve|deposit|customer|client|dividend|derivative"
+    r"|advance (?:pay|ticket|bill|receipt)|billings|contract"
     r"|warrant|rebate|incentive|allowance|insurance|claims?\b|policy|premium|restructuring|litigation|legal|settle"
     r"|held for sale|discontinued|regulatory|environment|reclamation|remediation|decommission|contingen|commitment"
     r"|collateral|gift card|loyalty|membership|rent|royalt|creditors|grants?\b|interest\b|expenses|credits\b|revenue"
@@ -85,9 +89,11 @@ CURRENT_ASSETS = classes(
     r"|以公允价值计量且其变动计入当期损益的金融资产",
 ) + classes(
     unknown=r"financial (?:assets|instruments|invest)|investments",
-    other=r"inventor|prepa|other|tax|deferred|contract|suppl|materials?\b|goods|work in|fuel|gas\b|parts|merchandise"
+    other=r"inventor|prepa|other|tax|deferred|contract|suppl|materials?\b|goods|work in|software|fuel|gas\b"
+    r"|parts|merchandise"
     r"|derivative|regulatory|restricted|discontinued|deposits?\b|unbilled|costs?\b|allowance|due from|advances|loans?\b"
-    r"|debtors|stocks?\b|assets|rights|content|program|accrued|reserve|collateral|funds held|products|应收|预付|存货|资产"
+    r"|debtors|stocks?\b|assets|rights|content|program|accrued|reserve|collateral|funds held|products|应收"
+    r"|预付|存货|资产"
     r"|拆出|备付金|待摊|保证金|贷款",
 )
 COSTS = classes(

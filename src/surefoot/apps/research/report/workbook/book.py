@@ -99,7 +99,7 @@ class _Book:
         self._figures.add(self._say("Currency", "币种"), [each.currency for each in self._periods])
         for line in self._lines:
             found = [each.lineage.get(to_camel(line)) for each in self._periods]
-            values = [own and self._figure(line, column, own) for column, own in enumerate(found)]
+            values = [self._figure(line, column, own) if own else None for column, own in enumerate(found)]
             source = places(citation for own in reversed(found) if own for citation in own.citations)
             self._figures.add(self._say.line(line), values, _STYLES.get(LINES[line].nature, MONEY), source)
 
