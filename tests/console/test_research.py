@@ -5,6 +5,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.apps.research.invented import FACTS, PRICES, chinese_report, company_facts, filing, row, write, year
+from tests.apps.research.printed import annual_report, as_pdf
 from tests.apps.research.replay import Replay
 from tests.apps.research.test_model import honest
 from tests.console.finding import button, confirm, link, part, rows
@@ -213,3 +214,14 @@ def test_each_double_click_makes_one_run_that_keeps_the_options_and_an_earlier_d
     page.unroute_all(behavior="wait")
     assert [run["flow"] for run in site.read("/runs")] == ["research-ask", "research", "research-watchlist", "research"]
     assert [each["language"] for each in site.read("/research/companies/ACME/reports")] == ["zh", "zh"]
+
+
+def test_a_figure_of_a_statement_opens_the_pdfs_page_with_its_row_marked(serve, tmp_path):
+    site = serve()
+    researched(site, write(tmp_path / "ACME", {"10-K.pdf": as_pdf(annual_report())}))
+    page = site.open("/research/ACME/report")
+    page.get_by_role("row", name="Term loan").get_by_role("link", name="2,400").click()
+    drawer = page.get_by_role("dialog")
+    expect(drawer).to_contain_text("Term loan")
+    expect(drawer.get_by_role("img", name="The page, with the row marked")).to_be_visible()
+    assert 5 < drawer.locator("mark").bounding_box()["height"] < 40

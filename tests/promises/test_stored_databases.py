@@ -4,6 +4,7 @@ import gzip
 import subprocess
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from surefoot.model.states import RunState
@@ -52,7 +53,8 @@ def test_its_runs_finish_and_its_reports_topics_and_cases_are_there(cli, release
     if release in ("first", "second", "third", "fourth", "fifth", "sixth"):
         assert [each["outdated"] for each in cli.json("kb", "list", "manuals")] == [True]
     assert len(cli.json("research", "versions", "FICT")) == 1
-    cli.json("research", "export", "FICT", "--out", "exported")
+    cli.json("research", "export", "FICT", "--out", "exported", "--format", "html,xlsx")
+    assert openpyxl.load_workbook(cli.folder / "exported/report.xlsx")["Metrics"]["G5"].data_type == "f"
     assert "FICT" in next((cli.folder / "exported").rglob("*.html")).read_text()
 
 

@@ -25,13 +25,13 @@ KIND_NAMES: dict[str, Pair] = {
 
 SUM_OF_QUARTERS = "the sum of its quarters"
 SUM_OF_ROWS = "the sum of its rows"
-LATER_LESS_EARLIER = "the year to date − the year to the quarter before"
+WHOLE_LESS_REST = "a longer period − its other months"
 TRAILING = "the last fiscal year + the year to date − the same months a year before"
 
 _CHINESE_FORMULAS = {
     SUM_OF_QUARTERS: "各单季度之和",
     SUM_OF_ROWS: "报表各相关行之和",
-    LATER_LESS_EARLIER: "本期累计 − 上一季度累计",
+    WHOLE_LESS_REST: "累计数 − 其余月份",
     TRAILING: "上一年度 + 本年累计 − 上年同期累计",
 }
 _SCALES = ((10**12, "trillion"), (10**9, "billion"), (10**6, "million"))

@@ -10,7 +10,6 @@ from surefoot.apps.research.analysis.metrics import CATALOGUE, GROUPS, Metric, l
 from surefoot.apps.research.analysis.quarters import QUARTER_LINES
 from surefoot.apps.research.analysis.signals import TITLES
 from surefoot.apps.research.evidence import Citation
-from surefoot.apps.research.fiscal_calendar import YEAR_DAYS
 from surefoot.apps.research.lines import HEADLINE, LINES
 from surefoot.apps.research.report.blocks import ABSENT, Cell, Row, Table
 from surefoot.apps.research.report.charts import Chart, bar_chart, line_chart, price_chart
@@ -233,7 +232,7 @@ class FigureTables:
                 rows.append(Row(part.name, cells(revenue, share, growth, profit)))
             revenue_sum, profit_sum = sum(part.revenue for part in own), sum(part.profit or 0 for part in own)
             line = next((to_snake(part.profit_of) for part in own if part.profit_of), None)
-            note = say("its profit is {}", "利润为{}").format(lowered(say.line(line))) if line else ""
+            note = say("profits add up to {}", "利润合计为{}").format(lowered(say.line(line))) if line else ""
             totals = cells(amount(revenue_sum), revenue_sum / whole if whole else None, None, amount(profit_sum))
             rows.append(Row(say("Total", "合计"), totals, note, is_total=True))
         columns = [(say.line("revenue"), str(parts[0].period_end or "") if parts else ""), (say("Share", "占比"), "")]
@@ -245,9 +244,8 @@ class FigureTables:
         rows = [Row(self._say.line(line), [self._cell(line, each) for each in quarters]) for line in QUARTER_LINES]
         growths = []
         for each in quarters:
-            before = next((o for o in quarters if (each.period_end - o.period_end).days in YEAR_DAYS), None)
-            now, then = (own.lineage.get("revenue") if own else None for own in (each, before))
-            growths.append(Cell(percent(now.value / then.value - 1) if now and then and then.value > 0 else ABSENT))
+            now, then = each.lineage.get("revenue"), each.revenue_a_year_before or 0
+            growths.append(Cell(percent(now.value / then - 1) if now and then > 0 else ABSENT))
         rows.insert(1, Row(self._say("On the year before", "同比"), growths, indent=1))
         return Table(self.scale.name, [(str(each.period_end), "") for each in quarters], _filled(rows))
 

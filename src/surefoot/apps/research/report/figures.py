@@ -68,7 +68,8 @@ def quarters_of(evidence: Evidence, say: Voice) -> list[QuarterFigures]:
             period_end=each.end,
             currency=each.currency,
             lineage=_lineages(each, say),
-            to_date={to_camel(line): (whole.value, part.value) for line, (whole, part) in each.to_date.items()},
+            differences={to_camel(line): (whole.value, part.value) for line, (whole, part) in each.differences.items()},
+            revenue_a_year_before=each.revenue_a_year_before,
         )
         for each in last_quarters(evidence.facts)
     ]

@@ -1,6 +1,7 @@
 """What a report lacks, and what to add."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from surefoot.apps.research.analysis.results import Analysis
@@ -29,7 +30,10 @@ def gaps(evidence: Evidence, analysis: Analysis, quoted: Mapping[Section, Text],
         else:
             cause = say("no annual report was given", "未提供年报")
         yield say("No passages on {}: {}.", "缺少关于{}的原文：{}。").format(say.listed(absent), cause)
-    yield from unread(evidence.texts, say)
+    # The other document may be at hand.
+    given = {each.end for each in evidence.statements}
+    texts = [replace(text, statements_elsewhere=None) if text.period in given else text for text in evidence.texts]
+    yield from unread(texts, say)
     if not evidence.has_filing_history:
         yield say(
             "No list of filings, so late filings, withdrawn statements and auditor changes may go unseen.",

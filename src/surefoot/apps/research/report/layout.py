@@ -9,7 +9,7 @@ from surefoot.apps.research.report.peers import ALIGNED
 from surefoot.apps.research.report.shape import Report, Section
 from surefoot.apps.research.report.statement_tables import key_figures, shown_statements, statement_blocks
 from surefoot.apps.research.report.view import LEVELS, STANCES
-from surefoot.apps.research.wording import LATER_LESS_EARLIER, TRAILING, Pair, Voice, number, percent
+from surefoot.apps.research.wording import TRAILING, WHOLE_LESS_REST, Pair, Voice, number, percent
 
 # About a year and a half of a large company's filings. The JSON has five years.
 TIMELINE_ROWS = 16
@@ -115,7 +115,7 @@ class _Layout:
                 )
             yield Note("\n".join([*notes, *tables.footnotes()]))
         quarters = tables.quarters()
-        derived = f"† = {say.formula(LATER_LESS_EARLIER)}" * any(each.to_date for each in self._report.quarters)
+        derived = f"† = {say.formula(WHOLE_LESS_REST)}" * any(each.differences for each in self._report.quarters)
         yield from self._part(say("Quarters", "分季度"), [quarters], derived, level=3)
         yield from self._part(say("One-off items", "非经常性损益"), [tables.one_offs()], self._on_one_offs(), level=3)
         summary = key_figures(self._report.key_figures)

@@ -185,8 +185,9 @@ class QuarterFigures(Shape):
     period_end: dt.date
     currency: str
     lineage: dict[str, Lineage]
-    # For each line that is a difference: the year to the quarter's end, and to the quarter before.
-    to_date: dict[str, tuple[Amount, Amount]]
+    # For each line that is a difference: the longer period's figure, and that of its other months.
+    differences: dict[str, tuple[Amount, Amount]]
+    revenue_a_year_before: Amount | None
 
 
 class OneOffItem(Shape):

@@ -33,7 +33,7 @@ _LISTING = re.compile(
 )
 # A title, and not a sentence that mentions a report.
 _TITLED = re.compile(r"^.{0,60}\b(annual|quarterly|interim|half-year(?:ly)?) report\b.{0,40}(?<![.,;:])$", re.I | re.M)
-_SIGNING = re.compile(r"has duly caused this (?:\w+ )?report to be signed")
+_SIGNING = re.compile(r"^signatures?\W*$|has duly caused this (?:\w+ )?report to be signed", re.I)
 _REPORT_SECTION = re.compile(r"risk factors|management.s discussion|^item 1\W+business", re.I)
 _UNKNOWN = "not a company's report on a year, a quarter or an event, nor a table of statements or prices"
 
@@ -107,7 +107,7 @@ def _citation(document: Document, item: Block | None, form: str) -> Citation:
 
 def _signed(document: Document) -> date | None:
     blocks = document.blocks
-    starts = (at for at, b in enumerate(blocks) if b.section.lower().startswith("signature") or _SIGNING.search(b.text))
+    starts = (at for at, b in enumerate(blocks) if _SIGNING.search(b.section) or _SIGNING.search(b.text))
     start = next(starts, len(blocks))
     text = re.sub(
         r"(\d)(?:st|nd|rd|th|ᵗʰ|ˢᵗ|ⁿᵈ|ʳᵈ)? day of (\w+),?",

@@ -22,6 +22,7 @@ _AXES = {
     "StatementGeographicalAxis": "region",
     "GeographicalAreasAxis": "region",
 }
+_EQUITY_OF = {"us-gaap:ParentMember": "equity", "us-gaap:NoncontrollingInterestMember": "minority_interest"}
 # A statement's own rows may be narrowed to a product or a class of shares, but never to one company of the group.
 _OTHER_ENTITY = re.compile(r"LegalEntityAxis|ConsolidatedEntitiesAxis|SeparateFinancialStatementsAxis")
 
@@ -86,6 +87,9 @@ def read_inline(document: str, source: str) -> Tagging:
         line, rank = LINE_OF_TAG.get(tag) or ONE_OFF_OF_TAG.get(tag) or ("", 0)
         if line and not axes[context]:
             found.setdefault((tag, unit, period), TaggedNumber(line, tag, rank, value, unit, *period, printed))
+        elif line == "group_equity" and len(axes[context]) == 1 and (own := _EQUITY_OF.get(_member(contexts[context]))):
+            # The statement of changes in equity goes back a year further than the balance sheet.
+            found.setdefault((own, unit, period), TaggedNumber(own, tag, 9, value, unit, *period, printed))
         elif line == "revenue":
             roles.setdefault(value, set()).update(_AXES[axis] for axis in axes[context] if axis in _AXES)
     names = (_text(node) for node in _named(root, "nonnumeric") if node.get("name") == "dei:AuditorName")
@@ -106,6 +110,10 @@ def read_inline(document: str, source: str) -> Tagging:
 
 def _key(caption: str) -> str:
     return "".join(re.findall("[a-z]", caption.lower()))[:24]
+
+
+def _member(context: etree._Element) -> str:
+    return "".join(map(_text, _named(context, "explicitmember")))
 
 
 def _axes(context: etree._Element) -> list[str]:

@@ -209,7 +209,9 @@ def _levels(table: Sequence[Line]) -> dict[int, int]:
 def _row(line: Line, columns: list[int], point: str, indent: int) -> tuple[Row, list[tuple[Amount | None, ...]]]:
     """The row, and for text with too few figures, each way to place them."""
     count, caption, cells = len(columns), line.caption, line.cells[1:]
-    if not line.has_figures:
+    # In a statement, even one small number after a caption may be a figure.
+    is_lone = not line.is_tabbed and len(cells) == 1 and re.fullmatch(r"\(?\d{1,3}(\.\d)?\)?", cells[0])
+    if not line.has_figures and not is_lone:
         caption, cells = line.caption if line.is_tabbed else line.text, [""] * count
     elif line.is_tabbed:
         # A caption that is set far in may have a cell of its own.

@@ -79,7 +79,7 @@ def _read_assets(sheet: Outline, owned: list[int], assets: int) -> None:
     if current is None:
         loans = sheet.matching(r"^(?:total |net )?loans(?: and leases)?(?: held for investment)?(?: net|$)", owned)
         sheet.name("loans", _net_of_allowances(sheet, loans[-1]) if loans else None)
-    if not sheet.foots:
+    if not sheet.is_proved(current):
         return
     leaves = sheet.leaves(assets if current is None else current)
     classes = {at: sheet.class_of(at, words.CURRENT_ASSETS) for at in leaves}
@@ -131,7 +131,7 @@ def _read_claims(sheet: Outline, claims: list[int], sides: tuple[int, ...]) -> N
     current = sheet.whole(r"^total current liabilities|^current liabilities(?: total)?$|^流动负债合计", claims)
     sheet.name("current_liabilities", current, -1 if current is not None and sheet.size(current) < 0 else 1)
     sheet.name("total_liabilities", printed, sign)
-    if not sheet.foots or (printed is None and equity is None):
+    if not sheet.is_proved(printed) or (printed is None and equity is None):
         return
     if printed is not None:
         debts = {at: own * sign for at, own in sheet.leaves(printed).items()}

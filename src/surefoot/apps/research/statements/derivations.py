@@ -79,9 +79,11 @@ def _applies(line: str, terms: list[str], figures: dict[str, Figure]) -> bool:
         # A cash flow statement alone starts from the group's profit, and does not show whether there is a minority.
         minorities = [figures[name].value for name in ("minority_interest", "redeemable_minority") if name in figures]
         return bool({"revenue", "pretax_income", "total_assets"} & figures.keys()) and not any(minorities)
-    if (line, terms) == ("group_equity", ["equity"]):
-        # Nor does the summary that opens a Chinese report.
-        return not is_chinese or bool({"current_assets", "liabilities_and_equity"} & figures.keys())
+    if (line, terms) in (("group_equity", ["equity"]), ("equity", ["group_equity"])):
+        # Only a balance sheet shows that there is no minority. A Chinese report's summary of years does not.
+        shares_profit = "minority_income" in figures and figures["minority_income"].value != 0
+        is_whole = bool({"current_assets", "liabilities_and_equity"} & figures.keys())
+        return is_whole or not (is_chinese or shares_profit)
     return True
 
 

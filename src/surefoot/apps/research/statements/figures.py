@@ -41,7 +41,7 @@ def numbers_of(statement: Statement) -> Iterator[TaggedNumber]:
 def _showing_none(statement: Statement, line: str) -> int | None:
     """The total that adds up without any such row."""
     totals = ("total_liabilities", "liabilities_and_equity") if line == "debt" else ("investing_cash_flow",)
-    return next((statement.lines[each][0].row for each in totals if statement.foots and each in statement.lines), None)
+    return next((statement.lines[each][0].row for each in totals if each in statement.lines), None)
 
 
 def _name(caption: str) -> str:

@@ -16,6 +16,7 @@ from surefoot.apps.research.statements.outline import Outline
 
 # A valuation allowance moves a little every year. Only a move of this share of the profit before tax is a one-off.
 LARGE_ALLOWANCE = 0.1
+LARGE_TAX_ITEM = 0.05
 
 _KINDS: dict[OneOffKind, re.Pattern[str]] = {
     "goodwill": words.any_of(r"goodwill impairments?(?: loss(?:es)?| charges?| expense)?$|impairment of goodwill$"),
@@ -31,6 +32,8 @@ _RECURS = words.any_of(
     "depreciation|amorti[sz]|credit|financial assets|receivable|inventor|net of tax|currency|exchange|excluding"
 )
 _IS_CASH = words.any_of("payment|paid|accru|liabilit|change|net of cash|escrow|reserve")
+# The tax on an item that is counted itself, and rows that every year has.
+_TAX_ON_ANOTHER = words.any_of("goodwill|impair|deductible|sale|divest|dispos|statutory|expected|other|compensation")
 _TAX_LAW = words.any_of(
     r"tax (?:cuts|act|reform)|tcj|enact|transition tax|changes? in (?:\w+ )?tax (?:law|rate)|remeasurement"
 )
@@ -129,7 +132,12 @@ def _tax_items(parts: Sequence[Row], size: float, before: Amount, income: Statem
     for part in parts:
         label, effect = words.plain(part.caption), round(-value_of(part) * size, -income.scale)
         is_large = "valuation allowance" in label and abs(effect) >= LARGE_ALLOWANCE * abs(before) and before > 0
-        if effect and (is_large or _TAX_LAW.search(label)):
+        # Whatever it is called, a large row that the other years do not have is a one-off.
+        cells = (figure_of(cell.replace("%", "")) for cell in Line(part.quote, None, 0, True).cells[1:])
+        sizes = sorted(abs(each.value) for each in cells if each)
+        is_lone = len(sizes) > 1 and 10 * sizes[-2] < sizes[-1] and abs(effect) >= LARGE_TAX_ITEM * abs(before)
+        is_lone = is_lone and before > 0 and not _TAX_ON_ANOTHER.search(label)
+        if effect and (is_large or is_lone or _TAX_LAW.search(label)):
             yield OneOff(
                 "tax", part.caption, end, int(effect), Citation(income.document, part.quote, part.page, part.caption)
             )

@@ -12,13 +12,13 @@ MATERIAL = 0.01
 
 
 class Outline:
-    def __init__(self, footing: Footing, proposals: Mapping[str, str]) -> None:
+    def __init__(self, footing: Footing, proposals: Mapping[str, str], *, is_exported: bool = False) -> None:
         """`proposals` are the classes that a model gave, by caption."""
         self.rows, self.open_after, self._proposals = footing.rows, footing.open_after, proposals
         self.parents = {term.row: Term(at, term.sign) for at, row in enumerate(self.rows) for term in row.parts}
         self.money = [at for at, row in enumerate(self.rows) if row.measure == "money" and not row.is_blank]
         self.labels = [self._label(at) for at in range(len(self.rows))]
-        self.foots = False
+        self.foots, self._is_exported = False, is_exported
         self.lines: dict[str, tuple[Term, ...]] = {}
         self.doubts: dict[str, tuple[int, ...]] = {}
         self.proposed: dict[int, str] = {}
@@ -33,6 +33,15 @@ class Outline:
             if first > depth and all(row.is_blank for row in self.rows[first - depth - 1 : first]):
                 return f"total {words.plain(self.rows[first - depth - 1].caption)}"
         return caption
+
+    def is_proved(self, total: int | None) -> bool:
+        """Whether the rows of a total are surely all there. A vendor leaves some rows out, but not of every total."""
+        if self.foots or total is None or not self._is_exported:
+            return self.foots
+        return bool(self.rows[total].parts) and not any(self.rows[at].is_broken or self._is_bare(at) for at in self.below(total))
+
+    def _is_bare(self, at: int) -> bool:
+        return bool(words.TOTAL.search(self.labels[at])) and not self.rows[at].parts and any(self.rows[at].values)
 
     def heading(self, at: int) -> str:
         return heading_of(self.rows, at)

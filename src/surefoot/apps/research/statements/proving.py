@@ -29,7 +29,7 @@ _READERS: dict[Kind, Callable[[Outline], None]] = {
 def prove(statement: Statement, proposals: Mapping[str, str] | None = None) -> Statement:
     """`proposals` are the classes that a model gave to rows, by caption."""
     rows = [replace(row, parts=(), is_broken=False) for row in statement.rows]
-    sheet = Outline(add_up(rows, any_may_subtract=statement.kind == "income"), proposals or {})
+    sheet = Outline(add_up(rows, any_may_subtract=statement.kind == "income"), proposals or {}, is_exported=statement.is_exported)
     _name_prescribed(sheet, statement.kind)
     _READERS[statement.kind](sheet)
     return replace(

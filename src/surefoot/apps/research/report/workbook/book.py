@@ -82,13 +82,13 @@ class _Book:
         if self._report.one_offs:
             self._write_one_offs()
 
-    def _from_statements(self, line: str, start: date | None, end: date) -> Iterator[Formula]:
-        """Of the period to `end` that starts about then, or of any that ends then if `start` is None."""
+    def _from_statements(self, line: str, start: date, end: date) -> Iterator[Formula]:
+        """Of the period to `end` that starts about then."""
         for (own, first, last), found in self._printed.items():
-            if (own, last) == (to_camel(line), end) and (not start or not first or abs(first - start) <= timedelta(7)):
+            if (own, last) == (to_camel(line), end) and (not first or abs(first - start) <= timedelta(7)):
                 yield from found
 
-    def _linked(self, line: str, start: date | None, end: date, value: float) -> Value:
+    def _linked(self, line: str, start: date, end: date, value: float) -> Value:
         """A statement's cell if it holds this very value. A later filing may have restated it."""
         return next((each for each in self._from_statements(line, start, end) if _same(each, value)), value)
 
@@ -167,13 +167,13 @@ class _Book:
         heads = [quarters[-1].currency, *(str(each.period_end) for each in quarters), say("Source", "来源")]
         sheet = Sheet(self._book, say("Quarters", "分季度"), [say("Quarters", "分季度")], heads)
         lines = [line for line in QUARTER_LINES if any(to_camel(line) in each.lineage for each in quarters)]
-        derived = [line for line in lines if any(to_camel(line) in each.to_date for each in quarters)]
+        derived = [line for line in lines if any(to_camel(line) in each.differences for each in quarters)]
         top, workings = sheet.row, sheet.row + len(lines) + 2
 
         def value(line: str, column: int, quarter: QuarterFigures) -> Value:
             if (own := quarter.lineage.get(to_camel(line))) is None:
                 return None
-            if to_camel(line) not in quarter.to_date:
+            if to_camel(line) not in quarter.differences:
                 return self._linked(line, quarter.period_start, quarter.period_end, own.value)
             row = workings + 2 * derived.index(line)
             return Formula(f"{sheet.cell(row, column)}-{sheet.cell(row + 1, column)}", own.value)
@@ -193,15 +193,16 @@ class _Book:
         sheet.add(say(*CATALOGUE["net_margin"].name), margins, PERCENT)
         sheet.add("")
         for line in derived:
-            for side, name in enumerate(
-                (say("year to date", "本期累计"), say("to the quarter before", "上一季度累计"))
-            ):
-                ends = [each.period_start - timedelta(days=1) if side else each.period_end for each in quarters]
-                pairs = (each.to_date.get(to_camel(line)) for each in quarters)
-                values = [
-                    pair and self._linked(line, None, end, pair[side]) for pair, end in zip(pairs, ends, strict=True)
-                ]
+            for side, name in enumerate((say("a longer period", "累计数"), say("its other months", "其余月份"))):
+                values = [self._term(line, each, side) for each in quarters]
                 sheet.add(f"{say.line(line)}, {name}", values, indent=1)
+
+    def _term(self, line: str, quarter: QuarterFigures, side: int) -> Value:
+        """One of the two figures whose difference is a quarter's."""
+        if (pair := quarter.differences.get(to_camel(line))) is None:
+            return None
+        found = (each for (own, _, _), some in self._printed.items() if own == to_camel(line) for each in some)
+        return next((each for each in found if pair[side] and _same(each, pair[side])), pair[side])
 
     def _column_of(self, end: date | None) -> int | None:
         return next((at for at, each in enumerate(self._report.financials) if each.period_end == end), None)

@@ -1,5 +1,6 @@
 """Writes one sheet, row by row. Text stays text, whatever it starts with."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -84,8 +85,10 @@ def signed_sum(terms: Iterable[tuple[str, int]]) -> str:
 
 
 def places(citations: Iterable[Citation]) -> str:
-    own = (
-        each.document + (f", p. {each.page}" if each.page else f": {each.locator.partition(' ')[0]}")
-        for each in citations
-    )
-    return "; ".join(dict.fromkeys(own))
+    """Each document once for each page, or for each XBRL tag where it has no pages."""
+
+    def place(citation: Citation) -> str:
+        tag = re.match(r"[a-z-]+:\w+", citation.locator)
+        return citation.document + (f", p. {citation.page}" if citation.page else f": {tag[0]}" if tag else "")
+
+    return "; ".join(dict.fromkeys(map(place, citations)))

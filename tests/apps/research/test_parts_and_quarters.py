@@ -1,0 +1,104 @@
+"""Segments, one-off items, quarters and peers."""
+
+import pytest
+
+from surefoot.apps.research.analysis.results import analyse
+from surefoot.apps.research.report.peers import aligned_peers
+from surefoot.apps.research.wording import Voice
+from tests.apps.research.invented import company_facts, findings_of, read_folder, row, write
+from tests.apps.research.printed import WHOLE, changed, read
+
+DOWN = """Results by segment:
+|2023|2022
+AnvilCo|5,200|4,700
+iForge|2,905|2,533
+HammerRx|1,510|1,300
+Total Tools|4,415|3,833
+Eliminations|(400)|(380)
+Total revenue|9,215|8,153
+AnvilCo|1,300|1,210
+iForge|520|490
+HammerRx|333|297
+Corporate|(279)|(262)
+Operating income|1,874|1,735"""
+ALONG = """Results by segment:
+|AnvilCo|iForge|HammerRx|Total Tools|Corporate|Eliminations|Consolidated
+Revenue|5,200|2,905|1,510|4,415|—|(400)|9,215
+Operating income|1,300|520|333|853|(279)|—|1,874"""
+TAX = """|2023|2022
+Tax at the statutory rate|362|335
+State taxes|25|14
+Change in enacted tax rate|(10)|—
+Provision for income taxes|377|349"""
+
+
+@pytest.mark.parametrize("note", [DOWN, ALONG], ids=["down", "along"])
+def test_segments_are_named_as_printed_and_add_up_with_their_profit(tmp_path, note):
+    parts = [each for each in read(tmp_path, f"{WHOLE}\n\n{note}").parts if each.role == "segment"]
+    assert {each.name: (each.revenue / 1e6, (each.profit or 0) / 1e6) for each in parts} == {
+        "AnvilCo": (5200, 1300),
+        "iForge": (2905, 520),
+        "HammerRx": (1510, 333),
+        "Eliminations": (-400, 0),
+        "Corporate": (0, -279),
+    }
+
+
+def test_segments_that_do_not_add_up_are_not_shown(tmp_path):
+    assert {each.role for each in read(tmp_path, f"{WHOLE}\n\n{changed(DOWN, '5,200', '5,900')}").parts} == {"product"}
+
+
+def test_quarters_that_add_up_to_the_year_are_no_segments(tmp_path):
+    note = "|1st|2nd|3rd|4th|Year\nRevenue|2,100|2,215|2,400|2,500|9,215\nOperating income|400|474|490|510|1,874"
+    assert {each.role for each in read(tmp_path, f"{WHOLE}\n\n{note}").parts} == {"product"}
+
+
+def test_one_offs_are_counted_once_and_profit_is_given_without_them(tmp_path):
+    repeated = changed(WHOLE, "Changes in working capital|(121)", "Restructuring charges|310|—\nOther|(431)")
+    (year,) = read(tmp_path, f"{repeated}\n\n{TAX}").one_offs
+    assert [(each.kind, each.effect / 1e6) for each in year.items] == [("restructuring", -310), ("tax", 10)]
+    assert year.profit_without == round((1300 + 310 * 0.79 - 10) * 1e6)
+
+
+def months(value, first, last, year=2023, **more):
+    end = {3: "03-31", 6: "06-30", 9: "09-30"}[last]
+    about = {
+        "start": f"{year}-{first:02}-01",
+        "end": f"{year}-{end}",
+        "form": "10-Q",
+        "filed": f"{year}-{last + 1:02}-28",
+    }
+    return row("Revenues", value, year, **about | more)
+
+
+def quarters(folder, rows):
+    found = findings_of(write(folder, {"facts": company_facts(rows)})).quarters
+    return {str(each.period_end)[2:7]: each.lineage["revenue"].value for each in found}
+
+
+def test_a_quarter_that_is_not_printed_is_a_longer_period_less_its_other_months(tmp_path):
+    rows = [months(230, 1, 6), months(120, 4, 6), months(360, 1, 9), row("Revenues", 500)]
+    assert quarters(tmp_path, rows) == {"23-03": 110, "23-06": 120, "23-09": 130, "23-12": 140}
+
+
+def test_a_restated_year_is_not_set_against_months_that_were_not_restated(tmp_path):
+    rows = [months(360, 1, 9), months(130, 7, 9), row("Revenues", 500), row("Revenues", 400, report=2024)]
+    assert "23-12" not in quarters(tmp_path, rows)
+
+
+def test_only_the_last_eight_quarters_are_shown(tmp_path):
+    years = (2021, 2022, 2023)
+    rows = [months(100 * last, 1, last, year) for year in years for last in (3, 6, 9)]
+    found = quarters(tmp_path, rows + [row("Revenues", 1200, year) for year in years])
+    assert (len(found), min(found), set(found.values())) == (8, "22-03", {300})
+
+
+def test_a_peer_is_compared_over_the_same_twelve_months_and_not_its_latest(tmp_path):
+    def evidence(name, rows):
+        return read_folder(write(tmp_path / name, {"facts": company_facts(rows)})).evidence
+
+    own = analyse(evidence("OWN", [row("Revenues", 500, 2022), row("Revenues", 600)]))
+    ahead = evidence("AHEAD", [row("Revenues", 900), months(400, 1, 6), months(700, 1, 6, 2024)])
+    day, (peer,) = aligned_peers(own, [ahead], Voice())
+    assert (str(day), peer.figures.revenue, peer.latest.revenue) == ("2023-12-31", 900, 1200)
+    assert str(aligned_peers(own, [evidence("BEHIND", [row("Revenues", 800, 2022)])], Voice())[0]) == "2022-12-31"
