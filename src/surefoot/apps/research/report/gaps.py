@@ -91,7 +91,7 @@ def _in_statements(evidence: Evidence, analysis: Analysis, say: Voice) -> Iterat
             )
             yield text.format(where, at)
         for line, rows in each.doubts.items():
-            if analysis.sector == "general" and (period is None or line not in period.figures):
+            if (analysis.sector == "general" or line == "debt") and (period is None or line not in period.figures):
                 text = say("No {}: {} has a row that could not be classified, {}.", "未给出{}：{}有无法归类的行，{}。")
                 captions = say.listed(f"“{each.rows[at].caption}”" for at in rows)
                 yield text.format(lowered(say.line(line)), where, captions)

@@ -99,7 +99,9 @@ def read_inline(document: str, source: str) -> Tagging:
     return Tagging(
         numbers=[each for each in found.values() if each.tag in LINE_OF_TAG],
         one_offs=[
-            replace(each, line=own[0], rank=own[1]) for each in found.values() if (own := ONE_OFF_OF_TAG.get(each.tag))
+            replace(each, line=ours[0], rank=ours[1])
+            for each in found.values()
+            if (ours := ONE_OFF_OF_TAG.get(each.tag))
         ],
         spans=frozenset(Span(each.start, each.end) for each in found.values()),
         cells=cells,

@@ -71,5 +71,7 @@ def title_of(text: str) -> Title | None:
 
 
 def is_not_the_groups(text: str) -> bool:
-    is_of_both = re.search(r"(?:group|consolidated)(?: and |\t+)(?:parent|company)", text, re.I)
+    is_of_both = re.search(
+        r"(?:group|consolidated)(?: and |\t+)(?:parent|company)|\t(?:group|consolidated)", text, re.I
+    )
     return len(text) < 160 and not is_of_both and _NOT_THE_GROUP.search(text) is not None

@@ -27,7 +27,7 @@ def read_cash_flow(sheet: Outline) -> None:
         found = sheet.matching("cash|^total|^net", sheet.matching(pattern, rows, _NO_TOTAL))
         found = [at for at in found if sheet.rows[at].parts] or found
         # The total of all operations follows that of the continuing ones, and that before tax and interest.
-        whole = [at for at in found if not set(sheet.above(at)) & set(found)]
+        whole = sheet.highest(found)
         named = sheet.matching("activities", whole, "continuing") or sheet.matching("activities", whole) or whole
         sheet.name(line, next(iter(named), None))
     if "operating_cash_flow" not in sheet.lines:
@@ -40,7 +40,7 @@ def read_cash_flow(sheet: Outline) -> None:
     sheet.foots &= bool(sheet.rows[sheet.lines["operating_cash_flow"][0].row].parts)
     if not sheet.foots:
         return
-    charges = sheet.matching("depreciation|depletion", operating)
+    charges = sheet.matching("depreciation|depletion", operating, "unrealized|appreciation|of investments")
     charges += sheet.matching("amorti[sz]ation", operating, f"{_NOT_DEPRECIATION}|depreciation") * bool(charges)
     sheet.add("depreciation", {at: operating[at] for at in charges})
     paid = sheet.matching(
@@ -48,9 +48,8 @@ def read_cash_flow(sheet: Outline) -> None:
         financing,
         "tax|reinvest|received|equivalents$",
     )
-    own = sheet.matching("common|ordinary", paid) or [
-        at for at in sheet.matching("", paid, "preferred|subsidiar") if not words.is_minority(sheet.labels[at])
-    ]
+    paid = [at for at in sheet.matching("", paid, "subsidiar") if not words.is_minority(sheet.labels[at])]
+    own = sheet.matching("common|ordinary", paid) or sheet.matching("", paid, "preferred")
     sheet.add("dividends", {at: -financing[at] for at in own})
     if "capital_expenditure" in sheet.lines:
         return

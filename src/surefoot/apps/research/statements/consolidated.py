@@ -9,6 +9,7 @@ from statistics import mode
 from surefoot.apps.research.sources.inline import Tagging
 from surefoot.apps.research.sources.printed import Printed
 from surefoot.apps.research.statement import KINDS, Amount, Kind, Row, Statement
+from surefoot.apps.research.statements.per_share import is_in_hundredths
 from surefoot.apps.research.statements.proving import groups_side, statement_of
 
 # The three stand together, within so many printed lines. Summaries and a subsidiary's statements stand further off.
@@ -123,7 +124,10 @@ def _in_whole_units(statement: Statement, scale: int) -> Statement:
         values = tuple(None if each is None else int(each) if each == int(each) else float(each) for each in exact)
         return replace(row, values=values, step=float(Decimal(str(row.step)).scaleb(power)))
 
-    rows = [scaled(row, scale) if row.measure == "money" else row for row in statement.rows]
+    rows = [
+        scaled(row, scale if row.measure == "money" else -2 * is_in_hundredths(statement.rows, at))
+        for at, row in enumerate(statement.rows)
+    ]
     statement = replace(statement, rows=tuple(rows), scale=scale)
     # Counts of shares have a unit of their own, which the heading does not always give.
     counts = [abs(value) for row in rows if row.measure == "count" for value in row.values if value]

@@ -68,7 +68,7 @@ class _Adder:
             elif words.TOTAL.search(self._captions[at]) and stack and not self._rows[stack[-1]].is_broken:
                 self._rows[at] = self._broken(at, stack)
             stack.append(at)
-            if is_minority and len(stack) > 2 and self._shares_out(stack[-3], stack[-2:]):
+            if is_minority and self._any_may_subtract and len(stack) > 2 and self._shares_out(stack[-3], stack[-2:]):
                 del stack[-2:]
             open_after[at] = tuple(stack)
         for at in below.keys() & taken:

@@ -67,6 +67,9 @@ def _rows(statement: Statement, total: str, column: int) -> Iterator[OneOff]:
         row, label = statement.rows[at], sheet.labels[at]
         named = [(found.start(), kind) for kind, pattern in _KINDS.items() if (found := pattern.search(label))]
         is_added_back = statement.kind == "cashFlow"
+        # Under this heading are the movements of balances, which are no charges.
+        if is_added_back and re.search(r"change|increase|decrease|working capital", sheet.heading(at)):
+            continue
         if (
             named
             and (value := row.values[column])

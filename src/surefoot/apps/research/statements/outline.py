@@ -10,6 +10,8 @@ from surefoot.apps.research.statements.footing import Footing
 # A row that cannot be classified withholds a figure if it is more than this share of it.
 MATERIAL = 0.01
 
+_SECTION = re.compile(r"liabilit|assets|equity|capitali[sz]ation|commitments|负债|资产|权益")
+
 
 class Outline:
     def __init__(self, footing: Footing, proposals: Mapping[str, str], *, is_exported: bool = False) -> None:
@@ -38,13 +40,33 @@ class Outline:
         """Whether the rows of a total are surely all there. A vendor leaves some rows out, but not of every total."""
         if self.foots or total is None or not self._is_exported:
             return self.foots
-        return bool(self.rows[total].parts) and not any(self.rows[at].is_broken or self._is_bare(at) for at in self.below(total))
+        return bool(self.rows[total].parts) and not any(
+            self.rows[at].is_broken or self._is_bare(at) for at in self.below(total)
+        )
 
     def _is_bare(self, at: int) -> bool:
         return bool(words.TOTAL.search(self.labels[at])) and not self.rows[at].parts and any(self.rows[at].values)
 
     def heading(self, at: int) -> str:
         return heading_of(self.rows, at)
+
+    def groups(self, at: int, *, loosely: bool = False) -> list[str]:
+        """What the lesser totals and headings over a row call it.
+
+        A heading counts where the row is set in under it, or `loosely`, wherever no total has come between them.
+        """
+        labels = [self.labels[each].removeprefix("total ") for each in self.above(at)]
+        heading = next((each for each in reversed(range(at)) if self.rows[each].is_blank), None)
+        if heading is not None:
+            indent, between = self.rows[heading].indent, self.rows[heading + 1 : at + 1]
+            is_open = not any(row.parts or row.indent < between[0].indent for row in between)
+            labels += [self.labels[heading]] * (all(row.indent > indent for row in between) or (loosely and is_open))
+        return [each for each in labels if not _SECTION.search(each)]
+
+    def highest(self, rows: Iterable[int]) -> list[int]:
+        """Without those that are parts of another of them."""
+        own = set(rows)
+        return sorted(at for at in own if not own.intersection(self.above(at)))
 
     def below(self, total: int) -> Iterator[int]:
         for term in self.rows[total].parts:

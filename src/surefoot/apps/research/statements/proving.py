@@ -13,8 +13,9 @@ from surefoot.apps.research.statements import vocabulary as words
 from surefoot.apps.research.statements.balance_sheet import read_balance_sheet
 from surefoot.apps.research.statements.cash_flow import read_cash_flow
 from surefoot.apps.research.statements.footing import add_up
-from surefoot.apps.research.statements.income_statement import read_income_statement, with_measures
+from surefoot.apps.research.statements.income_statement import read_income_statement
 from surefoot.apps.research.statements.outline import Outline
+from surefoot.apps.research.statements.per_share import with_measures
 
 # Each row of text with a blank cell doubles the readings that are tried.
 MAX_OPEN_ROWS = 7
@@ -29,7 +30,9 @@ _READERS: dict[Kind, Callable[[Outline], None]] = {
 def prove(statement: Statement, proposals: Mapping[str, str] | None = None) -> Statement:
     """`proposals` are the classes that a model gave to rows, by caption."""
     rows = [replace(row, parts=(), is_broken=False) for row in statement.rows]
-    sheet = Outline(add_up(rows, any_may_subtract=statement.kind == "income"), proposals or {}, is_exported=statement.is_exported)
+    sheet = Outline(
+        add_up(rows, any_may_subtract=statement.kind == "income"), proposals or {}, is_exported=statement.is_exported
+    )
     _name_prescribed(sheet, statement.kind)
     _READERS[statement.kind](sheet)
     return replace(
