@@ -102,3 +102,36 @@ def test_a_peer_is_compared_over_the_same_twelve_months_and_not_its_latest(tmp_p
     day, (peer,) = aligned_peers(own, [ahead], Voice())
     assert (str(day), peer.figures.revenue, peer.latest.revenue) == ("2023-12-31", 900, 1200)
     assert str(aligned_peers(own, [evidence("BEHIND", [row("Revenues", 800, 2022)])], Voice())[0]) == "2022-12-31"
+
+
+def test_a_part_is_not_replaced_by_its_rows_of_which(tmp_path):
+    note = "|2023|2022\nEurope|6,100|5,400\nOf which: France|3,950|3,500\nSpain|2,150|1,900\nAsia|3,115|2,753"
+    found = read(tmp_path, f"{WHOLE}\n\nRevenue by geographic region:\n{note}\nTotal revenue|9,215|8,153")
+    assert [each.name for each in found.parts if each.role == "region"] == ["Europe", "Asia"]
+
+
+def test_months_from_before_a_business_was_sold_are_not_taken_from_the_year_without_it(tmp_path):
+    rows = [row("Revenues", 1000, 2022), row("Revenues", 600, 2022, report=2023), row("Revenues", 600)]
+    assert quarters(tmp_path, [*rows, months(750, 1, 9), months(250, 7, 9)]).keys() == {"23-09"}
+
+
+@pytest.mark.parametrize(("restated", "trailing"), [(750, [1050]), (450, [])])
+def test_nor_is_the_year_before_the_sale_carried_forward_by_months_after_it(tmp_path, restated, trailing):
+    rows = [row("Revenues", 1000), months(750, 1, 9), months(restated, 1, 9, filed="2024-10-28")]
+    found = findings_of(write(tmp_path, {"facts": company_facts([*rows, months(800, 1, 9, 2024)])}))
+    assert [each.revenue for each in found.trailing] == trailing
+
+
+def test_every_quarters_earnings_are_for_a_share_as_it_is_after_a_split(tmp_path):
+    def told(earnings, shares, first, year, **more):
+        fields = months(100, first, first + 2, year, **more)[2]
+        return [
+            ("Revenues", "USD", fields),
+            ("EarningsPerShareDiluted", "USD/shares", fields | {"val": earnings}),
+            ("WeightedAverageNumberOfDilutedSharesOutstanding", "shares", fields | {"val": shares}),
+        ]
+
+    rows = [*told(4, 10, 4, 2023), *told(6, 10, 7, 2023), *told(2, 40, 1, 2024), *told(3, 40, 4, 2024)]
+    rows += [*told(1, 40, 4, 2023, filed="2024-07-28"), row("Revenues", 400)]
+    found = findings_of(write(tmp_path, {"facts": company_facts(rows)})).quarters
+    assert [each.lineage["dilutedEps"].value for each in found] == [1, 1.5, 2, 3]

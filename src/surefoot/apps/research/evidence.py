@@ -139,6 +139,8 @@ class Prices:
     traded: tuple[tuple[date, float], ...] = ()
     # The days of the splits that the file lists.
     splits: tuple[date, ...] = ()
+    # The company's market value on each day, where the file gives it.
+    market_values: tuple[tuple[date, float], ...] = ()
     # Why these prices may count other shares than the latest figures do, in English and in Chinese.
     other_basis: tuple[str, str] | None = None
 
@@ -205,10 +207,14 @@ class PageImage:
 class ShareBasis:
     """What a filing says that shows which shares its figures count."""
 
+    # The end of the filing's period.
+    period: date
     # The market value of the shares that outsiders hold, and its day.
     public_float: tuple[date, float] | None = None
     # Words that announce a split or a bonus issue which the figures do not yet take in.
     coming_split: Citation | None = None
+    # What the company paid for a share of its own, in the period's last quarter.
+    price_paid: float | None = None
 
 
 @dataclass(frozen=True)

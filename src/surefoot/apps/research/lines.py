@@ -50,6 +50,7 @@ LINES = {
     "fuel_cost": Line("flow", "Fuel and purchased power", "燃料及购电成本"),
     "basic_eps": Line("per-share", "Basic earnings per share", "基本每股收益"),
     "diluted_eps": Line("per-share", "Diluted earnings per share", "稀释每股收益"),
+    "sales_per_share": Line("per-share", "Revenue per share", "每股营业收入"),
     "diluted_shares": Line("count", "Diluted shares", "稀释股数"),
     "shares": Line("count", "Shares", "股数"),
     "operating_cash_flow": Line("flow", "Operating cash flow", "经营现金流净额"),

@@ -11,6 +11,8 @@ from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT, QUARTER_DAYS,
 from surefoot.apps.research.statements.derivations import Figure
 from surefoot.apps.research.statements.periods import Period, period_of, spans_of
 from surefoot.apps.research.statements.precedence import rounding
+from surefoot.apps.research.statements.recasting import are_of_one_business, recastings
+from surefoot.apps.research.statements.splits import after_splits, find_splits
 from surefoot.apps.research.wording import WHOLE_LESS_REST
 
 SHOWN_QUARTERS = 8
@@ -37,8 +39,10 @@ def last_quarters(facts: Sequence[Fact]) -> list[Quarter]:
         by_end[fact.end].append(fact)
     spans = [span for span in spans_of(f for own in by_end.values() for f in own) if _days(*span) < YEAR_DAYS.stop]
     periods = [period_of(by_end[end], start, end) for start, end in sorted(spans)]
+    splits, recast = find_splits(facts), recastings(facts)
+    periods = [replace(each, figures=after_splits(each.figures, splits)) for each in periods]
     ends = {*by_end, *(each.start - _DAY for each in periods)}
-    found = [each for end in sorted(ends) if (each := _quarter(end, periods))]
+    found = [each for end in sorted(ends) if (each := _quarter(end, periods, recast))]
     recent = [each for each in found if (found[-1].end - each.end).days < 2 * 365 - 2 * CALENDAR_DRIFT.days]
 
     def before(quarter: Quarter) -> Amount | None:
@@ -62,9 +66,10 @@ def _subtractions(end: date, periods: Sequence[Period]) -> Iterator[tuple[date, 
             yield start, whole, rest
 
 
-def _quarter(end: date, periods: Sequence[Period]) -> Quarter | None:
+def _quarter(end: date, periods: Sequence[Period], recast: Sequence[date]) -> Quarter | None:
     own = next((each for each in periods if each.end == end and _days(each.start, end) in QUARTER_DAYS), None)
     ways = [each for each in _subtractions(end, periods) if own is None or each[1].currency == own.currency]
+    ways = [each for each in ways if are_of_one_business(recast, each[1].figures, each[2].figures)]
     figures = {line: own.figures[line] for line in QUARTER_LINES if own and line in own.figures}
     differences: dict[str, tuple[Figure, Figure]] = {}
     # Earnings per share do not subtract, since the count of shares moves.

@@ -19,7 +19,6 @@ from surefoot.apps.research.evidence import (
     Intake,
     PageImage,
     Prices,
-    ShareBasis,
     Text,
     UnusableFile,
     filings_behind,
@@ -31,7 +30,7 @@ from surefoot.apps.research.ingestion.series import one_series
 from surefoot.apps.research.ingestion.share_basis import other_basis
 from surefoot.apps.research.sources import forms
 from surefoot.apps.research.sources.cover import Cover
-from surefoot.apps.research.sources.disclosures import share_basis, statements_elsewhere
+from surefoot.apps.research.sources.disclosures import statements_elsewhere
 from surefoot.apps.research.sources.exports import chinese_deadline
 from surefoot.apps.research.sources.taxonomy import LINE_OF_TAG
 from surefoot.apps.research.statement import Statement
@@ -85,7 +84,6 @@ class _Admitted:
     documents: list[Document] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
     pages: list[PageImage] = field(default_factory=list)
-    bases: list[tuple[date, ShareBasis]] = field(default_factory=list)
 
     def in_time(self, day: date) -> bool:
         return self.as_of is None or day <= self.as_of
@@ -143,10 +141,9 @@ def read_files(
     if prices:
         # Later filings and closes give no figure here. They only show that the vendor has since divided the prices.
         whole = next(each for each in series if each.document == prices.document)
-        prices = replace(
-            prices,
-            other_basis=other_basis(prices.closes[-1][0], whole, evidence, admitted.bases, find_splits(every_fact)),
-        )
+        bases = [basis for source in sources for basis in source.bases]
+        splits = find_splits([*every_fact, *admitted.facts])
+        prices = replace(prices, other_basis=other_basis(prices.closes[-1][0], whole, evidence, bases, splits))
     intake = Intake(as_of, prices, tuple(admitted.used), tuple(admitted.left_out), len(admitted.later))
     return Reading(evidence, intake, admitted.documents, admitted.pages)
 
@@ -264,8 +261,6 @@ def _admit_document(
         note += say(f": its text and {len(numbers):,} figures", f"：正文及 {len(numbers):,} 项数据")
     admitted.statements += accounts.statements
     admitted.pages += source.pages
-    if cover.period and cover.kind != "current":
-        admitted.bases.append((cover.period, share_basis(document, cover.period)))
     text = Text(source.name, document.content_hash, cover.form, cover.kind, cover.period, filed, cover.citation)
     text = replace(text, scanned_pages=_scans(document), is_cut_short=document.is_cut_short)
     text = replace(text, one_offs=tuple(accounts.one_offs), key_figures=tuple(accounts.key_figures))
@@ -281,7 +276,7 @@ def _admit_prices(candidates: Sequence[Prices], company: Company, symbol: str, a
         if closes := tuple(close for close in prices.closes if admitted.in_time(close[0])):
             traded = tuple(close for close in prices.traded if close[0] == closes[-1][0])
             splits = tuple(filter(admitted.in_time, prices.splits))
-            usable.append(replace(prices, closes=closes, traded=traded, splits=splits))
+            usable.append(replace(prices, closes=closes, traded=traded, splits=splits, market_values=()))
         else:
             admitted.later.append(prices.document)
     best, others = one_series(usable, company, symbol)

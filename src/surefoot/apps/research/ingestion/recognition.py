@@ -7,11 +7,12 @@ from datetime import date
 from typing import Any
 
 from surefoot import decode_text, knowledge
-from surefoot.apps.research.evidence import Company, Fact, Filing, Mention, PageImage, Prices, UnusableFile
+from surefoot.apps.research.evidence import Company, Fact, Filing, Mention, PageImage, Prices, ShareBasis, UnusableFile
 from surefoot.apps.research.ingestion.accounts import Accounts, page_images, read_accounts
 from surefoot.apps.research.sources import announcements, edgar, prices, sheets
 from surefoot.apps.research.sources.chinese_cover import is_chinese, read_chinese_cover
 from surefoot.apps.research.sources.cover import Cover, read_cover
+from surefoot.apps.research.sources.disclosures import share_basis
 from surefoot.apps.research.sources.exports import read_export
 from surefoot.apps.research.sources.files import is_our_report
 from surefoot.apps.research.sources.inline import Tagging, read_inline
@@ -43,6 +44,7 @@ class Source:
     exported: list[Statement] = field(default_factory=list)
     mentions: list[Mention] = field(default_factory=list)
     pages: list[PageImage] = field(default_factory=list)
+    bases: list[ShareBasis] = field(default_factory=list)
 
 
 def recognise(name: str, data: bytes) -> Source:
@@ -116,7 +118,7 @@ def _from_json(name: str, text: str) -> Source:
     value: dict[str, Any] = parsed if isinstance(parsed, dict) else {}
     if edgar.is_company_facts(value):
         company, facts = edgar.read_company_facts(name, text, value)
-        return Source(name, company, facts=facts)
+        return Source(name, company, facts=facts, bases=edgar.public_floats(value, facts))
     if edgar.is_submissions(value):
         company, filings = edgar.read_submissions(name, value)
         return Source(name, company, filings=filings)
@@ -146,4 +148,14 @@ def _from_document(name: str, data: bytes) -> Source:
         accounts = read_accounts(document, cover, cover.period, tagging)
     parties = [*filter(None, [tagging.auditor]), *read_mentions(document)] if cover.kind == "annual" else []
     pages = page_images(name, data, accounts) if b"%PDF-" in data[:1024] else []
-    return Source(name, cover.company, document=document, cover=cover, accounts=accounts, mentions=parties, pages=pages)
+    bases = [share_basis(document, cover.period)] if cover.period and cover.kind != "current" else []
+    return Source(
+        name,
+        cover.company,
+        document=document,
+        cover=cover,
+        accounts=accounts,
+        mentions=parties,
+        pages=pages,
+        bases=bases,
+    )

@@ -45,6 +45,7 @@ _CHINESE = {
     "claims": ("保险服务费用",),
     "commissions": ("手续费及佣金净收入",),
     "basic_eps": ("基本每股收益",),
+    "sales_per_share": ("每股营业收入",),
     "diluted_eps": ("稀释每股收益", "基本和稀释每股收益"),
     "operating_cash_flow": ("经营活动产生的现金流量净额", "经营现金流量净额", "经营活动现金流量净额"),
     "investing_cash_flow": ("投资活动产生的现金流量净额",),

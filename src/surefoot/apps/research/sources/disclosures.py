@@ -2,24 +2,42 @@
 
 import re
 from datetime import date
+from itertools import takewhile, zip_longest
+from statistics import median
 
 from surefoot.apps.research.evidence import Citation, ShareBasis
 from surefoot.apps.research.sources.amounts import read_amount
 from surefoot.apps.research.sources.calendars import DAY, day_of
+from surefoot.apps.research.sources.printed_lines import Line, figure_of
 from surefoot.knowledge import Document
 
 _FLOAT = re.compile(r"aggregate market value.{0,500}?\$ ?([\d,.]*\d)(?: (million|billion|trillion))?", re.I | re.S)
 _COMING_SPLIT = re.compile(
     r"[^.。\n]*(?:(?:approved|declared|announced) an? [\w -]{0,30}(?:stock|share) split[^.]*"
-    r"|每 ?10 ?股[^。\n]{0,30}?(?:转增|送红?股?) ?(?!0 ?股)\d[\d.]* ?股)"
+    r"|每 ?(?:10 ?)?股[^。\n]*?(?:转增|送红?股?)(?:股本)? ?(?!0(?:\.0+)? ?股)\d[\d.]* ?股)"
 )
+_PRICE_PAID = re.compile("average price|price paid", re.I)
 _ELSEWHERE = re.compile(r"incorporated (?:herein )?by reference|exhibit 13|annual report to (?:share|stock)\w+", re.I)
 # A Chinese report gives its plan for the year's profit among the notices at its front.
 _PLAN_PAGES = 6
 
 
 def share_basis(document: Document, period: date) -> ShareBasis:
-    return ShareBasis(_public_float(document), _coming_split(document, period))
+    return ShareBasis(period, _public_float(document), _coming_split(document, period), _price_paid(document))
+
+
+def _price_paid(document: Document) -> float | None:
+    """From the table of the company's purchases of its own shares, whose last rows are the last quarter's."""
+    for block in (each for each in document.blocks if each.kind == "table" and "rice" in each.text[:600]):
+        lines = [Line(text, None, 0, is_tabbed=True) for text in block.text.split("\n")]
+        heads = [line.cells for line in takewhile(lambda line: not line.has_figures, lines)]
+        over = [" ".join(filter(None, column)) for column in zip_longest(*heads)]
+        column = next((at for at, head in enumerate(over) if at and _PRICE_PAID.search(head)), None)
+        if column and any(re.search("purchased", head, re.I) for head in over):
+            cells = ["".join(line.cells[column : column + 1]) for line in lines if line.has_figures][-4:]
+            paid = [each.value for cell in cells if (each := figure_of(cell)) and each.value >= 1]
+            return median(paid) if paid else None
+    return None
 
 
 def _public_float(document: Document) -> tuple[date, float] | None:

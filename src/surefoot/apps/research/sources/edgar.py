@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, FiniteFloat, ValidationError
 
 from surefoot.apps.research.event_types import events_of_items
-from surefoot.apps.research.evidence import Citation, Company, Fact, Filing, UnusableFile
+from surefoot.apps.research.evidence import Citation, Company, Fact, Filing, ShareBasis, UnusableFile
 from surefoot.apps.research.sources import forms
 from surefoot.apps.research.sources.taxonomy import LINE_OF_TAG
 
@@ -105,6 +105,16 @@ def read_company_facts(document: str, text: str, value: dict[str, Any]) -> tuple
     if not facts:
         raise UnusableFile("company facts without a US GAAP or IFRS statement line from an annual or interim report")
     return Company(_tidy(file.entityName), file.cik), facts
+
+
+def public_floats(value: dict[str, Any], facts: list[Fact]) -> list[ShareBasis]:
+    """From the cover of each annual report."""
+    periods = {fact.filing: fact.end for fact in sorted(facts, key=lambda fact: fact.end) if fact.start}
+    concept = _validated(
+        _Concept, value["facts"].get("dei", {}).get("EntityPublicFloat", {"units": {}}), "public float"
+    )
+    rows = (row for row in concept.units.get("USD", ()) if row.val > 0 and row.accn in periods)
+    return [ShareBasis(periods[row.accn], (row.end, row.val)) for row in rows]
 
 
 def _rows_as_written(text: str) -> dict[str, str]:

@@ -24,6 +24,7 @@ _AXES = {
 }
 _EQUITY_OF = {"us-gaap:ParentMember": "equity", "us-gaap:NoncontrollingInterestMember": "minority_interest"}
 # A statement's own rows may be narrowed to a product or a class of shares, but never to one company of the group.
+_AS_ADJUSTED = re.compile("AdoptionAdjustedBalanceMember")
 _OTHER_ENTITY = re.compile(r"LegalEntityAxis|ConsolidatedEntitiesAxis|SeparateFinancialStatementsAxis")
 
 
@@ -68,6 +69,7 @@ def read_inline(document: str, source: str) -> Tagging:
     periods = {key: _period(context) for key, context in contexts.items()}
     units = {unit.get("id"): _unit(unit) for unit in _named(root, "unit")}
     found: dict[tuple[str, str, _Period], TaggedNumber] = {}
+    adjusted: dict[tuple[str, str, _Period], TaggedNumber] = {}
     cells: dict[tuple[str, float], tuple[str, int]] = {}
     roles: dict[Amount, set[str]] = {}
     # A number is often tagged twice: exactly in the statements, and rounded in the prose.
@@ -87,11 +89,15 @@ def read_inline(document: str, source: str) -> Tagging:
         line, rank = LINE_OF_TAG.get(tag) or ONE_OFF_OF_TAG.get(tag) or ("", 0)
         if line and not axes[context]:
             found.setdefault((tag, unit, period), TaggedNumber(line, tag, rank, value, unit, *period, printed))
+        elif line and period[0] and len(axes[context]) == 1 and _AS_ADJUSTED.search(_member(contexts[context])):
+            # Beside this, the number with no dimension is the one that it replaces.
+            adjusted.setdefault((tag, unit, period), TaggedNumber(line, tag, rank, value, unit, *period, printed))
         elif line == "group_equity" and len(axes[context]) == 1 and (own := _EQUITY_OF.get(_member(contexts[context]))):
             # The statement of changes in equity goes back a year further than the balance sheet.
             found.setdefault((own, unit, period), TaggedNumber(own, tag, 9, value, unit, *period, printed))
         elif line == "revenue":
             roles.setdefault(value, set()).update(_AXES[axis] for axis in axes[context] if axis in _AXES)
+    found |= adjusted
     names = (_text(node) for node in _named(root, "nonnumeric") if node.get("name") == "dei:AuditorName")
     auditor = next(
         (Mention("auditor", name, Citation(document, name, None, "dei:AuditorName")) for name in names), None

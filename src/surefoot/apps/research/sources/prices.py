@@ -34,6 +34,7 @@ _CLOSE_NAMES = {
 _NEIGHBOUR_NAMES = ("open", "high", "low", "close")
 _SYMBOL_NAMES = ("symbol", "ticker", "股票代码", "证券代码", "代码", "tscode")
 _SPLIT_NAMES = ("stocksplits", "splitcoefficient", "splitfactor", "splitratio")
+_VALUE_NAMES = ("总市值", "totalmv")
 _OPEN_NAMES = ("open", "开盘", "开盘价")
 
 
@@ -99,6 +100,7 @@ def read_price_table(document: str, text: str) -> Prices | None:
     adjusted = re.search("(?<!不)[前后]?复权|[hq]fq", "".join(lines[: header.line]).replace("不复权", ""))
     measure = f"adjusted close ({adjusted[0]})" if adjusted and not traded else header.measure
     series = _prices(document, measure, symbol, {day + shift: close for day, close in closes.items()})
+    series = replace(series, market_values=tuple(sorted(column(_VALUE_NAMES).items())))
     return replace(series, company_name=name, traded=tuple(sorted(traded.items())), splits=tuple(splits))
 
 

@@ -112,7 +112,9 @@ def _is_heading(line: Line, row: Line) -> bool:
     """Whether a line above the first figures is a caption, such as "Current assets", and not a column's head."""
     if line.is_tabbed != row.is_tabbed and not line.text.endswith((":", "：")):
         return False
-    is_about_columns = re.search(r"\d\d|thousand|million|audited|单位|合并|本集团|[$£€]|\bended\b", line.text, re.I)
+    is_about_columns = re.search(
+        r"\d\d|thousand|million|audited|单位|合并|本集团|^项目|[$£€]|\bended\b", line.text, re.I
+    )
     return bool(line.caption) and not any(line.cells[1:]) and not is_about_columns
 
 

@@ -53,6 +53,8 @@ def title_of(text: str) -> Title | None:
         if found := _CHINESE.fullmatch("".join(text.split())):
             whose = found["whose"] or ""
             kind = _CHINESE_KINDS.get(found["kind"], "other")
+            # In the third quarter, Shenzhen's old form prints the three months too, under heads that do not say so.
+            kind = "other" if "本报告期" in text else kind
             return Title(kind, "group" if whose.startswith("合并") else "parent" if whose else "", len(whose) > 2)
         return None
     letters = re.sub(r"\([^()]*\)|[\W_]", "", text.lower())

@@ -114,6 +114,8 @@ def parts_of(rows: Sequence[Row], *, any_may_subtract: bool = False) -> list[Row
             for at, sign in signs.items()
         ]
         keys = [key_of(part) for part in parts]
+        if any(words.MEMO.search(part.caption) for part in parts):
+            continue
         if sheet.rows[-1].parts and len(set(keys)) == len(keys) and all(keys) and "total" not in keys:
             return parts
     return []

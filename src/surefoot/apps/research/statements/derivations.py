@@ -88,7 +88,8 @@ def _applies(line: str, terms: list[str], figures: dict[str, Figure]) -> bool:
 
 
 def _shares(figures: dict[str, Figure]) -> Figure | None:
-    profit, each = figures.get("net_income"), figures.get("diluted_eps") or figures.get("basic_eps")
+    profit = figures.get("common_income") or figures.get("net_income")
+    each = figures.get("diluted_eps") or figures.get("basic_eps")
     implied = profit.value / each.value if profit and each and profit.value * each.value > 0 else None
     for line in ("diluted_shares", "share_capital"):
         # Share capital counts shares only at a par of one, which is the rule in China.
@@ -96,8 +97,21 @@ def _shares(figures: dict[str, Figure]) -> Figure | None:
             trusted = line == "diluted_shares" or count.facts[0].unit == "CNY"
             if abs(count.value / implied - 1) < SHARE_COUNT_SLACK if implied else trusted:
                 return Figure(count.value, count.facts, line)
-    if implied and profit and each and abs(each.value) >= MIN_EXACT_EPS:
-        return Figure(round(implied), profit.facts + each.facts, f"net_income ÷ {each.facts[0].line}")
+    if (
+        (revenue := figures.get("revenue"))
+        and (sales := figures.get("sales_per_share"))
+        and sales.value >= MIN_EXACT_EPS
+    ):
+        return Figure(round(revenue.value / sales.value), revenue.facts + sales.facts, "revenue ÷ sales_per_share")
+    if not (implied and profit and each and abs(each.value) >= MIN_EXACT_EPS):
+        return None
+    # Earnings per share are after preferred dividends, and in China after the coupons of perpetual bonds.
+    has_preferred = profit.facts[0].unit == "CNY" or (
+        "preferred_equity" in figures and figures["preferred_equity"].value
+    )
+    if "common_income" in figures or not has_preferred:
+        whose = "common_income" if "common_income" in figures else "net_income"
+        return Figure(round(implied), profit.facts + each.facts, f"{whose} ÷ {each.facts[0].line}")
     return None
 
 

@@ -102,11 +102,18 @@ class _Adder:
         """As in Chinese statements. The lowest come first, since a part may have parts of its own."""
         found: dict[int, list[Term]] = {}
         following: list[int] = []
-        for at in reversed(self._money):
+        inner: set[int] = set()
+        for place, at in reversed(list(enumerate(self._money))):
+            if at in inner:
+                continue
             candidates = list(self._may_be_parts(at, following[::-1]))
             if candidates and (terms := self._terms(at, candidates, is_above=True)):
                 found[at] = terms
                 del following[-len(terms) :]
+            elif self._captions[at].endswith("净收入") and (terms := self._terms(at, self._money[:place][:-3:-1])):
+                # A bank's revenue leads its parts, though a net income among them may follow its own two.
+                found[at] = terms
+                inner.update(term.row for term in terms)
             following.append(at)
         return found
 

@@ -70,6 +70,8 @@ def read_income_statement(sheet: Outline) -> None:
     for line in sheet.lines.keys() & {*NAMED_COSTS, "cost_of_revenue", "income_tax"}:
         if len(terms := sheet.lines[line]) == 1 and sheet.sign_in(terms[0].row, bottom):
             sheet.lines[line] = (Term(terms[0].row, -effect(terms[0].row)),)
+        elif not reaches and any(sheet.size(term.row) < 0 for term in terms):
+            del sheet.lines[line]
     for line, (pattern, unless) in NAMED_COSTS.items():
         found = sheet.highest(sheet.matching(pattern, rows if line == "interest_expense" else spent, unless))
         sheet.add(line, {at: -effect(at) for at in (found if reaches or len(found) == 1 else ())})

@@ -10,7 +10,8 @@ from surefoot.apps.research.sources.chinese_summaries import front, unit_above, 
 from surefoot.apps.research.sources.printed_lines import Line, figure_of
 from surefoot.apps.research.statement import Amount, Row, Statement
 from surefoot.apps.research.statements import vocabulary as words
-from surefoot.apps.research.statements.breakdowns import parts_of, tables_of, value_of
+from surefoot.apps.research.statements.breakdowns import Table, cited, parts_of, tables_of, value_of
+from surefoot.apps.research.statements.figures import value_in
 from surefoot.apps.research.statements.footing import Footing, are_equal
 from surefoot.apps.research.statements.outline import Outline
 
@@ -31,6 +32,7 @@ _KINDS: dict[OneOffKind, re.Pattern[str]] = {
 _RECURS = words.any_of(
     "depreciation|amorti[sz]|credit|financial assets|receivable|inventor|net of tax|currency|exchange|excluding"
 )
+_ADJUSTED = re.compile(r"adjusted|non-?GAAP|\bcore\b|comparable|excluding special", re.I)
 _IS_CASH = words.any_of("payment|paid|accru|liabilit|change|net of cash|escrow|reserve")
 # The tax on an item that is counted itself, and rows that every year has.
 _TAX_ON_ANOTHER = words.any_of("goodwill|impair|deductible|sale|divest|dispos|statutory|expected|other|compensation")
@@ -40,11 +42,12 @@ _TAX_LAW = words.any_of(
 
 
 def us_one_offs(statements: Sequence[Statement], tagged: Sequence[TaggedNumber], lines: Sequence[Line]) -> list[OneOff]:
-    """From the income statement, then the cash flow's adjustments, then tags. Each kind is taken from one of them."""
+    """From the income statement, the cash flow, the company's own adjustments, then tags. Each kind comes from one."""
     by_kind = {each.kind: each for each in statements if each.foots}
     if (income := by_kind.get("income")) is None:
         return []
     found: list[OneOff] = []
+    tables = tables_of(lines, income.scale)
     for column, (start, end) in enumerate(income.periods):
         charged = list(_rows(income, "group_income", column))
         flows = by_kind.get("cashFlow")
@@ -52,11 +55,12 @@ def us_one_offs(statements: Sequence[Statement], tagged: Sequence[TaggedNumber],
         added_back = [] if flows is None or at is None else list(_rows(flows, "operating_cash_flow", at))
         own = sorted((each for each in tagged if (each.start, each.end) == (start, end)), key=lambda each: each.rank)
         covered: set[OneOffKind] = set()
-        for group in (charged, added_back, *([item] for item in _tags(own, income))):
+        adjusted = _adjustments(income, column, tables)
+        for group in (charged, added_back, adjusted, *([item] for item in _tags(own, income))):
             new = [each for each in group if each.kind not in covered]
             covered.update(kind for each in new for kind in _may_hold(each))
             found += new
-        found += _tax(income, column, lines)
+        found += _tax(income, column, tables)
     return found
 
 
@@ -65,20 +69,39 @@ def _rows(statement: Statement, total: str, column: int) -> Iterator[OneOff]:
     sheet = Outline(Footing(list(statement.rows), {}), {})
     for at, sign in sheet.leaves(terms[0].row).items() if terms else ():
         row, label = statement.rows[at], sheet.labels[at]
-        named = [(found.start(), kind) for kind, pattern in _KINDS.items() if (found := pattern.search(label))]
         is_added_back = statement.kind == "cashFlow"
         # Under this heading are the movements of balances, which are no charges.
         if is_added_back and re.search(r"change|increase|decrease|working capital", sheet.heading(at)):
             continue
-        if (
-            named
-            and (value := row.values[column])
-            and not _RECURS.search(label)
-            and not (is_added_back and _IS_CASH.search(label))
-        ):
+        if (kind := _kind(label)) and (value := row.values[column]) and not (is_added_back and _IS_CASH.search(label)):
             effect = sign * terms[0].sign * value * (-1 if is_added_back else 1)
             citation = Citation(statement.document, row.quote, row.page, row.caption)
-            yield OneOff(min(named)[1], row.caption, statement.periods[column].end, effect, citation)
+            yield OneOff(kind, row.caption, statement.periods[column].end, effect, citation)
+
+
+def _adjustments(income: Statement, column: int, tables: Sequence[Table]) -> list[OneOff]:
+    """From a table that leads from a profit before tax to the company's "adjusted" one, and adds up."""
+    starts = {value_in(income, line, column) for line in ("operating_income", "pretax_income")} - {None, 0}
+    for table in (each for each in tables if any(_ADJUSTED.search(line.caption) for line in each.lines)):
+        for first, cells in enumerate(table.cells):
+            for at in (at for at, row in cells.items() if value_of(row) in starts):
+                rows = [each[at] for each in table.cells[first:] if at in each]
+                ends = (n for n, row in enumerate(rows) if n > 1 and _ADJUSTED.search(row.caption))
+                parts = next(filter(None, (parts_of(rows[: n + 1]) for n in ends)), [])
+                if parts and parts[0].quote == rows[0].quote:
+                    end, named = income.periods[column].end, ((_kind(words.plain(p.caption)), p) for p in parts[1:])
+                    return [
+                        OneOff(kind, part.caption, end, -value_of(part), cited(income.document, part))
+                        for kind, part in named
+                        if kind and value_of(part)
+                    ]
+    return []
+
+
+def _kind(label: str) -> OneOffKind | None:
+    """The kind that it names first."""
+    named = [(found.start(), kind) for kind, pattern in _KINDS.items() if (found := pattern.search(label))]
+    return min(named)[1] if named and not _RECURS.search(label) else None
 
 
 def _tags(tagged: Sequence[TaggedNumber], income: Statement) -> Iterator[OneOff]:
@@ -106,13 +129,13 @@ def _may_hold(item: OneOff) -> set[OneOffKind]:
     return kinds | {"impairment"} if item.kind == "restructuring" else kinds
 
 
-def _tax(income: Statement, column: int, lines: Sequence[Line]) -> list[OneOff]:
+def _tax(income: Statement, column: int, tables: Sequence[Table]) -> list[OneOff]:
     """From the table that reconciles the statutory rate to the tax charged, in amounts or in percent."""
     before, tax = (
         sum(sign * (income.rows[at].values[column] or 0) for at, sign in income.lines.get(line, ()))
         for line in ("pretax_income", "income_tax")
     )
-    for table in tables_of(lines, income.scale) if before and tax else ():
+    for table in tables if before and tax else ():
         rows = [line for line in table.lines if line.has_figures]
         if not any("statutory" in line.caption.lower() for line in rows[:3]):
             continue

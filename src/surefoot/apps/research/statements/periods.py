@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from surefoot.apps.research.evidence import Fact
@@ -10,6 +10,7 @@ from surefoot.apps.research.fiscal_calendar import CALENDAR_DRIFT, QUARTER_DAYS,
 from surefoot.apps.research.lines import LINES
 from surefoot.apps.research.statements.derivations import Figure, complete
 from surefoot.apps.research.statements.precedence import choose, recency
+from surefoot.apps.research.statements.recasting import are_of_one_business, recastings
 from surefoot.apps.research.statements.splits import after_splits, find_splits
 from surefoot.apps.research.wording import TRAILING
 
@@ -43,14 +44,12 @@ class Interim:
 def fiscal_years(facts: Sequence[Fact]) -> list[Year]:
     """Oldest first. A period is known by its dates: a filing's year and quarter labels describe the filing."""
     annual = [fact for fact in facts if fact.cadence == "annual"]
-    splits = find_splits(annual)
+    splits = find_splits(facts)
     offsets = _label_offsets(annual)
     years = []
     for start, end in _year_spans(annual):
         period = period_of(annual, start, end)
-        figures = dict(period.figures)
-        for line in {"diluted_eps", "diluted_shares", "shares"} & figures.keys():
-            figures[line] = after_splits(figures[line], splits, is_count=line != "diluted_eps")
+        figures = after_splits(period.figures, splits)
         years.append(Year(start, end, period.currency, figures, _calendar_year(end) + offsets.get(_season(end), 0)))
     return years
 
@@ -74,6 +73,7 @@ def latest_interims(facts: Sequence[Fact], after: date | None) -> list[Interim]:
         current = period_of(interim, start, last)
         earlier = (span for span in sorted(spans) if _a_year_apart(span[0], start) and _a_year_apart(span[1], last))
         prior = next((period_of(interim, *span) for span in earlier), None)
+        prior = prior and replace(prior, figures=after_splits(prior.figures, find_splits(facts)))
         found.append(Interim(current, prior if prior and prior.currency == current.currency else None))
     return found
 
@@ -92,6 +92,8 @@ def trailing_year(facts: Sequence[Fact], years: Sequence[Year], end: date) -> Pe
     now, then = period_of(interim, *since), period_of(interim, *earlier)
     if not year.currency == now.currency == then.currency:
         return None
+    if not are_of_one_business(recastings(facts), year.figures, now.figures, then.figures):
+        return None
     figures = {line: each for line, each in now.figures.items() if LINES[line].nature not in ("flow", "per-share")}
     for line in sorted(year.figures.keys() & now.figures.keys() & then.figures.keys()):
         if LINES[line].nature == "flow":
@@ -101,7 +103,7 @@ def trailing_year(facts: Sequence[Fact], years: Sequence[Year], end: date) -> Pe
     # The latest quarter's count is nearer to today's than the average since the year began.
     quarter = period_of(interim, *max(span for span in spans if span[1] == end))
     figures |= {line: each for line, each in quarter.figures.items() if line == "shares"}
-    return Period(then.end + timedelta(days=1), end, now.currency, figures)
+    return Period(then.end + timedelta(days=1), end, now.currency, after_splits(figures, find_splits(facts)))
 
 
 def _a_year_apart(earlier: date, later: date) -> bool:

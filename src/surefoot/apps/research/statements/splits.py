@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from fractions import Fraction
+from math import log
 
 from surefoot.apps.research.evidence import Fact
 from surefoot.apps.research.statements.derivations import Figure
@@ -18,6 +19,8 @@ class Split:
     ratio: Fraction
     before: Fact
     after: Fact
+    # The day of the first filing that counts the new shares.
+    since: date
 
 
 def find_splits(facts: Sequence[Fact]) -> list[Split]:
@@ -25,7 +28,8 @@ def find_splits(facts: Sequence[Fact]) -> list[Split]:
     earnings = {(fact.filing, fact.start, fact.end): fact.value for fact in facts if fact.line == "diluted_eps"}
     previous: dict[tuple[date | None, date], Fact] = {}
     splits: dict[str, Split] = {}
-    for count in sorted((fact for fact in facts if fact.line == "diluted_shares" and fact.value > 0), key=recency):
+    counts = sorted((fact for fact in facts if fact.line == "diluted_shares" and fact.value > 0), key=recency)
+    for count in counts:
         before = previous.get((count.start, count.end), count)
         previous[count.start, count.end] = count
         ratio = count.value / before.value
@@ -35,21 +39,32 @@ def find_splits(facts: Sequence[Fact]) -> list[Split]:
         # Without this check, a count mistakenly filed in thousands would pass for a split.
         if 1 / SPLIT_RATIO < old / new / ratio < SPLIT_RATIO:
             whole = Fraction(max(ratio, 1 / ratio)).limit_denominator(4)
-            splits[count.filing] = Split(whole if ratio > 1 else 1 / whole, before, count)
+            # A filing in between may count the new shares, for periods that no earlier filing gave.
+            between = (each for each in counts if before.filed < each.filed <= count.filed)
+            since = next(
+                (each for each in between if abs(log(each.value / count.value)) < abs(log(each.value / before.value))),
+                count,
+            )
+            splits[count.filing] = Split(whole if ratio > 1 else 1 / whole, before, count, since.filed)
     # A period that a filing skips shows the same split again in a later one.
     distinct: list[Split] = []
     for split in splits.values():
-        if not distinct or split.before.filed >= distinct[-1].after.filed:
+        if not distinct or split.before.filed >= distinct[-1].since:
             distinct.append(split)
     return distinct
 
 
-def after_splits(figure: Figure, splits: Sequence[Split], *, is_count: bool) -> Figure:
-    """Earnings per share, or a count of shares, on the latest basis."""
+def after_splits(figures: dict[str, Figure], splits: Sequence[Split]) -> dict[str, Figure]:
+    """A period's figures, with earnings per share and the counts of shares on the latest basis."""
+    lines = {"basic_eps", "diluted_eps", "diluted_shares", "shares"} & figures.keys()
+    return figures | {line: _adjusted(figures[line], splits, is_count=line.endswith("shares")) for line in lines}
+
+
+def _adjusted(figure: Figure, splits: Sequence[Split], *, is_count: bool) -> Figure:
     figure = replace(figure, first_reported=None)
     ratio, facts = Fraction(1), figure.facts
     for split in splits:
-        if split.after.filed > figure.facts[0].filed:
+        if split.since > figure.facts[0].filed:
             ratio, facts = ratio * split.ratio, (*facts, split.before, split.after)
     if ratio == 1:
         return figure

@@ -47,7 +47,7 @@ DEDUCTED = any_of(
 # These three are searched in the caption as it is printed.
 MEMO = re.compile(r"^\W*(?:其中|of which|thereof)|^对联营|^总现金|扣除非经常|^非流动资产处置(?:利得|损失)", re.I)
 NUMBERED = re.compile(r"[一二三四五六七八九十]+、")
-LEADS_ITS_PARTS = re.compile(r"^[一二三四五六七八九十]+、|净收入|总[收成]|^营业支出")
+LEADS_ITS_PARTS = re.compile(r"^[一二三四五六七八九十]+、|净收入|总[收成]|^营业支出|^已赚保费")
 
 _MINORITY = any_of(r"noncontrolling|minority (?:interest|share)|nci\b|(?:stock|shares) of subsidiar|少数股东")
 _AROUND_MINORITY = any_of(r"(?:including|before|excluding|inclusive of|after)\b.*(?:controlling|minority)")
@@ -71,7 +71,7 @@ LIABILITIES = _classes(
         r"|(?:credit|liquidity|warehouse|term|funding|financing|secured|bank) facilit|bank overdraft|securiti[sz]ation"
         r"|indebtedness|(?:bank|fhlb) advances|advances from (?:the )?federal|(?:payable|due|owed) to banks"
         r"|(?:secured|nonrecourse|vehicle) financing|unamortized (?:discount|premium|.*issuance)|deferred financing"
-        r"|借款|应付(?:短期)?债券|债务证券|短期融资|一年内到期的非流动负债",
+        r"|借款|^(?!.*利息).*债券|中期票据|债务证券|短期融资|一年内到期的非流动负债",
     ),
     (
         "unknown",
@@ -146,6 +146,6 @@ INVESTING = _classes(
         r"acqui|invest|loans?\b|receivable|other|intangible|software|licen|patent|deposit|collateral|hedg|derivative"
         r"|settle|restricted|affiliate|venture|subsidiar|equity|interest|dividend|maturit|sales?\b|purchases$|months"
         r"|notes?\b|advance|divest|discontinued|insurance|trust|decommission|contribution|funds?\b|cash|proceeds"
-        r"|crypto|digital|tax",
+        r"|crypto|digital|tax|投资|子公司|其他|贷款|存款",
     ),
 )
