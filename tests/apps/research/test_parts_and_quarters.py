@@ -6,7 +6,7 @@ from surefoot.apps.research.analysis.results import analyse
 from surefoot.apps.research.report.peers import aligned_peers
 from surefoot.apps.research.wording import Voice
 from tests.apps.research.invented import company_facts, findings_of, read_folder, row, write
-from tests.apps.research.printed import WHOLE, changed, read
+from tests.apps.research.printed import CASH_FLOW, WHOLE, annual_report, changed, read
 
 DOWN = """Results by segment:
 |2023|2022
@@ -135,3 +135,40 @@ def test_every_quarters_earnings_are_for_a_share_as_it_is_after_a_split(tmp_path
     rows += [*told(1, 40, 4, 2023, filed="2024-07-28"), row("Revenues", 400)]
     found = findings_of(write(tmp_path, {"facts": company_facts(rows)})).quarters
     assert [each.lineage["dilutedEps"].value for each in found] == [1, 1.5, 2, 3]
+
+
+def test_a_first_row_of_discontinued_operations_shows_a_sale_too(tmp_path):
+    rows = [months(750, 1, 9), months(250, 7, 9), row("Revenues", 800)]
+    assert "23-12" in quarters(tmp_path, rows)
+    assert "23-12" not in quarters(tmp_path, [*rows, row("IncomeLossFromDiscontinuedOperationsNetOfTax", 30)])
+
+
+def test_a_later_filings_tag_for_part_of_revenue_does_not_replace_a_quarters_total(tmp_path):
+    part = row("SalesRevenueNet", 118, start="2023-07-01", end="2023-09-30")
+    rows = [months(360, 1, 9), months(120, 7, 9), row("Revenues", 500), row("SalesRevenueNet", 492), part]
+    assert quarters(tmp_path, rows) == {"23-09": 120, "23-12": 140}
+
+
+@pytest.mark.parametrize(
+    "head", ["Nine Months Ended", "Three Quarters Ended", "First Three Fiscal Quarters", "Third Quarter Year-to-Date"]
+)
+def test_a_year_to_date_is_nine_months_however_it_is_headed(tmp_path, head):
+    page = annual_report(changed(CASH_FLOW, "Year Ended", head), form="10-Q").replace("December 31", "September 30")
+    page = page.replace("fiscal year ended", "quarterly period ended")
+    (flows,) = read_folder(write(tmp_path, {"10-Q.htm": page})).evidence.statements
+    assert tuple(map(str, flows.periods[0])) == ("2023-01-01", "2023-09-30")
+
+
+def test_a_year_that_ends_in_january_has_the_name_that_the_report_gives_it(tmp_path):
+    page = annual_report(f"Sales rose in fiscal 2022.\n\n{WHOLE}").replace("December 31", "January 31")
+    assert findings_of(write(tmp_path, {"10-K.htm": page})).financials[-1].fiscal_year == 2022
+
+
+def test_the_tax_on_a_charge_is_not_the_charge_and_no_small_row_is_lost_to_a_chance_sum(tmp_path):
+    rows = (
+        "State taxes|5|14\nForeign taxes|5|—\nChange in enacted tax rate|10|—\nDeal termination "
+        "cost|90|—\nCredits|(95)|(80)"
+    )
+    table = changed(TAX, "State taxes|25|14\nChange in enacted tax rate|(10)|—", rows)
+    (year,) = read(tmp_path, f"{WHOLE}\n\n{table}").one_offs
+    assert [(each.kind, each.effect / 1e6) for each in year.items] == [("restructuring", -310), ("tax", -10)]

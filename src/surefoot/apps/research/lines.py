@@ -37,6 +37,7 @@ LINES = {
     "ebit": Line("flow", "EBIT", "息税前利润"),
     "pretax_income": Line("flow", "Income before tax", "利润总额"),
     "income_tax": Line("flow", "Income tax", "所得税费用"),
+    "discontinued_income": Line("flow", "Discontinued operations", "终止经营净利润"),
     "group_income": Line("flow", "Group income", "净利润"),
     "minority_income": Line("flow", "Minority income", "少数股东损益"),
     "net_income": Line("flow", "Net income", "归母净利润"),

@@ -36,6 +36,7 @@ from surefoot.apps.research.sources.taxonomy import LINE_OF_TAG
 from surefoot.apps.research.statement import Statement
 from surefoot.apps.research.statements import exports
 from surefoot.apps.research.statements.corroboration import corroborated
+from surefoot.apps.research.statements.precedence import without_parts_of_revenue
 from surefoot.apps.research.statements.splits import find_splits
 from surefoot.apps.research.wording import Language, Voice
 from surefoot.knowledge import Document
@@ -130,7 +131,7 @@ def read_files(
     evidence = Evidence(
         symbol=symbol,
         company=replace(company, name=company.name or (prices.company_name if prices and not as_of else None)),
-        facts=tuple(corroborated(facts)),
+        facts=tuple(corroborated(without_parts_of_revenue(facts))),
         filings=tuple(sorted(admitted.filings.values(), key=lambda filing: (filing.filed, filing.id))),
         has_filing_history=has_history,
         texts=tuple(admitted.texts),

@@ -20,8 +20,9 @@ _CHINESE_PERIOD = re.compile(
 _NUMBERS = {"three": 3, "six": 6, "nine": 9, "twelve": 12, "thirteen": 13, "fourteen": 14, "sixteen": 16}
 _NUMBERS |= {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "two": 2, "four": 4, "seven": 7, "eight": 8}
 _LENGTH = re.compile(
-    rf"\b((?:(?:{'|'.join(_NUMBERS)})[- ]?)+|\d\d?)[- ]?(month|week)s?\b|\b(quarter|half)"
-    r"|\b(year)s?\b(?![- ]to[- ]date)",
+    rf"\b((?:(?:{'|'.join(_NUMBERS)})[- ]?)+|\d\d?)[- ]?(?:fiscal )?(month|week|quarter)s?\b"
+    r"|\b(?:(?P<ordinal>second|third) quarter\W+)?(?P<so_far>year[- ]to[- ]date|ytd\b)"
+    r"|\b(?P<word>quarter|half|year)s?\b",
     re.I,
 )
 _OWNER = re.compile(
@@ -120,11 +121,13 @@ def _length(found: re.Match[str] | None) -> tuple[int, int | None]:
     """In months, which are 0 if it is not said, and in weeks where it is said so."""
     if found is None:
         return 0, None
-    if not found[1]:
-        return {"quarter": 3, "half": 6, "year": 12}[(found[3] or found[4]).lower()], None
+    if found["so_far"]:
+        return {"second": 6, "third": 9}.get((found["ordinal"] or "").lower(), 0), None
+    if found["word"]:
+        return {"quarter": 3, "half": 6, "year": 12}[found["word"].lower()], None
     count = sum(_NUMBERS.get(word) or int(word) for word in re.findall(r"[a-z]+|\d+", found[1].lower()))
-    if found[2].lower() == "month":
-        return count, None
+    if found[2].lower() != "week":
+        return count * (3 if found[2].lower() == "quarter" else 1), None
     # "52 and 53 weeks ended" stands over years of both lengths.
     return (12, None) if count > 50 else (3 * max(round(count / 13), 1), count)
 

@@ -79,7 +79,7 @@ def read_cover(document: Document) -> Cover:
         form=form,
         kind=kind,
         period=period or (_year_told_of(document) if kind == "annual" else None),
-        fiscal_year=_integer(tagged.get("DocumentFiscalYearFocus")),
+        fiscal_year=_integer(tagged.get("DocumentFiscalYearFocus")) or _year_named(document, period),
         signed=signed if signed and (kind == "current" or signed > (period or date.min)) else None,
         events=events_of_items(list(items)),
         citation=_citation(document, notable, form),
@@ -140,3 +140,12 @@ def _date(text: str | None) -> date | None:
         return parser.parse(text).date()
     except (ValueError, OverflowError):
         return None
+
+
+def _year_named(document: Document, period: date | None) -> int | None:
+    """A year that ends early in the calendar may be named for the one before. A report speaks most of its own."""
+    if period is None or period.month > 3:
+        return None
+    text = " ".join(block.text for block in document.blocks)
+    named = Counter(map(int, re.findall(r"\bfiscal (?:year )?(20\d\d)\b", text, re.I)))
+    return max((year for year in (period.year, period.year - 1) if named[year]), key=named.__getitem__, default=None)

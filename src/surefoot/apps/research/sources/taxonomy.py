@@ -32,6 +32,7 @@ _US_GAAP = {
     "operating_income": ("OperatingIncomeLoss",),
     "net_income": ("NetIncomeLoss",),
     "group_income": ("ProfitLoss",),
+    "discontinued_income": ("IncomeLossFromDiscontinuedOperationsNetOfTax",),
     "minority_income": ("NetIncomeLossAttributableToNoncontrollingInterest",),
     "common_income": ("NetIncomeLossAvailableToCommonStockholdersBasic",),
     "diluted_eps": ("EarningsPerShareDiluted", "EarningsPerShareBasicAndDiluted"),

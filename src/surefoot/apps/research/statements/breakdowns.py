@@ -12,7 +12,7 @@ from surefoot.apps.research.evidence import Citation
 from surefoot.apps.research.sources.printed_lines import Line, figure_of
 from surefoot.apps.research.statement import Amount, Row
 from surefoot.apps.research.statements import vocabulary as words
-from surefoot.apps.research.statements.footing import add_up
+from surefoot.apps.research.statements.footing import add_up, are_equal
 from surefoot.apps.research.statements.outline import Outline
 
 Role = Literal["segment", "product", "region"]
@@ -102,7 +102,11 @@ def parts_of(rows: Sequence[Row], *, any_may_subtract: bool = False) -> list[Row
     """The finest rows, with names of their own, that add up to the last."""
     rows = [*rows[-MAX_PARTS - 1 : -1], Row("Total", rows[-1].values, step=rows[-1].step)]
     sheet = Outline(add_up(rows, any_may_subtract=any_may_subtract), {})
-    for signs in (sheet.leaves(len(rows) - 1), dict(sheet.rows[-1].parts)):
+    ways = [sheet.leaves(len(rows) - 1), dict(sheet.rows[-1].parts)] if sheet.rows[-1].parts else []
+    # In a single column, a small row can equal its neighbours by chance. If all the rows add up, none is a subtotal.
+    if len(rows) > 2 and are_equal(rows[-1], [(row, 1) for row in rows[:-1]]):
+        ways.insert(0, {at: 1 for at, row in enumerate(rows[:-1]) if value_of(row) or (ways and at in ways[0])})
+    for signs in ways:
         parts = [
             Row(
                 _NOTE_MARK.sub("", rows[at].caption).rstrip(":： "),
@@ -116,7 +120,7 @@ def parts_of(rows: Sequence[Row], *, any_may_subtract: bool = False) -> list[Row
         keys = [key_of(part) for part in parts]
         if any(words.MEMO.search(part.caption) for part in parts):
             continue
-        if sheet.rows[-1].parts and len(set(keys)) == len(keys) and all(keys) and "total" not in keys:
+        if len(set(keys)) == len(keys) and all(keys) and "total" not in keys:
             return parts
     return []
 

@@ -59,6 +59,8 @@ def read_income_statement(sheet: Outline) -> None:
         fees = r"^(?:total )?noninterest (?:income|revenues?)$|^total other (?:operating )?income$"
         sheet.name("noninterest_income", sheet.whole(fees, rows))
     sheet.foots = reaches and is_shared_out
+    sold = sheet.highest(sheet.matching("discontinued", sheet.below(bottom), "before|tax (?:expense|benefit) on"))
+    sheet.add("discontinued_income", {at: effect(at) for at in sold if reaches})
     if len(divisions) > 1 and reaches:
         # Each division lists its own costs, and none of them is the company's.
         sheet.add("revenue", dict.fromkeys(divisions, 1))
@@ -117,7 +119,8 @@ def _read_revenue(sheet: Outline, steps: list[int], effects: dict[int, int] | No
         return
     earned = {at for at, sign in effects.items() if sign * sheet.size(at) >= 0}
     # Whatever it is called, revenue is what comes before the first cost.
-    top = next((at for at in steps if set(sheet.leaves(at)) <= earned and not sheet.matching(_PROFIT, [at])), None)
+    profits = sheet.matching(_PROFIT, steps, "and other operating income$")
+    top = next((at for at in steps if set(sheet.leaves(at)) <= earned and at not in profits), None)
     if top is None or sheet.matching(r"^(?:interest|other) income|gain|grant", [top]):
         return
     siblings = [term.row for term in sheet.rows[sheet.parents[top].row].parts]

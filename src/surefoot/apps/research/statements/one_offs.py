@@ -15,9 +15,9 @@ from surefoot.apps.research.statements.figures import value_in
 from surefoot.apps.research.statements.footing import Footing, are_equal
 from surefoot.apps.research.statements.outline import Outline
 
-# A valuation allowance moves a little every year. Only a move of this share of the profit before tax is a one-off.
+# A valuation allowance moves every year. Only a release of this share of the profit before tax is a one-off.
 LARGE_ALLOWANCE = 0.1
-LARGE_TAX_ITEM = 0.05
+LARGE_TAX_ITEM = 0.03
 
 _KINDS: dict[OneOffKind, re.Pattern[str]] = {
     "goodwill": words.any_of(r"goodwill impairments?(?: loss(?:es)?| charges?| expense)?$|impairment of goodwill$"),
@@ -25,9 +25,10 @@ _KINDS: dict[OneOffKind, re.Pattern[str]] = {
     "restructuring": words.any_of("restructuring|severance"),
     "litigation": words.any_of("litigation|legal (?:settlement|charge|matter)|lawsuit"),
     "disposal": words.any_of(
-        r"(?:gains?|loss(?:es)?)\b.*(?:(?:sales?|dispos\w+) of (?:a )?(?:business|subsidiar)|divest"
+        r"(?:gains?|loss(?:es)?)\b.*(?:(?:sales?|dispos\w+) of (?:a )?(?:business|subsidiar|asset group)|divest"
         r"|deconsolidat| transaction$)"
     ),
+    "other": words.any_of("termination (?:cost|fee)|special charge|unusual (?:charge|item)|nonrecurring"),
 }
 _RECURS = words.any_of(
     "depreciation|amorti[sz]|credit|financial assets|receivable|inventor|net of tax|currency|exchange|excluding"
@@ -35,7 +36,9 @@ _RECURS = words.any_of(
 _ADJUSTED = re.compile(r"adjusted|non-?GAAP|\bcore\b|comparable|excluding special", re.I)
 _IS_CASH = words.any_of("payment|paid|accru|liabilit|change|net of cash|escrow|reserve")
 # The tax on an item that is counted itself, and rows that every year has.
-_TAX_ON_ANOTHER = words.any_of("goodwill|impair|deductible|sale|divest|dispos|statutory|expected|other|compensation")
+_TAX_ON_ANOTHER = words.any_of(
+    r"goodwill|impair|deductible|sale|divest|dispos|statutory|expected|other|compensation|costs?\b|litigation|fines?\b"
+)
 _TAX_LAW = words.any_of(
     r"tax (?:cuts|act|reform)|tcj|enact|transition tax|changes? in (?:\w+ )?tax (?:law|rate)|remeasurement"
 )
@@ -123,10 +126,11 @@ def _may_hold(item: OneOff) -> set[OneOffKind]:
         "goodwill" in label.replace("excluding goodwill", "") or not re.search("intangible|long lived|propert", label)
     ):
         kinds.add("goodwill")
+    kinds |= {"restructuring", "litigation"} if label.startswith(("special", "unusual", "nonrecurring")) else set()
     # A row that nets several kinds may hold the gain on a sale too.
     kinds |= {"disposal"} if len(kinds) > 1 and re.search(r"\bother\b.*\bnet$", label) else set()
     # The cost of a restructuring takes in the assets that it writes off.
-    return kinds | {"impairment"} if item.kind == "restructuring" else kinds
+    return kinds | {"impairment"} if "restructuring" in kinds else kinds
 
 
 def _tax(income: Statement, column: int, tables: Sequence[Table]) -> list[OneOff]:
@@ -157,7 +161,7 @@ def _tax(income: Statement, column: int, tables: Sequence[Table]) -> list[OneOff
 def _tax_items(parts: Sequence[Row], size: float, before: Amount, income: Statement, end: date) -> Iterator[OneOff]:
     for part in parts:
         label, effect = words.plain(part.caption), round(-value_of(part) * size, -income.scale)
-        is_large = "valuation allowance" in label and abs(effect) >= LARGE_ALLOWANCE * abs(before) and before > 0
+        is_large = "valuation allowance" in label and effect >= LARGE_ALLOWANCE * before > 0
         # Whatever it is called, a large row that the other years do not have is a one-off.
         cells = (figure_of(cell.replace("%", "")) for cell in Line(part.quote, None, 0, True).cells[1:])
         sizes = sorted(abs(each.value) for each in cells if each)

@@ -1,5 +1,7 @@
 """Which of several sources' values for one line of one period stands."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -70,6 +72,16 @@ def _best_tag(candidates: list[Fact], filing: str) -> Fact:
     largest = max(fact.value for fact in own)
     totals = [fact for fact in own if fact.line != "revenue" or fact.value >= largest * TOTAL_SHARE]
     return min(totals or own, key=lambda fact: fact.rank)
+
+
+def without_parts_of_revenue(facts: Sequence[Fact]) -> list[Fact]:
+    """A tag that is a part of revenue in one of a filing's periods is so in those where it stands alone, too."""
+    by_period = defaultdict(list)
+    for fact in (each for each in facts if each.line == "revenue" and ":" in each.tag):
+        by_period[fact.filing, fact.start, fact.end, fact.unit].append(fact)
+    bests = [(_best_tag(own, filing), own) for (filing, *_), own in by_period.items()]
+    parts = {(each.filing, each.tag) for best, own in bests for each in own if not agree(each, best)}
+    return [each for each in facts if each.line != "revenue" or (each.filing, each.tag) not in parts]
 
 
 def _revised(first: Fact, latest: Fact) -> bool:

@@ -24,6 +24,13 @@ def recastings(facts: Sequence[Fact]) -> list[date]:
             was, now = (choose(each, set()).value for each in (old, new))
             if abs(now - was) > RECAST * abs(was):
                 changes.append((new[0].filed, old[0].filed))
+    # Where no earlier filing has the same periods, a first row of discontinued operations is the only sign.
+    retold = {filing for filings in told.values() for filing in list(filings)[1:]}
+    sold = {fact.filing for fact in facts if fact.line == "discontinued_income" and fact.value}
+    order = sorted({recency(own[0]) for filings in told.values() for own in filings.values()})
+    changes += [
+        (day, before) for (before, old), (day, new) in pairwise(order) if new in sold - retold and old not in sold
+    ]
     days: list[date] = []
     for day, before in sorted(changes):
         # Each later filing brings its own earlier periods into line.

@@ -12,6 +12,7 @@ from surefoot.apps.research.analysis import formulas
 from surefoot.apps.research.analysis.metrics import CATALOGUE, GROUPS, Metric
 from surefoot.apps.research.analysis.quarters import QUARTER_LINES
 from surefoot.apps.research.evidence import UNTAXED
+from surefoot.apps.research.fiscal_calendar import YEAR_DAYS
 from surefoot.apps.research.lines import LINES, is_instant
 from surefoot.apps.research.report.figure_tables import ROLES
 from surefoot.apps.research.report.shape import Figures, Lineage, QuarterFigures, Report
@@ -201,7 +202,8 @@ class _Book:
         """One of the two figures whose difference is a quarter's."""
         if (pair := quarter.differences.get(to_camel(line))) is None:
             return None
-        found = (each for (own, _, _), some in self._printed.items() if own == to_camel(line) for each in some)
+        keys = (key for key in self._printed if abs(key[2] - quarter.period_end).days < YEAR_DAYS.start)
+        found = (each for key in keys if key[0] == to_camel(line) for each in self._printed[key])
         return next((each for each in found if pair[side] and _same(each, pair[side])), pair[side])
 
     def _column_of(self, end: date | None) -> int | None:
