@@ -14,7 +14,6 @@ from surefoot.knowledge.analysis.profile import date_of, profile_of
 from surefoot.knowledge.characters import storable
 from surefoot.knowledge.document import Document
 from surefoot.knowledge.readers import version
-from surefoot.knowledge.readers.reading import ocr_remedy
 from surefoot.knowledge.storage import catalogue, discards, labels, recognised
 from surefoot.knowledge.storage.keywords import BATCH_PASSAGES, add_batch
 from surefoot.knowledge.storage.labels import Labels
@@ -68,7 +67,7 @@ def index_document(
 def store(ctx: Context, topic: str, prepared: Prepared) -> int:
     """Publish the document. The text that it replaces keeps its vectors until `free_space` is called."""
     if pages := prepared.scanned_pages:
-        ctx.note(f"{prepared.name}: scanned pages are not indexed: {', '.join(map(str, pages))}. {ocr_remedy()}")
+        ctx.note(f"{prepared.name}: scanned pages are not indexed: {', '.join(map(str, pages))}.")
     key = {"topic": ctx.read(lambda db: catalogue.resolve(db, topic)), "name": prepared.name}
     prepared = replace(prepared, entry=prepared.entry | key | {"digest": prepared.edition.digest})
     published = ctx.read(partial(_is_published, prepared=prepared))
