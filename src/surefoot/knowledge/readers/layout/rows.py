@@ -21,6 +21,7 @@ _UNFINISHED = re.compile(
     r"(?:[,/&–—、，的及和与或]|\w-|\b(?:and|or|of|to|for|from|in|on|at|by|with|the|before|after|under|within|per))$"
     r"|\b(?:Jan|Febr)uary$|\b(?:March|April|June|July|August|(?:Septem|Octo|Novem|Decem)ber)$"
 )
+_MARK = re.compile(r"\((?:\d\d?|[a-z])\)")
 # Scores of how two lines fit together. They are one row from `_LIKELY` up. In a table whose every row has its own rule
 # or shading, two lines in one band need no help from their words, and nor do cells that are almost level.
 _STARTS_ANEW, _UNLIKELY, _LIKELY, _GOES_ON, _IN_ONE_BAND, _LEVEL = -2, -1, 1, 3, 4, 9
@@ -151,7 +152,9 @@ class Fit:
 
     def _wording(self, above: Phrase, below: Phrase, at: int) -> float:
         """The score from the words alone."""
-        if above.text.endswith((":", "：", "合计", "总计", "小计")) or starts_an_entry(below.text):
+        # A footnote's mark that has wrapped by itself numbers no entry.
+        is_mark = at == 0 and _MARK.fullmatch(below.text) and not _MARK.fullmatch(above.text)
+        if above.text.endswith((":", "：", "合计", "总计", "小计")) or (starts_an_entry(below.text) and not is_mark):
             return _STARTS_ANEW
         # A line in smaller type says more about the one above it.
         is_under = abs(below.left - above.left) < above.size and below.emphasised <= above.emphasised
