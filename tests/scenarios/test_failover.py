@@ -137,4 +137,4 @@ def test_a_server_that_refuses_new_connections_is_not_taken_for_hung(postgres_ur
             store.read(lambda tx: tx.run("SELECT pg_sleep(1)"))
         finally:
             give_up_at.reset(give_up)
-    assert not caplog.records
+    assert not [each for each in caplog.records if each.name != "asyncio"]
