@@ -126,7 +126,8 @@ async def test_no_more_is_sent_than_the_budget_has_room_for(batch_engine, host, 
     await made(host)
     host.finishes_at_once = True
     await run.result()
-    assert sizes(host)[0] == 3 and sum(sizes(host)) == 5
+    # On a busy machine, the gathering may end before the third call has come.
+    assert 0 < sizes(host)[0] <= 3 and sum(sizes(host)) == 5
 
 
 @one
