@@ -172,3 +172,43 @@ def test_the_tax_on_a_charge_is_not_the_charge_and_no_small_row_is_lost_to_a_cha
     table = changed(TAX, "State taxes|25|14\nChange in enacted tax rate|(10)|—", rows)
     (year,) = read(tmp_path, f"{WHOLE}\n\n{table}").one_offs
     assert [(each.kind, each.effect / 1e6) for each in year.items] == [("restructuring", -310), ("tax", -10)]
+
+
+def interim(heads, *columns, day="September 30"):
+    rows = zip(("Total revenue", "Cost of sales", "Net income"), *columns, strict=True)
+    table = "\n".join("|".join(map(str, each)) for each in rows)
+    page = annual_report(
+        f"Consolidated Statements of Income\n(in millions of dollars)\n{heads}\n{table}",
+        form="10-Q",
+        signed="October 30, 2023",
+    )
+    return page.replace("December 31", day).replace("fiscal year ended", "quarterly period ended")
+
+
+@pytest.mark.parametrize(
+    ("head", "cost", "is_shown"), [("2022", 3350, True), ("2022 (As Restated)", 3350, False), ("2022", 4900, False)]
+)
+def test_a_year_that_says_it_is_recast_or_has_less_cost_than_its_months_gives_no_quarter(
+    tmp_path, head, cost, is_shown
+):
+    nine = interim("|Nine Months Ended September 30,\n|2023|2022", (6900, 3700, 3200), (6111, cost, 6111 - cost))
+    found = read(tmp_path, WHOLE.replace("|2023|2022", f"|2023|{head}", 1), **{"10-Q.htm": nine})
+    assert ("2023-12-31" in [str(each.period_end) for each in found.quarters]) == is_shown
+
+
+@pytest.mark.parametrize(("day", "ends"), [("June 30", ["03-31", "06-30"]), ("June 17", ["06-17"])])
+def test_no_quarter_ends_on_a_day_that_was_only_counted_back_to(tmp_path, day, ends):
+    heads = f"|Three Months Ended {day}, 2023|Six Months Ended {day}, 2023"
+    page = interim(heads, (2317, 1204, 1113), (4401, 2350, 2051), day=day)
+    assert [str(each.period_end)[5:] for each in findings_of(write(tmp_path, {"10-Q.htm": page})).quarters] == ends
+
+
+def test_a_tax_row_is_a_one_off_only_in_the_year_in_which_it_is_large(tmp_path):
+    table = changed(TAX, "State taxes|25|14\nChange in enacted tax rate|(10)|—", "State|(45)|(686)\nTransfers|60|700")
+    assert [each.kind for each in read(tmp_path, f"{WHOLE}\n\n{table}").one_offs[-1].items] == ["restructuring"]
+
+
+def test_a_bank_is_known_from_an_interim_report_alone(tmp_path):
+    balances = {"start": None, "end": "2023-06-30", "form": "10-Q"}
+    rows = [months(90, 1, 6), row("Assets", 5000, **balances), row("Deposits", 3500, **balances)]
+    assert analyse(read_folder(write(tmp_path, {"facts": company_facts(rows)})).evidence).subsector == "bank"

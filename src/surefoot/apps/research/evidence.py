@@ -65,6 +65,8 @@ class Fact(TaggedNumber):
     parts: tuple["Fact", ...] = ()
     # False when nothing says when the filing came out. `filed` then only puts it in order, and is never shown.
     is_dated: bool = True
+    # Whether its filing's income statement says that a period is restated.
+    is_recast: bool = False
 
     @property
     def terms(self) -> tuple["Fact", ...]:

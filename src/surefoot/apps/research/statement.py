@@ -62,6 +62,8 @@ class Statement:
     foots: bool = False
     # From a vendor's table, and not from the company's report.
     is_exported: bool = False
+    # Whether its heads say that a period is restated.
+    is_recast: bool = False
     # The rows that make up each of `lines.LINES` that it gives.
     lines: dict[str, tuple[Term, ...]] = field(default_factory=dict)
     # For each line that it does not give, the rows that may or may not belong to it.

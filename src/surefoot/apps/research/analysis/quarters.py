@@ -41,7 +41,9 @@ def last_quarters(facts: Sequence[Fact]) -> list[Quarter]:
     periods = [period_of(by_end[end], start, end) for start, end in sorted(spans)]
     splits, recast = find_splits(facts), recastings(facts)
     periods = [replace(each, figures=after_splits(each.figures, splits)) for each in periods]
-    ends = {*by_end, *(each.start - _DAY for each in periods)}
+    # "Three months" may be twelve or thirteen weeks, so only a tag or a whole month says when the quarter before ended.
+    tagged = {fact.start for fact in flows if ":" in fact.tag}
+    ends = {*by_end, *(each.start - _DAY for each in periods if each.start.day == 1 or each.start in tagged)}
     found = [each for end in sorted(ends) if (each := _quarter(end, periods, recast))]
     recent = [each for each in found if (found[-1].end - each.end).days < 2 * 365 - 2 * CALENDAR_DRIFT.days]
 

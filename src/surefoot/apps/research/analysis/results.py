@@ -56,8 +56,8 @@ class Analysis:
 
 def analyse(evidence: Evidence) -> Analysis:
     years = fiscal_years(evidence.facts)
-    sector, subsector = sector_of(evidence.company, years)
     interims = latest_interims(evidence.facts, after=years[-1].end if years else None)
+    sector, subsector = sector_of(evidence.company, years or [each.current for each in interims])
     trailing = trailing_years(evidence.facts, years, interims[0].current.end) if interims else []
     signals = find_signals(years, _yearly(years, sector, subsector), evidence.filings, sector, Voice(evidence.language))
     return Analysis(sector, years, trailing, interims, signals, subsector)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from surefoot.apps.research.evidence import Company
-from surefoot.apps.research.statements.periods import Year
+from surefoot.apps.research.statements.periods import Period
 
 Sector = Literal["general", "financial"]
 Subsector = Literal["bank", "broker", "insurer", "utility"]
@@ -25,9 +25,9 @@ _SIGNS: tuple[tuple[Subsector, str, str, float], ...] = (
 )
 
 
-def sector_of(company: Company, years: Sequence[Year]) -> tuple[Sector, Subsector | None]:
+def sector_of(company: Company, periods: Sequence[Period]) -> tuple[Sector, Subsector | None]:
     def value(line: str) -> float:
-        return (years[-1].value(line) or 0) if years else 0
+        return (periods[-1].value(line) or 0) if periods else 0
 
     coded = next((kind for kind, codes in _CODES.items() if company.sic in codes), None)
     shown = [kind for kind, part, whole, share in _SIGNS if value(whole) > 0 and value(part) / value(whole) >= share]

@@ -252,6 +252,7 @@ def _admit_document(
     numbers = [each for each in accounts.every_number if not is_known or each.tag not in LINE_OF_TAG]
     if cadence and earliest and numbers:
         about: dict[str, Any] = {"filing": filing, "form": form, "document": source.name, "is_dated": bool(filed)}
+        about["is_recast"] = any(each.is_recast for each in accounts.statements if each.kind == "income")
         for number in numbers:
             # A Chinese annual report is the only one that gives the fourth quarter.
             is_quarter = number.unit == "CNY" and number.start and (number.end - number.start).days in QUARTER_DAYS

@@ -24,6 +24,7 @@ _INDENT_STEP = 3
 
 _NOTE = re.compile(r"\s+(?:附注)?[一二三四五六七八九十]+[、.(（][\d一二三四五六七八九十、.,，/()（）a-z\s-]*$")
 _UNFINISHED = re.compile(r"(?:[,&–—、的及和与]|\b(?:and|or|of|to|for|from|in|on|by|the|before|after|per))$", re.I)
+_RECAST = re.compile(r"restated|recast|revised|as adjusted|重述|调整后", re.I)
 _INTRODUCES_A_TABLE = re.compile(r"following table|as follows|table below|^notes? to|^reconciliation", re.I)
 
 
@@ -43,6 +44,7 @@ class Printed:
     breaks: list[int]
     # For a row of text with too few figures, the columns that they may stand in.
     readings: dict[int, list[tuple[Amount | None, ...]]]
+    is_recast: bool = False
 
 
 def printed_statements(lines: Sequence[Line], calendar: Calendar, is_annual: bool) -> Iterator[Printed]:
@@ -105,6 +107,7 @@ def _read(lines: Sequence[Line], title: Title, calendar: Calendar, is_annual: bo
     above = " ".join(line.text for line in header)
     currency = currency_of(above, (line.text for line in body if line.has_figures))
     printed = Printed(title, 0, lines[first].page, heads, currency, scale_of(above), rows, breaks[1:], readings)
+    printed = replace(printed, is_recast=bool(_RECAST.search(above)))
     return printed, next(at for at, line in enumerate(lines) if line is body[-1])
 
 

@@ -42,7 +42,7 @@ def consolidated(
         own = found.currency or (min(currencies) if len(currencies) == 1 else "")
         own = tagging.currency if _is_tagged(found) and tagging.currency else own
         if scale is not None and own:
-            statements.append(_in_whole_units(replace(found, currency=own), scale))
+            statements.append(_in_whole_units(replace(found, currency=own, is_recast=printed.is_recast), scale))
     return statements
 
 

@@ -154,11 +154,13 @@ def _tax(income: Statement, column: int, tables: Sequence[Table]) -> list[OneOff
                 ends = (n for n, row in enumerate(own) if n and abs(value_of(row) - total) <= row.step * 0.6)
                 if parts := next(filter(None, (parts_of(own[: n + 1]) for n in ends)), None):
                     size = 1 if scale or total == tax else before / 100
-                    return list(_tax_items(parts, size, before, income, income.periods[column].end))
+                    return list(_tax_items(parts, scale, size, before, income, income.periods[column].end))
     return []
 
 
-def _tax_items(parts: Sequence[Row], size: float, before: Amount, income: Statement, end: date) -> Iterator[OneOff]:
+def _tax_items(
+    parts: Sequence[Row], scale: int, size: float, before: Amount, income: Statement, end: date
+) -> Iterator[OneOff]:
     for part in parts:
         label, effect = words.plain(part.caption), round(-value_of(part) * size, -income.scale)
         is_large = "valuation allowance" in label and effect >= LARGE_ALLOWANCE * before > 0
@@ -166,6 +168,7 @@ def _tax_items(parts: Sequence[Row], size: float, before: Amount, income: Statem
         cells = (figure_of(cell.replace("%", "")) for cell in Line(part.quote, None, 0, True).cells[1:])
         sizes = sorted(abs(each.value) for each in cells if each)
         is_lone = len(sizes) > 1 and 10 * sizes[-2] < sizes[-1] and abs(effect) >= LARGE_TAX_ITEM * abs(before)
+        is_lone = is_lone and abs(value_of(part)) > sizes[-2] * 10**scale
         is_lone = is_lone and before > 0 and not _TAX_ON_ANOTHER.search(label)
         if effect and (is_large or is_lone or _TAX_LAW.search(label)):
             yield OneOff(
