@@ -113,3 +113,10 @@ def test_an_a_shares_count_is_not_guessed_from_earnings_that_are_after_coupons(t
     table = "报告期,20231231\n营业收入,600000000\n归母净利润,100000000\n基本每股收益,0.9\n"
     assert "number of shares is not known" in valued(tmp_path, {"key.csv": table, "prices.csv": daily(20)})
     assert valued(tmp_path, {"key.csv": f"{table}每股营业收入,6\n"}) == 20
+
+
+@pytest.mark.parametrize(("capital", "result"), [(10**7, "20.0"), (2 * 10**7, "adjusted this close")])
+def test_so_does_share_capital_that_an_export_shows_to_have_grown_later(tmp_path, capital, result):
+    table = f"报告期,20241231,20231231\n股本,{capital},10000000\n资产总计,210000000,200005000\n"
+    files = {"2023.txt": a_share(), "balance.csv": table, "600999.csv": daily(20, date(2025, 9, 30))}
+    assert result in str(valued(tmp_path, files, date(2024, 6, 3)))

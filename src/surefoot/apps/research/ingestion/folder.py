@@ -37,7 +37,6 @@ from surefoot.apps.research.statement import Statement
 from surefoot.apps.research.statements import exports
 from surefoot.apps.research.statements.corroboration import corroborated
 from surefoot.apps.research.statements.precedence import without_parts_of_revenue
-from surefoot.apps.research.statements.splits import find_splits
 from surefoot.apps.research.wording import Language, Voice
 from surefoot.knowledge import Document
 
@@ -143,8 +142,8 @@ def read_files(
         # Later filings and closes give no figure here. They only show that the vendor has since divided the prices.
         whole = next(each for each in series if each.document == prices.document)
         bases = [basis for source in sources for basis in source.bases]
-        splits = find_splits([*every_fact, *admitted.facts])
-        prices = replace(prices, other_basis=other_basis(prices.closes[-1][0], whole, evidence, bases, splits))
+        known_later = [*every_fact, *admitted.facts]
+        prices = replace(prices, other_basis=other_basis(prices.closes[-1][0], whole, evidence, bases, known_later))
     intake = Intake(as_of, prices, tuple(admitted.used), tuple(admitted.left_out), len(admitted.later))
     return Reading(evidence, intake, admitted.documents, admitted.pages)
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from surefoot.apps.research.evidence import Evidence, Fact, Prices, ShareBasis
 from surefoot.apps.research.fiscal_calendar import QUARTER_DAYS, YEAR_DAYS
 from surefoot.apps.research.statements.periods import fiscal_years
-from surefoot.apps.research.statements.splits import Split
+from surefoot.apps.research.statements.splits import Split, find_splits
 from surefoot.apps.research.wording import Pair
 
 # The smallest usual split, 5 for 4, takes a fifth off the price. No A-share may fall by more in a day.
@@ -28,16 +28,20 @@ _Closes = Sequence[tuple[date, float]]
 
 
 def other_basis(
-    day: date, prices: Prices, evidence: Evidence, bases: Sequence[ShareBasis], splits: Sequence[Split]
+    day: date, prices: Prices, evidence: Evidence, bases: Sequence[ShareBasis], facts: Sequence[Fact]
 ) -> Pair | None:
-    """Why the close of `day` gives no multiple. `prices`, `bases` and `splits` go on past `--as-of`."""
+    """Why the close of `day` gives no multiple. `prices`, `bases` and `facts` go on past `--as-of`."""
     counted = max((fact.end for fact in evidence.facts if fact.start), default=None)
     if counted is None:
         return None
     closes = prices.traded or prices.closes
-    jumps = _jumps(closes, evidence.company.is_chinese)
+    jumps, splits = _jumps(closes, evidence.company.is_chinese), find_splits(facts)
     later = [*prices.splits, *(each.since for each in splits)]
     later += [each.period for each in bases if each.coming_split and counted < each.period < closes[-1][0]]
+    capital = sorted({(fact.end, fact.value) for fact in facts if fact.line == "share_capital" and fact.unit == "CNY"})
+    later += [
+        end for (since, was), (end, now) in pairwise(capital) if now >= _BONUS * was and max(since, day) < closes[-1][0]
+    ]
     # A series that shows a later split as a fall has not been adjusted for it.
     is_divided = any(each > day for each in later) and not any(each > day for each in jumps)
     if _is_adjusted(day, prices) or is_divided:
